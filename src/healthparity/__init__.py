@@ -1,0 +1,1 @@
+"""Does a health model serve every group equally well?"""

@@ -1,0 +1,87 @@
+"""The one parallel map. Results keep their order, so they never depend on the workers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.progress import track
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int | None = None
+    scheduler: str | None = None
+
+
+_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
+
+
+@contextmanager
+def using(workers: Workers) -> Iterator[None]:
+    token = _workers.set(workers)
+    try:
+        yield
+    finally:
+        _workers.reset(token)
+
+
+def batches(count: int, size: int) -> list[slice]:
+    """Cut `count` items into runs of `size`. The cuts never depend on the number of workers."""
+    return [slice(i * size, min(count, (i + 1) * size)) for i in range(math.ceil(count / size))]
+
+
+def parallel_map(
+    function: Callable[[T], R], items: Sequence[T], label: str, *, users_code: bool = False
+) -> list[R]:
+    """Apply `function` to each item, on all cores.
+
+    Our kernels release the GIL, so they run on threads. A user's own code may not, so it runs in
+    other processes, or on the Dask cluster if there is one.
+    """
+    workers = _workers.get() or Workers()
+    remote = users_code and workers.scheduler is not None
+    if not remote and (len(items) < 2 or workers.jobs == 1):
+        return list(track(map(function, items), label, len(items)))
+
+    from joblib import Parallel, delayed, parallel_config
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as stack:
+        if remote:
+            stack.enter_context(_connect(str(workers.scheduler)))
+            stack.enter_context(parallel_config(backend="dask"))
+        elif users_code:
+            stack.enter_context(parallel_config(backend="loky", inner_max_num_threads=1))
+        else:
+            stack.enter_context(parallel_config(backend="threading"))
+            stack.enter_context(threadpool_limits(1))
+        if users_code:
+            calls = [delayed(function)(item) for item in items]
+        else:  # Threads start with no context, and would lose the progress listener.
+            calls = [delayed(copy_context().run)(function, item) for item in items]
+        results = Parallel(n_jobs=workers.jobs or -1, return_as="generator")(calls)
+        return list(track(results, label, len(items)))
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask, which is not installed.",
+            "Install healthparity with its dask extra, or leave --scheduler out.",
+        ) from None
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}: {error}",
+            "Check the address, such as tcp://127.0.0.1:8786, or leave --scheduler out.",
+        ) from None

@@ -1,0 +1,1 @@
+"""Batched fits: many small models at once, from arrays."""

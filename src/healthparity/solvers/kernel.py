@@ -1,0 +1,42 @@
+"""The decorator for hot loops: compiled once, cached on disk, and free of the GIL."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from healthparity.runtime.progress import say
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered so that loops vectorise. NaN and infinity keep their meaning.
+_REORDER_SUMS = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: F) -> F:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER_SUMS}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        return cast(F, numba.njit(**options)(function))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause on first use, once for each solver."""
+
+    def __init__(self) -> None:
+        self.announced: set[str] = set()
+
+    def on_start(self, happening: Any) -> None:
+        module = happening.data["dispatcher"].py_func.__module__
+        if module.startswith("healthparity.") and module not in self.announced:
+            self.announced.add(module)
+            name = module.rpartition(".")[2].replace("_", " ")
+            say(f"Compiling the {name} routine. This happens once, and takes a few seconds.")
+
+    def on_end(self, happening: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

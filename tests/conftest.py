@@ -1,0 +1,64 @@
+"""Fixtures for what a user's machine may lack: the real data, R and a browser."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+
+DATA = os.environ.get("HEALTHPARITY_DATA")
+
+
+def lacking(reason):
+    """A full run has HEALTHPARITY_DATA set, and there nothing may be skipped."""
+    if DATA:
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real public data."""
+    if not DATA or not Path(DATA).is_dir():
+        lacking("needs the real data: set HEALTHPARITY_DATA to its folder")
+    return Path(DATA).resolve()
+
+
+@pytest.fixture(scope="session")
+def r():
+    """Run R code, and return the value of its last expression."""
+    packages = "for (p in c('jsonlite','mgcv','pROC','quantreg','survey')) find.package(p)"
+    if not shutil.which("Rscript") or _rscript(packages).returncode:
+        lacking("needs R with jsonlite, mgcv, pROC, quantreg and survey")
+
+    def run(code):
+        done = _rscript(f"value <- {{\n{code}\n}}\ncat(jsonlite::toJSON(value, digits = NA))")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout.splitlines()[-1])
+
+    return run
+
+
+def _rscript(code):
+    return subprocess.run(["Rscript", "-"], input=code, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    path = os.environ.get("HEALTHPARITY_BROWSER") or shutil.which("chromium")
+    if not path:
+        lacking("needs chromium on PATH, or HEALTHPARITY_BROWSER set to a Chrome program")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path)
+        yield chromium
+        chromium.close()
