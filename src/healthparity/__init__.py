@@ -1,1 +1,46 @@
-"""Does a health model serve every group equally well?"""
+"""Does a health model serve every group equally well, and if not, what would fix it?
+
+Each command of the `healthparity` program is one function here, and returns a `Result`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from healthparity.patients.classifier import audit_classifier
+from healthparity.regions.audit_corrections import audit_corrections
+from healthparity.regions.correct import correct
+from healthparity.regions.reproduce import reproduce
+from healthparity.runtime.errors import HealthparityError, InputError
+from healthparity.runtime.version import VERSION
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+    from healthparity.regions.simulate import simulate_epidemic
+
+__version__ = VERSION
+__all__ = [
+    "HealthparityError",
+    "InputError",
+    "Result",
+    "audit_classifier",
+    "audit_corrections",
+    "correct",
+    "reproduce",
+    "simulate_epidemic",
+]
+
+# These need polars or scikit-learn, which the command line should not wait for.
+_ON_FIRST_USE = {
+    "Result": "parity.result",
+    "simulate_epidemic": "regions.simulate",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -23,17 +23,11 @@ def kernel(function: F) -> F:
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause on first use, once for each solver."""
-
-    def __init__(self) -> None:
-        self.announced: set[str] = set()
+    """Explains the pause on first use. The listener says a message only once."""
 
     def on_start(self, happening: Any) -> None:
-        module = happening.data["dispatcher"].py_func.__module__
-        if module.startswith("healthparity.") and module not in self.announced:
-            self.announced.add(module)
-            name = module.rpartition(".")[2].replace("_", " ")
-            say(f"Compiling the {name} routine. This happens once, and takes a few seconds.")
+        if happening.data["dispatcher"].py_func.__module__.startswith("healthparity."):
+            say("Compiling fast routines for this computer. Each takes a few seconds, once only.")
 
     def on_end(self, happening: Any) -> None:
         pass

@@ -1,0 +1,5 @@
+import sys
+
+from healthparity.cli import main
+
+sys.exit(main())

@@ -1,0 +1,87 @@
+"""The commands, and their exit codes."""
+
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App, CycloptsError
+
+from healthparity.cli.flags import with_flags
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.progress import listening
+from healthparity.runtime.version import VERSION
+from healthparity.workflows.commands import COMMANDS
+from healthparity.workflows.demo import demo
+
+DONE, NOT_MET, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show is no fault.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return int(_app()(arguments) or DONE)
+    except KeyboardInterrupt:
+        return _failed("Stopped. Nothing half-written was left.", INTERRUPTED)
+    except CycloptsError as error:
+        return _failed(f"{error}\nAdd --help to see the options.", BAD_INPUT)
+    except InputError as error:
+        return _failed(str(error), BAD_INPUT)
+    except BaseException as error:
+        if isinstance(error, SystemExit):
+            raise
+        advice = "This is a fault in healthparity, not in your data. Please report it."
+        return _failed(f"{traceback.format_exc()}\n{advice}", FAULT)
+
+
+def _failed(message: str, code: int) -> int:
+    from healthparity.cli.console import show_error
+
+    show_error(message)
+    return code
+
+
+def _app() -> App:
+    app = App(
+        "healthparity",
+        "Does a health model serve every group equally well, how sure is that, why not, and what "
+        "would fix it?",
+        version=VERSION,
+        help_format="plaintext",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_value",
+    )
+    audit = App(
+        "audit", "Compare a classifier, a regression, forecasts or a correction across groups."
+    )
+    app.command(audit)
+    for name, function in {**COMMANDS, "demo": demo}.items():
+        parent = audit if name.startswith("audit ") else app
+        about, _, example = (inspect.getdoc(function) or "").partition("Example:")
+        parent.command(
+            with_flags(function, _run),
+            name=name.split()[-1],
+            help="\n\n".join(" ".join(part.split()) for part in about.strip().split("\n\n")),
+            help_epilogue=f"Example: {' '.join(example.split())}",
+        )
+    return app
+
+
+def _run(function: Callable[..., Any], /, *, quiet: bool = False, **options: Any) -> int:
+    from healthparity.cli.console import Progress, show_summary
+
+    with listening(None if quiet else Progress()):
+        outcome = function(**options)
+    folder = Path(options["out"]) if options.get("out") else None
+    # The demo gives several results, each under the folder that it was saved in.
+    results = outcome if isinstance(outcome, dict) else {folder: outcome}
+    for i, (saved, result) in enumerate(() if quiet else results.items()):
+        print(end="\n" * bool(i))
+        show_summary(result, saved)
+    return NOT_MET if any(result.passed is False for result in results.values()) else DONE

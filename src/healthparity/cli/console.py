@@ -1,0 +1,82 @@
+"""What the command line prints. Users' text is never read as markup."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+T = TypeVar("T")
+_STYLES = {"exceeds": "bold red", "warning": "bold red", "differs": "yellow", "within": "green"}
+
+
+def _console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+class Progress:
+    """Shows progress on standard error, where that is a terminal."""
+
+    def __init__(self) -> None:
+        self._console = _console(stderr=True)
+        self._busy = False
+        self._said: set[str] = set()
+
+    def track(self, steps: Iterable[T], label: str, total: int) -> Iterator[T]:
+        if self._busy or total < 2 or not self._console.is_terminal:
+            yield from steps
+            return
+        from rich.markup import escape
+        from rich.progress import track
+
+        self._busy = True
+        try:
+            yield from track(steps, escape(label), total, console=self._console, transient=True)
+        finally:
+            self._busy = False
+
+    def say(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._console.print(message, style="dim", soft_wrap=True)
+
+
+def show_summary(result: "Result", folder: Path | None) -> None:
+    from healthparity.report.terminal import leading_findings, printable
+
+    console = _console()
+    console.print(Text(printable(result.title), "bold"))
+    findings, more = leading_findings(result)
+    rows = Table.grid(padding=(0, 2))
+    rows.add_column(no_wrap=True)
+    rows.add_column(overflow="fold")
+    for finding in findings:
+        rows.add_row(
+            Text(finding.verdict, _STYLES.get(finding.verdict, "dim")), Text(printable(finding))
+        )
+    if console.is_terminal:
+        console.print(rows)
+    else:  # A log or a pipe gets one line a finding, which can be searched.
+        for finding in findings:
+            console.print(f"{finding.verdict}: {printable(finding)}", soft_wrap=True)
+    rest = {"more finding": more, "assumption": len(result.record.assumptions)}
+    if counts := [f"{count} {noun}{'s' * (count > 1)}" for noun, count in rest.items() if count]:
+        console.print(f"The report has {' and '.join(counts)}.")
+    if result.passed is not None:
+        met = "met" if result.passed else "NOT met"
+        console.print(f"--require {result.record.settings['require']}: {met}.", style="bold")
+    closing = (
+        f"Report: {folder / 'report.html'}" if folder else "Add --out FOLDER to write the report."
+    )
+    console.print(printable(closing), soft_wrap=True)
+
+
+def show_error(message: str) -> None:
+    from healthparity.report.terminal import printable
+
+    _console(stderr=True).print(printable(message), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Groups, gaps, verdicts and findings. This is the only place that compares groups."""

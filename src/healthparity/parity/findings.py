@@ -1,0 +1,172 @@
+"""Gaps in plain words."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+
+from healthparity.parity.vocabulary import alike, metric, number, plural, shown
+from healthparity.runtime.errors import listing
+
+Gap = Mapping[str, Any]
+
+
+class Finding(str):
+    """A sentence. It is a plain string, which also knows the verdict that it reports."""
+
+    verdict: str
+
+    def __new__(cls, sentence: str, verdict: str = "note") -> "Finding":
+        finding = super().__new__(cls, sentence[:1].upper() + sentence[1:])
+        finding.verdict = verdict
+        return finding
+
+
+def gap_findings(gaps: pl.DataFrame, describe: Callable[[Gap], str]) -> list[Finding]:
+    """One finding for each real gap, worst first, then one each for the unsettled and the rest.
+
+    A gap that is real at several horizons is told once, at its worst.
+    """
+    judged = gaps.filter(pl.col("verdict").is_not_null()).to_dicts()
+    if not judged:
+        return [Finding("No gap could be judged: each attribute has only one group.")]
+    by_verdict = {
+        verdict: [gap for gap in judged if gap["verdict"] == verdict]
+        for verdict in ("exceeds", "differs", "inconclusive", "within")
+    }
+    keys = [key for key in gaps.columns[: gaps.columns.index("measure")] if key != "horizon"]
+    worst: dict[tuple[Any, ...], Gap] = {}
+    for verdict in ("exceeds", "differs"):
+        for gap in sorted(by_verdict[verdict], key=_gravity):
+            worst.setdefault(tuple(gap[key] for key in keys), gap)
+    findings = [Finding(describe(gap), gap["verdict"]) for gap in worst.values()]
+    if unsettled := by_verdict["inconclusive"]:
+        findings.append(Finding(_unsettled(unsettled, len(judged), describe), "inconclusive"))
+    if within := by_verdict["within"]:
+        share = f"{len(within):,} of {plural(len(judged), 'judged gap')}"
+        named = listing(dict.fromkeys(map(_name, within)), 4)
+        verb = "is" if len(within) == 1 else "are"
+        findings.append(Finding(f"{share} {verb} within the margin: {named}.", "within"))
+    return findings
+
+
+def _name(gap: Gap) -> str:
+    return f"{metric(gap['metric']).label} for {gap['attribute']} {gap['group']}"
+
+
+def _size(gap: Gap) -> float:
+    """How many margins wide the gap is."""
+    if gap["estimate"] is None:
+        return 0
+    if gap["measure"] == "ratio":
+        return abs(math.log(max(gap["estimate"], 1e-300))) / math.log(gap["margin_high"])
+    return float(abs(gap["estimate"]) / gap["margin_high"])
+
+
+def _gravity(gap: Gap) -> tuple[bool, float]:
+    return worse_off(gap) != gap["group"], -_size(gap)
+
+
+def _unsettled(gaps: list[dict[str, Any]], judged: int, describe: Callable[[Gap], str]) -> str:
+    verb = "is" if len(gaps) == 1 else "are"
+    sentence = (
+        f"{len(gaps):,} of {plural(judged, 'judged gap')} {verb} inconclusive: there are too few "
+        "data to say either way, which is not evidence of fairness."
+    )
+    if tested := [gap for gap in gaps if not gap["note"]]:
+        widest = describe(max(tested, key=_size))
+        return f"{sentence} The widest: {widest[:1].lower()}{widest[1:]}"
+    return f"{sentence} They are {listing(dict.fromkeys(map(_name, gaps)), 4)}."
+
+
+def worse_off(gap: Gap) -> str | None:
+    better, own, theirs = metric(gap["metric"]).better, gap["group_value"], gap["reference_value"]
+    if better is None or own is None:
+        return None
+    badness: Callable[[float], float] = {
+        "higher": lambda value: -value,
+        "lower": lambda value: value,
+        "zero": abs,
+        "one": lambda value: abs(math.log(max(value, 1e-300))),
+    }[better]
+    return str(gap["group"] if badness(own) > badness(theirs) else gap["reference"])
+
+
+def gap_sentence(gap: Gap, subject: str = "the model") -> str:
+    """For people: both values, the gap with its interval, the verdict, and who is worse off."""
+    about = metric(gap["metric"])
+    opening = about.sentence.format(
+        subject=subject,
+        label=about.label if subject == "the model" else f"the {about.label} of {subject}",
+        own=shown(gap["metric"], gap["group_value"]),
+        theirs=shown(gap["metric"], gap["reference_value"]),
+        group=gap["group"],
+        reference=gap["reference"],
+    )
+    sentence = f"By {gap['attribute']}, {opening}: {gap_size(gap)}. {verdict_sentence(gap)}"
+    if gap["verdict"] != "inconclusive" and (worse := worse_off(gap)):
+        sentence += f" On {about.label}, the {worse} group is worse off."
+    return sentence + needed_sentence(gap)
+
+
+def gap_size(gap: Gap) -> str:
+    estimate, low, high = gap["estimate"], gap["low"], gap["high"]
+    if gap["measure"] == "ratio":
+        return f"a ratio of {ratio_text(estimate)} {interval(low, high, ratio_text)}"
+    if estimate < 0:
+        low, high = -high, -low
+    if metric(gap["metric"]).percent:
+        way = "fewer" if estimate < 0 else "more"
+        return f"{points(abs(estimate))} points {way} {interval(low, high, points)}"
+    text, way = alike(low, high), "lower" if estimate < 0 else "higher"
+    return f"{text(abs(estimate))} {way} {interval(low, high, text)}"
+
+
+def verdict_sentence(gap: Gap) -> str:
+    if gap["measure"] == "ratio":
+        margin = f"the margin of {gap['margin_low']:.3g} to {gap['margin_high']:.3g}"
+    elif metric(gap["metric"]).percent:
+        margin = f"the {100 * gap['margin_high']:.3g}-point margin"
+    else:
+        margin = f"the margin of {gap['margin_high']:.3g}"
+    return {
+        "exceeds": f"That is beyond {margin}.",
+        "differs": f"The gap is real, but may or may not be beyond {margin}.",
+        "inconclusive": "Allowing for the number of comparisons, that could be chance.",
+        "within": f"That is within {margin}.",
+    }[gap["verdict"]]
+
+
+def needed_sentence(gap: Gap, unit: str = "") -> str:
+    unit = unit or metric(gap["metric"]).unit
+    sides = ((gap["needed"], gap["group"]), (gap["needed_reference"], gap["reference"]))
+    more = [f"{count:,} more {unit} for {group}" for count, group in sides if count]
+    return f" About {' and '.join(more)} would settle it." if more else ""
+
+
+def interval(low: float, high: float, text: Callable[[float], str] = number) -> str:
+    return f"(95% interval {text(low)} to {text(high)})"
+
+
+def points(difference: float) -> str:
+    size = 100 * difference
+    return f"{size:.0f}" if abs(size) >= 9.95 else f"{size:.1f}"
+
+
+def ratio_text(ratio: float) -> str:
+    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else number(ratio, 2)
+
+
+def data_steps(gaps: pl.DataFrame) -> list[str]:
+    """What to do about unsettled gaps, or about having none."""
+    verdicts = set(gaps["verdict"].drop_nulls())
+    if verdicts & {"differs", "inconclusive"}:
+        return [
+            "Gather more data where a gap is unsettled. The table of gaps says roughly how much."
+        ]
+    if verdicts == {"within"}:
+        return [
+            "Record the criterion and the margin with this result, and audit again on new data."
+        ]
+    return []

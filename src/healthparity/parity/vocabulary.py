@@ -1,0 +1,143 @@
+"""What each metric, criterion and verdict means, in the words that findings and reports use."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    meaning: str
+    # What its denominator counts.
+    unit: str = "people"
+    # Which way is good: up, down, towards its ideal, or neither.
+    better: Literal["higher", "lower", "zero", "one"] | None = "higher"
+    percent: bool = False
+    # How a finding starts, given the two values and the two groups.
+    sentence: str = "{label} is {own} for {group} and {theirs} for {reference}"
+
+
+def _rate(label: str, meaning: str, unit: str, verb: str, *, good: bool = True) -> Metric:
+    sentence = verb + " for {group} and {theirs} for {reference}"
+    return Metric(label, meaning, unit, "higher" if good else None, True, sentence)
+
+
+def _error(label: str, meaning: str, unit: str) -> Metric:
+    return Metric(label, meaning, unit, "lower")
+
+
+METRICS = {
+    "prevalence": _rate(
+        "prevalence", "the share of people who are cases", "people", "{own} are cases", good=False
+    ),
+    "selection_rate": _rate(
+        "selection rate",
+        "the share of people who are flagged",
+        "people",
+        "{subject} flags {own} of people",
+        good=False,
+    ),
+    "sensitivity": _rate(
+        "sensitivity",
+        "the share of cases that are found",
+        "cases",
+        "{subject} finds {own} of cases",
+    ),
+    "specificity": _rate(
+        "specificity",
+        "the share of non-cases that are cleared",
+        "non-cases",
+        "{subject} clears {own} of non-cases",
+    ),
+    "ppv": _rate(
+        "PPV",
+        "the share of flagged people who are cases",
+        "flagged people",
+        "{own} of those whom {subject} flags are cases",
+    ),
+    "npv": _rate(
+        "NPV",
+        "the share of cleared people who are not cases",
+        "cleared people",
+        "{own} of those whom {subject} clears are not cases",
+    ),
+    "accuracy": _rate(
+        "accuracy", "the share of decisions that are right", "people", "{subject} is right in {own}"
+    ),
+    "f1": Metric("F1", "the harmonic mean of sensitivity and PPV", "cases or flagged people"),
+    "mcc": Metric("MCC", "the correlation between the decision and the outcome"),
+    "auc": Metric(
+        "AUC",
+        "the chance that a case scores above a non-case; 0.5 is guessing and 1 is perfect",
+        sentence="{subject} ranks cases above non-cases with an AUC of {own} for {group} and "
+        "{theirs} for {reference}",
+    ),
+    "brier": _error("Brier score", "the mean squared error of the predicted risk", "people"),
+    "observed_expected": Metric(
+        "observed over expected",
+        "the cases seen for each case predicted; above 1, risk is understated",
+        better="one",
+        sentence="for each case that {subject} predicts, {own} occur for {group} and {theirs} "
+        "for {reference}",
+    ),
+    "calibration_slope": Metric(
+        "calibration slope", "under 1, predicted risks are too extreme", better="one"
+    ),
+    "net_benefit": Metric(
+        "net benefit", "cases found per person, less false alarms weighed at the threshold's odds"
+    ),
+    "pinball": _error("forecast error", "the pinball loss of the forecast quantiles", "regions"),
+    "pinball_truth": _error(
+        "error against the truth", "the pinball loss against true infections", "regions"
+    ),
+    "relative_loss": _error(
+        "error over the baseline's", "under 1, the forecast beats the baseline forecast", "regions"
+    ),
+}
+
+CRITERIA = {
+    "equalized-odds": ("sensitivity", "specificity"),
+    "equal-opportunity": ("sensitivity",),
+    "demographic-parity": ("selection_rate",),
+    "predictive-parity": ("ppv",),
+    "calibration": ("observed_expected",),
+}
+
+VERDICTS = {
+    "exceeds": "The gap is shown to be larger than the margin.",
+    "differs": "There is a gap, but the data cannot say whether it is larger than the margin.",
+    "inconclusive": "There are too few data to say either way. This is not evidence of fairness.",
+    "within": "The whole 95% interval lies inside the margin.",
+}
+
+
+def metric(name: str) -> Metric:
+    return METRICS.get(name) or Metric(name.replace("_", " "), "", better=None)
+
+
+def shown(name: str, value: float | None) -> str:
+    """A value of the metric, rounded for reading."""
+    if value is None:
+        return ""
+    return f"{value:.0%}" if metric(name).percent else number(value)
+
+
+def number(value: float, digits: int = 3) -> str:
+    if abs(value) >= 10**digits:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}f}" if 0.01 <= abs(value) < 1 else f"{value:.{digits}g}"
+
+
+def alike(*values: float | None) -> Callable[[float], str]:
+    """A format that gives these numbers the same decimals, as suits the largest."""
+    largest = max(abs(value or 0) for value in values)
+    if largest < 1e-4:
+        return number
+    decimals = max(2 - math.floor(math.log10(largest)) - (largest < 0.1), 0)
+    return lambda value: f"{value:,.{decimals}f}"
+
+
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"

@@ -1,0 +1,1 @@
+"""Audits of people: classifiers, continuous predictions, cut-offs and the study."""

@@ -1,0 +1,124 @@
+"""What a classifier audit says besides its gaps."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from healthparity.parity.findings import Finding, Gap, gap_findings, gap_sentence, interval
+from healthparity.parity.groups import MISSING, OVERALL
+from healthparity.parity.vocabulary import CRITERIA, number, shown
+from healthparity.patients.models import Model
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.stats.intervals import ALPHA
+
+
+def unjudged(models: Sequence[Model], criterion: str) -> list[tuple[str, str]]:
+    """The problem and the remedy, for each model on which the criterion cannot be judged."""
+    if criterion == "calibration":
+        lacking = [model.name for model in models if not model.probability]
+        need, remedy = (
+            "is not a probability",
+            "Give a predicted risk, or choose another --criterion.",
+        )
+    else:
+        lacking = [model.name for model in models if model.flagged is None]
+        need, remedy = "has no threshold", "Add --threshold."
+    return [
+        (f"{quoted(name)} {need}, so {criterion} cannot be judged.", remedy) for name in lacking
+    ]
+
+
+def judged_metrics(models: Sequence[Model], criterion: str, require: str | None) -> list[str]:
+    if require and (problems := unjudged(models, criterion)):
+        raise InputError(*problems[0])
+    return [*CRITERIA[criterion], "auc"]
+
+
+def classifier_findings(
+    models: Sequence[Model], criterion: str, metrics: pl.DataFrame, gaps: pl.DataFrame
+) -> list[Finding]:
+    def describe(gap: Gap) -> str:
+        return gap_sentence(gap, quoted(gap["model"]) if len(models) > 1 else "the model")
+
+    overall = metrics.filter(attribute=OVERALL).drop_nulls("estimate")
+    return [
+        *_doubts(overall),
+        *(gap_findings(gaps, describe) if _can_judge(models, criterion) else []),
+        *(Finding(" ".join(problem)) for problem in unjudged(models, criterion)),
+        *(Finding(text) for model in models if (text := _overall(model, overall))),
+        *_unequal_prevalence(gaps),
+    ]
+
+
+def _can_judge(models: Sequence[Model], criterion: str) -> bool:
+    return criterion != "calibration" or any(model.score is not None for model in models)
+
+
+def _doubts(overall: pl.DataFrame) -> list[Finding]:
+    """Signs that the audit was given the wrong thing. They come before any gap."""
+    doubts = []
+    for row in overall.to_dicts():
+        model, value = quoted(row["model"]), row["estimate"]
+        if row["metric"] == "auc" and value < 0.5:
+            doubts.append(
+                f"{model} ranks non-cases above cases: its AUC is {number(value)}, "
+                "under the 0.5 of "
+                "guessing. The score was not flipped. Check --positive and --lower-is-positive."
+            )
+        elif row["metric"] == "selection_rate" and value in (0, 1):
+            doubts.append(
+                f"{model} flags {'everybody' if value else 'nobody'}, so equal rates say nothing "
+                "for it. Check that the threshold is on the scale of the score."
+            )
+        elif row["metric"] == "prevalence" and value in (0, 1):
+            doubts.append(f"{'Everybody' if value else 'Nobody'} is a case. Check --outcome.")
+    return [Finding(doubt, "warning") for doubt in dict.fromkeys(doubts)]
+
+
+def _overall(model: Model, overall: pl.DataFrame) -> str:
+    rows = {row["metric"]: row for row in overall.filter(model=model.name).to_dicts()}
+    parts = [
+        f"{verb} {shown(name, rows[name]['estimate'])} of {noun}"
+        for name, verb, noun in (
+            ("sensitivity", "finds", "cases"),
+            ("specificity", "clears", "non-cases"),
+        )
+        if name in rows
+    ]
+    if (area := rows.get("auc")) and area["low"] is not None:
+        parts.append(
+            f"has an AUC of {number(area['estimate'])} {interval(area['low'], area['high'])}"
+        )
+    return f"Over everyone, {quoted(model.name)} {listing(parts)}." if parts else ""
+
+
+def _unequal_prevalence(gaps: pl.DataFrame) -> list[Finding]:
+    tests = gaps.filter(pl.col("group") != MISSING, metric="prevalence").drop_nulls("p")
+    tests = tests.unique(["attribute", "group"], maintain_order=True)
+    unequal = tests.filter(pl.col("p") < ALPHA / pl.len())["attribute"].unique(maintain_order=True)
+    if unequal.is_empty():
+        return []
+    return [
+        Finding(
+            f"Prevalence differs by {listing(unequal)}. So equalized odds, demographic parity and "
+            "predictive parity cannot all hold, whatever the model: the criterion is a choice."
+        )
+    ]
+
+
+def next_steps(gaps: pl.DataFrame, models: Sequence[Model]) -> list[str]:
+    real = gaps.filter(pl.col("verdict").is_in(["exceeds", "differs"]))
+    steps = []
+    if "exceeds" in real["verdict"]:
+        steps.append(
+            "Do not sign the model off until each gap beyond the margin is mended or justified."
+        )
+    if not real.is_empty():
+        steps.append(
+            "Add --feature columns to see which differences between the groups go with a gap."
+        )
+    if len(real.filter(pl.col("metric") != "auc")) and any(m.score is not None for m in models):
+        steps.append(
+            "Run healthparity thresholds to see whether other cut-offs help, and at what cost."
+        )
+    return steps

@@ -1,0 +1,77 @@
+"""Every measure of one classifier, in every group."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from healthparity.parity.groups import Grouping
+from healthparity.parity.measurement import Measurement
+from healthparity.patients.curves import calibration_table, cut_points, roc_table
+from healthparity.patients.models import Model
+from healthparity.patients.sample import Sample
+from healthparity.runtime.arrays import Bools, Floats
+from healthparity.stats.auc import auc
+from healthparity.stats.calibration import risk_measures
+from healthparity.stats.confusion import Confusion
+from healthparity.stats.design import Design
+from healthparity.stats.estimates import Estimates
+from healthparity.stats.ranking import Ranking
+
+
+@dataclass
+class Measures:
+    measurements: list[Measurement] = field(default_factory=list)
+    _curves: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
+
+    def add(self, model: Model, case: Bools, sample: Sample, judged: Collection[str]) -> None:
+        cuts = None if model.score is None else cut_points(model, model.score)
+        for grouping in sample.with_overall:
+            estimates = decision_measures(model, case, grouping, sample.design)
+            if model.score is not None and cuts is not None:
+                estimates += self._of_score(model, model.score, case, grouping, sample.design, cuts)
+            self.measurements.append(
+                Measurement(grouping, estimates, judged, {"model": model.name})
+            )
+
+    def curves(self) -> dict[str, pl.DataFrame]:
+        filled = {name: [f for f in frames if len(f)] for name, frames in self._curves.items()}
+        return {
+            name: pl.concat(frames, how="diagonal") for name, frames in filled.items() if frames
+        }
+
+    def _of_score(
+        self,
+        model: Model,
+        score: Floats,
+        case: Bools,
+        grouping: Grouping,
+        design: Design,
+        cuts: Floats,
+    ) -> list[Estimates]:
+        ranking = Ranking.of(score, case, grouping.codes, grouping.size, design)
+        self._curves.setdefault("roc", []).append(roc_table(model, grouping, ranking, cuts))
+        estimates = [auc(ranking)]
+        if model.probability:
+            curve = calibration_table(model, grouping, ranking, cuts)
+            self._curves.setdefault("calibration", []).append(curve)
+            estimates += risk_measures(
+                model.risk_at(score), case, grouping.codes, grouping.size, design
+            )
+        return estimates
+
+
+def decision_measures(
+    model: Model, case: Bools, grouping: Grouping, design: Design
+) -> list[Estimates]:
+    """With no decision there is only the prevalence."""
+    flagged = case if model.flagged is None else model.flagged
+    confusion = Confusion.of(case, flagged, grouping.codes, grouping.size, design)
+    if model.flagged is None:
+        return [confusion.named_rate("prevalence")]
+    estimates = confusion.measures()
+    if model.probability and model.threshold is not None:
+        risk = model.threshold + model.negated
+        if 0 < risk < 1:
+            estimates.append(confusion.net_benefit(risk))
+    return estimates

@@ -1,0 +1,117 @@
+"""The models under audit, as their scores or decisions for each person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.tables.binary import Binary, decisions
+from healthparity.tables.numbers import numbers
+from healthparity.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Model:
+    """A high `score` always means a case: one given the other way round is held negated."""
+
+    name: str
+    score: Floats | None = None
+    threshold: float | None = None
+    flagged: Bools | None = None
+    negated: bool = False
+    probability: bool = False
+
+    def take(self, rows: Ints | Bools | slice) -> "Model":
+        score = None if self.score is None else self.score[rows]
+        return replace(
+            self, score=score, flagged=None if self.flagged is None else self.flagged[rows]
+        )
+
+    def as_given(self, scores: Floats) -> Floats:
+        return -scores if self.negated else scores
+
+    def risk_at(self, scores: Floats) -> Floats:
+        """The probability of being a case. A negated score is the probability of not being one."""
+        return 1 + scores if self.negated else scores
+
+    def described(self) -> str:
+        if self.score is None:
+            return f"the decisions in {quoted(self.name)}"
+        if self.threshold is None:
+            return f"the score {quoted(self.name)}, with no threshold"
+        cut, side = (-self.threshold, "under") if self.negated else (self.threshold, "over")
+        return f"the score {quoted(self.name)}, positive at {cut:.12g} and {side}"
+
+
+def read_models(
+    table: Table,
+    scores: Sequence[str],
+    predictions: Sequence[str],
+    outcome: Binary,
+    *,
+    thresholds: Sequence[float] = (),
+    predicted_positive: Sequence[str] = (),
+    lower_is_positive: bool = False,
+    probability: bool | None = False,
+) -> tuple[list[Model], dict[str, Bools]]:
+    """The models, and the rows that lack what each needs, by reason."""
+    _check(scores, predictions, thresholds)
+    models, lacking = [], {}
+    several = len(scores) + len(predictions) > 1
+    for i, name in enumerate(scores):
+        values = numbers(table, name)
+        lacking[f"missing score ({name})" if several else "missing score"] = np.isnan(values)
+        is_probability = _is_probability(table, name, values, probability, lower_is_positive)
+        sign = -1 if lower_is_positive else 1
+        score = -values if lower_is_positive else values
+        cut = sign * thresholds[i % len(thresholds)] if thresholds else None
+        flagged = None if cut is None else score >= cut
+        models.append(Model(name, score, cut, flagged, lower_is_positive, is_probability))
+    for name in predictions:
+        decided = decisions(table, name, outcome, predicted_positive)
+        lacking[
+            f"missing prediction ({name})" if several else "missing prediction"
+        ] = ~decided.known
+        models.append(Model(name, flagged=decided.yes))
+    return models, lacking
+
+
+def _check(scores: Sequence[str], predictions: Sequence[str], thresholds: Sequence[float]) -> None:
+    if not scores and not predictions:
+        raise InputError(
+            "There is no model to audit.",
+            "Add --score with a column of scores, or --prediction with a column of decisions.",
+        )
+    if thresholds and not scores:
+        raise InputError("--threshold needs a --score to cut.", "Use --score, or leave it out.")
+    if len(thresholds) not in (0, 1, len(scores)):
+        raise InputError(
+            f"There are {len(thresholds)} thresholds for {len(scores)} score(s).",
+            "Give one --threshold for all scores, or one for each, in the same order.",
+        )
+    if both := set(scores) & set(predictions):
+        raise InputError(f"{quoted(both.pop())} is both a score and a prediction.", "Choose one.")
+
+
+def _is_probability(
+    table: Table, column: str, values: Floats, stated: bool | None, negated: bool
+) -> bool:
+    if stated is False:
+        return False
+    outside = (values < 0) | (values > 1)
+    if stated:
+        table.refuse(
+            column, pl.Series(outside), "which is no probability", "Leave --probability out."
+        )
+    elif outside.any() or not ((values > 0) & (values < 1)).any():
+        return False
+    else:
+        table.assume(
+            column,
+            f"lies between 0 and 1, so it was taken as the probability of {'not ' * negated}being "
+            "a case. If it is not one, add --no-probability.",
+        )
+    return True

@@ -1,0 +1,1 @@
+"""Audits of places: case corrections and forecasts."""

@@ -1,0 +1,105 @@
+"""Whether a correction moved each group's error ratio, by a paired test and by the paper's."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.compare import Margins, compare
+from healthparity.parity.groups import MISSING, Grouping
+from healthparity.parity.measurement import Measurement, tidy
+from healthparity.regions.robustness import Quantity
+from healthparity.stats.design import Design, ratio
+from healthparity.stats.intervals import ALPHA
+
+_OUTCOMES = {
+    (False, False): "both fair",
+    (True, True): "both unfair",
+    (True, False): "more fair",
+    (False, True): "less fair",
+}
+_SIDES = ("reported", "corrected")
+_PLAIN = {
+    "n": pl.Int64,
+    **{
+        f"{what}_{side}": pl.Float64
+        for what in ("ratio", "p", "loss", "reference_loss")
+        for side in _SIDES
+    },
+    "ratio_control": pl.Float64,
+    "outcome": pl.String,
+}
+
+
+def changes_table(changes: Sequence[Quantity]) -> pl.DataFrame:
+    """The changes are a family of their own for Holm's adjustment."""
+    measurements = [
+        Measurement(grouping, [change.estimates(grouping, Design())], ["loss"], change.keys, False)
+        for change in changes
+        for grouping in change.cohort.groupings
+    ]
+    tests = compare(measurements, Margins())
+    if tests.is_empty():
+        return pl.DataFrame()
+    rows = [
+        row
+        for change in changes
+        for g in change.cohort.groupings
+        for row in _before_and_after(change, g)
+    ]
+    keys = [key for key in changes[0].keys if key != "horizon"] + ["attribute", "group", "horizon"]
+    before, after = (pl.col(f"ratio_{side}").log() for side in _SIDES)
+    return (
+        tidy(rows, _PLAIN)
+        .join(tests, on=keys, maintain_order="left")
+        .select(
+            *keys,
+            *(f"{what}_{side}" for what in ("ratio", "p") for side in _SIDES),
+            "outcome",
+            pl.col("estimate").alias("change"),
+            "low",
+            "high",
+            "p_adjusted",
+            # On the log scale, so that half and double are equally far from 1.
+            pl.when(after.abs() < before.abs())
+            .then(pl.lit("closer"))
+            .when(after.abs() > before.abs())
+            .then(pl.lit("farther"))
+            .alias("direction"),
+            (before * after < 0).alias("crossed"),
+            ((pl.col("p_adjusted") < ALPHA) & pl.col("note").is_null())
+            .fill_null(False)
+            .alias("moved"),
+            "reference",
+            "n",
+            "p",
+            *(f"{what}_{side}" for what in ("loss", "reference_loss") for side in _SIDES),
+            "ratio_control",
+            "note",
+        )
+    )
+
+
+def _before_and_after(change: Quantity, grouping: Grouping) -> Iterator[dict[str, Any]]:
+    from scipy.stats import mannwhitneyu
+
+    theirs = grouping.codes == grouping.reference
+    series = {"reported": change.before, "corrected": change.loss, "control": change.control}
+    for group, name in enumerate(grouping.names):
+        own = grouping.codes == group
+        if group == grouping.reference or name == MISSING or not (own.any() and theirs.any()):
+            continue
+        row = {**change.keys, "attribute": grouping.attribute, "group": name, "n": int(own.sum())}
+        for side, loss in series.items():
+            if loss is not None:
+                row[f"ratio_{side}"] = float(
+                    ratio(loss[own].mean(), np.asarray(loss[theirs].mean()))
+                )
+            if loss is not None and side in _SIDES:
+                row[f"loss_{side}"], row[f"reference_loss_{side}"] = (
+                    loss[own].mean(),
+                    loss[theirs].mean(),
+                )
+                row[f"p_{side}"] = float(mannwhitneyu(loss[own], loss[theirs]).pvalue)
+        yield row | {"outcome": _OUTCOMES[row["p_reported"] < ALPHA, row["p_corrected"] < ALPHA]}

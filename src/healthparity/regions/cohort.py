@@ -1,0 +1,107 @@
+"""The regions in an audit, with their groups, and an account of those left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.exclusions import EXCLUDED, exclude, reasons_text
+from healthparity.parity.groups import OVERALL, Grouping, columns_named
+from healthparity.regions.counts import Counts
+from healthparity.regions.places import Places
+from healthparity.regions.sources.census import BOROUGHS, with_new_york_city
+from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
+from healthparity.regions.sources.places import read_regions
+from healthparity.runtime.arrays import Bools, Ints
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.options import Source
+from healthparity.runtime.record import assume
+from healthparity.tables.table import Conventions
+
+UNMATCHED = "not in the table of regions"
+
+
+@dataclass(frozen=True)
+class Cohort:
+    places: Places
+    groupings: Sequence[Grouping]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @property
+    def with_overall(self) -> list[Grouping]:
+        return [Grouping.overall(len(self)), *self.groupings]
+
+    def table(self) -> pl.DataFrame:
+        """Each region with its name, population and groups."""
+        groups = {g.attribute: pl.Series(g.names).gather(g.codes) for g in self.groupings}
+        own = self.places.labels.drop("key").with_columns(population=self.places.population)
+        return own.with_columns(
+            **{name: column for name, column in groups.items() if name not in own}
+        )
+
+    def take(self, rows: Ints) -> "Cohort":
+        return Cohort(self.places.take(rows), [grouping.take(rows) for grouping in self.groupings])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows of a cohort that are used, and the rest by group and by name."""
+
+    rows: Ints
+    excluded: pl.DataFrame
+    named: pl.DataFrame
+
+
+def places_for(
+    counts: Counts,
+    sources: Sequence[Source],
+    columns: Sequence[str],
+    conventions: Conventions,
+    *,
+    as_in_paper: bool = False,
+) -> Places:
+    tables = read_regions(sources, columns_named(columns), conventions)
+    places, keys = tables.places, set(counts.keys)
+    if places.census and NEW_YORK_CITY in keys and keys.isdisjoint(BOROUGHS) and not as_in_paper:
+        places = with_new_york_city(places)
+    return tables.with_attributes(places)
+
+
+def matched(counts: Counts, places: Places) -> tuple[Counts, list[str]]:
+    """The counts with a row for each place, NaN where it has none, and the codes with no place."""
+    if set(counts.keys).isdisjoint(places.keys):
+        raise InputError(
+            f"The counts and the table of regions share no code. The counts have "
+            f"{listing(map(quoted, counts.keys), 3)}; the regions have "
+            f"{listing(map(quoted, places.labels['region']), 3)}.",
+            "Use the same codes in both.",
+        )
+    strays = sorted(set(counts.keys) - set(places.keys))
+    return counts.on(places.keys), [counts.spellings.get(key, key) for key in strays]
+
+
+def select(cohort: Cohort, reasons: Mapping[str, Bools], unmatched: Sequence[str]) -> Selection:
+    kept, excluded = exclude(reasons, cohort.groupings or [Grouping.overall(len(cohort))])
+    why = (
+        np.select(list(reasons.values()), list(reasons), "") if reasons else np.full(len(kept), "")
+    )
+    named = cohort.places.labels.select("region", "name", reason=pl.Series(why)).filter(~kept)
+    if unmatched:
+        rows = [(UNMATCHED, OVERALL, "all", len(unmatched))]
+        rows += [(UNMATCHED, g.attribute, "(missing)", len(unmatched)) for g in cohort.groupings]
+        excluded = pl.concat([pl.DataFrame(rows, EXCLUDED, orient="row"), excluded])
+        strays = pl.DataFrame({"region": unmatched, "reason": [UNMATCHED] * len(unmatched)})
+        named = pl.concat([named, strays], how="diagonal")
+    if not kept.any():
+        raise InputError(
+            f"No region can be used: {reasons_text(excluded)}.",
+            "Check the files, or choose a later window with --start and --end.",
+        )
+    for grouping in cohort.groupings:
+        reference = grouping.chosen_reference
+        if reference in grouping.names and not grouping.take(kept).counts[grouping.reference]:
+            assume(f"No region is left in the reference group {reference} of {grouping.attribute}.")
+    return Selection(np.flatnonzero(kept), excluded, named)

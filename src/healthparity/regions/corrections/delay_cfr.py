@@ -1,0 +1,55 @@
+"""Cases scaled up as a delay-adjusted fatality rate implies (Russell et al., 2020)."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from healthparity.regions.corrections.method import Corrected, History
+from healthparity.runtime.arrays import Floats
+
+FATALITY = 0.014
+_DELAY_MEAN, _DELAY_MEDIAN, _LONGEST_DELAY = 13.0, 9.1, 365
+_WINDOWS = (28, 56, 112, 224, 10**6)
+_FEWEST_DEATHS = 5
+
+
+def delay_cfr(history: History) -> Corrected:
+    counts = history.counts
+    cases = counts.daily(counts.cases)
+    reports = ~np.isnan(cases[:, 0] + counts.deaths[:, 0])[:, None]
+    known = np.where(reports, _known_outcomes(np.nan_to_num(cases), counts.from_zero), 0)
+    deaths = np.where(reports, counts.daily(counts.deaths), 0)
+
+    # The region's own deaths come first, then its state's, then everyone's.
+    share = _ascertainment(known[history.rows], deaths[history.rows])
+    for pool in (history.places.states, np.zeros(len(cases), dtype=int)):
+        if pool is not None:
+            sums = np.zeros((2, pool.max() + 1, counts.days))
+            np.add.at(sums[0], pool, known)
+            np.add.at(sums[1], pool, deaths)
+            share = np.where(np.isnan(share), _ascertainment(*sums)[pool[history.rows]], share)
+    share = np.nan_to_num(share, nan=1)
+    steps = np.diff(counts.cases[history.rows], axis=1, prepend=0)
+    return Corrected(history.of_totals((steps / share).cumsum(axis=1)))
+
+
+def _known_outcomes(cases: Floats, from_zero: bool) -> Floats:
+    """How many cases reach their outcome on each day, after a lognormal delay."""
+    from scipy.ndimage import convolve1d
+
+    spread = np.sqrt(2 * np.log(_DELAY_MEAN / _DELAY_MEDIAN))
+    by_day = ndtr(np.log(np.arange(1, _LONGEST_DELAY + 1) / _DELAY_MEDIAN) / spread)
+    delays = np.diff(by_day, prepend=0)
+    # A file that starts mid-epidemic had cases before it, taken to be like its first day's.
+    mode = "constant" if from_zero else "nearest"
+    return np.asarray(convolve1d(cases, delays, mode=mode, origin=-(_LONGEST_DELAY // 2)))
+
+
+def _ascertainment(known: Floats, deaths: Floats) -> Floats:
+    """Over the shortest trailing window that has enough deaths. NaN where none has."""
+    running = np.pad(np.array([known, deaths]).cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+    share, ends = np.full(known.shape, np.nan), np.arange(1, known.shape[1] + 1)
+    for window in _WINDOWS:
+        outcomes, died = running[:, :, 1:] - running[:, :, np.maximum(ends - window, 0)]
+        usable = np.isnan(share) & (died >= _FEWEST_DEATHS) & (outcomes >= died)
+        share[usable] = np.minimum(1, FATALITY * outcomes[usable] / died[usable])
+    return share

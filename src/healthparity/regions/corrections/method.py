@@ -1,0 +1,62 @@
+"""What a correction is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from healthparity.regions.counts import Counts
+from healthparity.regions.places import Places
+from healthparity.runtime.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class History:
+    """All that a correction may see. In real time, the counts stop before the origin."""
+
+    counts: Counts
+    places: Places
+    # The regions to correct, and the days. Others are there to borrow from.
+    rows: Ints
+    days: slice
+    # "cumulative", or "daily" for the 7-day mean of daily counts.
+    series: str
+    hindsight: bool = True
+
+    def of_totals(self, cumulative: Floats) -> Floats:
+        return self.counts.series(cumulative, self.series)[:, self.days]
+
+    @property
+    def reported(self) -> Floats:
+        return self.of_totals(self.counts.cases[self.rows])
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """A row for each region asked for, and a column for each day. Unknown values are NaN."""
+
+    values: Floats
+    # The regions that have no values, by reason.
+    failed: Mapping[str, Bools] = field(default_factory=dict)
+    # For a trend: the share of infections that are detected, relative to the first day.
+    detection: Floats | None = None
+
+    def failures(self) -> dict[str, Bools]:
+        known = np.isfinite(self.values)
+        runs = np.count_nonzero(np.diff(known.astype(np.int8), axis=1, prepend=0) == 1, axis=1)
+        return {
+            **self.failed,
+            "no corrected values": runs == 0,
+            "gaps in the corrected values": runs > 1,
+        }
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    correct: Callable[[History], Corrected]
+    # A trend is the log of infections, up to a constant. It has no level and no population.
+    trend: bool = False
+    needs_deaths: bool = True
+    # Whether the paper ran it on running totals, in regions with deaths throughout.
+    on_totals: bool = False

@@ -1,0 +1,124 @@
+"""Forecasts of a series from its last three days, at three quantiles."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import InputError, quoted, suggestion
+from healthparity.runtime.parallel import batches, parallel_map
+
+LEVELS = np.array([0.05, 0.5, 0.95])
+LAGS = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    """Learn C[d + lead] from C[d - 1], C[d - 2] and C[d - 3] on the days `train`, for each row."""
+
+    series: Floats
+    lead: int
+    train: range
+    predict: range
+
+    def lags(self, days: range) -> Floats:
+        shifted = [self.series[:, days.start - lag : days.stop - lag] for lag in range(1, LAGS + 1)]
+        return np.stack(shifted, axis=2)
+
+    @property
+    def targets(self) -> Floats:
+        return self.series[:, self.train.start + self.lead : self.train.stop + self.lead]
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    name: str
+    # Gives quantiles by row, day and level.
+    forecast: Callable[[Task], Floats]
+    users_code: bool = False
+
+    def run(self, tasks: Sequence[Task], label: str) -> list[Floats]:
+        size = 25 if self.users_code else 512
+        cuts = [batches(len(task.series), size) for task in tasks]
+        pieces = [
+            Task(task.series[rows], task.lead, task.train, task.predict)
+            for task, rows_of_task in zip(tasks, cuts, strict=True)
+            for rows in rows_of_task
+        ]
+        done = iter(parallel_map(self.forecast, pieces, label, users_code=self.users_code))
+        return [np.concatenate([next(done) for _ in rows_of_task]) for rows_of_task in cuts]
+
+
+def quantile_regression(task: Task) -> Floats:
+    from healthparity.solvers.quantile import fit_quantiles
+
+    fits = fit_quantiles(task.lags(task.train), np.ascontiguousarray(task.targets), LEVELS.tolist())
+    return np.asarray(
+        fits[:, None, :, 0] + np.einsum("rdk,rqk->rdq", task.lags(task.predict), fits[:, :, 1:])
+    )
+
+
+def persistence(task: Task) -> Floats:
+    """The last value, give or take the changes that were seen over the same lead."""
+    moves = np.abs(task.targets - task.series[:, task.train.start - 1 : task.train.stop - 1])
+    spread = np.quantile(moves, np.abs(2 * LEVELS - 1), axis=1).T * np.sign(LEVELS - 0.5)
+    return np.asarray(task.lags(task.predict)[:, :, :1] + spread[:, None, :])
+
+
+PERSISTENCE = Forecaster("persistence", persistence)
+_BUILT_IN = {
+    "quantile-regression": Forecaster("quantile regression", quantile_regression),
+    "persistence": PERSISTENCE,
+}
+
+
+def choose_forecaster(given: Any) -> Forecaster:
+    if not isinstance(given, str):
+        forecast = partial(_with_estimator, given, _quantile_parameter(given))
+        return Forecaster(type(given).__name__, forecast, users_code=True)
+    if given not in _BUILT_IN:
+        raise InputError(
+            f"There is no forecaster {quoted(given)}.", suggestion(given, _BUILT_IN, "forecasters")
+        )
+    return _BUILT_IN[given]
+
+
+def _quantile_parameter(estimator: Any) -> str:
+    """Estimators call it `quantile`, or `alpha` beside a quantile loss, perhaps in a pipeline."""
+    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    for ending in ("quantile", "alpha"):
+        for name in settings:
+            step = name.removesuffix(ending)
+            loss = settings.get(f"{step}loss", settings.get(f"{step}objective", ending))
+            if name.rpartition("__")[2] == ending and loss == "quantile":
+                return str(name)
+    raise InputError(
+        f"{type(estimator).__name__} is not set up to predict a quantile.",
+        "Use one such as QuantileRegressor(alpha=0) or "
+        'HistGradientBoostingRegressor(loss="quantile").',
+    )
+
+
+def _with_estimator(estimator: Any, parameter: str, task: Task) -> Floats:
+    from sklearn.base import clone
+
+    rows = zip(task.lags(task.train), task.targets, task.lags(task.predict), strict=True)
+    unseeded = {
+        key: 0
+        for key, value in estimator.get_params().items()
+        if key.endswith("random_state") and value is None
+    }
+    quantiles = [
+        [
+            clone(estimator)
+            .set_params(**{parameter: float(level)}, **unseeded)
+            .fit(lags, targets)
+            .predict(new)
+            for level in LEVELS
+        ]
+        for lags, targets, new in rows
+    ]
+    return np.array(quantiles, dtype=float).transpose(0, 2, 1)

@@ -1,0 +1,87 @@
+"""Regions fall into groups by who lives in them, or by any column that describes them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from healthparity.parity.groups import Grouping, groupings, present, with_references
+from healthparity.regions.places import Places
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import InputError, listing
+from healthparity.tables.labels import Labels
+
+BY_SHARES = ("majority", "plurality", "above-average")
+
+
+def label_regions(
+    places: Places, specs: Sequence[str], references: Sequence[str], *, as_in_paper: bool = False
+) -> list[Grouping]:
+    assert places.attributes is not None
+    shares = dict(places.shares)
+    if as_in_paper and places.census:
+        del shares["American Indian"]
+    found = []
+    for spec in specs or _defaults(places):
+        if spec not in BY_SHARES or (places.attributes.has(spec) and not places.census):
+            found += groupings(places.attributes, [spec])
+        elif not shares:
+            raise InputError(
+                f"--group {spec} needs each region's demographic shares.",
+                "Add columns such as share_urban to the table of regions, or choose "
+                "another --group.",
+            )
+        elif spec == "above-average":
+            found += _above_average(places, shares)
+        else:
+            labels = _largest_group(places, shares, spec == "majority", as_in_paper)
+            found.append(Grouping.of(spec, labels, "White" if places.census else None))
+    return with_references(found, references)
+
+
+def reference_share(places: Places) -> str:
+    """The demographic group that the others are set against: White, or else the largest."""
+    people = {name: np.nansum(share * places.population) for name, share in places.shares.items()}
+    return "White" if places.census else max(people, key=people.__getitem__)
+
+
+def _defaults(places: Places) -> list[str]:
+    if not places.shares:
+        assert places.attributes is not None
+        raise InputError(
+            "There is nothing to group the regions by.",
+            "Add --group with a column of the regions table: "
+            f"{listing(places.attributes.header, 20, 'or')}.",
+        )
+    # Nearly every state is majority White.
+    return ["above-average"] if places.census == "us-states" else ["majority", "plurality"]
+
+
+def _largest_group(
+    places: Places, shares: Mapping[str, Floats], majority: bool, as_in_paper: bool
+) -> Labels:
+    names, matrix = list(shares), np.array(list(shares.values()))
+    codes = matrix.argmax(axis=0)
+    if majority:
+        none = matrix.max(axis=0) < 0.5
+        if as_in_paper and places.census:
+            none |= codes == names.index("Asian")
+        # The label for no majority sorts before White, as the paper lists it.
+        place = len(names) - bool(places.census)
+        names.insert(place, "Non-White" if places.census else "No majority")
+        codes = np.where(none, place, codes + (codes >= place))
+    return present(names, np.where(np.isnan(matrix).any(axis=0), -1, codes))
+
+
+def _above_average(places: Places, shares: Mapping[str, Floats]) -> list[Grouping]:
+    found = []
+    for name, share in shares.items():
+        if name != reference_share(places) or len(shares) == 1:
+            known = ~np.isnan(share)
+            average = np.average(share[known], weights=places.population[known])
+            codes = np.where(known, share > average, -1)
+            grouping = Grouping.of(
+                f"{name} share", present(["below average", "above average"], codes)
+            )
+            found.append(replace(grouping, chosen_reference="below average"))
+    return found

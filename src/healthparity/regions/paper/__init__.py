@@ -1,0 +1,1 @@
+"""The studies of Smolyak et al., and what they published."""

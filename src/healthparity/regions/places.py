@@ -1,0 +1,74 @@
+"""The regions: who lives in each, and what else is known of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.tables.codes import code_key
+from healthparity.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Places:
+    # key, region (the code as it is shown), name and state. The last can be null.
+    labels: pl.DataFrame
+    population: Floats
+    # The share of each demographic group in each region.
+    shares: Mapping[str, Floats] = field(default_factory=dict)
+    # People by age band, under the band's first age. The last band is open.
+    ages: Mapping[int, Floats] = field(default_factory=dict)
+    # Other columns that the user has asked for, a row for each region.
+    attributes: Table | None = None
+    # "us-counties" or "us-states" if these come from the Census file.
+    census: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def keys(self) -> list[str]:
+        return self.labels["key"].to_list()
+
+    @property
+    def states(self) -> Ints | None:
+        """A code for each region's state, if all have one."""
+        state = self.labels["state"]
+        return None if state.has_nulls() else state.rank("dense").to_numpy().astype(int) - 1
+
+    def take(self, rows: Ints) -> "Places":
+        return replace(
+            self,
+            labels=self.labels[rows],
+            population=self.population[rows],
+            shares={name: share[rows] for name, share in self.shares.items()},
+            ages={first: people[rows] for first, people in self.ages.items()},
+            attributes=self.attributes and self.attributes.take(pl.Series(rows)),
+        )
+
+    def merged(self, into: Sequence[str], names: Mapping[str, str]) -> "Places":
+        """Regions that share a code in `into` become one. `names` names those that are new."""
+        labels = self.labels.with_columns(
+            region=pl.Series(into), key=pl.Series(map(code_key, into))
+        )
+        labels = labels.with_columns(
+            name=pl.col("region").replace_strict(names, default=pl.col("name"))
+        )
+        _, first, where = np.unique(
+            labels["key"].to_numpy(), return_index=True, return_inverse=True
+        )
+        population = np.bincount(where, self.population).astype(float)
+        return replace(
+            self,
+            labels=labels[first],
+            population=population,
+            shares={
+                name: np.bincount(where, share * self.population) / population
+                for name, share in self.shares.items()
+            },
+            ages={
+                age: np.bincount(where, people).astype(float) for age, people in self.ages.items()
+            },
+        )

@@ -1,0 +1,1 @@
+"""The published layouts of counts, populations and forecasts."""

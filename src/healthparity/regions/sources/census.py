@@ -1,0 +1,90 @@
+"""The Census Bureau's county estimates by age, sex and race (cc-est2019-alldata and later)."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from healthparity.regions.places import Places
+from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.record import assume
+from healthparity.tables.numbers import numbers
+from healthparity.tables.table import Table
+
+GROUPS = {
+    "American Indian": "IAC",
+    "Asian": "AAC",
+    "Black": "BAC",
+    "Hispanic": "H",
+    "White": "NHWA",
+}
+MARKS = ("COUNTY", "YEAR", "AGEGRP", "TOT_POP")
+COLUMNS = (
+    *MARKS,
+    "state",
+    "STNAME",
+    "CTYNAME",
+    *(f"{code}_{sex}" for code in GROUPS.values() for sex in ("MALE", "FEMALE")),
+)
+BOROUGHS = ("36005", "36047", "36061", "36081", "36085")
+_AGE_GROUPS = 18
+
+
+def read_census(table: Table) -> Places:
+    years = numbers(table, "YEAR")
+    if len(np.unique(years)) > 1:
+        assume(f"{table.name}: used the latest estimates, YEAR {np.nanmax(years):.0f}.")
+        table = table.take(pl.Series(np.flatnonzero(years == np.nanmax(years))))
+    codes = numbers(table, "state") * 1000 + numbers(table, "COUNTY")
+    age_group = numbers(table, "AGEGRP")
+    unplaced = pl.Series(np.isnan(codes) | ~np.isin(age_group, range(_AGE_GROUPS + 1)))
+    table.refuse("AGEGRP", unplaced, "with no county or age group", "Give the file as published.")
+    counties, county = np.unique(codes.astype(int), return_inverse=True)
+    cells = county * (_AGE_GROUPS + 1) + age_group.astype(int)
+    repeated = pl.Series(cells).is_duplicated()
+    table.refuse("COUNTY", repeated, "which has that age group twice", "Remove the repeated rows.")
+    people = np.full((len(counties), _AGE_GROUPS + 1), np.nan)
+    people.flat[cells] = numbers(table, "TOT_POP", counts=True)
+    if not (people[:, 0] > 0).all():
+        raise InputError(
+            f"{table.name}: county {counties[~(people[:, 0] > 0)][0]:05} has no total population.",
+            "Keep the rows with AGEGRP 0.",
+        )
+
+    rows = np.flatnonzero(age_group == 0)
+    totals = table.take(pl.Series(rows[np.argsort(county[rows])]))
+    state, name = (
+        totals.column(c).cast(pl.String).str.strip_chars() for c in ("STNAME", "CTYNAME")
+    )
+    labels = {
+        "key": [str(code) for code in counties],
+        "region": [f"{code:05}" for code in counties],
+        "name": name + ", " + state,
+        "state": state,
+    }
+    shares = {
+        group: sum(numbers(totals, f"{code}_{sex}", counts=True) for sex in ("MALE", "FEMALE"))
+        / people[:, 0]
+        for group, code in GROUPS.items()
+    }
+    ages = {5 * i: people[:, i + 1] for i in range(_AGE_GROUPS)}
+    has_ages = not np.isnan(people[:, 1:]).all()
+    return Places(
+        pl.DataFrame(labels), people[:, 0], shares, ages if has_ages else {}, census="us-counties"
+    )
+
+
+def with_new_york_city(counties: Places) -> Places:
+    codes = counties.labels["region"]
+    if codes.is_in(BOROUGHS).sum() < len(BOROUGHS):
+        return counties
+    assume("New York City is one region, built from its five boroughs, as the counts report it.")
+    into = [NEW_YORK_CITY if code in BOROUGHS else code for code in codes]
+    return counties.merged(into, {NEW_YORK_CITY: "New York City, New York"})
+
+
+def as_states(counties: Places) -> Places:
+    codes = counties.labels["region"].str.head(2).to_list()
+    names = dict(zip(codes, counties.labels["state"], strict=True))
+    return replace(counties.merged(codes, names), census="us-states")

@@ -1,0 +1,51 @@
+"""The sentences that findings about regions share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from healthparity.parity.findings import (
+    Gap,
+    interval,
+    needed_sentence,
+    ratio_text,
+    verdict_sentence,
+)
+from healthparity.regions.robustness import LIKE_SIZE
+from healthparity.runtime.errors import listing
+
+
+def regions_of(attribute: str, group: str) -> str:
+    if attribute in ("majority", "plurality"):
+        return (
+            "regions with no majority" if group == "No majority" else f"{attribute}-{group} regions"
+        )
+    return f"regions with {attribute} {group}"
+
+
+def ratio_sentence(gap: Gap, opening: str, error: str, checks: str) -> str:
+    """It says higher or lower error, never better or worse served: the two can differ."""
+    own, theirs = (regions_of(gap["attribute"], gap[side]) for side in ("group", "reference"))
+    return (
+        f"{opening}, {error} in {own} is {ratio_text(gap['estimate'])} times that in {theirs} "
+        f"{interval(gap['low'], gap['high'], ratio_text)}. {verdict_sentence(gap)}"
+        f"{checks}{needed_sentence(gap)}"
+    )
+
+
+def checks_sentence(robustness: pl.DataFrame | None, row: Mapping[str, Any], **which: Any) -> str:
+    """The ratio among regions of like size, and whether another analysis reverses the finding."""
+    if robustness is None:
+        return ""
+    keys = robustness.columns[: robustness.columns.index("check")]
+    wanted = {key: row.get(key) for key in keys} | which
+    checks = robustness.filter(pl.col(key).eq_missing(value) for key, value in wanted.items())
+    sentence = ""
+    for like in checks.filter(check=LIKE_SIZE)["estimate"].drop_nulls():
+        sentence += f" Among regions of like size it is {ratio_text(like)}."
+    if flips := checks.filter(result="flips")["check"].to_list():
+        sentence += f" This is fragile: it reverses when taken {listing(flips, word='or')}."
+    elif weak := checks.filter(result="weakens")["check"].to_list():
+        sentence += f" It could be chance when taken {listing(weak, word='or')}."
+    return sentence

@@ -1,0 +1,136 @@
+"""The few kinds of chart from which every figure is drawn."""
+
+from typing import Any
+
+import polars as pl
+
+from healthparity.report.parts import Spec
+from healthparity.report.style import BAND, DASHES, INK, MUTED, VERDICT_SHAPES
+
+# With more lines than this, a chart gives each its own panel.
+_MOST_LINES = 8
+
+
+def quantity(field: str, title: str | None, **more: Any) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, **more}
+
+
+def category(field: str, **more: Any) -> Spec:
+    """In the order of the data."""
+    return {"field": field, "type": "nominal", "title": None, "sort": None, **more}
+
+
+def in_order(data: pl.DataFrame, field: str) -> Spec:
+    """In the order of the data, even if some layer leaves rows out."""
+    return category(field, scale={"domain": data[field].unique(maintain_order=True).to_list()})
+
+
+def tooltips(data: pl.DataFrame) -> list[Spec]:
+    return [
+        {"field": name, "type": "quantitative", "format": ".4~g"}
+        if kind.is_float()
+        else {"field": name, "type": "nominal"}
+        for name, kind in data.schema.items()
+    ]
+
+
+def _once(mark: Spec, encoding: Spec) -> Spec:
+    """A layer that is drawn one time, and not once for each row."""
+    count = [{"aggregate": [{"op": "count", "as": "rows"}]}]
+    return {"transform": count, "mark": {**mark, "aria": False}, "encoding": encoding}
+
+
+def intervals(
+    data: pl.DataFrame,
+    axis: str,
+    colour: Spec | None = None,
+    *,
+    rows: str = "group",
+    within: str | None = None,
+    neutral: float | None = None,
+    margin: tuple[float, float] | None = None,
+    log: bool = False,
+    percent: bool = False,
+) -> Spec:
+    """`estimate` with `low` to `high` in each row. `within` splits a row into several."""
+    scale: Spec = {"nice": False, "padding": 12} | ({"type": "log"} if log else {"zero": False})
+    ticks: Spec = {"tickCount": 5, "labelOverlap": True, "format": "~%" if percent else "~g"}
+    place: Spec = {"y": in_order(data, rows), "color": colour or {"value": INK}}
+    point: Spec = {
+        "x": quantity("estimate", axis, scale=scale, axis=ticks),
+        "tooltip": tooltips(data),
+    }
+    if within:
+        place["yOffset"] = in_order(data, within)
+        legend = {"title": within, "titleOrient": "left", "titleFontWeight": "normal", "columns": 5}
+        point["shape"] = {**in_order(data, within), "title": within, "legend": legend}
+    layers = []
+    if margin:
+        ends = {"x": {"datum": margin[0], "type": "quantitative"}, "x2": {"datum": margin[1]}}
+        layers.append(_once({"type": "rect", "color": BAND}, ends))
+    if neutral is not None:
+        at = {"x": {"datum": neutral, "type": "quantitative"}}
+        layers.append(_once({"type": "rule", "color": MUTED}, at))
+    if "low" in data.columns:
+        span = {"x": quantity("low", axis), "x2": {"field": "high"}}
+        layers.append({"mark": {"type": "rule", "strokeWidth": 2}, "encoding": place | span})
+    if "verdict" in data.columns:
+        shapes = {"domain": list(VERDICT_SHAPES), "range": list(VERDICT_SHAPES.values())}
+        point.setdefault("shape", {"field": "verdict", "scale": shapes, "legend": None})
+        words = {"x": {"value": "width"}, "text": {"field": "verdict"}, "color": {"value": INK}}
+        mark = {"type": "text", "align": "left", "dx": 6, "fontSize": 11}
+        layers.append({"mark": mark, "encoding": place | words})
+    dot = {"type": "point", "filled": True, "size": 80, "opacity": 1}
+    layers.append({"mark": dot, "encoding": place | point})
+    lines = data[rows].n_unique() * (data[within].n_unique() if within else 1)
+    return {"layer": layers, "height": lines * (17 if within else 26) + 6}
+
+
+def lines(
+    data: pl.DataFrame,
+    x: Spec,
+    y: Spec,
+    colour: Spec | None,
+    *,
+    points: bool = False,
+    guide: Spec | None = None,
+    height: int = 250,
+) -> Spec:
+    """A line for each value of the colour's field, through the rows in their order.
+
+    `guide` is a layer to draw beneath, such as a diagonal.
+    """
+    field = colour["field"] if colour else None
+    count = data[field].n_unique() if field else 1
+    encoding: Spec = {"x": x, "y": y, "order": {"field": "step"}, "tooltip": tooltips(data)}
+    if colour:
+        encoding["color"] = colour
+    if colour and count <= _MOST_LINES:
+        domain = (
+            colour.get("scale", {}).get("domain")
+            or data[colour["field"]].unique(maintain_order=True).to_list()
+        )
+        dashes = {"domain": domain, "range": [DASHES[i % len(DASHES)] for i in range(count)]}
+        encoding["strokeDash"] = {"field": field, "type": "nominal", "scale": dashes}
+    mark = {"type": "line", "strokeWidth": 2, "clip": True}
+    layers = [{"mark": mark, "encoding": encoding}]
+    if points:
+        plain = {key: encoding[key] for key in encoding if key not in ("strokeDash", "order")}
+        layers.append({"mark": {"type": "circle", "opacity": 1, "clip": True}, "encoding": plain})
+    view = {"layer": [guide, *layers] if guide else layers}
+    numbered = [{"window": [{"op": "row_number", "as": "step"}]}]
+    if not colour or count <= _MOST_LINES:
+        return {"transform": numbered, **view, "height": height}
+    encoding["color"] = {**colour, "legend": None}
+    panel = {**view, "width": 130, "height": 110}
+    return {"transform": numbered, "facet": category(colour["field"]), "columns": 5, "spec": panel}
+
+
+def diagonal(end: float = 1) -> Spec:
+    ends = {axis: {"datum": 0, "type": "quantitative"} for axis in "xy"}
+    ends |= {"x2": {"datum": end}, "y2": {"datum": end}}
+    return _once({"type": "rule", "color": "#aab2bd", "strokeDash": [3, 3], "clip": True}, ends)
+
+
+def level(value: float) -> Spec:
+    return _once({"type": "rule", "color": MUTED}, {"y": {"datum": value, "type": "quantitative"}})

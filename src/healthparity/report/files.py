@@ -1,0 +1,71 @@
+"""The content of each file in a result's folder."""
+
+import json
+import platform
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+import tomli_w
+
+from healthparity.parity.result import Result
+from healthparity.runtime.record import Record
+from healthparity.runtime.version import VERSION
+
+RESULT_FORMAT = 1
+SETTINGS_FORMAT = 1
+# Longer tables are in their CSV files only.
+_SUMMARY_TABLES = ("metrics", "gaps", "changes", "excluded", "thresholds", "published", "ranking")
+_LIBRARIES = ("numpy", "scipy", "polars", "numba", "sklearn", "imblearn")
+
+
+def as_csv(table: pl.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(text: pl.Expr) -> pl.Expr:
+        formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(r"^[+-]?[\d.]+$")
+        return pl.when(formula).then("'" + text).otherwise(text).name.keep()
+
+    names = pl.DataFrame({"name": table.columns}).select(inert(pl.col("name"))).to_series()
+    texts = [inert(pl.nth(i)) for i, kind in enumerate(table.dtypes) if kind == pl.String]
+    safe = table.with_columns(texts)
+    safe.columns = names.to_list()
+    text = safe.write_csv()
+    # Excel needs a byte-order mark to read accents. Other readers are better off without one.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def settings_toml(record: Record) -> bytes:
+    header: dict[str, Any] = {"format": SETTINGS_FORMAT, "command": record.command}
+    if record.unsaved:
+        header["unsaved"] = record.unsaved
+    return tomli_w.dumps({**header, "options": record.settings}).encode(errors="replace")
+
+
+def result_json(result: Result, files: Sequence[str]) -> bytes:
+    loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+    content = {
+        "format": RESULT_FORMAT,
+        "program": "healthparity",
+        "command": result.record.command,
+        "title": result.title,
+        "passed": result.passed,
+        "findings": result.findings,
+        "finding_verdicts": [finding.verdict for finding in result.findings],
+        "next_steps": result.next_steps,
+        "about": result.about,
+        "assumptions": result.record.assumptions,
+        "tables": {
+            name: json.loads(table.write_json())
+            for name, table in result.tables.items()
+            if name in _SUMMARY_TABLES
+        },
+        "settings": result.record.settings,
+        "inputs": [
+            {"path": path, "sha256": digest} for path, digest in result.record.inputs.items()
+        ],
+        "versions": {"healthparity": VERSION, "python": platform.python_version(), **loaded},
+        "files": list(files),
+    }
+    return json.dumps(content, indent=1, default=str, allow_nan=False).encode()

@@ -1,0 +1,45 @@
+"""Saves a result as a folder: whole or not at all, and over nothing but an earlier result."""
+
+import json
+from pathlib import Path, PurePosixPath
+
+from healthparity.parity.result import Result
+from healthparity.report.figures import figure_files
+from healthparity.report.files import as_csv, result_json, settings_toml
+from healthparity.report.page import report_html
+from healthparity.report.sections import sections
+from healthparity.runtime.errors import InputError, listing
+from healthparity.runtime.writing import write_together
+
+_INDEX = "result.json"
+
+
+def save(result: Result, folder: Path, figures: str | None) -> Path:
+    earlier = _earlier_result(folder)
+    parts = sections(result)
+    files = {f"tables/{name}.csv": as_csv(table) for name, table in result.tables.items()}
+    if figures:
+        files |= figure_files(parts, figures)
+    files["report.html"] = report_html(result, parts).encode(errors="replace")
+    files["settings.toml"] = settings_toml(result.record)
+    files[_INDEX] = result_json(result, [*files, _INDEX])
+    if foreign := [name for name in files if (folder / name).exists() and name not in earlier]:
+        raise InputError(
+            f"{folder} already holds {listing(foreign)}, which healthparity did not write.",
+            "Choose another --out folder, or move that away.",
+        )
+    write_together(folder, files, remove=earlier - files.keys())
+    return folder / "report.html"
+
+
+def _earlier_result(folder: Path) -> set[str]:
+    """The files that an earlier run lists as its own."""
+    try:
+        index = json.loads((folder / _INDEX).read_bytes())
+        listed = map(PurePosixPath, index["files"] if index["program"] == "healthparity" else [])
+        inside = folder.resolve()
+        return {
+            str(name) for name in listed if (inside / name).parent.resolve().is_relative_to(inside)
+        }
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()

@@ -1,0 +1,54 @@
+"""The pieces of which a report is made."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Vega-Lite chart. Users' text enters as data only, never as a field or an expression."""
+
+    title: str
+    # What the chart shows, for a reader who cannot see it.
+    description: str
+    data: pl.DataFrame
+    spec: Spec
+    wide: bool = False
+
+    def complete(self) -> Spec:
+        return {**self.spec, "data": {"values": json.loads(self.data.write_json())}}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table as it is shown. Its cells are text."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Widget:
+    """Something to explore. `kind` names its template and its script."""
+
+    kind: str
+    data: Any
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    explanation: str
+    charts: Sequence[Chart] = ()
+    grids: Sequence[Grid] = ()
+    terms: dict[str, str] = field(default_factory=dict)
+    widget: Widget | None = None
+    folded: bool = False

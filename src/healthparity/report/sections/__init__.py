@@ -1,0 +1,36 @@
+"""Which sections a report has. Each is drawn from one table, when the result holds that table."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from healthparity.parity.result import Result
+from healthparity.report.parts import Section
+from healthparity.report.sections import corrections, curves, gaps, paper, places
+from healthparity.report.style import Palette
+
+Builder = Callable[[pl.DataFrame, Result, Palette], Section | None]
+
+_SECTIONS: list[tuple[str, Builder]] = [
+    ("published", paper.published),
+    ("national", paper.figures),
+    ("national", paper.appendix),
+    ("truth_changes", corrections.truth_changes),
+    ("changes", corrections.changes),
+    ("correction_size", corrections.size),
+    ("gaps", gaps.gaps),
+    ("roc", curves.roc),
+    ("metrics", corrections.absolute_losses),
+    ("regions", places.places),
+    ("robustness", corrections.robustness),
+    ("regression", corrections.regression),
+    ("metrics", gaps.metrics),
+    ("excluded", gaps.excluded),
+    ("excluded_regions", corrections.excluded_regions),
+]
+
+
+def sections(result: Result) -> list[Section]:
+    palette = Palette(result)
+    present = [(result.tables[name], build) for name, build in _SECTIONS if name in result.tables]
+    return [section for table, build in present if (section := build(table, result, palette))]

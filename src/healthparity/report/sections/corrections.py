@@ -1,0 +1,202 @@
+"""The sections of a correction audit."""
+
+from typing import Any
+
+import polars as pl
+
+from healthparity.parity.findings import ratio_text
+from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import metric
+from healthparity.report.charts import intervals
+from healthparity.report.grids import (
+    Columns,
+    cell,
+    grid,
+    keys_of,
+    p_value,
+    plain_grid,
+    split,
+    titled,
+    with_interval,
+)
+from healthparity.report.parts import Chart, Section
+from healthparity.report.style import Palette
+
+_TERMS = {
+    "Error ratio (AER)": "a group's mean forecast error over the reference group's; 1 is equal",
+    "Change": "the ratio after the correction over the ratio before it; 1 is no change",
+    "Moved": "whether a paired test, allowing for the number of tests, shows a change",
+    "Paper's outcome": "whether a Mann-Whitney test is under 0.05 before and after; no "
+    "test of change",
+    "Control": "the ratio when the reported cases are only logged, not corrected",
+}
+
+
+def changes(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    explanation = (
+        "Each point is the factor by which the correction multiplied a group's error ratio. Each "
+        "series is scored against itself, so this is about how predictable it is, not how accurate."
+    )
+    return _changes("Did the correction move the error ratios?", explanation, table, palette)
+
+
+def truth_changes(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    explanation = (
+        "Each point is the factor by which the correction multiplied a group's error ratio, with "
+        "the forecasts scored against the true infections. This measures accuracy."
+    )
+    return _changes("Did it move them against the truth?", explanation, table, palette)
+
+
+def _changes(title: str, explanation: str, table: pl.DataFrame, palette: Palette) -> Section:
+    charts = []
+    drawn = table.filter(pl.col("change") > 0)
+    for which, part in split(
+        drawn, *(key for key in keys_of(table) if key != "horizon"), "attribute"
+    ):
+        data = part.select("group", "horizon", "low", "high", "moved", estimate="change")
+        colour = palette.colour(which["attribute"], data, legend=False)
+        spec = intervals(
+            data, "Ratio after, over ratio before", colour, within="horizon", neutral=1, log=True
+        )
+        description = (
+            f"The change in each group's error ratio by horizon; {part['moved'].sum()} moved."
+        )
+        charts.append(
+            Chart(
+                titled(f"change in error ratio by {which['attribute']}", which),
+                description,
+                data,
+                spec,
+            )
+        )
+
+    def pair(name: str, text: Any = cell) -> Any:
+        return lambda row: " → ".join(
+            text(row[f"{name}_{side}"]) for side in ("reported", "corrected")
+        )
+
+    def ratio(value: float | None) -> str:
+        return "" if value is None else ratio_text(value)
+
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Regions": "n",
+        "Error ratio": pair("ratio", ratio),
+        "Control": lambda row: ratio(row["ratio_control"]),
+        "Change (95% interval)": lambda row: with_interval(row, ratio, "change"),
+        "Moved": "moved",
+        "Direction": lambda row: (
+            f"{row['direction'] or ''}{', across 1' if row['crossed'] else ''}"
+        ),
+        "Group's error": pair("loss"),
+        "Reference's error": pair("reference_loss"),
+        "Mann-Whitney p": pair("p", p_value),
+        "Paper's outcome": "outcome",
+        "Note": "note",
+    }
+    grids = [grid("Reported → corrected", table, columns, folded=len(table) > 30)]
+    return Section(title, explanation, charts, grids, _TERMS)
+
+
+def size(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    return Section(
+        "How much each group was corrected",
+        "The multiplier is corrected cases over reported cases. Errors grow with the counts, so a "
+        "group that is corrected less gets a lower error for that reason alone. A trend has no "
+        "multiplier; its detection change is the median region's last detection rate "
+        "over its first.",
+        grids=[plain_grid("Reported and corrected cases", table, folded=len(table) > 30)],
+    )
+
+
+def absolute_losses(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    if "series" not in table.columns or "published" in result.tables:
+        return None
+    losses = table.filter(
+        pl.col("metric").str.starts_with("pinball"), pl.col("attribute") != "overall"
+    )
+    losses = losses.filter(horizon=losses["horizon"].max()).drop_nulls("estimate")
+    charts = [
+        loss_chart(
+            titled(f"{metric(which['metric']).label} by {which['attribute']}", which), part, palette
+        )
+        for which, part in split(losses, "method", "horizon", "attribute", "metric")
+    ]
+    explanation = (
+        "A ratio can come closer to 1 while every group's error grows. These are the errors "
+        "themselves, at the longest horizon. Errors in counts are per person; errors in a log "
+        "trend are not, so the two cannot be compared with each other."
+    )
+    return Section("The errors themselves", explanation, charts)
+
+
+def loss_chart(title: str, part: pl.DataFrame, palette: Palette) -> Chart:
+    data = part.filter(pl.col("estimate") > 0).select("group", "series", "estimate", "low", "high")
+    colour = palette.colour(part["attribute"][0], data, legend=False)
+    spec = intervals(data, "Mean pinball loss (log scale)", colour, within="series", log=True)
+    return Chart(
+        title, "Each group's mean error with its 95% interval, for each series.", data, spec
+    )
+
+
+def robustness(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    keys = table.columns[: table.columns.index("check")]
+    marks = {"flips": " flips", "weakens": " weakens"}
+    texts = [
+        "" if estimate is None else ratio_text(estimate) + marks.get(outcome, "")
+        for estimate, outcome in table.select("estimate", "result").rows()
+    ]
+    wide = table.with_columns(text=pl.Series(texts)).pivot(
+        "check", index=[*keys, "fragile"], values="text"
+    )
+    columns = {
+        name.capitalize(): name
+        for name in wide.columns
+        if name in ("finding", "attribute", "group")
+    }
+    columns |= {
+        name.capitalize(): name for name in (*table["check"].unique(maintain_order=True), "fragile")
+    }
+    return Section(
+        "Robustness",
+        "Each ratio, and each change of a ratio, worked out in other reasonable ways. A finding "
+        "that flips to the other side of 1 is fragile. One that weakens stays on its side, with an "
+        "interval that includes 1. Noise per person falls with population, so groups of small "
+        "regions have higher errors for that reason alone; compare regions of like size.",
+        grids=[
+            grid(titled(f"each {which['finding']}, by check", {}), part, columns)
+            for which, part in split(
+                wide.sort(pl.col("finding") == "ratio", maintain_order=True), "finding"
+            )
+        ],
+        folded=True,
+    )
+
+
+def regression(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    return Section(
+        "Error against demographic shares",
+        "This needs no labels. Each estimate is the factor by which a region's mean error changes "
+        "with the term, when the other terms are held fixed. It is an association between regions, "
+        "and says nothing of individuals.",
+        grids=[plain_grid("Regression of error", table)],
+        folded=True,
+    )
+
+
+def excluded_regions(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    # Most exclusions follow from the rule for eligibility. The rest deserve to be named.
+    unusual = table.filter(~pl.col("reason").str.contains("too few deaths|straight trend"))
+    if unusual.is_empty():
+        return None
+    explanation = (
+        "The regions that were left out for want of data or of a fit. The CSV file names all."
+    )
+    return Section(
+        "Excluded regions, by name",
+        explanation,
+        grids=[plain_grid("Regions", unusual)],
+        folded=True,
+    )

@@ -1,0 +1,137 @@
+"""The sections that every audit has: gaps, figures by group, and what was excluded."""
+
+from typing import Any
+
+import polars as pl
+
+from healthparity.parity.findings import Gap, points, ratio_text
+from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import VERDICTS, alike, metric, shown
+from healthparity.report.charts import intervals
+from healthparity.report.grids import (
+    cell,
+    grid,
+    keys_of,
+    p_value,
+    plain_grid,
+    split,
+    titled,
+    with_interval,
+)
+from healthparity.report.parts import Chart, Grid, Section
+from healthparity.report.style import Palette
+
+
+def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    if table.is_empty():
+        return None
+    judged = table.filter(pl.col("verdict").is_not_null())
+    drawn = judged.drop_nulls("estimate")
+    keys = [key for key in keys_of(drawn) if key != "horizon"]
+    charts = [
+        _gap_chart(which, part, palette)
+        for which, part in split(drawn, *keys, "attribute", "metric")
+    ]
+    others = table.filter(pl.col("verdict").is_null())
+    terms = {metric(name).label: metric(name).meaning for name in judged["metric"]}
+    return Section(
+        "Gaps between groups",
+        "Each point is a group's gap from the reference group, and its line is the 95% interval. "
+        "The green band is the margin: the gaps that count as tolerable. Verdicts allow for the "
+        "number of gaps judged, so a line can clear the band and still not be called beyond it.",
+        charts,
+        [
+            gap_grid("Judged gaps", judged, folded=len(judged) > 30),
+            gap_grid("Other gaps, without verdicts", others, folded=True),
+        ],
+        terms | VERDICTS,
+    )
+
+
+def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> Chart:
+    first, about = part.row(0, named=True), metric(which["metric"])
+    is_ratio = first["measure"] == "ratio"
+    within = "horizon" if "horizon" in keys_of(part) else None
+    data = part.select("group", *filter(None, [within]), "estimate", "low", "high", "verdict")
+    data = data.filter(pl.col("estimate") > 0) if is_ratio else data
+    spec = intervals(
+        data,
+        f"{'Ratio to' if is_ratio else 'Difference from'} {first['reference'][:30]}",
+        palette.colour(which["attribute"], data, legend=False),
+        within=within,
+        neutral=1 if is_ratio else 0,
+        margin=(first["margin_low"], first["margin_high"]),
+        log=is_ratio,
+        percent=about.percent,
+    )
+    title = titled(f"{about.label} by {which['attribute']}", which)
+    each = "; ".join(
+        f"{gap['group']}: {_gap(gap)}, {gap['verdict']}" for gap in part.head(12).to_dicts()
+    )
+    return Chart(title, f"Gaps from {first['reference']}. {each}.", data, spec)
+
+
+def _gap(gap: Gap) -> str:
+    if gap["measure"] == "ratio":
+        return (gap["estimate"] is not None and "ratio " + with_interval(gap, ratio_text)) or ""
+    if gap["estimate"] is not None and metric(gap["metric"]).percent:
+        return with_interval(gap, points) + " points"
+    return with_interval(gap, alike(gap["estimate"], gap["low"], gap["high"]))
+
+
+def _needed(gap: Gap) -> str:
+    sides = ((gap["needed"], gap["group"]), (gap["needed_reference"], gap["reference"]))
+    more = ", ".join(f"{count:,} for {name}" for count, name in sides if count)
+    if not more and gap["verdict"] in ("differs", "inconclusive") and not gap["note"]:
+        return "too near the margin to say"
+    return more and f"{metric(gap['metric']).unit}: {more}"
+
+
+def gap_grid(title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
+    columns: dict[str, Any] = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Reference": "reference",
+        "Measure": lambda gap: metric(gap["metric"]).label,
+        "Gap (95% interval)": _gap,
+        "Verdict": "verdict",
+        "Adjusted p": lambda gap: p_value(gap["p_adjusted"]),
+        "More needed to settle it": _needed,
+        "Note": "note",
+    }
+    return grid(title, table, columns, folded=folded)
+
+
+def metrics(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    names = table["metric"].unique(maintain_order=True).to_list()
+    keys = keys_of(table)
+    index = [*keys, "attribute", "group"]
+    texts = [_figure(row) for row in table.to_dicts()]
+    wide = table.with_columns(text=pl.Series(texts, dtype=pl.String)).pivot(
+        "metric", index=index, values="text"
+    )
+    sizes = table.group_by(index).agg(pl.max("n"))
+    wide = wide.join(sizes, on=index, maintain_order="left", nulls_equal=True)
+    columns = {"Attribute": "attribute", "Group": "group", "n": "n"}
+    columns |= {titled(metric(name).label, {}): name for name in names}
+    return Section(
+        "Figures by group",
+        "Each figure has its 95% interval. A group of under 10 people shows no figures.",
+        grids=[grid("Estimates", wide, columns, folded=len(wide) > 40)],
+        terms={metric(name).label: metric(name).meaning for name in names},
+    )
+
+
+def _figure(row: dict[str, Any]) -> str:
+    return with_interval(row, lambda value: shown(row["metric"], value)) or cell(row["note"])
+
+
+def excluded(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    if table.is_empty():
+        return Section("What was excluded", "Nothing was excluded.")
+    return Section(
+        "What was excluded",
+        "Each exclusion counts once, under the first reason that applies. If they fall mostly on "
+        "one group, its figures may not stand for the whole of that group.",
+        grids=[plain_grid("Exclusions by reason and group", table, folded=len(table) > 30)],
+    )

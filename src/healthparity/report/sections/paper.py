@@ -1,0 +1,116 @@
+"""The counterparts of the tables and figures of Smolyak et al."""
+
+import polars as pl
+
+from healthparity.parity.result import Result
+from healthparity.report.charts import category, level, lines, quantity
+from healthparity.report.grids import Columns, grid, p_value, plain_grid, split
+from healthparity.report.parts import Chart, Section
+from healthparity.report.sections.corrections import loss_chart
+from healthparity.report.style import Palette
+
+_FIGURES = {"A1": 3, "A2": 5, "A3": 7}
+_DATE = {"field": "date", "type": "temporal", "title": None, "scale": {"type": "utc"}}
+
+
+def published(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Published outcome": "published_outcome",
+        "Our outcome": "outcome",
+        "Match": lambda row: "yes" if row["matches"] else "MISMATCH",
+        "Published p, reported": lambda row: p_value(row["published_p_reported"]),
+        "Our p, reported": lambda row: p_value(row["p_reported"]),
+        "Published p, corrected": lambda row: p_value(row["published_p_corrected"]),
+        "Our p, corrected": lambda row: p_value(row["p_corrected"]),
+    }
+    grids = [plain_grid("Table 1: counties in each group", result.tables["cohorts"])]
+    grids += [
+        grid(f"Table {which['table']}: Mann-Whitney tests", part, columns)
+        for which, part in split(table, "table")
+    ]
+    explanation = (
+        "The paper calls a pair of groups unfair when a Mann-Whitney test of their "
+        "counties' errors "
+        "is under 0.05. Its outcome compares that test before and after the correction."
+    )
+    return Section("The paper's tables, beside ours", explanation, grids=grids)
+
+
+def figures(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = [
+        _over_time(f"Figure 1: daily {name} in the United States", table, name, "7-day mean")
+        for name in ("cases", "deaths")
+    ]
+    for which, part in split(
+        result.tables["example"].filter(pl.col("table") != "A3"), "table", "method"
+    ):
+        for series in ("reported", "corrected"):
+            unit = (
+                part["unit"][0] if series == "corrected" or which["table"] == "A2" else "7-day mean"
+            )
+            title = (
+                f"Figure 2{'a' if which['table'] == 'A1' else 'b'}: King County, {series} "
+                f"({which['method']})"
+            )
+            charts.append(_over_time(title, part, series, unit))
+    for which, part in split(result.tables["changes"], "table", "attribute"):
+        number = _FIGURES[which["table"]] + (which["attribute"] == "plurality")
+        about = f"{which['attribute']}, study {which['table']}"
+        charts.append(_ratios(f"Figure {number}a: error ratio by {about}", part, palette))
+        losses = _losses(result).filter(horizon=14, **which)
+        charts.append(
+            loss_chart(f"Figure {number}b: error 14 days ahead by {about}", losses, palette)
+        )
+    explanation = (
+        "The paper prints no numbers for its figures, so these show ours alone. Errors are per "
+        "person on a log scale, where the paper multiplies them by the median county's population."
+    )
+    return Section("The paper's figures", explanation, charts)
+
+
+def appendix(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = [
+        loss_chart(
+            f"Figure {w['table']}: error by {w['attribute']}, horizon {w['horizon']}", part, palette
+        )
+        for w, part in split(_losses(result), "table", "horizon", "attribute")
+    ]
+    return Section(
+        "The paper's appendix figures", "Mean errors at every horizon.", charts, folded=True
+    )
+
+
+def _losses(result: Result) -> pl.DataFrame:
+    kept = (pl.col("attribute") != "overall") & (pl.col("series") != "control")
+    return result.tables["metrics"].filter(kept, metric="pinball").drop_nulls("estimate")
+
+
+def _over_time(title: str, table: pl.DataFrame, column: str, unit: str) -> Chart:
+    data = table.select("date", column)
+    spec = lines(data, _DATE, quantity(column, unit), None, height=150)
+    return Chart(title, f"A line of {column} by date.", data, spec)
+
+
+def _ratios(title: str, part: pl.DataFrame, palette: Palette) -> Chart:
+    series = part.select("group", "horizon", reported="ratio_reported", corrected="ratio_corrected")
+    data = series.unpivot(index=["group", "horizon"], variable_name="series", value_name="ratio")
+    colour = palette.colour(part["attribute"][0], data)
+    ahead = quantity(
+        "horizon",
+        "Days ahead",
+        axis={"values": sorted(set(data["horizon"]))},
+        scale={"zero": False, "nice": False, "padding": 12},
+    )
+    spec = lines(
+        data,
+        ahead,
+        quantity("ratio", "Error over White counties'"),
+        colour,
+        points=True,
+        guide=level(1),
+    )
+    dashes = {"domain": ["reported", "corrected"], "range": [[4, 3], [1, 0]]}
+    spec["layer"][1]["encoding"]["strokeDash"] = category("series", scale=dashes)
+    return Chart(title, "Each group's error ratio by horizon, reported and corrected.", data, spec)

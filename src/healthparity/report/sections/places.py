@@ -1,0 +1,107 @@
+"""The map of errors, and a view of one region's series."""
+
+import gzip
+import json
+from importlib.resources import files
+from typing import Any
+
+import polars as pl
+
+from healthparity.parity.result import Result
+from healthparity.report.grids import keys_of, split, titled
+from healthparity.report.parts import Section, Widget
+from healthparity.report.style import Palette
+
+_MOST_POINTS = 50
+_MOST_LAYERS = 60
+# The counts report New York City as one place, and the map draws its boroughs.
+_DRAWN_AS = dict.fromkeys(("36005", "36047", "36061", "36081", "36085"), "36998")
+
+
+def places(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    codes = table.select("region")
+    shapes, losses = _shapes(result.artifacts.get("shapes")), result.tables.get("losses")
+    data = {
+        "codes": table["region"].to_list(),
+        "names": table["name"].to_list(),
+        "shapes": shapes,
+        "aliases": _DRAWN_AS,
+        "layers": _layers(losses, codes) if shapes and losses is not None else [],
+        "series": _series(result.tables["corrected"], codes)
+        if "corrected" in result.tables
+        else [],
+    }
+    if not data["layers"] and not data["series"]:
+        return None
+    title = "Map, and one region at a time" if data["layers"] else "One region at a time"
+    explanation = (
+        "Type a region's name or code"
+        + (", or click it on the map. Grey regions were not used." if data["layers"] else ".")
+        + " The numbers here are rounded, and long series are thinned; the CSV files have them all."
+    )
+    return Section(title, explanation, widget=Widget("places", data))
+
+
+def _shapes(given: Any) -> dict[str, Any] | None:
+    if not isinstance(given, str):
+        return given and {"values": given, "format": {"type": "json", "property": "features"}}
+    packed = files("healthparity.report") / "shapes" / "counties-albers-10m.json.gz"
+    atlas, level = json.loads(gzip.decompress(packed.read_bytes())), given.removeprefix("us-")
+    atlas["objects"] = {level: atlas["objects"][level]}
+    return {"values": atlas, "format": {"type": "topojson", "feature": level}}
+
+
+def _rounded(values: pl.Expr) -> pl.Expr:
+    # Through text, so that the page holds 0.000123 and not its seventeen-digit neighbour.
+    return pl.when(values.is_finite()).then(
+        values.round_sig_figs(3).cast(pl.Float32).cast(pl.String).cast(pl.Float64)
+    )
+
+
+def _layers(losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:
+    def layer(
+        title: str, part: pl.DataFrame, values: pl.Expr, *, change: bool = False
+    ) -> dict[str, Any]:
+        placed = codes.join(part, on="region", how="left", maintain_order="left")
+        return {
+            "title": title,
+            "change": change,
+            "values": placed.select(_rounded(values)).to_series().to_list(),
+        }
+
+    layers = []
+    for which, part in split(losses, *(key for key in keys_of(losses) if key != "series")):
+        if "series" not in part.columns:
+            layers.append(layer(titled("error", which), part, pl.col("loss")))
+            continue
+        wide = part.pivot("series", index="region", values="loss")
+        change = pl.col("corrected") / pl.col("reported")
+        layers.append(
+            layer(titled("corrected error over reported error", which), wide, change, change=True)
+        )
+        layers += [
+            layer(titled(f"error, {name} cases", which), wide, pl.col(name))
+            for name in ("reported", "corrected")
+        ]
+    return layers[:_MOST_LAYERS]
+
+
+def _series(corrected: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:
+    series = []
+    for which, part in split(corrected, "method"):
+        days = part["date"].unique().sort()
+        days = days.gather_every(-(-len(days) // _MOST_POINTS))
+        thinned = part.filter(pl.col("date").is_in(days.implode()))
+        lists = thinned.group_by("region").agg(
+            **{name: _rounded(pl.col(name)) for name in ("reported", "corrected")}
+        )
+        placed = codes.join(lists, on="region", how="left", maintain_order="left").drop("region")
+        series.append(
+            {
+                **which,
+                "unit": part["unit"][0],
+                "dates": days.to_list(),
+                **placed.to_dict(as_series=False),
+            }
+        )
+    return series

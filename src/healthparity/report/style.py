@@ -1,0 +1,71 @@
+"""Colours and chart settings that every report shares."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from healthparity.parity.result import Result
+from healthparity.report.parts import Spec
+
+# Okabe and Ito's colours, without the yellow that is too pale for a line, then four of Paul Tol's.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS += ("#882255", "#999933", "#332288", "#888888")  # type: ignore[assignment]
+DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
+INK, MUTED, BAND = "#1c2430", "#55606e", "#e3efe6"
+VERDICT_SHAPES = {
+    "exceeds": "triangle-up",
+    "differs": "diamond",
+    "inconclusive": "cross",
+    "within": "circle",
+}
+
+CONFIG: Spec = {
+    "font": "Liberation Sans, Arial, sans-serif",
+    "view": {"stroke": None},
+    "axis": {
+        "labelFontSize": 12,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "labelColor": INK,
+        "titleColor": MUTED,
+        "gridColor": "#edf0f3",
+        "domainColor": "#c4cbd4",
+        "tickColor": "#c4cbd4",
+        "labelLimit": 150,
+    },
+    "legend": {
+        "orient": "bottom",
+        "labelFontSize": 12,
+        "labelLimit": 150,
+        "columns": 2,
+        "title": None,
+    },
+    "header": {"labelFontSize": 12, "labelLimit": 140, "title": None},
+}
+
+
+class Palette:
+    """One colour for each group, the same in every chart."""
+
+    def __init__(self, result: Result) -> None:
+        self._groups: dict[str, list[str]] = {}
+        for table in result.tables.values():
+            if {"attribute", "group"} <= set(table.columns):
+                pairs = table.select("attribute", "group").drop_nulls().unique(maintain_order=True)
+                for attribute, group in pairs.rows():
+                    if group not in (known := self._groups.setdefault(attribute, [])):
+                        known.append(group)
+
+    def colours(self, attribute: str, groups: Iterable[str]) -> dict[str, str]:
+        known = self._groups.setdefault(attribute, [])
+        wanted = list(dict.fromkeys(groups))
+        known += [group for group in wanted if group not in known]
+        return {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(known) if name in wanted}
+
+    def colour(self, attribute: str, data: pl.DataFrame, *, legend: bool = True) -> Spec:
+        """The colour channel for the `group` column."""
+        colours = self.colours(attribute, data["group"])
+        scale = {"domain": list(colours), "range": list(colours.values())}
+        return {"field": "group", "type": "nominal", "scale": scale} | (
+            {} if legend else {"legend": None}
+        )

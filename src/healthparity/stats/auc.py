@@ -1,0 +1,105 @@
+"""The area under the ROC curve, with DeLong's variance."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.design import Design, ratio
+from healthparity.stats.estimates import Estimates, linearised
+from healthparity.stats.intervals import critical
+from healthparity.stats.ranking import Ranking
+
+
+def placements(ranking: Ranking) -> Floats:
+    """Each row's share of its group's other class that it is ranked rightly against."""
+    values, weights = np.zeros(len(ranking.rows)), ranking.design.weights
+    for group in np.flatnonzero(ranking.counts.min(axis=1)).tolist():
+        others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
+        values[others], values[cases] = _place_sorted(
+            ranking.scores[others],
+            ranking.scores[cases],
+            None if weights is None else weights[others],
+            None if weights is None else weights[cases],
+        )
+    return values
+
+
+def _place_sorted(
+    others: Floats, cases: Floats, other_weights: Floats | None, case_weights: Floats | None
+) -> tuple[Floats, Floats]:
+    # A tie counts a half, so each case is placed once below its ties and once above them.
+    below, through = np.searchsorted(others, cases), np.searchsorted(others, cases, "right")
+    if other_weights is None:
+        of_cases = (below + through) / (2 * len(others))
+    else:
+        running = np.append(0, np.cumsum(other_weights))
+        of_cases = (running[below] + running[through]) / (2 * running[-1])
+    steps = np.bincount(below, case_weights, len(others) + 1)
+    steps += np.bincount(through, case_weights, len(others) + 1)
+    passed = np.cumsum(steps)
+    return 1 - passed[:-1] / passed[-1], of_cases
+
+
+def auc(ranking: Ranking) -> Estimates:
+    """With DeLong's interval on the logit scale."""
+    area = from_placements(placements(ranking), ranking.cells, ranking.size, ranking.design)
+    z = critical(area.spread.df)
+    inside = (area.estimate > 0) & (area.estimate < 1) & (area.spread.variance > 1e-20)
+    safe = np.where(inside, area.estimate, 0.5)
+    reach = z * np.sqrt(area.spread.variance) / (safe * (1 - safe))
+    low, high = expit(logit(safe) - reach), expit(logit(safe) + reach)
+    if (edge := ~inside & ~np.isnan(area.estimate)).any():
+        # DeLong's variance is zero for a perfect split, however few people show it.
+        wide_low, wide_high = _score_interval(area.estimate, area.spread.sizes, z)
+        low, high = np.where(edge, wide_low, low), np.where(edge, wide_high, high)
+        implied = np.where(edge, ((high - low) / (2 * z)) ** 2, 0)
+        covariance = area.spread.covariance + np.diag(implied)
+        parts = area.spread.parts + implied[:, None] / 2
+        area = replace(area, spread=replace(area.spread, covariance=covariance, parts=parts))
+    unknown = np.isnan(area.spread.se)
+    return replace(area, low=np.where(unknown, np.nan, low), high=np.where(unknown, np.nan, high))
+
+
+def from_placements(values: Floats, cells: Ints, size: int, design: Design) -> Estimates:
+    """The mean placement in each group, with a plain interval. Cells are 2 x group + case.
+
+    Differences of placements give a paired difference of AUC in the same way.
+    """
+    counts = np.bincount(cells, minlength=2 * size).reshape(size, 2)
+    totals = counts.ravel() if design.weights is None else design.totals(cells, 2 * size)
+    means = ratio(design.totals(cells, 2 * size, values), totals, 0)
+    influence = values - means[cells]
+    influence *= ratio(1.0, totals, 0)[cells]
+    spread = linearised(design, cells, influence, size, sources=2)
+    if design.simple:
+        spread = replace(spread, df=np.full(size, np.inf))
+    estimate = np.where(counts.min(axis=1) > 0, means[1::2], np.nan)
+    reach = critical(spread.df) * np.sqrt(spread.variance)
+    return Estimates(
+        "auc",
+        "level",
+        counts.sum(axis=1),
+        counts.min(axis=1),
+        estimate,
+        estimate - reach,
+        estimate + reach,
+        spread,
+        "needs both cases and non-cases",
+    )
+
+
+def _score_interval(area: Floats, sizes: Floats, z: Floats) -> tuple[Floats, Floats]:
+    """Newcombe's (2006) interval: every AUC under whose Hanley-McNeil variance ours is likely."""
+    pairs, each = np.maximum(sizes.prod(axis=1), 1), np.maximum(sizes.mean(axis=1) - 1, 0)
+    bounds = []
+    for limit in (0.0, 1.0):
+        inner, outer = area, np.full(len(area), limit)
+        for _ in range(50):
+            a = (inner + outer) / 2
+            variance = a * (1 - a) * (1 + each * ((1 - a) / (2 - a) + a / (1 + a))) / pairs
+            likely = (area - a) ** 2 <= z**2 * variance
+            inner, outer = np.where(likely, a, inner), np.where(likely, outer, a)
+        bounds.append(inner)
+    return bounds[0], bounds[1]

@@ -1,0 +1,141 @@
+"""Every group against one of them: the gap, its interval, and its tests.
+
+The plain tests raise too many false alarms in small groups, so rates use score intervals and an
+exact test, and a small group's variance is never taken to be less than the reference's implies.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, ndtri
+
+from healthparity.runtime.arrays import Floats
+from healthparity.stats.design import ratio
+from healthparity.stats.estimates import Estimates, Spread
+from healthparity.stats.intervals import critical, two_sided_p, wilson
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """One entry a group. The reference's own entry means nothing."""
+
+    estimate: Floats
+    low: Floats
+    high: Floats
+    p: Floats
+    p_margin: Floats
+    # What the group and the reference each add to the variance, on the scale of the test.
+    own_variance: Floats
+    reference_variance: Floats
+
+
+def contrast(estimates: Estimates, reference: int, margin: float) -> Contrasts:
+    """`margin` is a difference or, for amounts, a ratio above 1."""
+    if estimates.kind == "rate":
+        return _rate_gaps(estimates, reference, margin)
+    if estimates.kind == "level":
+        return _t_gaps(estimates.estimate, estimates.spread, reference, margin)
+    logs = np.log(np.where(estimates.estimate > 0, estimates.estimate, np.nan))
+    gaps = _t_gaps(logs, estimates.spread, reference, np.log(margin))
+    return Contrasts(
+        ratio(estimates.estimate, estimates.estimate[[reference]]),
+        np.exp(np.minimum(gaps.low, 700)),
+        np.exp(np.minimum(gaps.high, 700)),
+        gaps.p,
+        gaps.p_margin,
+        gaps.own_variance,
+        gaps.reference_variance,
+    )
+
+
+def _t_gaps(values: Floats, spread: Spread, reference: int, margin: float) -> Contrasts:
+    per_unit = spread.parts * spread.sizes
+    own = np.fmax(spread.variance, ratio(per_unit[reference], spread.sizes).sum(axis=1))
+    theirs = np.full(len(values), spread.variance[reference])
+    # A chosen reference can be the small group, and then it needs the same floor.
+    much_larger = spread.sizes.min(axis=1) > 2 * spread.sizes[reference].min()
+    implied = ratio(per_unit, spread.sizes[reference]).sum(axis=1)
+    theirs = np.where(much_larger, np.fmax(theirs, implied), theirs)
+    df = np.where(much_larger, spread.df[reference], spread.df)
+    se = np.sqrt(np.maximum(own + theirs - 2 * spread.covariance[reference], 0))
+    se = np.where(np.isnan(spread.se) | np.isnan(spread.se[reference]), np.nan, se)
+    gap = values - values[reference]
+
+    def p_beyond(limit: float) -> Floats:
+        excess = np.maximum(np.abs(gap) - limit, 0)
+        certain = np.where(excess > 1e-12, np.inf, 0)
+        statistic = np.where(se <= 1e-14, certain, ratio(excess, se))
+        return np.where(np.isnan(gap), np.nan, two_sided_p(statistic, df))
+
+    reach = critical(df) * se
+    return Contrasts(gap, gap - reach, gap + reach, p_beyond(0), p_beyond(margin), own, theirs)
+
+
+def _rate_gaps(rates: Estimates, reference: int, margin: float) -> Contrasts:
+    own, theirs = rates.estimate, np.full(len(rates.estimate), rates.estimate[reference])
+    own_size, their_size, df = _effective_sizes(rates, reference)
+    gap = own - theirs
+
+    def newcombe(z: Floats) -> tuple[Floats, Floats]:
+        (low, high), (their_low, their_high) = (
+            wilson(own, own_size, z),
+            wilson(theirs, their_size, z),
+        )
+        return (
+            gap - np.hypot(own - low, their_high - theirs),
+            gap + np.hypot(high - own, theirs - their_low),
+        )
+
+    # Find the critical value at which the interval's nearer end touches the margin.
+    inner, outer = np.zeros(len(gap)), np.full(len(gap), 64.0)
+    for _ in range(44 if (np.abs(gap) > margin).any() else 0):
+        z = (inner + outer) / 2
+        low, high = newcombe(z)
+        clear = (low > margin) | (high < -margin)
+        inner, outer = np.where(clear, z, inner), np.where(clear, outer, z)
+
+    p = np.array([_fisher(*row) for row in zip(own, own_size, theirs, their_size, strict=True)])
+    p = np.where(np.isinf(df), p, two_sided_p(ndtri(p / 2), df))
+    p_margin = np.maximum(two_sided_p(inner, df), p)
+    variances = [_eased_variance(own, own_size), _eased_variance(theirs, their_size)]
+    return Contrasts(gap, *newcombe(critical(df)), p, p_margin, *variances)
+
+
+def _eased_variance(rate: Floats, size: Floats) -> Floats:
+    eased = (rate * size + 1) / (size + 2)
+    return ratio(eased * (1 - eased), size)
+
+
+def _effective_sizes(rates: Estimates, reference: int) -> tuple[Floats, Floats, Floats]:
+    """Sizes of two independent simple samples that would measure the gap as precisely."""
+    spread = rates.spread
+    sizes = spread.sizes[:, 0]
+    if np.isinf(spread.df).all():
+        return sizes, np.full(len(sizes), sizes[reference]), spread.df
+    # Groups that share clusters rise and fall together, which steadies their gap.
+    apart = spread.variance + spread.variance[reference]
+    gain = ratio(apart, apart - 2 * spread.covariance[reference], 1)
+    own = np.minimum(sizes * gain, rates.n)
+    theirs = np.minimum(sizes[reference] * gain, rates.n[reference])
+    # Satterthwaite's degrees of freedom, held to those of the better-spread group.
+    shares = _eased_variance(rates.estimate, sizes)
+    wobble = ratio(shares**2, np.where(spread.df >= 0.5, spread.df, 0))
+    df = ratio((shares + shares[reference]) ** 2, wobble + wobble[reference])
+    return own, theirs, np.minimum(df, np.maximum(spread.df, spread.df[reference]))
+
+
+def _fisher(own: float, own_size: float, theirs: float, their_size: float) -> float:
+    """Twice the smaller tail of Fisher's exact test. scipy.stats takes a second to import."""
+    if np.isnan(own + theirs + own_size + their_size):
+        return np.nan
+    m, n = round(own_size), round(their_size)
+    seen = round(own * m)
+    hits = seen + round(theirs * n)
+    # Beyond 40 standard deviations from the mean, every term underflows.
+    centre, reach = hits * m // max(m + n, 1), int(20 * np.sqrt(min(m, n))) + 200
+    k = np.arange(max(0, hits - n, centre - reach), min(m, hits, centre + reach) + 1)
+    logs = -(
+        gammaln(k + 1) + gammaln(m - k + 1) + gammaln(hits - k + 1) + gammaln(n - hits + k + 1)
+    )
+    mass = np.exp(logs - logs.max())
+    return float(min(1, 2 * min(mass[k <= seen].sum(), mass[k >= seen].sum()) / mass.sum()))

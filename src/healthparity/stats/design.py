@@ -1,0 +1,105 @@
+"""How the rows were sampled, and what that does to the variance of a total."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from healthparity.runtime.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Design:
+    """Units are drawn with replacement within strata. A unit is a cluster, or else a row.
+
+    With nothing set, rows are a simple random sample.
+    """
+
+    weights: Floats | None = None
+    clusters: Ints | None = None
+    strata: Ints | None = None
+    # Counted before any row is left out, so that a subset is a domain of the whole design.
+    units_in_stratum: Ints | None = None
+
+    @classmethod
+    def of(
+        cls, weights: Floats | None = None, clusters: Ints | None = None, strata: Ints | None = None
+    ) -> "Design":
+        """Clusters are nested in strata: cluster 1 of one stratum is not cluster 1 of another."""
+        given = [column for column in (weights, clusters, strata) if column is not None]
+        if not given:
+            return cls()
+        if strata is None:
+            strata = np.zeros(len(given[0]), dtype=np.int16)
+        if clusters is None:
+            return cls(weights, None, strata, np.bincount(strata))
+        span = int(clusters.max()) + 1
+        units, nested = np.unique(strata.astype(np.int64) * span + clusters, return_inverse=True)
+        return cls(weights, nested, strata, np.bincount(units // span))
+
+    @property
+    def simple(self) -> bool:
+        return self.units_in_stratum is None
+
+    def take(self, rows: Ints | Bools) -> "Design":
+        return replace(
+            self,
+            weights=None if self.weights is None else self.weights[rows],
+            clusters=None if self.clusters is None else self.clusters[rows],
+            strata=None if self.strata is None else self.strata[rows],
+        )
+
+    def weighted(self, values: Floats | None) -> Floats | None:
+        if self.weights is None or values is None:
+            return values if self.weights is None else self.weights
+        return self.weights * values
+
+    def totals(self, cells: Ints, size: int, values: Floats | None = None) -> Floats:
+        """The weighted sum of `values`, or of 1, in each cell."""
+        return np.bincount(cells, self.weighted(values), size).astype(float)
+
+    def products(self, cells: Ints, size: int, values: Floats | None = None) -> Floats:
+        """The sum over units of the product of their totals, for each pair of cells."""
+        return self._products(cells, size, self.weighted(values))
+
+    def covariance(self, cells: Ints, size: int, values: Floats | None = None) -> Floats:
+        """The covariance of the cells' totals, as Taylor linearisation needs it."""
+        if self.strata is None or self.units_in_stratum is None:
+            return self.products(cells, size, values)
+        units = np.maximum(self.units_in_stratum, 2)
+        scaled = np.sqrt(units / (units - 1))[self.strata]
+        if (weighted := self.weighted(values)) is not None:
+            scaled *= weighted
+        by_stratum = self.strata.astype(np.intp) * size + cells
+        sums = np.bincount(by_stratum, scaled, len(units) * size).reshape(-1, size)
+        return self._products(cells, size, scaled) - (sums.T / units) @ sums
+
+    def units(self, cells: Ints, size: int) -> Floats:
+        """How many equal, independent units each cell is worth (Kish's effective size)."""
+        totals = self.totals(cells, size)
+        return totals if self.simple else ratio(totals**2, self.products(cells, size).diagonal(), 0)
+
+    def degrees_of_freedom(self, units: Floats) -> Floats:
+        """For a domain worth `units`. Each stratum costs one, in proportion to the domain."""
+        if self.units_in_stratum is None:
+            return units - 1
+        total, strata = self.units_in_stratum.sum(), np.count_nonzero(self.units_in_stratum)
+        return np.asarray((units - 1) * (total - strata) / max(total - 1, 1))
+
+    def _products(self, cells: Ints, size: int, values: Floats | None) -> Floats:
+        if self.clusters is None:
+            squares = np.bincount(cells, None if values is None else values**2, size)
+            return np.diag(squares.astype(float))
+        from scipy.sparse import csr_array
+
+        filled = np.ones(len(cells)) if values is None else values
+        shape = (int(self.clusters.max(initial=0)) + 1, size)
+        by_unit = csr_array((filled, (self.clusters, cells)), shape=shape)
+        return np.asarray((by_unit.T @ by_unit).toarray())
+
+
+def ratio(top: Floats | Ints | float, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
+    """Divide, where there is something to divide by."""
+    shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
+    quotient = np.full(shape, otherwise, dtype=float)
+    np.divide(top, bottom, out=quotient, where=bottom > 0)
+    return quotient

@@ -1,0 +1,75 @@
+"""One measure in every group, with all that is needed to compare groups on it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.design import Design, ratio
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The sampling variation of one estimate a group."""
+
+    # As survey software reports it.
+    se: Floats
+    # Between groups, enlarged where a group rests on few units. Intervals and tests use this.
+    covariance: Floats
+    df: Floats
+    # Each group's variance by source (cases and non-cases, for AUC), and each source's size.
+    parts: Floats
+    sizes: Floats
+
+    @property
+    def variance(self) -> Floats:
+        return np.maximum(self.covariance.diagonal(), 0)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    metric: str
+    # A rate is compared by score intervals, a level by its difference, an amount by its ratio.
+    kind: Literal["rate", "level", "amount"]
+    # The denominator, and the smallest count on which the estimate rests.
+    n: Ints
+    support: Ints
+    estimate: Floats
+    low: Floats
+    high: Floats
+    spread: Spread
+    # Why an estimate is NaN, where it is.
+    undefined: str
+
+
+def linearised(
+    design: Design, cells: Ints, influence: Floats, groups: int, sources: int = 1
+) -> Spread:
+    """The spread of estimates that move by `influence` for each unit of a row's weight.
+
+    A row's cell is its group times `sources`, plus its source.
+    """
+    size = groups * sources
+    units = design.units(cells, size)
+    plain = design.covariance(cells, size, influence)
+    enlarged = plain * np.outer(*[np.sqrt(small_sample_factor(units))] * 2)
+
+    def by_group(covariance: Floats) -> Floats:
+        return np.asarray(covariance.reshape(groups, sources, groups, sources).sum(axis=(1, 3)))
+
+    sizes = units.reshape(groups, sources)
+    fewest = sizes.min(axis=1)
+    reported = by_group(enlarged if design.simple else plain).diagonal()
+    return Spread(
+        se=np.where(fewest > 1 + 1e-9, np.sqrt(np.maximum(reported, 0)), np.nan),
+        covariance=by_group(enlarged),
+        df=design.degrees_of_freedom(fewest),
+        parts=np.maximum(enlarged.diagonal(), 0).reshape(groups, sources),
+        sizes=sizes,
+    )
+
+
+def small_sample_factor(units: Floats) -> Floats:
+    """n / (n - 1): residuals about a group's own mean understate its variance."""
+    return ratio(units, np.where(units > 1 + 1e-9, units - 1, 0), 1)

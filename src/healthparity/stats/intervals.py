@@ -1,0 +1,39 @@
+"""Interval formulas, and the t distribution behind them."""
+
+import numpy as np
+from scipy import special
+
+from healthparity.runtime.arrays import Floats
+from healthparity.stats.design import ratio
+
+ALPHA = 0.05
+
+
+def critical(df: Floats | float, alpha: float = ALPHA) -> Floats:
+    """The two-sided critical value of t. It is NaN where there are too few units to say."""
+    df = np.asarray(df, dtype=float)
+    t = special.stdtrit(np.clip(df, 0.5, 1e12), 1 - alpha / 2)
+    normal = special.ndtri(1 - alpha / 2)
+    return np.where(np.isinf(df), normal, np.where(df >= 0.5, t, np.nan))
+
+
+def two_sided_p(statistic: Floats, df: Floats) -> Floats:
+    t = special.stdtr(np.clip(df, 0.5, 1e12), -np.abs(statistic))
+    tail = np.where(np.isinf(df), special.ndtr(-np.abs(statistic)), t)
+    return np.where(df >= 0.5, 2 * tail, np.nan)
+
+
+def wilson(rate: Floats, size: Floats, z: Floats) -> tuple[Floats, Floats]:
+    pull = ratio(z**2, size)
+    centre = (rate + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    # Rounding must not leave an interval that stops short of a rate of 0 or 1.
+    return np.clip(centre - reach, 0, rate), np.clip(centre + reach, rate, 1)
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's adjustment over the values that are not NaN."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)

@@ -1,0 +1,63 @@
+"""Scores sorted once within each group and class, for AUC, curves and cut-offs to share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.design import Design
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Everything here is in the order `rows`: by group, non-cases before cases, then by score."""
+
+    rows: Ints
+    scores: Floats
+    design: Design
+    # Non-cases and cases in each group.
+    counts: Ints
+
+    @classmethod
+    def of(cls, score: Floats, case: Bools, groups: Ints, size: int, design: Design) -> "Ranking":
+        cells = groups.astype(np.int16) * 2 + case.view(np.int8)
+        rows = np.argsort(cells, kind="stable")
+        counts = np.bincount(cells, minlength=2 * size)
+        scores = score[rows]
+        for end, count in zip(np.cumsum(counts), counts, strict=True):
+            cell = slice(end - count, end)
+            order = np.argsort(scores[cell])
+            rows[cell], scores[cell] = rows[cell][order], scores[cell][order]
+        return cls(rows, scores, design.take(rows), counts.reshape(size, 2))
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
+
+    @property
+    def cells(self) -> Ints:
+        return np.repeat(np.arange(2 * self.size), self.counts.ravel())
+
+    @cached_property
+    def _ends(self) -> Ints:
+        return np.append(0, np.cumsum(self.counts))
+
+    def span(self, group: int, *, case: bool) -> slice:
+        cell = 2 * group + case
+        return slice(self._ends[cell], self._ends[cell + 1])
+
+    def in_row_order(self, values: Floats) -> Floats:
+        restored = np.empty(len(self.rows))
+        restored[self.rows] = values
+        return restored
+
+    def reaching(self, group: int, cuts: Floats, values: Floats | None = None) -> Floats:
+        """The sum of `values`, or the count, at or above each cut, for non-cases and for cases."""
+        sums = []
+        for span in (self.span(group, case=False), self.span(group, case=True)):
+            above = span.stop - span.start - np.searchsorted(self.scores[span], cuts)
+            if values is not None:
+                above = np.append(0, np.cumsum(values[span][::-1]))[above]
+            sums.append(above)
+        return np.array(sums, dtype=float)

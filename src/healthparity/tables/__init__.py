@@ -1,0 +1,1 @@
+"""Files and frames in, typed columns out. This is the only place that parses."""

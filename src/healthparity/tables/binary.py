@@ -1,0 +1,114 @@
+"""Columns of yes and no: outcomes and ready decisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from healthparity.runtime.arrays import Bools
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.tables.labels import Labels, labels
+from healthparity.tables.table import Table
+from healthparity.tables.text import MISSING_MARKERS, folded
+
+_PLAIN = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_MOST_VALUES = 1000
+
+
+@dataclass(frozen=True)
+class Binary:
+    yes: Bools
+    known: Bools
+    # Whether each value of the column counts as positive, by its folded spelling.
+    coding: dict[str, bool]
+
+
+def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--positive") -> Binary:
+    """0/1, true/false and yes/no speak for themselves. Any other coding needs `positive`."""
+    found = _values(table, column, positive)
+    if positive:
+        return _coded(found, _stated(table, column, found, positive, flag))
+    if plain := _plain(table, column, found):
+        return _coded(found, plain)
+    choices = listing((f"{flag} {_typed(name)}" for name in found.names[:4]), word="or")
+    raise InputError(
+        f"{table.place(column)} holds {listing(map(_typed, found.names))}, so it is not clear "
+        "which is positive.",
+        f"Add {choices}." + (" Repeat it for several." if len(found.names) > 2 else ""),
+    )
+
+
+def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str]) -> Binary:
+    """A ready decision is coded like the outcome or plainly. Where those clash, the user says."""
+    if not positive:
+        found = _values(table, column, ())
+        keys = {folded(name) for name in found.names}
+        like_outcome = {key: outcome.coding[key] for key in keys & outcome.coding.keys()}
+        plain = _plain(table, column, found)
+        if keys == outcome.coding.keys() or (not plain and keys == like_outcome.keys()):
+            if plain and plain != like_outcome:
+                table.assume(column, "was read with the outcome's coding, as --positive gave it.")
+            return _coded(found, like_outcome)
+        overlaps = plain and keys == like_outcome.keys() and plain != like_outcome
+        if overlaps or (plain and any(yes and not plain[key] for key, yes in like_outcome.items())):
+            raise InputError(
+                f"{table.place(column)} holds {listing(found.names)}, and the outcome is coded "
+                "otherwise, so it is not clear which is a positive decision.",
+                "Add --predicted-positive with that value.",
+            )
+    return binary(table, column, positive, "--predicted-positive")
+
+
+def _values(table: Table, column: str, positive: Sequence[str]) -> Labels:
+    # "None" is a real answer, as in "complications: None", at least as often as it is a marker.
+    found = labels(table, column, _MOST_VALUES, markers=True)
+    if positive and len(found.names) == 1:
+        named = labels(table, column, _MOST_VALUES)
+        if "none" in map(folded, named.names) and len(named.names) == 2:
+            return named
+    if not found.names:
+        raise InputError(f"{table.place(column)} has no values.", "Choose another column.")
+    return found
+
+
+def _plain(table: Table, column: str, found: Labels) -> dict[str, bool]:
+    keys = [folded(name) for name in found.names]
+    if all(key in _PLAIN for key in keys):
+        return {key: _PLAIN[key] for key in keys}
+    stored = {folded(label): code for code, label in table.value_labels.get(column, {}).items()}
+    if all(stored.get(key) in (0, 1) for key in keys):
+        ones = [name for name in found.names if stored[folded(name)] == 1]
+        table.assume(column, f"is stored as 0 and 1, so 1 ({listing(ones)}) is positive.")
+        return {key: stored[key] == 1 for key in keys}
+    return {}
+
+
+def _stated(
+    table: Table, column: str, found: Labels, positive: Sequence[str], flag: str
+) -> dict[str, bool]:
+    coding = {folded(name): False for name in found.names}
+    by_code = {folded(code): folded(x) for code, x in table.value_labels.get(column, {}).items()}
+    for value in positive:
+        key = folded(value)
+        alike = [other for other in coding if key in _PLAIN and _PLAIN.get(other) == _PLAIN[key]]
+        matches = [key] if key in coding else [k for k in [by_code.get(key), *alike] if k in coding]
+        if not matches:
+            marker = " That is a marker of missing values." if key in MISSING_MARKERS else ""
+            raise InputError(
+                f"{table.place(column)} never holds {quoted(value)}.{marker}",
+                f"Give {flag} one of its values: {listing(map(_typed, found.names), word='or')}.",
+            )
+        coding.update(dict.fromkeys(map(str, matches), True))
+    negative = [name for name in found.names if not coding[folded(name)]]
+    if len(negative) > 1:
+        table.assume(column, f"holds {listing(map(quoted, negative))}, all counted as negative.")
+    return coding
+
+
+def _coded(found: Labels, coding: dict[str, bool]) -> Binary:
+    lookup = np.array([*(coding[folded(name)] for name in found.names), False])
+    return Binary(lookup[found.codes], found.codes >= 0, coding)
+
+
+def _typed(name: str) -> str:
+    return name if name.isalnum() else quoted(name)

@@ -1,0 +1,25 @@
+"""Columns of region codes, which spreadsheets strip of zeros or turn into decimals."""
+
+import polars as pl
+
+from healthparity.tables.labels import distinct
+from healthparity.tables.table import Table
+from healthparity.tables.text import folded, spelled
+
+
+def code_key(code: object) -> str:
+    """Equal for 01001, 1001 and 1001.0, and for names in another letter case."""
+    key = folded(code)
+    return key.lstrip("0") or "0" if key.isdecimal() else key
+
+
+def region_codes(table: Table, column: str) -> pl.DataFrame:
+    """Each row's `code` as written, and the `key` by which it is matched. Both can be null."""
+    values, places = distinct(table, column)
+    absent = table.conventions.missing_codes(column) | {""}
+    codes = [None if folded(value) in absent else spelled(value) for value in values]
+    keys = [code and code_key(code) for code in codes]
+    lookup = pl.DataFrame(
+        {"code": [*codes, None], "key": [*keys, None]}, dict.fromkeys(("code", "key"), pl.String)
+    )
+    return lookup.select(pl.all().gather(pl.Series(places)))

@@ -1,0 +1,96 @@
+"""Columns of dates, however they are written."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.record import assume
+from healthparity.tables.labels import distinct
+from healthparity.tables.table import Table
+from healthparity.tables.text import MISSING_MARKERS, folded
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_TIME = re.compile(r"[ t]\d{1,2}:\d\d.*$")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
+_DAY_THEN_NAME = re.compile(r"(\d\d?)[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
+_NAME_THEN_DAY = re.compile(r"([a-z]{3,9})[-/. ]*(\d\d?)[-/., ]+(\d{4})")
+_SERIAL = re.compile(r"[2-6]\d{4}")
+_SERIAL_ZERO = date(1899, 12, 30)
+_ORDERS = ("day-first", "month-first")
+
+
+def dates(table: Table, column: str) -> pl.Series:
+    cells = table.column(column)
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.dt.date()
+    values, places = distinct(table, column)
+    absent = MISSING_MARKERS | table.conventions.missing_codes(column)
+    texts = [folded(value) for value in values]
+    filled = [text for text in texts if text not in absent]
+    unreadable = np.array([*(text not in absent and not is_date(text) for text in texts), False])
+    table.refuse(
+        column, pl.Series(unreadable[places]), "which is not a date", "Write it as in 2020-12-31."
+    )
+    read = parse_dates(filled, table.place(column), table.conventions.date_order)
+    by_text = dict(zip(filled, read, strict=True))
+    return pl.Series(column, [*map(by_text.get, texts), None], dtype=pl.Date).gather(places)
+
+
+def is_date(text: str) -> bool:
+    return any(_date(folded(text), order) for order in _ORDERS)
+
+
+def parse_dates(texts: Sequence[str], place: str, stated_order: str | None) -> list[date]:
+    """Read dates that belong together, and so put the day and the month in one order."""
+    keys = [folded(text) for text in texts]
+    orders = [stated_order] if stated_order else _ORDERS
+    readings = {order: [_date(key, order) for key in keys] for order in orders}
+    whole = {order: days for order, days in readings.items() if all(days)}
+    if not whole:
+        misfits = [quoted(texts[days.index(None)]) for days in readings.values()]
+        problem = f"does not fit --date-order {stated_order}" if stated_order else "mixes orders"
+        raise InputError(
+            f"{place} {problem}: it holds {' and '.join(misfits)}.",
+            "Write every date as in 2020-12-31.",
+        )
+    (order, days), *rival = whole.items()
+    if rival and rival[0][1] != days:
+        open_one = next(t for t, a, b in zip(texts, days, rival[0][1], strict=True) if a != b)
+        raise InputError(
+            f"{place} holds dates such as {quoted(open_one)}, where either the day or the month "
+            "could come first.",
+            "Add --date-order day-first or --date-order month-first.",
+        )
+    if not rival and not stated_order:
+        assume(f"{place} has its dates {order}, the only order that fits them all.")
+    if any(_SERIAL.fullmatch(key) for key in keys):
+        assume(f"{place} has spreadsheet day numbers, where 43831 is 2020-01-01.")
+    return [day for day in days if day]
+
+
+def _date(text: str, order: str) -> date | None:
+    text = _TIME.sub("", text)
+    try:
+        if _SERIAL.fullmatch(text):
+            return _SERIAL_ZERO + timedelta(int(text))
+        if found := _YEAR_FIRST.fullmatch(text):
+            year, month, day = filter(None, found.groups())
+        elif found := _YEAR_LAST.fullmatch(text):
+            first, second, year = found.groups()
+            day, month = (first, second) if order == "day-first" else (second, first)
+        elif found := _DAY_THEN_NAME.fullmatch(text):
+            day, month, year = found.groups()
+        elif found := _NAME_THEN_DAY.fullmatch(text):
+            month, day, year = found.groups()
+        else:
+            return None
+        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+        number = int(month) if month.isdecimal() else _MONTHS.index(month[:3]) + 1
+        return date(century + int(year), number, int(day))
+    except ValueError:
+        return None

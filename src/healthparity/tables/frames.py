@@ -1,0 +1,104 @@
+"""Tables and columns that are already in memory: polars, pandas, Arrow, NumPy and lists."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.tables.header import Wanted, headings
+from healthparity.tables.table import Table
+
+
+def is_pandas(value: object) -> bool:
+    return hasattr(value, "iloc") and hasattr(value, "index")
+
+
+def read_frame(name: str, frame: Any, wanted: Wanted) -> Table:
+    if is_pandas(frame) and hasattr(frame, "columns"):
+        arrays = [frame.iloc[:, i] for i in range(frame.shape[1])]
+        return _from_arrays(name, list(frame.columns), arrays, wanted)
+    if isinstance(frame, Mapping):
+        require_same_index(frame.values())
+        return _from_arrays(name, list(frame), list(frame.values()), wanted)
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return read_lazy(name, frame.lazy(), wanted)
+    if hasattr(frame, "__arrow_c_stream__"):
+        return read_lazy(name, pl.DataFrame(frame).lazy(), wanted)
+    raise InputError(
+        f"A {type(frame).__name__} cannot be read as a table.",
+        "Give a path, or a pandas, polars or Arrow table.",
+    )
+
+
+def read_lazy(name: str, frame: pl.LazyFrame, wanted: Wanted, *, compact: bool = False) -> Table:
+    """With `compact`, text is held as categories, which take a quarter of the memory."""
+    schema = frame.collect_schema()
+    header = headings(schema.names())
+    columns = []
+    for column, position in wanted.positions(header, name).items():
+        cells = pl.nth(position)
+        if compact and schema.dtypes()[position] == pl.String:
+            cells = cells.cast(pl.Categorical(pl.Categories.random()))
+        columns.append(cells.alias(column))
+    return Table(name, header, frame.select(columns).collect())
+
+
+def _from_arrays(name: str, names: list[Any], arrays: list[Any], wanted: Wanted) -> Table:
+    header = headings(names)
+    positions = wanted.positions(header, name)
+    return Table(
+        name, header, side_by_side({c: as_series(c, arrays[i]) for c, i in positions.items()})
+    )
+
+
+def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+    if len({len(series) for series in columns.values()}) > 1:
+        lengths = ", ".join(f"{quoted(name)} {len(series):,}" for name, series in columns.items())
+        raise InputError(
+            f"The columns differ in length: {lengths}.", "Give one value a row in each."
+        )
+    return pl.DataFrame(columns)
+
+
+def as_series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if is_pandas(values) and values.ndim == 1:
+        if values.dtype.kind in "iuf" and not (values.hasnans and values.dtype.kind != "f"):
+            plain = getattr(values.dtype, "numpy_dtype", values.dtype)
+            return pl.Series(name, values.to_numpy(plain, na_value=np.nan if values.hasnans else 0))
+        codes, distinct = values.factorize()
+        texts = pl.Series(name, [*map(str, distinct), None], dtype=pl.String)
+        return texts.gather(np.where(codes < 0, len(distinct), codes))
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return pl.Series(name, values)
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()
+    array = values if isinstance(values, np.ndarray) else np.asarray(values, dtype=object)
+    if array.ndim != 1:
+        raise InputError(
+            f"{quoted(name)} has the shape {array.shape}, and a column has one value a row.",
+            "From predict_proba, take [:, 1].",
+        )
+    if array.dtype.kind in "iufbU":
+        return pl.Series(name, array)
+    texts_or_none = [None if _is_missing(value) else str(value) for value in array]
+    return pl.Series(name, texts_or_none, dtype=pl.String)
+
+
+def _is_missing(value: object) -> bool:
+    nan = isinstance(value, float | np.floating) and np.isnan(value)
+    return value is None or bool(nan) or type(value).__name__ in ("NAType", "NaTType")
+
+
+def require_same_index(objects: Iterable[object]) -> None:
+    """Pandas pairs rows by index and arrays pair them by position, so the two must agree."""
+    indexes = [value.index for value in objects if is_pandas(value)]  # type: ignore[attr-defined]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
+        raise InputError(
+            "The pandas columns have different indexes, so it is not clear which rows belong "
+            "together.",
+            "Put them in one frame, or use .to_numpy() on each if they are already in one order.",
+        )

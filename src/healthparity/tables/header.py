@@ -1,0 +1,57 @@
+"""Finds the header among title rows, and a user's columns in the header."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.tables.text import folded, spelled
+
+# How far down a file the header may be.
+HEADER_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns to load: those named, and any others that `also` picks by their heading."""
+
+    names: Sequence[str]
+    also: Callable[[str], bool] | None = None
+
+    def fit(self, row: Sequence[object]) -> tuple[int, int]:
+        """How well a row would do as the header: the names it holds, then its width."""
+        cells = [key for cell in row if cell is not None and (key := folded(cell))]
+        return len(set(cells) & {folded(name) for name in self.names}), len(cells)
+
+    def header_row(self, rows: Sequence[Sequence[object]]) -> int:
+        fits = [self.fit(row) for row in rows]
+        if max(fits)[0]:
+            return fits.index(max(fits))
+        # No name is there. The first full row gives the best suggestions.
+        return next(i for i, (_, width) in enumerate(fits) if 2 * width >= max(fits)[1])
+
+    def positions(self, header: Sequence[str], source: str) -> dict[str, int]:
+        """The place of each wanted column that the header holds, under the name asked for."""
+        keys = [folded(cell) for cell in header]
+        names = list(self.names)
+        if self.also:
+            asked = {folded(name) for name in names}
+            others = (cell for cell, key in zip(header, keys, strict=True) if key not in asked)
+            names += [cell for cell in others if cell and self.also(cell)]
+        found = {}
+        for name in names:
+            key, exact = folded(name), spelled(name)
+            places = [i for i, other in enumerate(keys) if other == key]
+            places = [i for i in places if header[i] == exact] or places
+            if len(places) > 1:
+                raise InputError(
+                    f"{source}: columns {listing(i + 1 for i in places)} are all called "
+                    f"{quoted(name)}.",
+                    "Rename or remove all but one.",
+                )
+            if places:
+                found[name] = places[0]
+        return found
+
+
+def headings(row: Sequence[object]) -> list[str]:
+    return ["" if cell is None else spelled(cell) for cell in row]

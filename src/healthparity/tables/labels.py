@@ -1,0 +1,105 @@
+"""Columns of names: groups, categories and identifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.arrays import Ints
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.tables.table import Table
+from healthparity.tables.text import MISSING_MARKERS, folded, natural_order, spelled
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`codes` index `names`. A row with no value has -1."""
+
+    names: Sequence[str]
+    codes: Ints
+
+
+def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Series, Ints]:
+    """A column's distinct values, and each row's place among them. Empty cells come last."""
+    cells = table.column(column)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "Give plain values.")
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    lazy = cells.to_frame("cell").lazy()
+    values = lazy.select(pl.first().unique()).collect().to_series().drop_nulls()
+    if most is not None and len(values) > most:
+        raise InputError(
+            f"{table.place(column)} has {len(values):,} different values, so it looks like an "
+            "identifier or a measurement.",
+            "Choose a column with a few categories. To group by a number, cut it, as in "
+            f"{column}:q4.",
+        )
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        values = values.cast(pl.String).sort()
+        place = pl.first().cast(pl.Enum(values)).to_physical()
+    else:
+        values = values.sort()
+        place = pl.first().replace_strict(values, range(len(values)), default=None)
+    small = pl.Int16 if len(values) < 2**15 - 1 else pl.Int32
+    places = lazy.select(place.cast(small).fill_null(len(values))).collect()
+    return values, places.to_series().to_numpy()
+
+
+def labels(table: Table, column: str, most: int | None = None, *, markers: bool = False) -> Labels:
+    """Spellings that differ in case or spacing are one label, shown as most rows have it.
+
+    A group can really be called NA, so the usual markers are missing only with `markers`, or in
+    a column that otherwise holds numbers.
+    """
+    values, places = distinct(table, column, most)
+    counts = np.bincount(places, minlength=len(values) + 1)
+    value_labels = table.value_labels.get(column, {})
+    stored = values.cast(pl.String).to_list() if values.dtype == pl.Float32 else values.to_list()
+    names = [spelled(value_labels.get(value, value)) for value in stored]
+    keys = [folded(name) for name in names]
+
+    absent = table.conventions.missing_codes(column) | {""}
+    usual = {key for name, key in zip(names, keys, strict=True) if name.lower() in MISSING_MARKERS}
+    others = set(keys) - usual - absent
+    if markers or (
+        others and all(key.lstrip("-").replace(".", "", 1).isdecimal() for key in others)
+    ):
+        absent |= usual
+    elif kept := [name for name, key in zip(names, keys, strict=True) if key in usual - absent]:
+        table.assume(
+            column,
+            f"holds {listing(map(quoted, kept))}, kept as a name. "
+            "If that means missing, say so with --missing.",
+        )
+
+    spellings: dict[str, dict[str, int]] = {}
+    for i, (value, name, key) in enumerate(zip(stored, names, keys, strict=True)):
+        if key in absent or folded(value) in absent:
+            keys[i] = ""
+        else:
+            seen = spellings.setdefault(key, {})
+            seen[name] = seen.get(name, 0) + counts[i]
+    shown = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
+    for key, seen in spellings.items():
+        if len(seen) > 1:
+            spelt = listing(map(quoted, sorted(seen)))
+            table.assume(column, f"has the spellings {spelt}, all read as {quoted(shown[key])}.")
+    order = sorted(shown, key=natural_order)
+    position = {key: i for i, key in enumerate(order)}
+    lookup = np.array([*(position.get(key, -1) for key in keys), -1], dtype=places.dtype)
+    return Labels([shown[key] for key in order], lookup[places])
+
+
+def identifiers(table: Table, column: str) -> Ints:
+    """A code for each distinct identifier, such as a patient's. Letter case counts here."""
+    values, places = distinct(table, column)
+    text = values.cast(pl.String).str.strip_chars().str.replace(r"^(\d+)\.0+$", "$1")
+    absent = table.conventions.missing_codes(column) | {""}
+    markers = text.str.to_lowercase().is_in(list(MISSING_MARKERS))
+    missing = text.str.to_lowercase().is_in(list(absent))
+    if text.filter(~markers & ~missing).str.contains(r"^\d+$").all():
+        missing |= markers
+    lookup = np.where(missing, -1, text.rank("dense").cast(pl.Int32) - 1)
+    return np.append(lookup, -1)[places]

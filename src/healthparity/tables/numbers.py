@@ -1,0 +1,124 @@
+"""Columns of numbers, however they are written. Missing values become NaN."""
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import InputError
+from healthparity.tables.table import Table
+from healthparity.tables.text import MISSING_MARKERS
+
+
+def _pattern(decimal: str, grouping: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}({grouping}\d{{3}})+|[1-9]\d?({grouping}\d\d)+{grouping}\d{{3}}"
+    return rf"^[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)(e[+-]?\d+)?$"
+
+
+_STYLES = {"point": _pattern(r"\.", "[, ']"), "comma": _pattern(",", "[. ']")}
+_GROUPING = {"point": "[, ']", "comma": "[. ']"}
+
+
+def numbers(table: Table, column: str, *, counts: bool = False) -> Floats:
+    """With `counts`, 12.000 is as likely twelve thousand as twelve, whatever the separator."""
+    cells = table.column(column)
+    declared = table.conventions.missing_codes(column)
+    if cells.dtype == pl.Float32:  # Widening 0.19 in binary would put it under a cut-off of 0.19.
+        cells = _cast(cells, pl.String, pl.Float64)
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        values = cells.cast(pl.Float64)
+    elif cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        values = _parsed(table, column, cells.cast(pl.String), declared, counts)
+    else:
+        raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "It needs numbers.")
+    table.refuse(column, values.is_infinite(), "which is not finite", "Correct it, or empty it.")
+    codes = pl.Series(list(declared), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    array = values.to_numpy()
+    return np.where(np.isin(array, codes.to_numpy()), np.nan, array) if len(codes) else array
+
+
+def holds_numbers(table: Table, column: str) -> bool:
+    """Whether most filled cells are numbers. Any text among them is then a slip, not a category."""
+    cells = table.column(column)
+    if column in table.value_labels or cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells.dtype.is_numeric() and column not in table.value_labels
+    text = _tidied(cells.cast(pl.String), table.conventions.missing_codes(column)).drop_nulls()
+    numeric = text.str.strip_suffix("%").str.contains("|".join(_STYLES.values()))
+    return len(text) > 0 and numeric.sum() > 0.9 * len(text)
+
+
+def _cast(cells: pl.Series, *types: type[pl.DataType]) -> pl.Series:
+    cast = pl.first()
+    for dtype in types:
+        cast = cast.cast(dtype, strict=False)
+    return cells.to_frame().lazy().select(cast).collect().to_series()
+
+
+def _tidied(cells: pl.Series, declared: set[str]) -> pl.Series:
+    text = pl.first().str.normalize("NFKC").str.strip_chars(" \t\r\n\x00").str.to_lowercase()
+    text = text.str.replace_many(["\u2212", "\u2019", " %"], ["-", "'", "%"])
+    markers = list(MISSING_MARKERS | declared)
+    return cells.to_frame().select(pl.when(~text.is_in(markers)).then(text)).to_series()
+
+
+def _parsed(
+    table: Table, column: str, cells: pl.Series, declared: set[str], counts: bool
+) -> pl.Series:
+    stated = table.conventions.decimal
+    point_in_doubt = not stated and (table.semicolons or counts)
+    plain = _cast(cells, pl.Float64)
+    settled = stated != "comma" and not (
+        point_in_doubt and cells.str.contains(".", literal=True).any()
+    )
+    if settled and plain.null_count() == cells.null_count():
+        return plain
+
+    text = _tidied(cells, declared)
+    if marked := text.null_count() - cells.null_count():
+        table.assume(column, f"has {marked:,} cell(s) with a marker such as NA, taken as missing.")
+    percent = text.str.ends_with("%")
+    text = text.str.strip_suffix("%")
+    style = _decimal_mark(table, column, text, point_in_doubt)
+    digits = text.str.replace_all(_GROUPING[style], "").str.replace(",", ".", literal=True)
+    if not percent.any():
+        return digits.cast(pl.Float64)
+    table.refuse(
+        column, ~percent, "while other rows have a percent sign", "Write them all in one form."
+    )
+    table.assume(column, "has percent signs, so 25% was read as 0.25.")
+    # Moving the point in the text gives exactly the number that 0.191 would; dividing may not.
+    shifted = (digits + "e-2").cast(pl.Float64, strict=False)
+    return shifted.fill_null(digits.cast(pl.Float64) / 100)
+
+
+def _decimal_mark(table: Table, column: str, text: pl.Series, point_in_doubt: bool) -> str:
+    fits = {style: text.str.contains(pattern) for style, pattern in _STYLES.items()}
+    table.refuse(
+        column,
+        ~(fits["point"] | fits["comma"]),
+        "which is not a number",
+        "Correct it, or add --missing with that text if it means that there is no value.",
+    )
+    if stated := table.conventions.decimal:
+        problem = f"which does not fit --decimal {stated}"
+        table.refuse(column, ~fits[stated], problem, "Write all numbers with one decimal mark.")
+        return stated
+    if not fits["point"].all():
+        other = table.cell(column, (~fits["point"]).arg_true()[0]).rpartition(" holds ")[2]
+        table.refuse(
+            column,
+            ~fits["comma"],
+            f"and {other}, so it mixes decimal points and decimal commas",
+            "Write all numbers with one decimal mark.",
+        )
+        table.assume(column, "was read with a decimal comma.")
+        return "comma"
+    if fits["comma"].all():
+        table.refuse(
+            column,
+            text.str.contains("[,.]" if point_in_doubt else ","),
+            "where the mark could be a decimal mark or set off thousands",
+            "Add --decimal point if 1,234 is over a thousand, or --decimal comma if 1.234 is.",
+        )
+    if text.str.contains(",", literal=True).any():
+        table.assume(column, "was read with commas between thousands.")
+    return "point"

@@ -1,0 +1,100 @@
+"""The one way in: any file or frame becomes a `Table`."""
+
+import gzip
+import hashlib
+import os
+import sys
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from healthparity.runtime.errors import InputError, suggestion
+from healthparity.runtime.options import FilePath, Source
+from healthparity.runtime.record import current_record
+from healthparity.tables.delimited import read_delimited
+from healthparity.tables.frames import read_frame, read_lazy
+from healthparity.tables.header import Wanted
+from healthparity.tables.table import Conventions, Table
+
+_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_STATISTICAL = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
+
+
+def read_table(
+    source: Source,
+    names: Sequence[str],
+    conventions: Conventions,
+    also: Callable[[str], bool] | None = None,
+) -> Table:
+    """Load the named columns that the source has. Using one that it lacks raises `InputError`."""
+    wanted = Wanted(list(dict.fromkeys(names)), also)
+    if isinstance(source, str | os.PathLike):
+        table = _read_file(source, wanted, conventions.sheet)
+    else:
+        table = read_frame("The table", source, wanted)
+    if table.frame.width and table.frame.is_empty():
+        raise InputError(f"{table.name} has a header and no rows.", "Export it again.")
+    return replace(table, conventions=conventions)
+
+
+def existing_file(source: FilePath) -> Path:
+    path = Path(source).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder.", "Give the path of a file.")
+    if not path.exists():
+        neighbours = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
+        near = suggestion(path.name, neighbours, "files")
+        remedy = near if near.startswith("Did") else f"Check the path. This folder is {Path.cwd()}."
+        raise InputError(f"There is no file {path}.", remedy)
+    return path
+
+
+def file_bytes(source: FilePath) -> bytes:
+    """A file's content, unzipped. Its hash goes into the record of the run."""
+    path = None if source == "-" else existing_file(source)
+    try:
+        raw = path.read_bytes() if path else sys.stdin.buffer.read()
+        current_record().inputs[str(path.absolute()) if path else "-"] = hashlib.sha256(
+            raw
+        ).hexdigest()
+        return gzip.decompress(raw) if raw.startswith(_GZIP) else raw
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{source} cannot be read: {error}", "Check that it is whole, and yours to read."
+        ) from None
+
+
+def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
+    name = "Standard input" if source == "-" else Path(source).name
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if name.lower().endswith(".parquet"):  # Scanned in place: it may be larger than memory.
+        return _read_parquet(name, existing_file(source), wanted)
+    raw = file_bytes(source)
+    if raw.startswith(_PARQUET):
+        return _read_parquet(name, raw, wanted)
+    if raw.startswith(_WORKBOOKS):
+        from healthparity.tables.workbook import read_workbook
+
+        return read_workbook(name, raw, wanted, sheet)
+    if suffix in _STATISTICAL:
+        from healthparity.tables.statistical import read_statistical
+
+        return read_statistical(name, raw, wanted, suffix)
+    return read_delimited(name, raw, wanted)
+
+
+def _read_parquet(name: str, source: Path | bytes, wanted: Wanted) -> Table:
+    try:
+        if isinstance(source, Path):
+            with source.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            current_record().inputs[str(source.absolute())] = digest
+        frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        return read_lazy(name, frame, wanted, compact=True)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}", "Export it again."
+        ) from None

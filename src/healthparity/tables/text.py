@@ -1,0 +1,32 @@
+"""When two spellings mean the same thing."""
+
+import re
+import unicodedata
+
+# What exports and spreadsheets write where a number is missing, in lower case.
+MISSING_MARKERS = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "nat", "missing", "?", ".", "-", "--"}
+    | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+)
+_WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+_PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
+
+
+def spelled(value: object) -> str:
+    """A cell as a name: trimmed, with accents composed, and 12.0 as 12."""
+    text = unicodedata.normalize("NFC", str(value)).strip(_PADDING).strip()
+    return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(text)) else text
+
+
+def folded(value: object) -> str:
+    """A key that is equal for spellings that differ only in case, spacing or a final stop."""
+    text = " ".join(unicodedata.normalize("NFKC", spelled(value)).casefold().split())
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
+def natural_order(name: str) -> list[tuple[float, str]]:
+    """A sort key that puts 2 before 10."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", name):
+        return [(float(name), name)]
+    parts = filter(None, re.split(r"(\d+)", name))
+    return [(float(part), part) if part.isdecimal() else (float("inf"), part) for part in parts]

@@ -1,0 +1,1 @@
+"""`run` and `demo`: the only code that knows every command."""

@@ -1,0 +1,14 @@
+"""Every command that gives a `Result`, by its name on the command line."""
+
+from collections.abc import Callable
+from typing import Any
+
+from healthparity.patients.classifier import audit_classifier
+from healthparity.regions.audit_corrections import audit_corrections
+from healthparity.regions.correct import correct
+from healthparity.regions.reproduce import reproduce
+
+_FUNCTIONS: list[Any] = [audit_classifier, audit_corrections, correct, reproduce]
+COMMANDS: dict[str, Callable[..., Any]] = {
+    function.command_name: function for function in _FUNCTIONS
+}

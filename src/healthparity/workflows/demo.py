@@ -1,0 +1,95 @@
+"""`demo`: the main audits, offline, on data that come with the package."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from healthparity.patients.classifier import audit_classifier
+from healthparity.regions.audit_corrections import audit_corrections
+from healthparity.runtime import options as common
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.options import Option
+from healthparity.runtime.writing import write_together
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from healthparity.parity.result import Result
+
+DIABETES = Path(__file__).parent / "data" / "nhanes_diabetes.csv"
+_NHANES = "CDC's NHANES 2017-2018 (public domain), without its survey weights"
+_SIMULATED = (
+    "SIMULATED. No region and no count is real. Remote regions report half of their deaths."
+)
+
+
+def demo(
+    *,
+    out: Annotated[
+        str, Option("The folder for the reports and their data.", "Running")
+    ] = "healthparity-demo",
+    jobs: common.Jobs = None,
+) -> "dict[Path, Result]":
+    """Run the main audits offline, on a real diabetes screen and a simulated epidemic.
+
+    Example:
+        healthparity demo
+    """
+    from healthparity.regions.simulate import simulate_epidemic
+
+    epidemic = simulate_epidemic(200, 400, remote_deaths_reported=0.5)
+    folder = Path(out).expanduser()
+    data = _example_files(
+        folder / "data",
+        {
+            "simulated_counts.csv": epidemic.counts,
+            "simulated_regions.csv": epidemic.regions,
+            "simulated_truth.csv": epidemic.truth,
+        },
+    )
+    screen = audit_classifier(
+        data / DIABETES.name,
+        outcome="diabetes",
+        score="risk",
+        threshold=0.15,
+        group=["ethnicity", "sex"],
+        reference="ethnicity=White",
+    )
+    corrections = audit_corrections(
+        counts=data / "simulated_counts.csv",
+        regions=data / "simulated_regions.csv",
+        truth=data / "simulated_truth.csv",
+        counts_are="daily",
+        group="kind",
+        horizon=[7, 14],
+        jobs=jobs,
+    )
+    results = {
+        folder / "diabetes-screen": _titled(
+            screen, "A diabetes screen, audited on real survey data", _NHANES
+        ),
+        folder / "simulated-epidemic": _titled(
+            corrections, "A case correction in a simulated epidemic", _SIMULATED
+        ),
+    }
+    for place, result in results.items():
+        result.save(place)
+    return results
+
+
+def _titled(result: "Result", title: str, source: str) -> "Result":
+    return replace(result, title=title, about={"Source": source, **result.about})
+
+
+def _example_files(folder: Path, tables: "dict[str, pl.DataFrame]") -> Path:
+    """The demo's inputs are written out, so that its settings can be run again and changed."""
+    files = {name: table.write_csv().encode() for name, table in tables.items()}
+    files[DIABETES.name] = DIABETES.read_bytes()
+    for name, content in files.items():
+        if (folder / name).exists() and (folder / name).read_bytes() != content:
+            raise InputError(
+                f"{folder / name} is not the demo's own file, or has been changed.",
+                "Choose another --out folder, or move that file away.",
+            )
+    write_together(folder, files)
+    return folder

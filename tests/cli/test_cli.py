@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from helpers import people
+
+from healthparity.cli import main
+
+FLAGS = ["--outcome", "sick", "--score", "risk", "--threshold", "0.3", "--group", "site"]
+
+
+@pytest.fixture
+def file(tmp_path):
+    people().write_csv(tmp_path / "scores.csv")
+    return tmp_path / "scores.csv"
+
+
+def audit(file, *more):
+    return main(["audit", "classifier", str(file), *FLAGS, *map(str, more)])
+
+
+def test_a_run_writes_the_report_the_tables_and_the_settings(file, tmp_path, capsys):
+    assert audit(file, "--out", tmp_path / "out") == 0
+    assert "report.html" in capsys.readouterr().out
+    saved = json.loads((tmp_path / "out/result.json").read_text())
+    on_disk = {
+        p.relative_to(tmp_path / "out").as_posix()
+        for p in (tmp_path / "out").rglob("*")
+        if p.is_file()
+    }
+    assert (
+        set(saved["files"]) == on_disk >= {"report.html", "tables/metrics.csv", "tables/gaps.csv"}
+    )
+    assert saved["format"] == 1 and len(saved["inputs"][0]["sha256"]) == 64
+    assert tomllib.loads((tmp_path / "out/settings.toml").read_text())["options"]["group"] == [
+        "site"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("sick,", "sickk,", 'Did you mean "sickk"?'),
+        ("\n0,", "\n2,", "Add --positive 1 or --positive 2."),
+        (",0.5,", ",high,", 'holds "high" in row'),
+    ],
+)
+def test_bad_input_gives_a_remedy_and_exit_code_2(file, tmp_path, capsys, old, new, message):
+    file.write_text(file.read_text().replace(old, new))
+    assert audit(file, "--out", tmp_path / "out") == 2
+    error = capsys.readouterr().err
+    assert message in error and len(error.splitlines()) == 2
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_file(file, capsys):
+    assert audit(file.with_name("score.csv")) == 2
+    assert 'Did you mean "scores.csv"?' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--refrence", "site=A"], "--reference"),
+        (["--margin", "5"], "--margin"),
+        (["--criterion", "fair"], "equalized-odds"),
+        (["--reference", "site=Z"], 'no group "Z"'),
+    ],
+)
+def test_bad_usage(file, capsys, flags, message):
+    assert audit(file, *flags) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_an_internal_fault_exits_with_3(file, monkeypatch, capsys):
+    monkeypatch.setattr("healthparity.parity.compare.compare", lambda *_: 1 / 0)
+    assert audit(file) == 3
+    assert "fault in healthparity" in capsys.readouterr().err
+
+
+def test_quiet_prints_nothing(file, capsys):
+    assert audit(file, "--quiet") == 0
+    assert capsys.readouterr() == ("", "")
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys; from healthparity.cli import main; main(['audit', 'classifier', '--help']); "
+        "assert not {'numpy', 'polars'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Sampling design" in done.stdout and "Example" in done.stdout
+
+
+def test_the_demo_runs_without_a_network(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("used the network"))
+    monkeypatch.chdir(tmp_path)
+    assert main(["demo"]) == 0
+    assert "of cases for Asian" in capsys.readouterr().out
+    assert (
+        "SIMULATED" in (tmp_path / "healthparity-demo/simulated-epidemic/report.html").read_text()
+    )

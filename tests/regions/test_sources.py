@@ -1,0 +1,111 @@
+"""Each published layout, against the same file read by pandas."""
+
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from healthparity import InputError, audit_corrections, simulate_epidemic
+from healthparity.regions.sources.counts import read_counts
+from healthparity.regions.sources.places import read_regions
+from healthparity.tables.table import Conventions
+
+
+def read(*sources, counts_are=None):
+    return read_counts(sources, Conventions(), counts_are)
+
+
+def at(counts, key, day):
+    place = counts.keys.index(key), (day - counts.start).days
+    return counts.cases[place], counts.deaths[place]
+
+
+def test_nyt_files_of_two_years(data):
+    paths = [data / f"counties/us-counties-{year}.csv.gz" for year in (2020, 2021)]
+    counts, raw = read(*paths), pd.read_csv(paths[1]).query("date == '2021-03-01'")
+    for key, rows in (
+        ("6037", raw[raw.fips == 6037]),
+        ("36998", raw[raw.county == "New York City"]),
+    ):
+        assert at(counts, key, date(2021, 3, 1)) == tuple(rows.iloc[0][["cases", "deaths"]])
+    assert at(counts, "1001", date(2020, 2, 1)) == (0, 0)
+    assert np.isnan(at(counts, "72001", date(2021, 3, 1))[1])
+
+
+def test_a_cumulative_files_first_day_is_no_outbreak(data):
+    counts = read(data / "counties/us-counties-2021.csv.gz")
+    assert counts.weekly_mean(counts.cases)[counts.keys.index("6037"), :7].max() < 30_000
+
+
+@pytest.mark.parametrize(
+    ("pattern", "code"),
+    [("time_series_covid19_{}_US.csv.gz", "FIPS"), ("covid_{}_usafacts.csv.gz", "countyFIPS")],
+)
+def test_wide_files(data, pattern, code):
+    paths = [data / "counties" / pattern.format(measure) for measure in ("confirmed", "deaths")]
+    counts, raw = read(*paths[::-1]), [pd.read_csv(path) for path in paths]
+    assert at(counts, "6037", date(2020, 7, 4)) == tuple(
+        frame[frame[code] == 6037]["7/4/20"].item() for frame in raw
+    )
+    assert np.nansum(counts.cases[:, -1]) == raw[0].iloc[:, -1].sum()
+
+
+def test_nyt_rolling_averages_are_daily(data):
+    counts = read(data / "counties/nyt-rolling-averages-excerpt.csv")
+    assert counts.from_zero and "25027" in counts.keys
+
+
+def test_gaps_are_carried_and_revisions_kept():
+    days = [date(2020, 1, day) for day in (1, 2, 3, 5)]
+    table = pl.DataFrame({"region": ["a", "b", "b", "b"], "date": days, "cases": [1, 5, 4, 9]})
+    assert read(table, counts_are="cumulative").cases.tolist() == [[1, 1, 1, 1, 1], [0, 5, 4, 4, 9]]
+    assert read(table, counts_are="daily").cases.tolist() == [[1, 1, 1, 1, 1], [0, 5, 9, 9, 18]]
+
+
+def test_a_missing_year_is_refused(data):
+    with pytest.raises(InputError, match="no region has a row between 2020-12-31 and 2022-01-01"):
+        read(*(data / f"counties/us-counties-{year}.csv.gz" for year in (2020, 2022)))
+
+
+def test_the_census_file_with_all_its_years(data):
+    whole, arizona = (
+        read_regions([data / f"counties/cc-est2019-alldata{end}.csv.gz"], [], Conventions()).places
+        for end in ("", "-04")
+    )
+    assert (whole.population.sum(), np.median(whole.population)) == (328_239_523, 25_726)
+    same = whole.take(np.flatnonzero(whole.labels["state"] == "Arizona"))
+    assert same.labels.equals(arizona.labels)
+    assert (same.shares["Hispanic"] == arizona.shares["Hispanic"]).all()
+    assert (same.ages[85] == arizona.ages[85]).all()
+    assert "Doña Ana County, New Mexico" in whole.labels["name"]
+
+
+def test_a_users_geojson_is_matched_by_whichever_property_has_the_codes(tmp_path):
+    epidemic = simulate_epidemic(4, 200)
+    square = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 0]]]}
+    features = [
+        {"type": "Feature", "properties": {"n": i, "pcode": f"s00{i}"}, "geometry": square}
+        for i in (1, 2, 3)
+    ]
+    (tmp_path / "map.json").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+    options = {
+        "counts": epidemic.counts,
+        "regions": epidemic.regions,
+        "counts_are": "daily",
+        "group": "kind",
+        "horizon": 7,
+    }
+    result = audit_corrections(**options, shapes=tmp_path / "map.json")
+    assert [feature["id"] for feature in result.artifacts["shapes"]["features"]] == [
+        "S001",
+        "S002",
+        "S003",
+    ]
+    (tmp_path / "map.json").write_text("[]")
+    with pytest.raises(InputError, match="GeoJSON"):
+        audit_corrections(**options, shapes=tmp_path / "map.json")
