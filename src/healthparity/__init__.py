@@ -7,11 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from healthparity.patients.classifier import audit_classifier
+from healthparity.patients.load import load_model
+from healthparity.patients.thresholds import choose_thresholds
 from healthparity.regions.audit_corrections import audit_corrections
 from healthparity.regions.correct import correct
 from healthparity.regions.reproduce import reproduce
 from healthparity.runtime.errors import HealthparityError, InputError
 from healthparity.runtime.version import VERSION
+from healthparity.workflows.run import run
 
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
@@ -24,8 +27,11 @@ __all__ = [
     "Result",
     "audit_classifier",
     "audit_corrections",
+    "choose_thresholds",
     "correct",
+    "load_model",
     "reproduce",
+    "run",
     "simulate_epidemic",
 ]
 

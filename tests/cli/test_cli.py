@@ -34,9 +34,7 @@ def test_a_run_writes_the_report_the_tables_and_the_settings(file, tmp_path, cap
         set(saved["files"]) == on_disk >= {"report.html", "tables/metrics.csv", "tables/gaps.csv"}
     )
     assert saved["format"] == 1 and len(saved["inputs"][0]["sha256"]) == 64
-    assert tomllib.loads((tmp_path / "out/settings.toml").read_text())["options"]["group"] == [
-        "site"
-    ]
+    assert tomllib.loads((tmp_path / "out/settings.toml").read_text())["group"] == ["site"]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +73,7 @@ def test_bad_usage(file, capsys, flags, message):
 
 
 def test_an_internal_fault_exits_with_3(file, monkeypatch, capsys):
-    monkeypatch.setattr("healthparity.parity.compare.compare", lambda *_: 1 / 0)
+    monkeypatch.setattr("healthparity.parity.compare.holm", lambda *_: 1 / 0)
     assert audit(file) == 3
     assert "fault in healthparity" in capsys.readouterr().err
 

@@ -325,3 +325,10 @@ def test_curves_match_scikit_learn_and_hold_ten_people_a_step():
         assert sensitivity == pytest.approx(
             sk.recall_score(part["sick"], part["risk"] >= threshold)
         )
+
+
+def test_a_group_that_is_wholly_excluded_is_named():
+    table = people().with_columns(risk=pl.when(pl.col("site") != "B").then("risk"))
+    assert "Nothing can be said of site B" in audit_classifier(table, **AUDIT).findings[0]
+    with pytest.raises(InputError, match="missing score"):
+        audit_classifier(table, **AUDIT, reference="site=B")

@@ -392,3 +392,39 @@ def test_workers_and_row_order_change_nothing():
     }
     found = audit(method=["delay-cfr", "infection-dynamics"], origins=2, jobs=2, **shuffled).tables
     assert [name for name in expected if not expected[name].equals(found[name])] == []
+
+
+@pytest.mark.parametrize(
+    ("table", "reason"), [("counts", "counts stop early"), ("truth", "true counts stop early")]
+)
+def test_a_region_that_stops_reporting_is_not_scored_as_zero(table, reason):
+    cut = getattr(SMALL, table).filter(
+        (pl.col("region") != "S003") | (pl.col("date").dt.month() < 5)
+    )
+    assert row(audit(**{table: cut}), "excluded_regions", region="S003")["reason"] == reason
+
+
+def test_a_reference_with_no_region_left_is_an_error():
+    urban = SMALL.regions.filter(kind="Urban")["region"].implode()
+    counts = SMALL.counts.with_columns(
+        deaths=pl.when(pl.col("region").is_in(urban)).then(0).otherwise("deaths")
+    )
+    with pytest.raises(InputError, match=r"reference group .Urban. .* too few deaths"):
+        audit(counts=counts, reference="kind=Urban")
+
+
+def test_labels_check_each_other_only_against_one_reference():
+    epidemic = simulate_epidemic(60, 200)
+    shares = np.random.default_rng(0).dirichlet([1, 1, 1], 60).T
+    regions = epidemic.regions.with_columns(share_a=shares[0], share_b=shares[1], share_c=shares[2])
+    for other, checked in (("a", True), ("b", False)):
+        result = audit(
+            epidemic, regions=regions, group=[], reference=["majority=a", f"plurality={other}"]
+        )
+        assert ("by plurality" in result.tables["robustness"]["check"]) == checked
+
+
+def test_a_value_cannot_be_known_before_its_day():
+    early = SMALL.counts.select("region", "date", corrected="cases", as_of=pl.col("date").min())
+    with pytest.raises(InputError, match="before the day counted"):
+        audit(corrected=early)

@@ -4,7 +4,6 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError
@@ -15,6 +14,8 @@ from healthparity.runtime.progress import listening
 from healthparity.runtime.version import VERSION
 from healthparity.workflows.commands import COMMANDS
 from healthparity.workflows.demo import demo
+from healthparity.workflows.predict import predict
+from healthparity.workflows.run import run
 
 DONE, NOT_MET, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -61,7 +62,8 @@ def _app() -> App:
         "audit", "Compare a classifier, a regression, forecasts or a correction across groups."
     )
     app.command(audit)
-    for name, function in {**COMMANDS, "demo": demo}.items():
+    others: dict[str, Callable[..., Any]] = {"predict": predict, "run": run, "demo": demo}
+    for name, function in (COMMANDS | others).items():
         parent = audit if name.startswith("audit ") else app
         about, _, example = (inspect.getdoc(function) or "").partition("Example:")
         parent.command(
@@ -78,10 +80,8 @@ def _run(function: Callable[..., Any], /, *, quiet: bool = False, **options: Any
 
     with listening(None if quiet else Progress()):
         outcome = function(**options)
-    folder = Path(options["out"]) if options.get("out") else None
-    # The demo gives several results, each under the folder that it was saved in.
-    results = outcome if isinstance(outcome, dict) else {folder: outcome}
-    for i, (saved, result) in enumerate(() if quiet else results.items()):
+    results = outcome if isinstance(outcome, list) else [outcome] * (outcome is not None)
+    for i, result in enumerate(() if quiet else results):
         print(end="\n" * bool(i))
-        show_summary(result, saved)
-    return NOT_MET if any(result.passed is False for result in results.values()) else DONE
+        show_summary(result)
+    return NOT_MET if any(result.passed is False for result in results) else DONE

@@ -1,7 +1,6 @@
 """What the command line prints. Users' text is never read as markup."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
@@ -46,7 +45,7 @@ class Progress:
             self._console.print(message, style="dim", soft_wrap=True)
 
 
-def show_summary(result: "Result", folder: Path | None) -> None:
+def show_summary(result: "Result") -> None:
     from healthparity.report.terminal import leading_findings, printable
 
     console = _console()
@@ -71,7 +70,9 @@ def show_summary(result: "Result", folder: Path | None) -> None:
         met = "met" if result.passed else "NOT met"
         console.print(f"--require {result.record.settings['require']}: {met}.", style="bold")
     closing = (
-        f"Report: {folder / 'report.html'}" if folder else "Add --out FOLDER to write the report."
+        f"Report: {result.reports[-1]}"
+        if result.reports
+        else "Add --out FOLDER to write the report."
     )
     console.print(printable(closing), soft_wrap=True)
 

@@ -37,7 +37,9 @@ def _flag(declared: Declared, group: Group) -> inspect.Parameter:
     parameter = declared.parameter
     positional = parameter.kind is not parameter.KEYWORD_ONLY
     settings = Parameter(
-        name=("PATH" if declared.repeats else "FILE") if parameter.name == "data" else None,
+        name=("PATH" if declared.repeats else "FILE")
+        if parameter.name in ("data", "paths")
+        else None,
         help=declared.option.help,
         group=group,
         # Only a switch whose default depends on the data needs a --no- form.

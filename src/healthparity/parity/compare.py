@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import MISSING, OVERALL
-from healthparity.parity.measurement import FEWEST, WITHHELD, Measurement, tidy
+from healthparity.parity.measurement import FEWEST, NO_INTERVAL, WITHHELD, Measurement, tidy
 from healthparity.parity.sample_size import sizes_to_settle
 from healthparity.parity.vocabulary import number
 from healthparity.runtime.errors import InputError
@@ -122,7 +122,7 @@ def _gaps(measured: Measurement, values: Estimates, margins: Margins) -> Iterato
             if values.support[pair].min() < FEWEST:
                 row["note"] = f"rests on fewer than {FEWEST}"
             elif np.isnan(found.low[group]):
-                row["note"] = "no interval: too little independent data"
+                row["note"] = NO_INTERVAL
             for column in ("estimate", "low", "high", "p", "p_margin"):
                 row[column] = getattr(found, column)[group]
             row["group_value"], row["reference_value"] = values.estimate[pair]

@@ -8,7 +8,7 @@ import polars as pl
 from healthparity.parity.findings import Finding
 from healthparity.parity.groups import OVERALL, Grouping
 from healthparity.runtime.arrays import Bools
-from healthparity.runtime.errors import listing
+from healthparity.runtime.errors import InputError, listing, quoted
 
 EXCLUDED = pl.Schema(
     {"reason": pl.String(), "attribute": pl.String(), "group": pl.String(), "count": pl.Int64()}
@@ -30,8 +30,36 @@ def exclude(reasons: Mapping[str, Bools], by: Sequence[Grouping]) -> tuple[Bools
     return kept, pl.DataFrame(rows, schema=EXCLUDED, orient="row")
 
 
-def reasons_text(excluded: pl.DataFrame) -> str:
-    totals = excluded.filter(attribute=OVERALL).group_by("reason", maintain_order=True)
+def require_references(by: Sequence[Grouping], kept: Bools, excluded: pl.DataFrame) -> None:
+    for grouping in by:
+        name = grouping.chosen_reference or ""
+        if name in grouping.names and not kept[grouping.codes == grouping.reference].any():
+            raise InputError(
+                f"All of the reference group {quoted(name)} of {quoted(grouping.attribute)} "
+                "is excluded: "
+                f"{reasons_text(excluded, grouping.attribute, name)}.",
+                "Mend those rows, or choose another group with --reference.",
+            )
+
+
+def lost_groups(by: Sequence[Grouping], excluded: pl.DataFrame) -> list[Finding]:
+    return [
+        Finding(
+            f"Nothing can be said of {grouping.attribute} {name}: all of it was excluded, for "
+            f"{reasons_text(excluded, grouping.attribute, name)}.",
+            "warning",
+        )
+        for grouping in by
+        for name in (
+            grouping.names[group] for group in grouping.named if not grouping.counts[group]
+        )
+    ]
+
+
+def reasons_text(excluded: pl.DataFrame, attribute: str = OVERALL, group: str = "all") -> str:
+    totals = excluded.filter(attribute=attribute, group=group).group_by(
+        "reason", maintain_order=True
+    )
     return listing(f"{reason} ({count:,})" for reason, count in totals.agg(pl.sum("count")).rows())
 
 

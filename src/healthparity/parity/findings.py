@@ -1,7 +1,7 @@
 """Gaps in plain words."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import polars as pl
@@ -21,6 +21,11 @@ class Finding(str):
         finding = super().__new__(cls, sentence[:1].upper() + sentence[1:])
         finding.verdict = verdict
         return finding
+
+
+def by_gravity(findings: Iterable[Finding]) -> list[Finding]:
+    order = ("warning", "exceeds", "differs", "inconclusive", "within", "note")
+    return sorted(findings, key=lambda finding: order.index(finding.verdict))
 
 
 def gap_findings(gaps: pl.DataFrame, describe: Callable[[Gap], str]) -> list[Finding]:
@@ -142,7 +147,7 @@ def needed_sentence(gap: Gap, unit: str = "") -> str:
     unit = unit or metric(gap["metric"]).unit
     sides = ((gap["needed"], gap["group"]), (gap["needed_reference"], gap["reference"]))
     more = [f"{count:,} more {unit} for {group}" for count, group in sides if count]
-    return f" About {' and '.join(more)} would settle it." if more else ""
+    return f" About {' and '.join(more)} could settle it." if more else ""
 
 
 def interval(low: float, high: float, text: Callable[[float], str] = number) -> str:

@@ -73,7 +73,7 @@ def columns_named(specs: Sequence[str]) -> list[str]:
 
 
 def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
-    found = [Grouping.of(spec, _labels(table, spec)) for spec in specs]
+    found = [Grouping.of(spec, labels_of(table, spec)) for spec in specs]
     for grouping in found:
         if grouping.attribute == OVERALL:
             raise InputError(f'"{OVERALL}" names the whole sample here.', "Rename that column.")
@@ -126,11 +126,11 @@ def _key(text: str) -> str:
     return folded(text).replace(" ", "")
 
 
-def _labels(table: Table, spec: str) -> Labels:
+def labels_of(table: Table, spec: str) -> Labels:
     if table.has(spec):
         return labels(table, spec, 4 * MOST_GROUPS)
     if len(parts := spec.split("+")) > 1 and all(parts):
-        return reduce(crossed, (_labels(table, part) for part in parts))
+        return reduce(crossed, (labels_of(table, part) for part in parts))
     column, colon, cuts = spec.rpartition(":")
     if not colon:
         return labels(table, spec)

@@ -13,6 +13,7 @@ from healthparity.stats.estimates import Estimates
 
 # Under this, a denominator gets no verdict, and a group of people shows no figures.
 FEWEST = 10
+NO_INTERVAL = "no interval: the values are all zero, or come from too few independent units"
 WITHHELD = f"withheld: fewer than {FEWEST} people"
 
 
@@ -51,7 +52,7 @@ def _figures(values: Estimates, group: int) -> dict[str, Any]:
     if np.isnan(estimate):
         return {"n": n, "note": f"undefined: {values.undefined}"}
     low, high = values.low[group], values.high[group]
-    note = "no interval: too little independent data" if np.isnan(low) else None
+    note = NO_INTERVAL if np.isnan(low) else None
     se = values.spread.se[group]
     return {"n": n, "estimate": estimate, "se": se, "low": low, "high": high, "note": note}
 

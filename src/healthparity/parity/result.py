@@ -25,6 +25,7 @@ class Result:
         artifacts: What the run made, such as a model or a threshold rule.
         passed: Whether `require` was met, or None if nothing was required.
         record: The settings, the hashes of the inputs, and every assumption made.
+        reports: Where the report has been saved.
     """
 
     title: str
@@ -35,6 +36,7 @@ class Result:
     artifacts: dict[str, Any] = field(default_factory=dict)
     passed: bool | None = None
     record: Record = field(default_factory=current_record)
+    reports: list[Path] = field(default_factory=list, init=False)
 
     def save(self, folder: FilePath, *, figures: str | None = None) -> Path:
         """Write the report, the tables and the settings, and return the report's path.
@@ -42,7 +44,8 @@ class Result:
         The files appear together or not at all. They replace an earlier result in that folder,
         and nothing else. `figures` is "svg", "png" or "pdf", to write each chart as a file too.
         """
-        return Path(_report().save(self, Path(folder).expanduser(), figures))
+        self.reports.append(_report().save(self, Path(folder).expanduser(), figures))
+        return self.reports[-1]
 
     def __repr__(self) -> str:
         return str(_report().as_text(self))

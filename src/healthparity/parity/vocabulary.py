@@ -88,6 +88,20 @@ METRICS = {
     "net_benefit": Metric(
         "net benefit", "cases found per person, less false alarms weighed at the threshold's odds"
     ),
+    "ppv_target": Metric(
+        "PPV at the target", "PPV at the target population's prevalence", percent=True
+    ),
+    "npv_target": Metric(
+        "NPV at the target", "NPV at the target population's prevalence", percent=True
+    ),
+    "number_needed_to_screen": Metric(
+        "number needed to screen", "people to screen in the target population for each case found"
+    ),
+    "consistency": Metric(
+        "consistency",
+        "how often people get the same decision as those most like them",
+        percent=True,
+    ),
     "pinball": _error("forecast error", "the pinball loss of the forecast quantiles", "regions"),
     "pinball_truth": _error(
         "error against the truth", "the pinball loss against true infections", "regions"
@@ -121,7 +135,10 @@ def shown(name: str, value: float | None) -> str:
     """A value of the metric, rounded for reading."""
     if value is None:
         return ""
-    return f"{value:.0%}" if metric(name).percent else number(value)
+    if not metric(name).percent:
+        return number(value)
+    # Rounding must not turn "nearly all" into "all".
+    return f"{value:.0%}" if 0.02 < value < 0.98 or value in (0, 1) else f"{value:.1%}"
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -141,3 +158,7 @@ def alike(*values: float | None) -> Callable[[float], str]:
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def p_value(value: float | None) -> str:
+    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from healthparity.patients import options as people
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
-from healthparity.runtime.options import Option
+from healthparity.runtime.options import Columns, Option
 
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
@@ -13,6 +13,24 @@ if TYPE_CHECKING:
 Probability = Annotated[
     bool | None,
     Option("Whether the score is a risk. By default, one that lies in 0 to 1 is.", "Model"),
+]
+Search = Annotated[
+    Columns,
+    Option(
+        "A column to search for a badly served subgroup. Repeat it for more.",
+        "Looking further",
+        list[str],
+        "column",
+    ),
+]
+Similar = Annotated[
+    Columns,
+    Option(
+        "A column on which similar people should get the same decision. Repeat it for more.",
+        "Looking further",
+        list[str],
+        "column",
+    ),
 ]
 
 
@@ -37,6 +55,9 @@ def audit_classifier(
     weight: people.Weight = None,
     cluster: people.Cluster = None,
     strata: people.Strata = None,
+    prevalence: people.Prevalence = (),
+    search: Search = (),
+    similar: Similar = (),
     sheet: common.Sheet = None,
     missing: common.Missing = (),
     decimal: common.Decimal = None,
@@ -54,16 +75,13 @@ def audit_classifier(
         healthparity audit classifier scores.csv --outcome copd --score risk --threshold 0.19
             --group sex --group race_ethnicity --reference race_ethnicity=White --out copd-audit
     """
-    from healthparity.parity.compare import Margins, compare
-    from healthparity.parity.exclusions import exclusion_findings
-    from healthparity.parity.findings import data_steps
-    from healthparity.parity.gate import gate
-    from healthparity.parity.measurement import metrics_table
-    from healthparity.parity.result import Result
-    from healthparity.patients import classifier_findings as words
-    from healthparity.patients.measures import Measures
+    from healthparity.parity.compare import Margins
+    from healthparity.parity.groups import columns_named
+    from healthparity.patients.classifier_audit import ClassifierAudit
+    from healthparity.patients.features import read_features
     from healthparity.patients.models import read_models
     from healthparity.patients.sample import SampleColumns
+    from healthparity.patients.target import prevalences
     from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
@@ -72,6 +90,9 @@ def audit_classifier(
     outcome_column = request.one(outcome, "outcome")
     scores, predictions = request.many(score, "score"), request.many(prediction, "prediction")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata)
+    searched, alike = request.many(search, "search"), request.many(similar, "similar")
+    request.perhaps(columns_named(searched + alike))
+    target = prevalences(common.listed(prevalence), [outcome_column]).get(outcome_column)
     table = request.read()
 
     truth = binary(table, outcome_column, common.listed(positive))
@@ -88,25 +109,15 @@ def audit_classifier(
     sample = sampling.sample(table, {"missing outcome": ~truth.known, **lacking})
     case, models = truth.yes[sample.rows], [model.take(sample.rows) for model in models]
 
-    judged, measures = words.judged_metrics(models, criterion, require), Measures()
-    for model in models:
-        measures.add(model, case, sample, judged)
-    margins = Margins.of(margin, ratio_margin)
-    metrics, gaps = metrics_table(measures.measurements), compare(measures.measurements, margins)
-
-    return Result(
-        title=f"Audit of {' and '.join(model.name for model in models)} for {outcome_column}",
-        findings=[
-            *words.classifier_findings(models, criterion, metrics, gaps),
-            *exclusion_findings(sample.excluded, sample.size, "rows"),
-        ],
-        tables={"metrics": metrics, "gaps": gaps, **measures.curves(), "excluded": sample.excluded},
-        about={
-            **sample.about,
-            "Model": "; ".join(model.described() for model in models),
-            "Criterion": criterion.replace("-", " "),
-            "Margin": margins.described(gaps),
-        },
-        next_steps=words.next_steps(gaps, models) + data_steps(gaps),
-        passed=gate(gaps, require),
+    audit = ClassifierAudit(
+        models, case, sample, criterion, Margins.of(margin, ratio_margin), require
+    )
+    if target:
+        audit.restate(target)
+    if searched:
+        audit.search(read_features(table, searched, sample.rows), seed)
+    if alike:
+        audit.check_consistency(read_features(table, alike, sample.rows), seed)
+    return audit.result(
+        f"Audit of {' and '.join(model.name for model in models)} for {outcome_column}"
     )

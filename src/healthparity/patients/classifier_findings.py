@@ -44,7 +44,7 @@ def classifier_findings(
     return [
         *_doubts(overall),
         *(gap_findings(gaps, describe) if _can_judge(models, criterion) else []),
-        *(Finding(" ".join(problem)) for problem in unjudged(models, criterion)),
+        *(Finding(" ".join(problem), "warning") for problem in unjudged(models, criterion)),
         *(Finding(text) for model in models if (text := _overall(model, overall))),
         *_unequal_prevalence(gaps),
     ]
@@ -52,6 +52,24 @@ def classifier_findings(
 
 def _can_judge(models: Sequence[Model], criterion: str) -> bool:
     return criterion != "calibration" or any(model.score is not None for model in models)
+
+
+def target_findings(metrics: pl.DataFrame, share: float) -> list[Finding]:
+    findings = []
+    overall = metrics.filter(attribute=OVERALL).drop_nulls("low")
+    for (model,), part in overall.group_by("model", maintain_order=True):
+        rows = {row["metric"]: row for row in part.to_dicts()}
+        if (ppv := rows.get("ppv_target")) and (screened := rows.get("number_needed_to_screen")):
+            findings.append(
+                Finding(
+                    f"At a prevalence of {share:.3g}, {ppv['estimate']:.0%} of those whom "
+                    f"{quoted(model)} flags would be cases "
+                    f"{interval(ppv['low'], ppv['high'], '{:.0%}'.format)}, and "
+                    f"{screened['estimate']:,.0f} people "
+                    "would be screened for each case found."
+                )
+            )
+    return findings
 
 
 def _doubts(overall: pl.DataFrame) -> list[Finding]:
@@ -106,14 +124,14 @@ def _unequal_prevalence(gaps: pl.DataFrame) -> list[Finding]:
     ]
 
 
-def next_steps(gaps: pl.DataFrame, models: Sequence[Model]) -> list[str]:
+def next_steps(gaps: pl.DataFrame, models: Sequence[Model], *, explained: bool) -> list[str]:
     real = gaps.filter(pl.col("verdict").is_in(["exceeds", "differs"]))
     steps = []
     if "exceeds" in real["verdict"]:
         steps.append(
             "Do not sign the model off until each gap beyond the margin is mended or justified."
         )
-    if not real.is_empty():
+    if not real.is_empty() and not explained:
         steps.append(
             "Add --feature columns to see which differences between the groups go with a gap."
         )

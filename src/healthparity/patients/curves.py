@@ -1,6 +1,7 @@
 """Curves by group. Every step of a curve holds at least ten people, so none shows one patient."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -38,6 +39,7 @@ def roc_table(model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats) 
         everyone, finite = others + cases, np.where(np.isfinite(kept), kept, np.nan)
         columns = {
             "threshold": model.as_given(finite),
+            "in_use": kept == model.threshold,
             "sensitivity": ratio(found, cases),
             "specificity": 1 - ratio(false_alarms, others),
             "ppv": ratio(found, found + false_alarms),
@@ -99,9 +101,7 @@ def _steps(people: Floats, fewest: float, keep: Ints | None = None) -> Ints:
     return np.array(steps)
 
 
-def _frame(
-    model: Model, grouping: Grouping, group: int, columns: dict[str, Floats]
-) -> pl.DataFrame:
+def _frame(model: Model, grouping: Grouping, group: int, columns: dict[str, Any]) -> pl.DataFrame:
     rows = len(next(iter(columns.values())))
     labels = {"model": model.name, "attribute": grouping.attribute, "group": grouping.names[group]}
     repeated = {key: [label] * rows for key, label in labels.items()}

@@ -1,9 +1,11 @@
 """The options that the audits of people share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
-from healthparity.runtime.options import Column, Columns, Option, Source, Values
+from annotated_types import Gt, Le
+
+from healthparity.runtime.options import Column, Columns, Option, Source, Value, Values
 
 Data = Annotated[
     Source | None,
@@ -80,4 +82,28 @@ Cluster = Annotated[
 ]
 Strata = Annotated[
     Column | None, Option("A column of sampling strata.", "Sampling design", str | None, "column")
+]
+RateCriterion = Annotated[
+    Literal["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"],
+    Option("Which rates must agree between the groups.", "Verdicts"),
+]
+MinSensitivity = Annotated[
+    Annotated[float, Gt(0), Le(1)] | None,
+    Option("The least sensitivity that any group may have.", "Cut-offs"),
+]
+MissCost = Annotated[
+    Annotated[float, Gt(0)] | None,
+    Option(
+        "How many false alarms a missed case is worth. Without it, balanced accuracy is the aim.",
+        "Cut-offs",
+    ),
+]
+Prevalence = Annotated[
+    Values | Mapping[str, Value],
+    Option(
+        "The prevalence where the model will be used, as a share (0.08) or a count (16/200). "
+        "OUTCOME=0.08 names the disease.",
+        "Target population",
+        list[str],
+    ),
 ]

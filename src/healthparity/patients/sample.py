@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from healthparity.parity.exclusions import exclude, reasons_text
-from healthparity.parity.groups import Grouping, columns_named, groupings, with_references
+from healthparity.parity.exclusions import exclude, reasons_text, require_references
+from healthparity.parity.groups import MISSING, Grouping, columns_named, groupings, with_references
 from healthparity.parity.vocabulary import plural
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
@@ -64,9 +64,16 @@ class SampleColumns:
         self.cluster = request.optional(cluster, "cluster")
         self.strata = request.optional(strata, "strata")
 
-    def sample(self, table: Table, reasons: Mapping[str, Bools]) -> Sample:
+    def sample(
+        self, table: Table, reasons: Mapping[str, Bools], *, need_first_group: bool = False
+    ) -> Sample:
         found = with_references(groupings(table, self.groups), self.references)
         design = self._design(table)
+        if need_first_group and MISSING in (first := found[0]).names:
+            reasons = {
+                **reasons,
+                f"missing {first.attribute}": first.codes == first.names.index(MISSING),
+            }
         if design.weights is not None:
             reasons = {**reasons, "zero weight": design.weights == 0}
         kept, excluded = exclude(reasons, found)
@@ -75,6 +82,7 @@ class SampleColumns:
                 f"{table.name} has no row that can be used: {reasons_text(excluded)}.",
                 "Check that the columns are the right ones.",
             )
+        require_references(found, kept, excluded)
         about = {
             "Data": f"{table.name}: {int(kept.sum()):,} of {plural(len(kept), 'row')} used",
             "Sampling": self._described(design),

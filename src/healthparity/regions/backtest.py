@@ -104,6 +104,9 @@ def _ineligible(method: Method, setting: Setting) -> dict[str, Bools]:
     reasons = {f"too few deaths {when}": few}
     if setting.truth is not None:
         reasons["no true counts"] = np.isnan(setting.truth.cases[:, 0])
+        reasons["true counts stop early"] = setting.truth.stopped_by(
+            setting.counts.day(plan.days.stop - 1)
+        )
     return reasons
 
 

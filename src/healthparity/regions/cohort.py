@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from healthparity.parity.exclusions import EXCLUDED, exclude, reasons_text
+from healthparity.parity.exclusions import EXCLUDED, exclude, reasons_text, require_references
 from healthparity.parity.groups import OVERALL, Grouping, columns_named
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
@@ -16,7 +16,6 @@ from healthparity.regions.sources.places import read_regions
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
-from healthparity.runtime.record import assume
 from healthparity.tables.table import Conventions
 
 UNMATCHED = "not in the table of regions"
@@ -100,8 +99,5 @@ def select(cohort: Cohort, reasons: Mapping[str, Bools], unmatched: Sequence[str
             f"No region can be used: {reasons_text(excluded)}.",
             "Check the files, or choose a later window with --start and --end.",
         )
-    for grouping in cohort.groupings:
-        reference = grouping.chosen_reference
-        if reference in grouping.names and not grouping.take(kept).counts[grouping.reference]:
-            assume(f"No region is left in the reference group {reference} of {grouping.attribute}.")
+    require_references(cohort.groupings, kept, excluded)
     return Selection(np.flatnonzero(kept), excluded, named)

@@ -42,7 +42,11 @@ def size_findings(tables: Tables) -> list[Finding]:
         method, regions = size["method"], plural(size["n"], "region")
         if size["multiplier"] is not None:
             effect = f"multiplies reported cases by {ratio_text(size['multiplier'])}"
-            findings.append(Finding(f"Over {regions}, {method} {effect}."))
+            findings.append(
+                Finding(
+                    f"Over {regions}, from {size['start']} to {size['end']}, {method} {effect}."
+                )
+            )
         elif size["detection_change"] is not None:
             findings.append(
                 Finding(
@@ -77,10 +81,10 @@ def _changes(tables: Tables, name: str) -> Iterator[Finding]:
     scored = "against the true infections" if truth else "with each series scored against itself"
     for (method,), table in tables[name].group_by("method", maintain_order=True):
         moved = table.filter("moved")
-        ratios = plural(len(table), "error ratio")
+        ratios = plural(table["note"].null_count(), "testable error ratio")
         if moved.is_empty():
             yield Finding(
-                f"The correction {method} is not shown to move any of the {ratios}, {scored}. "
+                f"The correction {method} is not shown to move a ratio ({ratios}, {scored}). "
                 "That is no proof that it moves none; the intervals say how much is possible.",
                 "inconclusive",
             )
@@ -133,7 +137,7 @@ def _change(change: Gap, tables: Tables, truth: bool) -> str:
     ]
     if None not in cases:
         sentence += (
-            f" Cases are multiplied by {ratio_text(cases[0])} there and "
+            f" On the days scored, cases are multiplied by {ratio_text(cases[0])} there and "
             f"{ratio_text(cases[1])} in the "
             f"reference; errors by {ratio_text(errors[0])} and {ratio_text(errors[1])}."
         )

@@ -29,13 +29,20 @@ def main_tables(tests: Sequence[Backtest], margins: Margins) -> dict[str, pl.Dat
         "metrics": metrics_table(measurements),
         "losses": pl.concat(_losses(test, scored) for test in tests for scored in test.scores),
     }
-    return {name: table for name, table in tables.items() if table.width} | series_tables(tests)
+    return {name: table for name, table in tables.items() if table.width} | series_tables(
+        tests, _scored_days(tests[0])
+    )
 
 
-def series_tables(applied: Sequence[Applied]) -> dict[str, pl.DataFrame]:
+def _scored_days(test: Backtest) -> slice:
+    targets = np.concatenate([s.forecasts.origins + s.forecasts.horizon for s in test.scores])
+    return slice(int(targets.min()), int(targets.max()) + 1)
+
+
+def series_tables(applied: Sequence[Applied], days: slice = slice(None)) -> dict[str, pl.DataFrame]:
     return {
         "corrected": pl.concat(map(_corrected, applied), how="diagonal"),
-        "correction_size": _correction_size(applied),
+        "correction_size": _correction_size(applied, days),
         "regions": pl.concat(one.cohort.table() for one in applied).unique(
             "region", maintain_order=True
         ),
@@ -118,14 +125,21 @@ def _changes(tests: Sequence[Backtest], *, against_truth: bool = False) -> Itera
                 )
 
 
-def _correction_size(tests: Sequence[Applied]) -> pl.DataFrame:
-    """Each group's corrected cases over its reported cases, on the days that have both."""
+def _correction_size(tests: Sequence[Applied], days: slice) -> pl.DataFrame:
+    """Each group's corrected cases over its reported cases, on those of `days` that have both."""
     rows = []
     for test in tests:
-        known = np.isfinite(test.corrected.values)
+        known = np.isfinite(test.corrected.values[:, days])
         reported, corrected = (
-            np.where(known, x, 0) for x in (test.history.reported, test.corrected.values)
+            np.where(known, x[:, days], 0) for x in (test.history.reported, test.corrected.values)
         )
+        counted = np.arange(test.history.days.start, test.history.days.stop)[days][
+            known.any(axis=0)
+        ]
+        period = {
+            "start": test.history.counts.day(counted[0]),
+            "end": test.history.counts.day(counted[-1]),
+        }
         if test.history.series == "cumulative":
             last = np.arange(len(known)), -1 - known[:, ::-1].argmax(axis=1)
             reported, corrected = reported[last], corrected[last]
@@ -150,9 +164,9 @@ def _correction_size(tests: Sequence[Applied]) -> pl.DataFrame:
                     row["detection_change"] = np.median(
                         test.corrected.detection[grouping.codes == group, -1]
                     )
-                rows.append(row | {"reported": before[group]})
+                rows.append(row | {"reported": before[group], **period})
     numbers = dict.fromkeys(("reported", "corrected", "multiplier", "detection_change"), pl.Float64)
-    return tidy(rows, {"n": pl.Int64, **numbers})
+    return tidy(rows, {"n": pl.Int64, "start": pl.Date, "end": pl.Date, **numbers})
 
 
 def _losses(test: Backtest, scored: Scored) -> pl.DataFrame:

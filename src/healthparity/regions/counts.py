@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
 
 WEEK = 7
 
@@ -21,6 +21,8 @@ class Counts:
     deaths: Floats
     # Daily counts add up from zero. A cumulative file's first day holds all that went before.
     from_zero: bool
+    # For regions that reported daily and then stopped, the first day with no report.
+    stops: Mapping[str, date] = field(default_factory=dict)
     # How the files wrote each key, for messages.
     spellings: Mapping[str, str] = field(default_factory=dict)
 
@@ -42,6 +44,10 @@ class Counts:
         cases, deaths = self.cases[rows], self.deaths[rows]
         cases[rows < 0] = deaths[rows < 0] = np.nan
         return replace(self, keys=keys, cases=cases, deaths=deaths)
+
+    def stopped_by(self, day: date) -> Bools:
+        """The regions whose reports had ended for good over two weeks before that day."""
+        return np.array([(day - self.stops.get(key, day)).days >= 2 * WEEK for key in self.keys])
 
     def before(self, day: int) -> "Counts":
         """What had been reported when that day began."""

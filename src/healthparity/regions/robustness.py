@@ -69,7 +69,11 @@ def robustness(quantities: Sequence[Quantity]) -> pl.DataFrame:
     tested = gaps.select(
         *keys, *(name for name in _COLUMNS if name != "note"), note=pl.coalesce("remark", "note")
     )
-    relabelled = tested.filter(pl.col("attribute").is_in(_OTHER_LABELS), check=MAIN).with_columns(
+    one_reference = pl.col("reference").n_unique().over(keys) == 1
+    labelled = gaps.filter(pl.col("attribute").is_in(_OTHER_LABELS), check=MAIN).filter(
+        one_reference
+    )
+    relabelled = labelled.select(tested.columns).with_columns(
         attribute=pl.col("attribute").replace(_OTHER_LABELS), check=pl.format("by {}", "attribute")
     )
     table = pl.concat([tested, relabelled, tidy(rows, _COLUMNS)], how="diagonal_relaxed")

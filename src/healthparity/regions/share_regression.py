@@ -30,7 +30,11 @@ def share_regression(
         terms = _terms(places, adjust)
         predictors = np.column_stack(list(terms.values()))
         known = ~np.isnan(predictors).any(axis=1)
-        if len(terms) > 1 and known.any() and (fit := log_linear(loss[known], predictors[known])):
+        if (
+            (places.shares or adjust)
+            and known.any()
+            and (fit := log_linear(loss[known], predictors[known]))
+        ):
             df = np.asarray(known.sum() - len(terms) - 1.0)
             for term, slope, se in zip(terms, *fit, strict=True):
                 low, high = np.exp(np.minimum(slope + np.array([-1, 1]) * critical(df) * se, 700))

@@ -15,6 +15,8 @@ from healthparity.parity.findings import (
 from healthparity.regions.robustness import LIKE_SIZE
 from healthparity.runtime.errors import listing
 
+_MOST_REGIONS = 1000
+
 
 def regions_of(attribute: str, group: str) -> str:
     if attribute in ("majority", "plurality"):
@@ -27,10 +29,16 @@ def regions_of(attribute: str, group: str) -> str:
 def ratio_sentence(gap: Gap, opening: str, error: str, checks: str) -> str:
     """It says higher or lower error, never better or worse served: the two can differ."""
     own, theirs = (regions_of(gap["attribute"], gap[side]) for side in ("group", "reference"))
+    wanted = (gap["needed"] or 0) + (gap["needed_reference"] or 0)
+    more = (
+        needed_sentence(gap)
+        if wanted <= _MOST_REGIONS
+        else " No likely number of regions would settle it."
+    )
     return (
         f"{opening}, {error} in {own} is {ratio_text(gap['estimate'])} times that in {theirs} "
         f"{interval(gap['low'], gap['high'], ratio_text)}. {verdict_sentence(gap)}"
-        f"{checks}{needed_sentence(gap)}"
+        f"{checks}{more}"
     )
 
 
@@ -44,6 +52,8 @@ def checks_sentence(robustness: pl.DataFrame | None, row: Mapping[str, Any], **w
     sentence = ""
     for like in checks.filter(check=LIKE_SIZE)["estimate"].drop_nulls():
         sentence += f" Among regions of like size it is {ratio_text(like)}."
+    if row.get("verdict") == "inconclusive":  # Nothing was found that could be fragile.
+        return sentence
     if flips := checks.filter(result="flips")["check"].to_list():
         sentence += f" This is fragile: it reverses when taken {listing(flips, word='or')}."
     elif weak := checks.filter(result="weakens")["check"].to_list():

@@ -40,7 +40,7 @@ def settings_toml(record: Record) -> bytes:
     header: dict[str, Any] = {"format": SETTINGS_FORMAT, "command": record.command}
     if record.unsaved:
         header["unsaved"] = record.unsaved
-    return tomli_w.dumps({**header, "options": record.settings}).encode(errors="replace")
+    return tomli_w.dumps(header | record.settings).encode(errors="replace")
 
 
 def result_json(result: Result, files: Sequence[str]) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.vocabulary import number
+from healthparity.parity.vocabulary import number, p_value
 from healthparity.report.parts import Grid
 
 # The columns that say what a row is about, in the order in which titles give them.
@@ -58,10 +58,6 @@ def cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "" if value is None else number(value) if isinstance(value, float) else str(value)
-
-
-def p_value(value: float | None) -> str:
-    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def with_interval(

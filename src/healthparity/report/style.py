@@ -53,14 +53,18 @@ class Palette:
             if {"attribute", "group"} <= set(table.columns):
                 pairs = table.select("attribute", "group").drop_nulls().unique(maintain_order=True)
                 for attribute, group in pairs.rows():
-                    if group not in (known := self._groups.setdefault(attribute, [])):
-                        known.append(group)
+                    self._add(attribute, [group])
+
+    def _add(self, attribute: str, groups: Iterable[str]) -> list[str]:
+        # The two ways to label a region have the same groups.
+        known = self._groups.setdefault("majority" if attribute == "plurality" else attribute, [])
+        known += [group for group in dict.fromkeys(groups) if group not in known]
+        return known
 
     def colours(self, attribute: str, groups: Iterable[str]) -> dict[str, str]:
-        known = self._groups.setdefault(attribute, [])
-        wanted = list(dict.fromkeys(groups))
-        known += [group for group in wanted if group not in known]
-        return {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(known) if name in wanted}
+        wanted = dict.fromkeys(groups)
+        known = enumerate(self._add(attribute, wanted))
+        return {name: COLOURS[i % len(COLOURS)] for i, name in known if name in wanted}
 
     def colour(self, attribute: str, data: pl.DataFrame, *, legend: bool = True) -> Spec:
         """The colour channel for the `group` column."""

@@ -40,6 +40,8 @@ class Declared:
 def declared_options(function: Callable[..., Any]) -> dict[str, Declared]:
     options = {}
     for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            continue
         base, *marks, option = get_args(parameter.annotation)
         flag_type = option.flag or (Annotated[base, *marks] if marks else base)
         options[name] = Declared(parameter, option, flag_type)

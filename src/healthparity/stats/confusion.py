@@ -24,6 +24,10 @@ RATES = {
 }
 
 
+def cell_of(case: Bools, flagged: Bools) -> Ints:
+    return case.view(np.int8) * 2 + flagged.view(np.int8)
+
+
 @dataclass(frozen=True)
 class Confusion:
     """Rows and weighted totals by group and cell, with the totals' sampling moments."""
@@ -38,7 +42,7 @@ class Confusion:
     def of(
         cls, case: Bools, flagged: Bools, groups: Ints, size: int, design: Design
     ) -> "Confusion":
-        cells = groups.astype(np.int32) * 4 + (case.view(np.int8) * 2 + flagged.view(np.int8))
+        cells = groups.astype(np.int32) * 4 + cell_of(case, flagged)
         counts = np.bincount(cells, minlength=4 * size)
         if design.simple:
             totals = counts.astype(float)

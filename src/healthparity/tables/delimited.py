@@ -2,15 +2,14 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-import charset_normalizer
 import polars as pl
 
 from healthparity.runtime.errors import InputError
+from healthparity.tables.decoding import as_utf8
 from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
 from healthparity.tables.table import Table
@@ -20,7 +19,7 @@ _HEAD_BYTES = 1 << 18
 
 
 def read_delimited(name: str, raw: bytes, wanted: Wanted) -> Table:
-    data = _as_utf8(name, raw)
+    data = as_utf8(name, raw)
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     if not head.strip():
         raise InputError(f"{name} is empty.", "Export it again.")
@@ -47,28 +46,6 @@ def read_delimited(name: str, raw: bytes, wanted: Wanted) -> Table:
     except pl.exceptions.PolarsError:
         raise _malformed(name, data.decode(), separator, last_line, width) from None
     return replace(table, semicolons=separator == ";")
-
-
-def _as_utf8(name: str, raw: bytes) -> bytes:
-    data = raw
-    if not raw.isascii():
-        encodings = ["utf_8", "utf_16", "cp1252"]
-        match = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=1.0).best()
-        if match is None:
-            raise _not_text(name)
-        data = str(match).removeprefix("\ufeff").encode()
-    if data[:200].count(0) > 20:
-        raise _not_text(name)
-    if b"\r" in data and re.search(rb"\r(?!\n)", data):
-        data = re.sub(rb"\r+\n?", b"\n", data)
-    return data
-
-
-def _not_text(name: str) -> InputError:
-    return InputError(
-        f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252.",
-        'Save it as "CSV UTF-8", or give the file its usual ending, such as .xlsx or .sav.',
-    )
 
 
 def _rows(name: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

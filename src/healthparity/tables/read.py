@@ -4,16 +4,19 @@ import gzip
 import hashlib
 import os
 import sys
+import tomllib
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from healthparity.runtime.errors import InputError, suggestion
 from healthparity.runtime.options import FilePath, Source
 from healthparity.runtime.record import current_record
+from healthparity.tables.decoding import as_utf8
 from healthparity.tables.delimited import read_delimited
 from healthparity.tables.frames import read_frame, read_lazy
 from healthparity.tables.header import Wanted
@@ -65,6 +68,14 @@ def file_bytes(source: FilePath) -> bytes:
         raise InputError(
             f"{source} cannot be read: {error}", "Check that it is whole, and yours to read."
         ) from None
+
+
+def file_toml(source: FilePath) -> dict[str, Any]:
+    text = as_utf8(str(source), file_bytes(source)).decode()
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid TOML: {error}.", "Mend that line.") from None
 
 
 def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:

@@ -29,7 +29,7 @@ def demo(
         str, Option("The folder for the reports and their data.", "Running")
     ] = "healthparity-demo",
     jobs: common.Jobs = None,
-) -> "dict[Path, Result]":
+) -> "list[Result]":
     """Run the main audits offline, on a real diabetes screen and a simulated epidemic.
 
     Example:
@@ -74,7 +74,7 @@ def demo(
     }
     for place, result in results.items():
         result.save(place)
-    return results
+    return list(results.values())
 
 
 def _titled(result: "Result", title: str, source: str) -> "Result":

@@ -64,6 +64,7 @@ def apply_correction(
     reasons = {
         "no counts": np.isnan(counts.cases[:, 0]),
         "no count of deaths": no_deaths & method.needs_deaths,
+        "counts stop early": counts.stopped_by(counts.day(days.stop - 1)),
         **(ineligible or {}),
     }
     selection = select(cohort, reasons, unmatched)

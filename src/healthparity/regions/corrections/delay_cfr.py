@@ -5,6 +5,7 @@ from scipy.special import ndtr
 
 from healthparity.regions.corrections.method import Corrected, History
 from healthparity.runtime.arrays import Floats
+from healthparity.runtime.record import assume
 
 FATALITY = 0.014
 _DELAY_MEAN, _DELAY_MEDIAN, _LONGEST_DELAY = 13.0, 9.1, 365
@@ -16,7 +17,10 @@ def delay_cfr(history: History) -> Corrected:
     counts = history.counts
     cases = counts.daily(counts.cases)
     reports = ~np.isnan(cases[:, 0] + counts.deaths[:, 0])[:, None]
-    known = np.where(reports, _known_outcomes(np.nan_to_num(cases), counts.from_zero), 0)
+    midway = not counts.from_zero and np.nansum(counts.cases[:, 0]) > np.nansum(
+        cases[:, : _WINDOWS[0]]
+    )
+    known = np.where(reports, _known_outcomes(np.nan_to_num(cases), bool(midway)), 0)
     deaths = np.where(reports, counts.daily(counts.deaths), 0)
 
     # The region's own deaths come first, then its state's, then everyone's.
@@ -28,20 +32,27 @@ def delay_cfr(history: History) -> Corrected:
             np.add.at(sums[1], pool, deaths)
             share = np.where(np.isnan(share), _ascertainment(*sums)[pool[history.rows]], share)
     share = np.nan_to_num(share, nan=1)
+    if midway:
+        assume(
+            "The counts start mid-epidemic, so delay-cfr takes earlier cases to be like the "
+            "first two weeks', and "
+            "the first four weeks to share one ascertainment. Add the earlier counts to avoid this."
+        )
+        share[:, : _WINDOWS[0]] = share[:, : _WINDOWS[0]][:, -1:]
     steps = np.diff(counts.cases[history.rows], axis=1, prepend=0)
     return Corrected(history.of_totals((steps / share).cumsum(axis=1)))
 
 
-def _known_outcomes(cases: Floats, from_zero: bool) -> Floats:
+def _known_outcomes(cases: Floats, midway: bool) -> Floats:
     """How many cases reach their outcome on each day, after a lognormal delay."""
     from scipy.ndimage import convolve1d
 
     spread = np.sqrt(2 * np.log(_DELAY_MEAN / _DELAY_MEDIAN))
     by_day = ndtr(np.log(np.arange(1, _LONGEST_DELAY + 1) / _DELAY_MEDIAN) / spread)
     delays = np.diff(by_day, prepend=0)
-    # A file that starts mid-epidemic had cases before it, taken to be like its first day's.
-    mode = "constant" if from_zero else "nearest"
-    return np.asarray(convolve1d(cases, delays, mode=mode, origin=-(_LONGEST_DELAY // 2)))
+    earlier = midway * cases[:, :14].mean(axis=1, keepdims=True)
+    known = convolve1d(cases - earlier, delays, mode="constant", origin=-(_LONGEST_DELAY // 2))
+    return np.asarray(known + earlier)
 
 
 def _ascertainment(known: Floats, deaths: Floats) -> Floats:

@@ -78,6 +78,13 @@ def from_file(source: Source, conventions: Conventions, counts_are: str | None) 
     if table.has("as_of"):
         rows = rows.with_columns(as_of=dates(table, "as_of"))
         table.refuse("as_of", rows["as_of"].is_null(), "so its date is unknown", "Fill it in.")
+        early = (rows["as_of"] < rows["date"]) & rows["value"].is_not_nan()
+        table.refuse(
+            "as_of",
+            early,
+            "which is before the day counted",
+            "Give the date on which the value was known.",
+        )
     repeated = rows.drop("value").is_duplicated()
     table.refuse("date", repeated, "which that region has twice", "Keep one row a region and day.")
     if table.has("unit"):  # As `healthparity correct` writes it.

@@ -8,6 +8,7 @@ import polars as pl
 from healthparity.parity.findings import Finding
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import labelled
+from healthparity.parity.vocabulary import p_value
 from healthparity.regions.counts import Counts
 from healthparity.regions.paper.studies import (
     EXAMPLE_COUNTY,
@@ -86,14 +87,15 @@ def comparison_findings(tables: Tables) -> list[Finding]:
         )
     )
     for row in tables["published"].filter(~pl.col("matches")).to_dicts():
-        p = [f"{row[f'p_{side}']:.3f}" for side in ("reported", "corrected") if row["outcome"]]
+        p = [p_value(row[f"p_{side}"]) for side in ("reported", "corrected") if row["outcome"]]
         ours = f'"{row["outcome"]}" (p {listing(p)})' if p else "no such counties"
         findings.append(
             Finding(
                 f"Mismatch in Table {row['table']}, {row['horizon']} days ahead, "
                 f"{row['attribute']} "
                 f'{row["group"]}: the paper has "{row["published_outcome"]}" (p '
-                f"{row['published_p_reported']:.3f} and {row['published_p_corrected']:.3f}), "
+                f"{p_value(row['published_p_reported'])} and "
+                f"{p_value(row['published_p_corrected'])}), "
                 f"and we have {ours}.",
                 "warning",
             )

@@ -51,7 +51,12 @@ def read_truth(
         wanted, 0
     )
     return Counts(
-        like.keys, like.start, cases, np.full(cases.shape, np.nan), truth.from_zero and not shift
+        like.keys,
+        like.start,
+        cases,
+        np.full(cases.shape, np.nan),
+        truth.from_zero and not shift,
+        truth.stops,
     )
 
 
@@ -70,15 +75,23 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
     spellings = {key: code for reports in files for key, code in reports.spellings.items()}
     shown = [spellings.get(key, key) for key in keys]
     matrices = {measure: np.full((len(keys), days), np.nan) for measure in MEASURES}
+    stops: dict[str, date] = {}
     for measure, frame in rows.items():
-        matrices[measure] = _filled(
-            names, measure, _matrix(names, frame, keys, shown, start, days), cumulative
-        )
+        matrix = _matrix(names, frame, keys, shown, start, days)
+        for row, day in _stops(matrix).items():
+            stops[keys[row]] = min(start + timedelta(day), stops.get(keys[row], date.max))
+        matrices[measure] = _filled(names, measure, matrix, cumulative)
     stated = any(reports.cumulative is None for reports in files)
     if stated:
         _check_kind(names, matrices["cases"], cumulative)
     return Counts(
-        keys.to_list(), start, matrices["cases"], matrices["deaths"], not cumulative, spellings
+        keys.to_list(),
+        start,
+        matrices["cases"],
+        matrices["deaths"],
+        not cumulative,
+        stops,
+        spellings,
     )
 
 
@@ -129,6 +142,14 @@ def _matrix(
     matrix = np.full(len(keys) * days, np.nan)
     matrix[cells] = rows.to_series(2).to_numpy()
     return matrix.reshape(len(keys), days)
+
+
+def _stops(matrix: Floats) -> dict[int, int]:
+    """Where rows that came nearly every day cease. A table that omits its zeros has no such end."""
+    known = ~np.isnan(matrix)
+    first, end = known.argmax(axis=1), known.shape[1] - known[:, ::-1].argmax(axis=1)
+    regular = known.sum(axis=1) >= np.maximum(0.9 * (end - first), 14)
+    return {row: int(end[row]) for row in np.flatnonzero(regular & (end < known.shape[1])).tolist()}
 
 
 def _filled(names: str, measure: str, matrix: Floats, cumulative: bool) -> Floats:

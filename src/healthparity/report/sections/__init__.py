@@ -6,7 +6,7 @@ import polars as pl
 
 from healthparity.parity.result import Result
 from healthparity.report.parts import Section
-from healthparity.report.sections import corrections, curves, gaps, paper, places
+from healthparity.report.sections import corrections, curves, cutoffs, gaps, paper, people, places
 from healthparity.report.style import Palette
 
 Builder = Callable[[pl.DataFrame, Result, Palette], Section | None]
@@ -18,8 +18,17 @@ _SECTIONS: list[tuple[str, Builder]] = [
     ("truth_changes", corrections.truth_changes),
     ("changes", corrections.changes),
     ("correction_size", corrections.size),
+    ("thresholds", cutoffs.thresholds),
+    ("costs", cutoffs.costs),
     ("gaps", gaps.gaps),
+    ("trade_off", cutoffs.trade_off),
+    ("comparisons", people.comparisons),
+    ("subgroups", people.subgroups),
     ("roc", curves.roc),
+    ("crossings", cutoffs.crossings),
+    ("roc", curves.explorer),
+    ("calibration", curves.calibration),
+    ("roc", curves.decision_curves),
     ("metrics", corrections.absolute_losses),
     ("regions", places.places),
     ("robustness", corrections.robustness),

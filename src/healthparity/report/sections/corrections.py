@@ -6,14 +6,13 @@ import polars as pl
 
 from healthparity.parity.findings import ratio_text
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import metric
+from healthparity.parity.vocabulary import metric, p_value
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,
     cell,
     grid,
     keys_of,
-    p_value,
     plain_grid,
     split,
     titled,

@@ -7,9 +7,9 @@ import polars as pl
 
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.result import Result
-from healthparity.report.charts import diagonal, lines, quantity
+from healthparity.report.charts import diagonal, level, lines, quantity
 from healthparity.report.grids import keys_of, split, titled
-from healthparity.report.parts import Chart, Section
+from healthparity.report.parts import Chart, Section, Widget
 from healthparity.report.style import Palette
 
 SHARE = {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}}
@@ -42,3 +42,102 @@ def roc(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None
         "Each step holds at least 10 people, so small groups have coarse curves."
     )
     return Section("ROC curves", explanation, charts) if charts else None
+
+
+def explorer(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    shown = (
+        "threshold",
+        "sensitivity",
+        "specificity",
+        "ppv",
+        "missed_per_1000",
+        "false_alarms_per_1000",
+    )
+    views = []
+    for which, part in by_attribute(table):
+        steps = part.drop_nulls("threshold").select(
+            "group", "threshold", pl.col(shown[1:]).round(4)
+        )
+        colours = palette.colours(which["attribute"], steps["group"])
+        groups = [
+            {"name": name, "colour": colour, "steps": steps.filter(group=name).select(shown).rows()}
+            for name, colour in colours.items()
+        ]
+        if groups:
+            start = part.filter("in_use")["threshold"].to_list()[:1]
+            views.append(
+                {"title": titled(which["attribute"], which), "groups": groups, "start": start}
+            )
+    explanation = (
+        "Drag the threshold to see what each group would get. The figures come from counts "
+        "in bins of at least 10 "
+        "people, so each group is shown at the nearest threshold that it has. They have no "
+        "intervals, and a threshold "
+        "that you pick here will look better on these people than on new ones."
+    )
+    return (
+        Section("Explore the threshold", explanation, widget=Widget("explorer", views))
+        if views
+        else None
+    )
+
+
+def calibration(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    charts = []
+    for which, part in by_attribute(table):
+        data = part.select("group", "n", "predicted", "observed")
+        top = min(1.05 * data.select("predicted", "observed").to_numpy().max() + 0.01, 1)
+        axes = {"scale": {"domain": [0, top]}, "axis": {"format": "%", "tickCount": 5}}
+        spec = lines(
+            data,
+            quantity("predicted", "Predicted risk", **axes),
+            quantity("observed", "Share who are cases", **axes),
+            palette.colour(which["attribute"], data),
+            points=True,
+            guide=diagonal(top),
+        )
+        title = titled(f"calibration by {which['attribute']}", which)
+        charts.append(Chart(title, "Observed against predicted risk in each group.", data, spec))
+    explanation = (
+        "On the dotted line, a predicted risk can be taken at its word. Above it, the model "
+        "understates risk."
+    )
+    return Section("Calibration", explanation, charts) if charts else None
+
+
+def decision_curves(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    if "net_benefit" not in table.columns:
+        return None
+    charts = []
+    gain = pl.col("net_benefit") - pl.col("net_benefit_flag_all").clip(0)
+    for which, part in by_attribute(table.filter(pl.col("risk_threshold").is_between(0.01, 0.8))):
+        data = part.select(
+            "group", "risk_threshold", "net_benefit", "net_benefit_flag_all", gain=gain
+        )
+        spec = lines(
+            data,
+            quantity(
+                "risk_threshold",
+                "Risk at which it is worth acting",
+                axis={"format": "%", "tickCount": 5},
+            ),
+            quantity("gain", "Net cases gained per person"),
+            palette.colour(which["attribute"], data),
+            guide=level(0),
+        )
+        title = titled(f"net benefit by {which['attribute']}", which)
+        charts.append(
+            Chart(
+                title,
+                "The model's net benefit over flagging everybody or nobody, by threshold.",
+                data,
+                spec,
+            )
+        )
+    explanation = (
+        "Net benefit is the cases found, less the false alarms weighed at the odds of the "
+        "threshold. The curves show "
+        "what the model adds to the better of flagging everybody and flagging nobody. Below "
+        "zero, it does harm."
+    )
+    return Section("Decision curves", explanation, charts, folded=True) if charts else None

@@ -6,13 +6,12 @@ import polars as pl
 
 from healthparity.parity.findings import Gap, points, ratio_text
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import VERDICTS, alike, metric, shown
+from healthparity.parity.vocabulary import VERDICTS, alike, metric, p_value, shown
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     cell,
     grid,
     keys_of,
-    p_value,
     plain_grid,
     split,
     titled,
@@ -21,13 +20,16 @@ from healthparity.report.grids import (
 from healthparity.report.parts import Chart, Grid, Section
 from healthparity.report.style import Palette
 
+# These share a chart. Other keys get a chart each.
+_SIDE_BY_SIDE = ("horizon", "rule")
+
 
 def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
     if table.is_empty():
         return None
     judged = table.filter(pl.col("verdict").is_not_null())
     drawn = judged.drop_nulls("estimate")
-    keys = [key for key in keys_of(drawn) if key != "horizon"]
+    keys = [key for key in keys_of(drawn) if key not in _SIDE_BY_SIDE]
     charts = [
         _gap_chart(which, part, palette)
         for which, part in split(drawn, *keys, "attribute", "metric")
@@ -51,7 +53,7 @@ def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | Non
 def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> Chart:
     first, about = part.row(0, named=True), metric(which["metric"])
     is_ratio = first["measure"] == "ratio"
-    within = "horizon" if "horizon" in keys_of(part) else None
+    within = next((key for key in keys_of(part) if key in _SIDE_BY_SIDE), None)
     data = part.select("group", *filter(None, [within]), "estimate", "low", "high", "verdict")
     data = data.filter(pl.col("estimate") > 0) if is_ratio else data
     spec = intervals(
@@ -66,14 +68,14 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> C
     )
     title = titled(f"{about.label} by {which['attribute']}", which)
     each = "; ".join(
-        f"{gap['group']}: {_gap(gap)}, {gap['verdict']}" for gap in part.head(12).to_dicts()
+        f"{gap['group']}: {gap_text(gap)}, {gap['verdict']}" for gap in part.head(12).to_dicts()
     )
     return Chart(title, f"Gaps from {first['reference']}. {each}.", data, spec)
 
 
-def _gap(gap: Gap) -> str:
+def gap_text(gap: Gap) -> str:
     if gap["measure"] == "ratio":
-        return (gap["estimate"] is not None and "ratio " + with_interval(gap, ratio_text)) or ""
+        return "" if gap["estimate"] is None else f"ratio {with_interval(gap, ratio_text)}"
     if gap["estimate"] is not None and metric(gap["metric"]).percent:
         return with_interval(gap, points) + " points"
     return with_interval(gap, alike(gap["estimate"], gap["low"], gap["high"]))
@@ -93,7 +95,7 @@ def gap_grid(title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
         "Group": "group",
         "Reference": "reference",
         "Measure": lambda gap: metric(gap["metric"]).label,
-        "Gap (95% interval)": _gap,
+        "Gap (95% interval)": gap_text,
         "Verdict": "verdict",
         "Adjusted p": lambda gap: p_value(gap["p_adjusted"]),
         "More needed to settle it": _needed,

@@ -3,8 +3,9 @@
 import polars as pl
 
 from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import p_value
 from healthparity.report.charts import category, level, lines, quantity
-from healthparity.report.grids import Columns, grid, p_value, plain_grid, split
+from healthparity.report.grids import Columns, grid, plain_grid, split
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.corrections import loss_chart
 from healthparity.report.style import Palette

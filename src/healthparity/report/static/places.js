@@ -74,7 +74,7 @@ for (const widget of document.querySelectorAll(".widget.places")) {
               field: "shade",
               type: "quantitative",
               scale: { type: "log", domain, clamp: true, ...colours },
-              legend: { format: ".2~g", gradientLength: 240, columns: 1 },
+              legend: { values: spansOne ? [domain[0], 1, domain[1]] : domain, format: ".2~g", gradientLength: 240, columns: 1 },
             },
             tooltip: [{ field: "name" }, { field: "value", type: "quantitative", format: ".3~g" }],
           },
@@ -88,8 +88,11 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     const typed = search.value.trim().toLowerCase();
     const exact = codes.findIndex((code) => code.toLowerCase() === typed);
     const index = exact >= 0 ? exact : labels.findIndex((label) => label.toLowerCase().includes(typed));
+    const others = exact >= 0 ? 0 : labels.filter((label) => label.toLowerCase().includes(typed)).length - 1;
+    const status = widget.querySelector(".chosen");
     if (index >= 0) show(index);
-    else widget.querySelector(".chosen").textContent = `No region matches. Still showing ${labels[chosen]}`;
+    else status.textContent = `No region that was used matches; excluded_regions.csv names the rest. Still showing ${labels[chosen]}`;
+    if (typed && others > 0) status.append(`. ${others} more match.`);
   });
   menu?.addEventListener("change", () => (show(chosen), drawMap()));
   show(0);

@@ -1,0 +1,103 @@
+"""A classifier audit as it grows: the gaps first, then whatever else was asked for."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from healthparity.parity.compare import Margins, compare
+from healthparity.parity.exclusions import exclusion_findings, lost_groups
+from healthparity.parity.findings import Finding, by_gravity, data_steps
+from healthparity.parity.gate import gate
+from healthparity.parity.measurement import Measurement, metrics_table
+from healthparity.parity.result import Result
+from healthparity.patients import classifier_findings as words
+from healthparity.patients.comparisons import compare_models, comparison_findings
+from healthparity.patients.consistency import consistency, consistency_findings
+from healthparity.patients.features import Feature
+from healthparity.patients.measures import Measures
+from healthparity.patients.models import Model
+from healthparity.patients.sample import Sample
+from healthparity.patients.subgroups import search_subgroups, subgroup_findings
+from healthparity.runtime.arrays import Bools
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.record import assume
+from healthparity.stats.prevalence import Prevalence, at_prevalence
+
+
+class ClassifierAudit:
+    def __init__(
+        self,
+        models: Sequence[Model],
+        case: Bools,
+        sample: Sample,
+        criterion: str,
+        margins: Margins,
+        require: str | None,
+    ) -> None:
+        self.models, self.case, self.sample = models, case, sample
+        self.criterion, self.margins, self.require = criterion, margins, require
+        self.judged, self.measures = words.judged_metrics(models, criterion, require), Measures()
+        for model in models:
+            self.measures.add(model, case, sample, self.judged)
+        metrics, gaps = (
+            metrics_table(self.measures.measurements),
+            compare(self.measures.measurements, margins),
+        )
+        self.tables = {"metrics": metrics, "gaps": gaps}
+        self.findings: list[Finding] = words.classifier_findings(models, criterion, metrics, gaps)
+        if len(models) > 1:
+            self.tables["comparisons"] = compare_models(models, case, sample, self.judged)
+            self.findings += comparison_findings(self.tables["comparisons"])
+
+    def restate(self, prevalence: Prevalence) -> None:
+        restated = []
+        for measured in self.measures.measurements:
+            rates = {values.metric: values for values in measured.estimates}
+            if "sensitivity" in rates:
+                estimates = at_prevalence(rates["sensitivity"], rates["specificity"], prevalence)
+                restated.append(Measurement(measured.grouping, estimates, (), measured.keys))
+        if not restated:
+            raise InputError(
+                "--prevalence restates what decisions come to, and there are none yet.",
+                "Add --threshold.",
+            )
+        assume(
+            "At the target, every group has the prevalence given, and its sensitivity and "
+            "specificity stay as they are here."
+        )
+        self.findings += words.target_findings(self._add_metrics(restated), prevalence.share)
+
+    def search(self, features: Sequence[Feature], seed: int) -> None:
+        found = search_subgroups(
+            self.models, self.case, features, self.judged, self.sample.design, self.margins, seed
+        )
+        self.tables["subgroups"] = found
+        self.findings += subgroup_findings(found, len(self.models) > 1)
+
+    def check_consistency(self, features: Sequence[Feature], seed: int) -> None:
+        self.findings += consistency_findings(
+            self._add_metrics(consistency(self.models, features, self.sample, seed))
+        )
+
+    def result(self, title: str) -> Result:
+        gaps, sample = self.tables["gaps"], self.sample
+        return Result(
+            title=title,
+            findings=by_gravity(self.findings + lost_groups(sample.groupings, sample.excluded))
+            + exclusion_findings(sample.excluded, sample.size, "rows"),
+            tables={**self.tables, **self.measures.curves(), "excluded": sample.excluded},
+            about={
+                **sample.about,
+                "Model": "; ".join(model.described() for model in self.models),
+                "Criterion": self.criterion.replace("-", " "),
+                "Margin": self.margins.described(gaps),
+            },
+            next_steps=words.next_steps(gaps, self.models, explained="causes" in self.tables)
+            + data_steps(gaps),
+            passed=gate(gaps, self.require),
+        )
+
+    def _add_metrics(self, measurements: Sequence[Measurement]) -> pl.DataFrame:
+        added = metrics_table(measurements)
+        self.tables["metrics"] = pl.concat([self.tables["metrics"], added])
+        return added

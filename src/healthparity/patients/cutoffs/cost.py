@@ -1,0 +1,136 @@
+"""What a change of rule costs each group, on rows that did not choose it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.findings import Finding, Gap, interval, points
+from healthparity.parity.groups import MISSING, OVERALL
+from healthparity.parity.measurement import Measurement, metrics_table
+from healthparity.parity.vocabulary import plural
+from healthparity.patients.sample import Sample
+from healthparity.runtime.arrays import Bools
+from healthparity.runtime.errors import listing
+from healthparity.stats.confusion import EVERYONE, FN, FP, Confusion
+from healthparity.stats.paired import rate_difference
+
+START = "starting"
+_ERRORS = {
+    "missed_per_1000": (FN, EVERYONE, "no people"),
+    "false_alarms_per_1000": (FP, EVERYONE, "no people"),
+}
+
+
+def measure_rules(
+    decisions: Mapping[str, Bools], case: Bools, sample: Sample, judged: Sequence[str]
+) -> tuple[list[Measurement], pl.DataFrame]:
+    """Each rule's measures, and its errors per 1,000 people with their change from the start."""
+    measures, errors, changes = [], [], []
+    for rule, flagged in decisions.items():
+        for grouping in sample.with_overall:
+            groups, keys = (grouping.codes, grouping.size, sample.design), {"rule": rule}
+            confusion = Confusion.of(case, flagged, *groups)
+            measures.append(Measurement(grouping, confusion.measures(), judged, keys))
+            errors.append(
+                Measurement(
+                    grouping,
+                    [confusion.rate(name, *how) for name, how in _ERRORS.items()],
+                    (),
+                    keys,
+                )
+            )
+            if rule != START:
+                pair = decisions[START], flagged
+                moved = [
+                    rate_difference(name, how, case, pair, *groups) for name, how in _ERRORS.items()
+                ]
+                changes.append(Measurement(grouping, moved, (), keys))
+    labels = ["rule", "attribute", "group", "metric"]
+    change = metrics_table(changes).select(
+        *labels, change="estimate", change_low="low", change_high="high"
+    )
+    costs = (
+        metrics_table(errors).drop("se").join(change, on=labels, how="left", maintain_order="left")
+    )
+    return measures, costs.with_columns(pl.col(pl.Float64) * 1000)
+
+
+def cost_findings(
+    rule: str, attribute: str, costs: pl.DataFrame, gaps: pl.DataFrame
+) -> list[Finding]:
+    changes = costs.filter(pl.col("group") != MISSING, rule=rule).drop_nulls("change_low")
+    rows = {(row["attribute"], row["group"], row["metric"]): row for row in changes.to_dicts()}
+
+    def traded(group: tuple[str, str]) -> tuple[Gap, Gap]:
+        missed, alarms = (rows[*group, name] for name in _ERRORS)
+        return missed, alarms
+
+    def trade_text(group: tuple[str, str]) -> str:
+        missed, alarms = traded(group)
+        return f"{_moved(missed, 'cases missed')} and {_moved(alarms, 'false alarms')} per 1,000"
+
+    verdict, fairness = _on_held_out(gaps.filter(rule=rule, attribute=attribute))
+    before = (
+        gaps.filter(rule=START, attribute=attribute)
+        .drop_nulls(["verdict", "estimate"])["estimate"]
+        .abs()
+    )
+    sentence = f"On held-out rows, the {rule} rule's {fairness}"
+    if len(before):
+        sentence += f" The starting rule's widest is {points(before.to_numpy().max())} points."
+    if (OVERALL, "all", "missed_per_1000") in rows:
+        sentence += f" Over everyone, the change means {trade_text((OVERALL, 'all'))}."
+    findings = [Finding(sentence, verdict)]
+
+    groups = list(dict.fromkeys(key[:2] for key in rows if key[0] == attribute))
+    helped = any(traded(group)[0]["change_high"] < 0 for group in groups)
+    harmed = [
+        group
+        for group in groups
+        for missed, alarms in [traded(group)]
+        if missed["change_low"] > 0 or (alarms["change_low"] > 0 and missed["change_high"] >= 0)
+    ]
+    if harmed:
+        harmed.sort(key=lambda group: -traded(group)[0]["change"])
+        others = f" So too {listing(group for _, group in harmed[1:])}." if harmed[1:] else ""
+        levelling = (
+            ""
+            if helped
+            else " No group is shown to have more of its cases found: this is levelling down."
+        )
+        findings.append(
+            Finding(
+                f"The {rule} rule makes {harmed[0][1]} worse off: "
+                f"{trade_text(harmed[0])}.{others}{levelling}",
+                "warning",
+            )
+        )
+    return findings
+
+
+def _moved(row: Gap, what: str) -> str:
+    sign = -1 if row["change"] < 0 else 1
+    low, high = sorted(sign * row[side] for side in ("change_low", "change_high"))
+    text = "{:.0f}".format if max(-low, high) >= 10 else "{:.1f}".format
+    return (
+        f"{text(abs(row['change']))} {'fewer' if sign < 0 else 'more'} {what} "
+        f"{interval(low, high, text)}"
+    )
+
+
+def _on_held_out(gaps: pl.DataFrame) -> tuple[str, str]:
+    judged = gaps.drop_nulls("verdict")
+    if (sized := judged.drop_nulls("estimate")).is_empty():
+        return "inconclusive", "gaps cannot be measured."
+    widest = sized.row(int(np.argmax(sized["estimate"].abs())), named=True)
+    counts = {
+        v: int((judged["verdict"] == v).sum())
+        for v in ("exceeds", "differs", "inconclusive", "within")
+    }
+    tally = listing(f"{count} {verdict}" for verdict, count in counts.items() if count)
+    return next(verdict for verdict, count in counts.items() if count), (
+        f"widest gap is {points(abs(widest['estimate']))} points, in "
+        f"{widest['metric'].replace('_', ' ')} for "
+        f"{widest['group']}; of {plural(len(judged), 'gap')}, {tally}."
+    )

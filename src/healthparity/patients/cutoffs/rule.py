@@ -1,0 +1,84 @@
+"""A threshold rule, as it is saved and applied to new rows."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import AfterValidator, AllowInfNan, model_validator
+
+from healthparity.parity.groups import Grouping
+from healthparity.patients.saved import Part, Saved, known_levels
+from healthparity.runtime.arrays import Floats
+from healthparity.tables.numbers import numbers
+from healthparity.tables.table import Table
+
+
+def _not_nan(cut: float) -> float:
+    if np.isnan(cut):
+        raise ValueError("a cut-off must be a number")
+    return cut
+
+
+# An infinite cut-off flags nobody.
+Cut = Annotated[float, AllowInfNan(True), AfterValidator(_not_nan)]
+
+
+class Cutoffs(Part):
+    """One `threshold` for all, or `thresholds` for the groups of `attribute`."""
+
+    threshold: Cut | None = None
+    attribute: str | None = None
+    thresholds: dict[str, Cut] = {}  # noqa: RUF012
+
+    @classmethod
+    def of(cls, rule: str, grouping: Grouping, cuts: Floats) -> "Cutoffs":
+        if rule == "shared":
+            return cls(threshold=float(cuts[0]))
+        return cls(
+            attribute=grouping.attribute,
+            thresholds={grouping.names[g]: float(cuts[g]) for g in grouping.named},
+        )
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.threshold is None) != bool(self.thresholds) or bool(self.attribute) != bool(
+            self.thresholds
+        ):
+            raise ValueError("give either threshold, or attribute and thresholds")
+        return self
+
+    def for_rows(self, table: Table, rows: int) -> Floats:
+        if self.attribute is None:
+            return np.full(rows, self.threshold, dtype=float)
+        groups = known_levels(table, self.attribute, self.thresholds, required=True)
+        return np.array(list(self.thresholds.values()))[groups]
+
+
+class ThresholdRule(Saved):
+    """Turns a score into a decision, with no randomness."""
+
+    kind: Literal["threshold rule"] = "threshold rule"
+    score: str
+    lower_is_positive: bool = False
+    cutoffs: Cutoffs
+    # The codes that meant missing when the rule was chosen.
+    missing: list[str] = []  # noqa: RUF012
+
+    def _missing_codes(self) -> Sequence[str]:
+        return self.missing
+
+    def _columns(self) -> list[str]:
+        return [self.score, *filter(None, [self.cutoffs.attribute])]
+
+    def _predict(self, table: Table) -> pl.DataFrame:
+        score = numbers(table, self.score)
+        table.refuse(
+            self.score,
+            pl.Series(np.isnan(score)),
+            "and a missing score is not a negative result",
+            "Score those rows, or take them out and decide them by hand.",
+        )
+        cuts = self.cutoffs.for_rows(table, len(score))
+        flagged = score <= cuts if self.lower_is_positive else score >= cuts
+        return pl.DataFrame({"threshold": cuts, "decision": flagged.astype(np.int8)})

@@ -1,0 +1,220 @@
+"""The exact best cut-offs, shared or one a group, whose gaps from the reference are in a margin."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.design import ratio
+
+# Rates that are exactly a margin apart must not be parted by rounding.
+_SLACK = 1e-12
+_ADDS_NOTHING = 1e-12
+
+
+@dataclass(frozen=True)
+class Goal:
+    criterion: str = "equalized-odds"
+    min_sensitivity: float = 0
+    # The cost of a missed case, in false alarms. None maximises balanced accuracy.
+    miss_cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A cut-off for each group, and how it does on the rows that chose it."""
+
+    cuts: Floats
+    value: float
+    gap: float
+    sensitivity: float
+    specificity: float
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """One group at each of its cut-offs, from flagging nobody to flagging everybody."""
+
+    cuts: Floats
+    found: Floats
+    false_alarms: Floats
+    # The rates that the criterion compares, and the objective, which is -inf where not allowed.
+    keys: Floats
+    values: Floats
+    # The group's place on this curve at each shared cut-off.
+    at_shared: Ints
+
+    @cached_property
+    def by_key(self) -> tuple[Ints, Floats, Floats]:
+        """The usable points, in rising order of their keys. Only PPV needs the sort."""
+        points = np.flatnonzero(np.isfinite(self.values) & ~np.isnan(self.keys[:, 0]))
+        if (np.diff(self.keys[points, 0]) < 0).any():
+            points = points[np.argsort(self.keys[points, 0], kind="stable")]
+        return points, self.keys[points], self.values[points]
+
+
+class Search:
+    """Only the groups in `bound` are held to the margin. The others get the best plain cut-off."""
+
+    def __init__(
+        self,
+        score: Floats,
+        case: Bools,
+        groups: Ints,
+        weights: Floats | None,
+        size: int,
+        reference: int,
+        bound: Sequence[int],
+        goal: Goal,
+    ) -> None:
+        order = np.argsort(score)[::-1]
+        score, case, groups = score[order], case[order], groups[order]
+        weights = np.ones(len(score)) if weights is None else weights[order]
+        self._cases, self._others = weights @ case, weights @ ~case
+        if goal.miss_cost is None:
+            self._worth = 1 / self._cases, 1 / self._others
+        else:
+            self._worth = goal.miss_cost / weights.sum(), 1 / weights.sum()
+        self._reference, self._bound, self._goal = (
+            reference,
+            [g for g in bound if g != reference],
+            goal,
+        )
+        ends = _run_ends(score)
+        self._shared_cuts = np.append(np.inf, score[ends])
+        members = np.split(
+            np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups, minlength=size))[:-1]
+        )
+        self._curves = [self._curve(rows, score, case, weights, ends) for rows in members]
+
+        self._shared_values = np.sum(
+            [curve.values[curve.at_shared] for curve in self._curves], axis=0
+        )
+        theirs = self._curves[reference].keys[self._curves[reference].at_shared]
+        self._shared_gaps = np.zeros(len(theirs))
+        for curve in (self._curves[group] for group in self._bound):
+            for own, other in zip(curve.keys[curve.at_shared].T, theirs.T, strict=True):
+                np.maximum(self._shared_gaps, np.abs(own - other), out=self._shared_gaps)
+        self._plain = int(self._shared_values.argmax())
+
+    def _curve(
+        self, rows: Ints, score: Floats, case: Bools, weights: Floats, shared_ends: Ints
+    ) -> _Curve:
+        own, ends = case[rows] * weights[rows], _run_ends(score[rows])
+        found = np.append(0, np.cumsum(own)[ends])
+        false_alarms = np.append(0, np.cumsum(weights[rows] - own)[ends])
+        sensitivity, flagged = ratio(found, found[-1:]), found + false_alarms
+        keys = {
+            "equalized-odds": lambda: [sensitivity, ratio(false_alarms, false_alarms[-1:])],
+            "equal-opportunity": lambda: [sensitivity],
+            "demographic-parity": lambda: [ratio(flagged, flagged[-1:])],
+            "predictive-parity": lambda: [ratio(found, flagged)],
+        }[self._goal.criterion]()
+        values = self._worth[0] * found - self._worth[1] * false_alarms
+        values[sensitivity < self._goal.min_sensitivity - _SLACK] = -np.inf
+        steps = np.zeros(len(score), dtype=np.int32)
+        steps[rows[ends]] = 1
+        at_shared = np.append(0, np.cumsum(steps)[shared_ends])
+        return _Curve(
+            np.append(np.inf, score[rows[ends]]),
+            found,
+            false_alarms,
+            np.column_stack(keys),
+            values,
+            at_shared,
+        )
+
+    @property
+    def plain(self) -> Choice:
+        """The best shared cut-off, whatever its gaps."""
+        return self._shared_choice(self._plain)
+
+    def gain(self, choice: Choice) -> float:
+        """How much better than flagging nobody or everybody. By default this is Youden's index."""
+        everybody = float(self._worth[0] * self._cases - self._worth[1] * self._others)
+        return choice.value - max(everybody, 0)
+
+    def is_useful(self, choice: Choice | None) -> bool:
+        return choice is not None and self.gain(choice) >= max(
+            self.gain(self.plain) / 2, _ADDS_NOTHING
+        )
+
+    def best(self, rule: str, margin: float) -> Choice | None:
+        if rule == "per-group":
+            return self._per_group(margin + _SLACK)
+        values = np.where(self._shared_gaps <= margin + _SLACK, self._shared_values, -np.inf)
+        return self._shared_choice(int(values.argmax())) if np.isfinite(values.max()) else None
+
+    def nearest(self, rule: str, margin: float) -> Choice:
+        """The best rule within the margin if it is useful, or else the useful one nearest to it."""
+        if (choice := self.best(rule, margin)) and self.is_useful(choice):
+            return choice
+        choice, tight = self.plain, margin
+        loose = 1.0 if np.isnan(choice.gap) else choice.gap
+        while loose - tight > 1e-5:
+            middle = (tight + loose) / 2
+            if (tried := self.best(rule, middle)) and self.is_useful(tried):
+                choice, loose = tried, min(tried.gap, middle)
+            else:
+                tight = middle
+        return (self.best(rule, choice.gap) if choice.gap <= 1 else None) or choice
+
+    def _shared_choice(self, index: int) -> Choice:
+        cut = _round_cut(self._shared_cuts, index)
+        return self._choice(
+            [int(curve.at_shared[index]) for curve in self._curves], np.full(len(self._curves), cut)
+        )
+
+    def _per_group(self, margin: float) -> Choice | None:
+        """Given the reference's cut-off, each other group's best is a separate, simple search."""
+        from healthparity.solvers.windows import best_within
+
+        own_points, centres, totals = self._curves[self._reference].by_key
+        picks = {}
+        for group in self._bound:
+            _, keys, values = self._curves[group].by_key
+            picks[group] = best_within(centres, keys, values, margin)
+            totals = totals + np.append(values, -np.inf)[picks[group]]
+        if not np.isfinite(totals.max(initial=-np.inf)):
+            return None
+        best = int(totals.argmax())
+        chosen = {group: self._curves[group].by_key[0][pick[best]] for group, pick in picks.items()}
+        chosen[self._reference] = own_points[best]
+        points, cuts = [], self.plain.cuts
+        for group, curve in enumerate(self._curves):
+            points.append(int(chosen.get(group, curve.at_shared[self._plain])))
+            if group in chosen:
+                cuts[group] = _round_cut(curve.cuts, points[-1])
+        return self._choice(points, cuts)
+
+    def _choice(self, points: Sequence[int], cuts: Floats) -> Choice:
+        at = list(zip(self._curves, points, strict=True))
+        keys = np.array([curve.keys[point] for curve, point in at])
+        return Choice(
+            cuts,
+            float(sum(curve.values[point] for curve, point in at)),
+            float(np.abs(keys[self._bound] - keys[self._reference]).max(initial=0)),
+            float(sum(curve.found[point] for curve, point in at) / self._cases),
+            float(1 - sum(curve.false_alarms[point] for curve, point in at) / self._others),
+        )
+
+
+def _run_ends(ordered: Floats) -> Ints:
+    """The last place of each run of equal scores: a cut-off cannot part a tie."""
+    return np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True)[: len(ordered)])
+
+
+def _round_cut(cuts: Floats, index: int) -> float:
+    """The roundest number that flags the same people. It is easy to use, and no patient's score."""
+    cut = float(cuts[index])
+    if math.isinf(cut):
+        return cut
+    below = cuts[index + 1] if index + 1 < len(cuts) else cut - abs(cut) / 10 - 1e-9
+    for decimals in range(-6, 16):
+        rounded = round(math.floor(cut * 10.0**decimals + 1e-9) / 10.0**decimals, decimals)
+        if below < rounded <= cut:
+            return rounded
+    return cut

@@ -1,0 +1,85 @@
+"""Columns that describe patients: each is a number or a category."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from healthparity.parity.groups import MISSING, MOST_GROUPS, labels_of, range_names
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.errors import InputError
+from healthparity.tables.numbers import holds_numbers, numbers
+from healthparity.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A category's values index `levels`. A missing value of either kind is NaN."""
+
+    name: str
+    values: Floats
+    levels: Sequence[str] | None = None
+
+    def take(self, rows: Ints | Bools | slice) -> "Feature":
+        return replace(self, values=self.values[rows])
+
+    def binned(self, most: int = 5) -> tuple[list[str], Ints]:
+        """Names and codes of a few levels, the last of which is for missing values."""
+        known = ~np.isnan(self.values)
+        if self.levels is not None:
+            return [*self.levels, MISSING], np.where(known, self.values, len(self.levels)).astype(
+                int
+            )
+        distinct = np.unique(self.values[known])
+        if len(distinct) <= most:
+            names, codes = (
+                [f"{value:g}" for value in distinct],
+                np.searchsorted(distinct, self.values),
+            )
+        else:
+            points = self.cut_points(most)
+            names, codes = range_names(points), np.searchsorted(points, self.values, "right")
+        return [*names, MISSING], np.where(known, codes, len(names))
+
+    def cut_points(self, parts: int) -> list[float]:
+        """Quantiles, rounded so that they read well and are no one patient's value."""
+        known = self.values[~np.isnan(self.values)]
+        exact = np.quantile(known, np.arange(1, parts) / parts, method="higher")
+        digits = 2 - int(np.floor(np.log10(np.ptp(known) or 1)))
+        points = sorted({float(point) for point in exact.round(digits) if point > known.min()})
+        return points or [float(known[known > known.min()].min(initial=known.max()))]
+
+
+def read_features(table: Table, specs: Sequence[str], rows: Bools | slice) -> list[Feature]:
+    """A specification is a column, or a column cut as groups are: `age:40,65`."""
+    features = []
+    for spec in specs:
+        if table.has(spec) and holds_numbers(table, spec):
+            feature = Feature(spec, numbers(table, spec))
+        else:
+            found = labels_of(table, spec)
+            if len(found.names) > min(MOST_GROUPS, max(20, len(found.codes) // 2)):
+                raise InputError(
+                    f"{table.place(spec)} has {len(found.names):,} categories, as an "
+                    "identifier would.",
+                    "Leave it out, or merge its categories.",
+                )
+            feature = Feature(spec, np.where(found.codes < 0, np.nan, found.codes), found.names)
+        if np.isnan((feature := feature.take(rows)).values).all():
+            raise InputError(f"{table.place(spec)} has no values.", "Leave it out.")
+        features.append(feature)
+    return features
+
+
+def standardised(features: Sequence[Feature]) -> Floats:
+    """A matrix in which each feature counts alike. A missing number is put at the mean."""
+    columns = []
+    for feature in features:
+        known = ~np.isnan(feature.values)
+        if feature.levels is not None:
+            codes = feature.binned()[1]
+            columns += [(codes == code) * 1.0 for code in np.unique(codes)]
+        elif known.any():
+            centred = np.where(known, feature.values - feature.values[known].mean(), 0)
+            columns.append(centred / (feature.values[known].std() or 1))
+    return np.column_stack(columns)

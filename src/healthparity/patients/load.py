@@ -1,0 +1,45 @@
+"""Opens a saved model or threshold rule."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.options import FilePath
+
+if TYPE_CHECKING:
+    from healthparity.patients.saved import Saved
+
+
+def load_model(path: FilePath) -> "Saved":
+    """Open a `model.json` or a `rule.json`. Its `.predict(data)` gives a frame of results.
+
+    The file is plain data, so loading it never runs code.
+    """
+    import json
+
+    from pydantic import Field, TypeAdapter, ValidationError
+
+    from healthparity.patients.cutoffs.rule import ThresholdRule
+    from healthparity.patients.saved import FORMAT
+    from healthparity.tables.read import file_bytes
+
+    raw, remedy = file_bytes(path), "Give a model.json from study, or a rule.json from thresholds."
+    try:
+        content = json.loads(raw)
+        version = int(content["format"])
+    except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
+        raise InputError(f"{path} is not a saved model or rule.", remedy) from None
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, from a newer healthparity.", "Upgrade healthparity."
+        )
+    kinds: Any = Annotated[ThresholdRule, Field()]
+    try:
+        saved: Saved = TypeAdapter(kinds).validate_python(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(
+            f"{path} is not a sound model or rule: {'.'.join(map(str, first['loc']))}: "
+            f"{first['msg']}.",
+            remedy,
+        ) from None
+    return saved

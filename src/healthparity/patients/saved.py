@@ -1,0 +1,95 @@
+"""What saved rules and models have in common: plain JSON, checked on loading, that runs no code."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from healthparity.parity.groups import columns_named, labels_of
+from healthparity.runtime.arrays import Ints
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.options import Source
+from healthparity.tables.read import read_table
+from healthparity.tables.table import Conventions, Table
+from healthparity.tables.text import MISSING_MARKERS, folded
+
+FORMAT = 1
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", ser_json_inf_nan="strings", allow_inf_nan=False
+    )
+
+
+class Saved(Part):
+    format: Literal[1] = 1
+
+    def predict(
+        self,
+        data: Source,
+        *,
+        keep: bool = False,
+        sheet: str | None = None,
+        missing: Sequence[str] = (),
+        decimal: str | None = None,
+    ) -> pl.DataFrame:
+        """One row of results for each row of `data`, in order. `keep` puts its columns in front."""
+        codes = [missing] if isinstance(missing, str | int | float) else missing
+        conventions = Conventions(sheet, [*map(str, codes), *self._missing_codes()], decimal)
+        table = read_table(
+            data, columns_named(self._columns()), conventions, bool if keep else None
+        )
+        results = self._predict(table)
+        if not keep:
+            return results
+        place = {folded(heading): i for i, heading in enumerate(table.header)}
+        given = table.frame.select(
+            pl.nth(i) for i in np.argsort([place[folded(c)] for c in table.frame.columns]).tolist()
+        )
+        return given.rename(
+            {name: f"{name} (given)" for name in results.columns if name in given}
+        ).hstack(results)
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1)
+
+    def _missing_codes(self) -> Sequence[str]:
+        return ()
+
+    @abstractmethod
+    def _columns(self) -> list[str]: ...
+
+    @abstractmethod
+    def _predict(self, table: Table) -> pl.DataFrame: ...
+
+
+def known_levels(
+    table: Table, spec: str, levels: Sequence[str] | Mapping[str, object], *, required: bool
+) -> Ints:
+    """Each row's place among `levels`, or -1 if it has no value. A new value is an error."""
+    found, place = labels_of(table, spec), {folded(level): i for i, level in enumerate(levels)}
+    places = [
+        place.get(folded(name), -1 if folded(name) in MISSING_MARKERS else -2)
+        for name in found.names
+    ]
+    codes = np.array([*places, -1])[found.codes]
+    if (codes == -2).any():
+        new = [name for name, code in zip(found.names, places, strict=True) if code == -2]
+        raise InputError(
+            f"{table.place(spec)} holds {listing(map(quoted, new))}, first in data row "
+            f"{np.argmax(codes == -2) + 1:,}, "
+            "which was not among the rows that this was made from.",
+            f"The known values are {listing(map(quoted, levels), 20)}. Correct those rows, or "
+            "decide them by hand.",
+        )
+    if required and (codes < 0).any():
+        raise InputError(
+            f"{table.place(spec)} has no value in data row {np.argmax(codes < 0) + 1:,}, and "
+            "the decision depends on it.",
+            "Fill it in, or decide those rows by hand.",
+        )
+    return codes

@@ -1,0 +1,120 @@
+"""The sections about threshold rules."""
+
+from typing import Any
+
+import polars as pl
+
+from healthparity.parity.groups import OVERALL
+from healthparity.parity.result import Result
+from healthparity.report.charts import category, intervals, lines, quantity
+from healthparity.report.grids import Columns, grid, keys_of, plain_grid, split, titled
+from healthparity.report.parts import Chart, Section
+from healthparity.report.style import INK, MUTED, Palette
+
+_ERRORS = {"missed_per_1000": "cases missed", "false_alarms_per_1000": "false alarms"}
+
+
+def thresholds(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Cut-off": lambda row: f"{row['threshold']:.12g}",
+    }
+    return Section(
+        "The cut-offs",
+        "A shared rule has one cut-off for all. A per-group rule has one for each group, so "
+        "it needs the "
+        "group when a decision is made. Neither is random: the same patient always gets the "
+        "same result.",
+        grids=[grid("Cut-offs", table, columns, folded=len(table) > 24)],
+    )
+
+
+def costs(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = []
+    for which, part in split(
+        table.filter(pl.col("attribute") != OVERALL).drop_nulls("estimate"), "attribute", "metric"
+    ):
+        data, what = (
+            part.select("group", "rule", "estimate", "low", "high"),
+            _ERRORS[which["metric"]],
+        )
+        colour = palette.colour(which["attribute"], data, legend=False)
+        spec = intervals(data, f"{what.capitalize()} per 1,000 people", colour, within="rule")
+        charts.append(
+            Chart(
+                titled(f"{what} by {which['attribute']}", {}),
+                f"Each group's {what} under each rule.",
+                data,
+                spec,
+            )
+        )
+
+    def figure(centre: str, low: str, high: str, sign: str = "") -> Any:
+        return lambda row: (
+            ""
+            if row[low] is None
+            else f"{row[centre]:{sign}.1f} ({row[low]:.1f} to {row[high]:.1f})"
+        )
+
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Error": lambda row: _ERRORS[row["metric"]],
+        "Per 1,000 people": figure("estimate", "low", "high"),
+        "Change from the starting rule": figure("change", "change_low", "change_high", "+"),
+        "Note": "note",
+    }
+    explanation = "Measured on rows that did not choose the rules, with 95% intervals."
+    return Section(
+        "What each rule costs",
+        explanation,
+        charts,
+        [grid("Errors", table, columns, folded=len(table) > 30)],
+    )
+
+
+def trade_off(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = []
+    for which, part in split(table, *(key for key in keys_of(table) if key != "rule")):
+        data = part.select("rule", "margin", "gap", "balanced_accuracy")
+        spec = lines(
+            data,
+            quantity("gap", "Widest gap", axis={"format": "%"}),
+            quantity(
+                "balanced_accuracy",
+                "Balanced accuracy",
+                axis={"format": "%"},
+                scale={"zero": False},
+            ),
+            category("rule", scale={"domain": ["shared", "per-group"], "range": [MUTED, INK]}),
+            points=True,
+        )
+        charts.append(
+            Chart(
+                titled("accuracy against the gap", which),
+                "The best accuracy at each gap, by kind of rule.",
+                data,
+                spec,
+            )
+        )
+    return Section(
+        "The trade between accuracy and gap",
+        "The best rule at each margin, on the rows that chose it, so new rows will do "
+        "somewhat worse. Balanced "
+        "accuracy is the mean of sensitivity and specificity; 50% is guessing. A rule is "
+        "useful if it keeps half of "
+        "what the best plain cut-off gains over guessing.",
+        charts,
+        [plain_grid("Best rules", table, folded=True)],
+    )
+
+
+def crossings(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    return Section(
+        "Where the ROC curves cross",
+        "Where a group's curve crosses the reference's, the two have equal sensitivity and "
+        "specificity, each at its "
+        "own threshold. Curves need not cross, and curves that are much alike cross by chance.",
+        grids=[plain_grid("The most accurate crossing for each group", table)],
+    )

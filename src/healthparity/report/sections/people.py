@@ -1,0 +1,56 @@
+"""The sections that a classifier audit has when it is asked for more than gaps."""
+
+import polars as pl
+
+from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import metric, p_value
+from healthparity.report.grids import Columns, grid
+from healthparity.report.parts import Section
+from healthparity.report.sections.gaps import gap_text
+from healthparity.report.style import Palette
+
+
+def comparisons(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    if table.is_empty():
+        return None
+    columns: Columns = {
+        "Model": "model",
+        "Less": "against",
+        "Attribute": "attribute",
+        "Group": "group",
+        "Measure": lambda row: metric(row["metric"]).label,
+        "Difference (95% interval)": gap_text,
+        "Adjusted p": lambda row: p_value(row["p_adjusted"]),
+    }
+    overall = pl.col("attribute") == "overall"
+    parts = {
+        "Over everyone": table.filter(overall),
+        "In each gap from the reference": table.filter(measure="gap"),
+        "In each group": table.filter(~overall, measure="value"),
+    }
+    return Section(
+        "Model against model",
+        "Each difference is paired: the models are compared on the same people.",
+        grids=[grid(title, part, columns, folded=len(part) > 24) for title, part in parts.items()],
+    )
+
+
+def subgroups(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    columns: Columns = {
+        "Measure": lambda row: metric(row["metric"]).label,
+        "Worst subgroup in the first half": "group",
+        "Gap in the second half (95% interval)": gap_text,
+        "Adjusted p": lambda row: p_value(row["p_adjusted"]),
+        "Confirmed": "confirmed",
+        "Note": "note",
+    }
+    explanation = (
+        "A search always finds some subgroup that looks badly served. So it ran on half of "
+        "the rows, and its "
+        "worst find was tested once on the other half."
+    )
+    return (
+        Section("Hidden subgroups", explanation, grids=[grid("Candidates", table, columns)])
+        if len(table)
+        else None
+    )

@@ -1,0 +1,53 @@
+"""Differences between two models on the same people."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.auc import from_placements, placements
+from healthparity.stats.confusion import cell_of
+from healthparity.stats.design import Design, ratio
+from healthparity.stats.estimates import Estimates, linearised
+from healthparity.stats.means import with_t_interval
+from healthparity.stats.ranking import Ranking
+
+
+def rate_difference(
+    metric: str,
+    definition: tuple[Floats, Floats, str],
+    case: Bools,
+    flagged: tuple[Bools, Bools],
+    groups: Ints,
+    size: int,
+    design: Design,
+) -> Estimates:
+    """The rate under the second set of decisions, less the rate under the first."""
+    top, bottom, undefined = definition
+    difference, influence = np.zeros(size), np.zeros(len(case))
+    counted = np.zeros(len(case), dtype=bool)
+    for sign, decisions in zip((-1, 1), flagged, strict=True):
+        cells = cell_of(case, decisions)
+        total = design.totals(groups, size, bottom[cells])
+        rate = ratio(design.totals(groups, size, top[cells]), total)
+        residual = top[cells] - np.nan_to_num(rate)[groups] * bottom[cells]
+        influence += sign * residual * ratio(1.0, total, 0)[groups]
+        difference += sign * rate
+        counted |= bottom[cells] > 0
+    spread = linearised(design.take(counted), groups[counted], influence[counted], size)
+    n = np.bincount(groups[counted], minlength=size)
+    # Few disagreements are no proof of none: one more is assumed each way (Bonett and Price).
+    doubt = ratio(2.0, n**2, 0)
+    spread = replace(
+        spread, covariance=spread.covariance + np.diag(doubt), parts=spread.parts + doubt[:, None]
+    )
+    return replace(with_t_interval(metric, difference, spread, n), undefined=undefined)
+
+
+def auc_difference(
+    scores: tuple[Floats, Floats], case: Bools, groups: Ints, size: int, design: Design
+) -> Estimates:
+    """DeLong's paired test: the second score's AUC less the first's."""
+    first, second = (Ranking.of(score, case, groups, size, design) for score in scores)
+    moved = second.in_row_order(placements(second)) - first.in_row_order(placements(first))
+    return from_placements(moved, groups * 2 + case, size, design)

@@ -1,0 +1,203 @@
+import json
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import people, row
+from scipy.stats import norm
+
+from healthparity import InputError, choose_thresholds, load_model
+from healthparity.patients.cutoffs.search import Goal, Search
+
+CRITERIA = ["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"]
+USUAL = {"outcome": "sick", "score": "risk", "group": "site"}
+
+
+def judged(cuts, score, y, group, w, goal):
+    """The objective and the widest gap from group 0, or None if the rule is not allowed."""
+    flagged, rates = score >= np.asarray(cuts)[group], []
+    for own in (group == g for g in range(len(cuts))):
+        tp, fp, cases, others = (w[own & rows].sum() for rows in (flagged & y, flagged & ~y, y, ~y))
+        if tp / cases < goal.min_sensitivity - 1e-12 or (
+            goal.criterion == "predictive-parity" and not tp + fp
+        ):
+            return None
+        options = (
+            [tp / cases, fp / others],
+            [tp / cases],
+            [(tp + fp) / (cases + others)],
+            [tp / ((tp + fp) or 1)],
+        )
+        rates.append(options[CRITERIA.index(goal.criterion)])
+    tp, fp = w[flagged & y].sum(), w[flagged & ~y].sum()
+    value = (
+        tp / w[y].sum() - fp / w[~y].sum()
+        if goal.miss_cost is None
+        else (goal.miss_cost * tp - fp) / w.sum()
+    )
+    return value, np.abs(np.array(rates) - rates[0]).max()
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", range(12))
+def test_the_search_equals_brute_force(criterion, seed):
+    random, size = np.random.default_rng(seed), 2 + seed % 2
+    group, y = np.arange(48) % size, np.arange(48) // size % 3 == 0
+    score = (random.integers(0, 5, 48) + y * random.integers(0, 4, 48) + group).astype(float)
+    w = random.uniform(0.5, 2, 48) if seed % 3 == 0 else np.ones(48)
+    goal = Goal(criterion, [0, 0.5][seed % 4 == 1], [None, 3][seed % 5 == 2])
+    search = Search(score, y, group, w, size, 0, range(size), goal)
+    candidates = {
+        "shared": [[cut] * size for cut in [*np.unique(score), np.inf]],
+        "per-group": product(*([*np.unique(score[group == g]), np.inf] for g in range(size))),
+    }
+    for rule, every in candidates.items():
+        allowed = [found for cuts in every if (found := judged(cuts, score, y, group, w, goal))]
+        for margin in (0.02, 0.125, 0.25):
+            best = max((value for value, gap in allowed if gap <= margin + 1e-12), default=None)
+            choice = search.best(rule, margin)
+            assert (choice and choice.value) == pytest.approx(best)
+            if choice:
+                assert judged(choice.cuts, score, y, group, w, goal) == pytest.approx(
+                    (choice.value, choice.gap)
+                )
+        enough = search.gain(search.plain) / 2 + search.plain.value - search.gain(search.plain)
+        useful = [gap for value, gap in allowed if value >= enough]
+        if search.is_useful(search.plain) and min(useful) > 0.02:
+            assert search.nearest(rule, 0.02).gap == pytest.approx(min(useful), abs=2e-5)
+
+
+def shifted(n=40_000, groups=3, seed=0):
+    """Equally good scores, which read lower in each group than in the one before."""
+    random = np.random.default_rng(seed)
+    site, sick = random.integers(0, groups, n), random.random(n) < 0.3
+    return pl.DataFrame(
+        {"sick": sick, "site": site, "risk": random.normal(1.5 * sick - 2 * site / groups)}
+    )
+
+
+def test_per_group_cut_offs_undo_a_known_shift_in_twenty_groups():
+    result = choose_thresholds(shifted(400_000, 20), **USUAL, margin=0.02, reference="site=0")
+    cuts = result.tables["thresholds"].filter(rule="per-group")["threshold"].to_numpy()
+    assert cuts == pytest.approx(0.75 - np.arange(20) / 10, abs=0.2)
+    assert any("No useful shared rule" in finding for finding in result.findings)
+    assert result.artifacts["rule"] == result.artifacts["rule-per-group"]
+
+
+def test_costs_are_those_of_the_known_distributions():
+    result = choose_thresholds(shifted(), **USUAL, threshold=0.75, reference="site=0")
+    cut = row(result, "thresholds", rule="per-group", group="2")["threshold"]
+    missed = [300 * norm.cdf(c + 4 / 3 - 1.5) for c in (0.75, cut)]
+    cost = row(result, "costs", rule="per-group", group="2", metric="missed_per_1000")
+    assert cost["n"] == pytest.approx(40_000 / 6, rel=0.03)
+    # Twice the interval's half-width is four standard errors.
+    assert abs(cost["estimate"] - missed[1]) < cost["high"] - cost["low"] < 15
+    assert (
+        abs(cost["change"] - (missed[1] - missed[0]))
+        < cost["change_high"] - cost["change_low"]
+        < 25
+    )
+
+
+def test_levelling_down_is_named():
+    table = shifted(groups=2).with_columns(
+        risk=pl.col("risk") + pl.col("site") * (1 - pl.col("sick") * 0.7)
+    )
+    result = choose_thresholds(
+        table, **USUAL, threshold=0.3, criterion="equal-opportunity", reference="site=0"
+    )
+    assert any(
+        "makes 0 worse off" in finding and "more cases missed" in finding
+        for finding in result.findings
+    )
+
+
+def test_a_floor_on_sensitivity_and_error_costs():
+    def sensitivities(**options):
+        metrics = choose_thresholds(shifted(), **USUAL, **options).tables["metrics"]
+        return metrics.filter(rule="per-group", metric="sensitivity")["estimate"]
+
+    assert sensitivities().max() < 0.88 < sensitivities(min_sensitivity=0.9).min()
+    assert sensitivities(miss_cost=1).max() < 0.7 and sensitivities(miss_cost=10).min() > 0.85
+    with pytest.raises(InputError, match="--min-sensitivity"):
+        choose_thresholds(
+            people().with_columns(risk=pl.col("sick") * 0.0), **USUAL, min_sensitivity=1
+        )
+
+
+def test_the_crossing_of_two_known_curves():
+    random = np.random.default_rng(0)
+    site, sick = random.integers(0, 2, 400_000), random.random(400_000) < 0.5
+    risk = np.where(
+        sick,
+        random.normal(np.where(site, 2, 1.5), np.where(site, 2, 1)),
+        random.normal(size=400_000),
+    )
+    crossing = row(choose_thresholds(outcome=sick, score=risk, group=site), "crossings")
+    # (t - 1.5) / 1 = (t - 2) / 2 at t = 1.
+    assert [crossing[name] for name in ("sensitivity", "specificity")] == pytest.approx(
+        [norm.cdf(0.5), norm.cdf(1)], abs=0.01
+    )
+
+
+def test_the_rule_is_deterministic_and_applies_to_new_rows(tmp_path):
+    table = shifted(4000).with_columns(-pl.col("risk"))
+    options = {**USUAL, "lower_is_positive": True, "rule": "per-group"}
+    result = choose_thresholds(table, **options, out=tmp_path)
+    again = choose_thresholds(table.reverse(), **options)
+    assert all(again.tables[name].equals(result.tables[name]) for name in ("thresholds", "gaps"))
+    rule = load_model(tmp_path / "rule.json")
+    cuts = dict(
+        result.tables["thresholds"].filter(rule="per-group").select("group", "threshold").rows()
+    )
+    expected = table["risk"] <= table["site"].cast(str).replace_strict(cuts)
+    assert (
+        rule.predict(table)["decision"] == expected.cast(int)
+    ).all() and 0.2 < expected.mean() < 0.6
+    for new, message in (
+        ({"site": [7], "risk": [0.1]}, "not among"),
+        ({"site": [0, None], "risk": [1, 1]}, "no value"),
+        ({"site": [0], "risk": [None]}, "not a negative"),
+    ):
+        with pytest.raises(InputError, match=message):
+            rule.predict(new)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "newer"),
+        ({"cutoffs": {}}, "not a sound"),
+        ({"cutoffs": {"threshold": "NaN"}}, "not a sound"),
+        ({"format": None}, "not a saved"),
+    ],
+)
+def test_a_damaged_rule_is_refused(tmp_path, change, message):
+    rule = {"format": 1, "kind": "threshold rule", "score": "risk", "cutoffs": {"threshold": 0.5}}
+    (tmp_path / "rule.json").write_text(json.dumps(rule))
+    assert load_model(tmp_path / "rule.json").predict({"risk": [0.4, 0.5]})[
+        "decision"
+    ].to_list() == [0, 1]
+    (tmp_path / "rule.json").write_text(json.dumps(rule | change))
+    with pytest.raises(InputError, match=message):
+        load_model(tmp_path / "rule.json")
+
+
+def test_on_nhanes_with_its_design(data):
+    result = choose_thresholds(
+        data / "patients/nhanes_copd_scores.csv",
+        outcome="copd",
+        score="risk",
+        group="race_ethnicity",
+        threshold=0.19,
+        weight="survey_weight",
+        cluster="survey_psu",
+        strata="survey_stratum",
+    )
+    assert any("No useful shared rule" in finding for finding in result.findings)
+    rates = result.tables["metrics"].filter(
+        pl.col("metric").is_in(["sensitivity", "specificity"]), group="all"
+    )
+    youden = dict(rates.group_by("rule").agg(pl.sum("estimate") - 1).rows())
+    assert youden["per-group"] > youden["starting"] / 2
