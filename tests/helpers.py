@@ -35,3 +35,33 @@ def at_most_about(hits, runs, rate=0.05):
     from scipy.stats import binom
 
     return binom.sf(hits - 1, runs, rate) > 0.01
+
+
+def cohort(seed=0, n=3000, plant=None):
+    """Patients whose risk follows their features alike in both sexes, unless something is planted.
+
+    systematic: women's outcome is noisier. sampling: another feature predicts it in women.
+    smoking: it drives the outcome, and men smoke far more.
+    """
+    random = np.random.default_rng(seed)
+    female = random.random(n) < 0.45
+    a, b, c = random.normal(size=(3, n))
+    smoker = random.random(n) < (np.where(female, 0.04, 0.5) if plant == "smoking" else 0.3)
+    signal = {
+        "systematic": np.where(female, 0.5, 1.6) * a,
+        "sampling": np.where(female, 1.6 * b, 1.6 * a),
+        "smoking": 0.6 * a + 2.5 * smoker,
+    }.get(plant, a + 0.5 * b + 0.8 * smoker)
+    return pl.DataFrame(
+        {
+            "sick": (random.random(n) < expit(signal - 1.6)).astype(int),
+            "a": a,
+            "b": b,
+            "c": c + 0.5 * female,
+            "smoker": np.where(smoker, "yes", "no"),
+            "sex": np.where(female, "female", "male"),
+        }
+    )
+
+
+STUDY = {"outcome": "sick", "feature": ["a", "b", "c", "smoker"], "group": "sex"}

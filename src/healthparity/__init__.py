@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from healthparity.patients.classifier import audit_classifier
 from healthparity.patients.load import load_model
+from healthparity.patients.study.command import study
 from healthparity.patients.thresholds import choose_thresholds
 from healthparity.regions.audit_corrections import audit_corrections
 from healthparity.regions.correct import correct
@@ -33,6 +34,7 @@ __all__ = [
     "reproduce",
     "run",
     "simulate_epidemic",
+    "study",
 ]
 
 # These need polars or scikit-learn, which the command line should not wait for.

@@ -18,7 +18,8 @@ _QUIET = Declared(
 
 def with_flags(function: Callable[..., Any], run: Callable[..., int]) -> Callable[..., int]:
     """A stand-in for `function` that has the flags' types, and hands the values to `run`."""
-    options = [*declared_options(function).values(), _QUIET]
+    options = [one for one in declared_options(function).values() if one.option.takes != "object"]
+    options.append(_QUIET)
     titles = dict.fromkeys(declared.option.section for declared in options)
     groups = {title: Group(title, sort_key=i) for i, title in enumerate(titles)}
     signature = inspect.Signature([_flag(one, groups[one.option.section]) for one in options])

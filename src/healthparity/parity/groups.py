@@ -134,19 +134,26 @@ def labels_of(table: Table, spec: str) -> Labels:
     column, colon, cuts = spec.rpartition(":")
     if not colon:
         return labels(table, spec)
-    values = numbers(table, column)
+    values, points = numbers(table, column), cut_points_of(spec, cuts)
+    if isinstance(points, int):
+        return quantile_groups(spec, values, points)
+    return _cut(values, points, range_names(points))
+
+
+def cut_points_of(spec: str, cuts: str) -> list[float] | int:
+    """The points in `40,65`, or the number of quantiles in `q4`."""
     if quantiles := re.fullmatch(r"[qQ]([2-9]|[1-9]\d)", cuts.strip()):
-        return quantile_groups(spec, values, int(quantiles[1]))
+        return int(quantiles[1])
     try:
         points = sorted({float(point) for point in cuts.split(",")})
     except ValueError:
         points = [np.nan]
     if not np.isfinite(points).all():
         raise InputError(
-            f"--group {quoted(spec)} has cut points that cannot be read.",
-            f"Give numbers, as in {column}:40,65, or a number of quantiles, as in {column}:q4.",
+            f"{quoted(spec)} is no column, and has no cut points that can be read.",
+            "Give numbers, as in age:40,65, or a number of quantiles, as in age:q4.",
         )
-    return _cut(values, points, range_names(points))
+    return points
 
 
 def range_names(points: Sequence[float]) -> list[str]:

@@ -14,6 +14,15 @@ Probability = Annotated[
     bool | None,
     Option("Whether the score is a risk. By default, one that lies in 0 to 1 is.", "Model"),
 ]
+Feature = Annotated[
+    Columns,
+    Option(
+        "A column that may account for a gap. Repeat it for more.",
+        "Looking further",
+        list[str],
+        "column",
+    ),
+]
 Search = Annotated[
     Columns,
     Option(
@@ -56,6 +65,7 @@ def audit_classifier(
     cluster: people.Cluster = None,
     strata: people.Strata = None,
     prevalence: people.Prevalence = (),
+    feature: Feature = (),
     search: Search = (),
     similar: Similar = (),
     sheet: common.Sheet = None,
@@ -91,7 +101,8 @@ def audit_classifier(
     scores, predictions = request.many(score, "score"), request.many(prediction, "prediction")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata)
     searched, alike = request.many(search, "search"), request.many(similar, "similar")
-    request.perhaps(columns_named(searched + alike))
+    features = request.many(feature, "feature")
+    request.perhaps(columns_named(features + searched + alike))
     target = prevalences(common.listed(prevalence), [outcome_column]).get(outcome_column)
     table = request.read()
 
@@ -114,6 +125,8 @@ def audit_classifier(
     )
     if target:
         audit.restate(target)
+    if features:
+        audit.explain(read_features(table, features, sample.rows))
     if searched:
         audit.search(read_features(table, searched, sample.rows), seed)
     if alike:

@@ -8,20 +8,20 @@ from healthparity.parity.compare import Margins, compare
 from healthparity.parity.exclusions import exclusion_findings, lost_groups
 from healthparity.parity.findings import Finding, by_gravity, data_steps
 from healthparity.parity.gate import gate
-from healthparity.parity.measurement import Measurement, metrics_table
+from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.parity.result import Result
 from healthparity.patients import classifier_findings as words
+from healthparity.patients.causes import cause_findings, explain_gaps
 from healthparity.patients.comparisons import compare_models, comparison_findings
 from healthparity.patients.consistency import consistency, consistency_findings
 from healthparity.patients.features import Feature
-from healthparity.patients.measures import Measures
+from healthparity.patients.measures import Measures, restated
 from healthparity.patients.models import Model
 from healthparity.patients.sample import Sample
 from healthparity.patients.subgroups import search_subgroups, subgroup_findings
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError
-from healthparity.runtime.record import assume
-from healthparity.stats.prevalence import Prevalence, at_prevalence
+from healthparity.stats.prevalence import Prevalence
 
 
 class ClassifierAudit:
@@ -50,22 +50,30 @@ class ClassifierAudit:
             self.findings += comparison_findings(self.tables["comparisons"])
 
     def restate(self, prevalence: Prevalence) -> None:
-        restated = []
-        for measured in self.measures.measurements:
-            rates = {values.metric: values for values in measured.estimates}
-            if "sensitivity" in rates:
-                estimates = at_prevalence(rates["sensitivity"], rates["specificity"], prevalence)
-                restated.append(Measurement(measured.grouping, estimates, (), measured.keys))
-        if not restated:
+        if not (at_target := restated(self.measures.measurements, prevalence)):
             raise InputError(
                 "--prevalence restates what decisions come to, and there are none yet.",
                 "Add --threshold.",
             )
-        assume(
-            "At the target, every group has the prevalence given, and its sensitivity and "
-            "specificity stay as they are here."
-        )
-        self.findings += words.target_findings(self._add_metrics(restated), prevalence.share)
+        self.findings += words.target_findings(self._add_metrics(at_target), prevalence.share)
+
+    def explain(self, features: Sequence[Feature]) -> None:
+        parts = []
+        for model in self.models:
+            tables = explain_gaps(
+                model,
+                self.case,
+                features,
+                self.sample,
+                self.tables["gaps"].filter(model=model.name),
+            )
+            parts.append(
+                {name: labelled(table, model=model.name) for name, table in tables.items()}
+            )
+            self.findings += cause_findings(
+                tables["causes"], f"{model.name}'s " * (len(self.models) > 1)
+            )
+        self.tables |= {name: pl.concat(part[name] for part in parts) for name in parts[0]}
 
     def search(self, features: Sequence[Feature], seed: int) -> None:
         found = search_subgroups(

@@ -45,7 +45,11 @@ def classifier_findings(
         *_doubts(overall),
         *(gap_findings(gaps, describe) if _can_judge(models, criterion) else []),
         *(Finding(" ".join(problem), "warning") for problem in unjudged(models, criterion)),
-        *(Finding(text) for model in models if (text := _overall(model, overall))),
+        *(
+            Finding(text)
+            for model in models
+            if (text := overall_sentence(model, overall, "Over everyone,"))
+        ),
         *_unequal_prevalence(gaps),
     ]
 
@@ -93,7 +97,7 @@ def _doubts(overall: pl.DataFrame) -> list[Finding]:
     return [Finding(doubt, "warning") for doubt in dict.fromkeys(doubts)]
 
 
-def _overall(model: Model, overall: pl.DataFrame) -> str:
+def overall_sentence(model: Model, overall: pl.DataFrame, opening: str) -> str:
     rows = {row["metric"]: row for row in overall.filter(model=model.name).to_dicts()}
     parts = [
         f"{verb} {shown(name, rows[name]['estimate'])} of {noun}"
@@ -107,7 +111,7 @@ def _overall(model: Model, overall: pl.DataFrame) -> str:
         parts.append(
             f"has an AUC of {number(area['estimate'])} {interval(area['low'], area['high'])}"
         )
-    return f"Over everyone, {quoted(model.name)} {listing(parts)}." if parts else ""
+    return f"{opening} {quoted(model.name)} {listing(parts)}." if parts else ""
 
 
 def _unequal_prevalence(gaps: pl.DataFrame) -> list[Finding]:

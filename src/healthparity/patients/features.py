@@ -25,21 +25,17 @@ class Feature:
 
     def binned(self, most: int = 5) -> tuple[list[str], Ints]:
         """Names and codes of a few levels, the last of which is for missing values."""
-        known = ~np.isnan(self.values)
-        if self.levels is not None:
-            return [*self.levels, MISSING], np.where(known, self.values, len(self.levels)).astype(
-                int
-            )
-        distinct = np.unique(self.values[known])
-        if len(distinct) <= most:
-            names, codes = (
-                [f"{value:g}" for value in distinct],
-                np.searchsorted(distinct, self.values),
-            )
-        else:
-            points = self.cut_points(most)
-            names, codes = range_names(points), np.searchsorted(points, self.values, "right")
-        return [*names, MISSING], np.where(known, codes, len(names))
+        distinct = np.unique(self.values[~np.isnan(self.values)])
+        if self.levels is None and len(distinct) <= most:
+            codes = np.where(np.isnan(self.values), np.nan, np.searchsorted(distinct, self.values))
+            return Feature(self.name, codes, [f"{value:g}" for value in distinct]).cut_at(None)
+        return self.cut_at(self.cut_points(most) if self.levels is None else None)
+
+    def cut_at(self, points: Sequence[float] | None) -> tuple[list[str], Ints]:
+        """As `binned`, at these points. A category takes none."""
+        names = range_names(points) if points else self.levels or []
+        codes = np.searchsorted(points, self.values, "right") if points else self.values
+        return [*names, MISSING], np.where(np.isnan(self.values), len(names), codes).astype(int)
 
     def cut_points(self, parts: int) -> list[float]:
         """Quantiles, rounded so that they read well and are no one patient's value."""

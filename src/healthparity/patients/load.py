@@ -20,6 +20,7 @@ def load_model(path: FilePath) -> "Saved":
 
     from healthparity.patients.cutoffs.rule import ThresholdRule
     from healthparity.patients.saved import FORMAT
+    from healthparity.patients.study.model import ScreeningModel
     from healthparity.tables.read import file_bytes
 
     raw, remedy = file_bytes(path), "Give a model.json from study, or a rule.json from thresholds."
@@ -32,7 +33,7 @@ def load_model(path: FilePath) -> "Saved":
         raise InputError(
             f"{path} has format {version}, from a newer healthparity.", "Upgrade healthparity."
         )
-    kinds: Any = Annotated[ThresholdRule, Field()]
+    kinds: Any = Annotated[ThresholdRule | ScreeningModel, Field(discriminator="kind")]
     try:
         saved: Saved = TypeAdapter(kinds).validate_python(content)
     except ValidationError as error:

@@ -1,6 +1,6 @@
 """Every measure of one classifier, in every group."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,11 +11,13 @@ from healthparity.patients.curves import calibration_table, cut_points, roc_tabl
 from healthparity.patients.models import Model
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.record import assume
 from healthparity.stats.auc import auc
 from healthparity.stats.calibration import risk_measures
-from healthparity.stats.confusion import Confusion
+from healthparity.stats.confusion import RATES, Confusion
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
+from healthparity.stats.prevalence import Prevalence, at_prevalence
 from healthparity.stats.ranking import Ranking
 
 
@@ -75,3 +77,37 @@ def decision_measures(
         if 0 < risk < 1:
             estimates.append(confusion.net_benefit(risk))
     return estimates
+
+
+def single_measure(
+    name: str, model: Model, case: Bools, grouping: Grouping, design: Design
+) -> Estimates:
+    groups = (grouping.codes, grouping.size, design)
+    if name in RATES and model.flagged is not None:
+        return Confusion.of(case, model.flagged, *groups).named_rate(name)
+    assert model.score is not None
+    if name == "auc":
+        return auc(Ranking.of(model.score, case, *groups))
+    return next(
+        one
+        for one in risk_measures(model.risk_at(model.score), case, *groups)
+        if one.metric == name
+    )
+
+
+def restated(measurements: Sequence[Measurement], prevalence: Prevalence) -> list[Measurement]:
+    """PPV, NPV and the number needed to screen at another prevalence, where there are decisions."""
+    assume(
+        "At the target, every group has the prevalence given, and its sensitivity and "
+        "specificity stay as they are here."
+    )
+    return [
+        Measurement(
+            one.grouping,
+            at_prevalence(rates["sensitivity"], rates["specificity"], prevalence),
+            (),
+            one.keys,
+        )
+        for one in measurements
+        if "sensitivity" in (rates := {values.metric: values for values in one.estimates})
+    ]

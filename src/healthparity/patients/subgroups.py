@@ -89,10 +89,7 @@ def _column(feature: Feature) -> _Column:
             codes, [f"{feature.name} is {name}" for name in names], np.eye(len(names), dtype=bool)
         )
     points = feature.cut_points(_NUMBER_PARTS)
-    missing = len(points) + 1
-    codes = np.where(
-        np.isnan(feature.values), missing, np.searchsorted(points, feature.values, "right")
-    )
+    missing, codes = len(points) + 1, feature.cut_at(points)[1]
     levels = np.arange(missing + 1)
     conditions = {f"{feature.name} is {MISSING}": levels == missing}
     for i, point in enumerate(points):

@@ -9,6 +9,7 @@ from healthparity.report.style import BAND, DASHES, INK, MUTED, VERDICT_SHAPES
 
 # With more lines than this, a chart gives each its own panel.
 _MOST_LINES = 8
+_NUMBERED = [{"window": [{"op": "row_number", "as": "step"}]}]
 
 
 def quantity(field: str, title: str | None, **more: Any) -> Spec:
@@ -118,12 +119,11 @@ def lines(
         plain = {key: encoding[key] for key in encoding if key not in ("strokeDash", "order")}
         layers.append({"mark": {"type": "circle", "opacity": 1, "clip": True}, "encoding": plain})
     view = {"layer": [guide, *layers] if guide else layers}
-    numbered = [{"window": [{"op": "row_number", "as": "step"}]}]
     if not colour or count <= _MOST_LINES:
-        return {"transform": numbered, **view, "height": height}
+        return {"transform": _NUMBERED, **view, "height": height}
     encoding["color"] = {**colour, "legend": None}
     panel = {**view, "width": 130, "height": 110}
-    return {"transform": numbered, "facet": category(colour["field"]), "columns": 5, "spec": panel}
+    return {"transform": _NUMBERED, "facet": category(colour["field"]), "columns": 5, "spec": panel}
 
 
 def diagonal(end: float = 1) -> Spec:
@@ -134,3 +134,21 @@ def diagonal(end: float = 1) -> Spec:
 
 def level(value: float) -> Spec:
     return _once({"type": "rule", "color": MUTED}, {"y": {"datum": value, "type": "quantitative"}})
+
+
+def bars(data: pl.DataFrame, rows: str, length: Spec, colour: Spec) -> Spec:
+    """One stacked bar in each row."""
+    encoding = {
+        "y": in_order(data, rows),
+        "x": length,
+        "color": colour,
+        "order": {"field": "step"},
+        "tooltip": tooltips(data),
+    }
+    mark = {"type": "bar", "stroke": "white"}
+    return {
+        "transform": _NUMBERED,
+        "mark": mark,
+        "encoding": encoding,
+        "height": 26 * data[rows].n_unique() + 6,
+    }

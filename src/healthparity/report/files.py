@@ -16,7 +16,19 @@ from healthparity.runtime.version import VERSION
 RESULT_FORMAT = 1
 SETTINGS_FORMAT = 1
 # Longer tables are in their CSV files only.
-_SUMMARY_TABLES = ("metrics", "gaps", "changes", "excluded", "thresholds", "published", "ranking")
+_SUMMARY_TABLES = (
+    "metrics",
+    "gaps",
+    "changes",
+    "excluded",
+    "thresholds",
+    "published",
+    "ranking",
+    "checks",
+    "conclusions",
+    "bias",
+    "remedies",
+)
 _LIBRARIES = ("numpy", "scipy", "polars", "numba", "sklearn", "imblearn")
 
 

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path, PurePosixPath
-from typing import Protocol, runtime_checkable
 
 from healthparity.parity.result import Result
 from healthparity.report.figures import figure_files
@@ -15,19 +14,16 @@ from healthparity.runtime.writing import write_together
 _INDEX = "result.json"
 
 
-@runtime_checkable
-class Saveable(Protocol):
-    format: int
-
-    def to_json(self) -> str: ...
-
-
 def save(result: Result, folder: Path, figures: str | None) -> Path:
     earlier = _earlier_result(folder)
     parts = sections(result)
     files = {f"tables/{name}.csv": as_csv(table) for name, table in result.tables.items()}
-    saved = {name: thing for name, thing in result.artifacts.items() if isinstance(thing, Saveable)}
-    files |= {f"{name}.json": thing.to_json().encode() for name, thing in saved.items()}
+    if result.artifacts.keys() & {"model", "rule"}:
+        from healthparity.report.deployment import deployment_files
+
+        files |= {
+            name: text.encode(errors="replace") for name, text in deployment_files(result).items()
+        }
     if figures:
         files |= figure_files(parts, figures)
     files["report.html"] = report_html(result, parts).encode(errors="replace")

@@ -1,6 +1,7 @@
 """The pieces of which a report is made."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 import polars as pl
 
 Spec = dict[str, Any]
+# Vega keys objects by a group's name, and trips on names that every object already has.
+# A space of no width sets them apart.
+_INHERITED = re.compile(r'"(__proto__|constructor|toString|valueOf|hasOwnProperty)"')
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,9 @@ class Chart:
     wide: bool = False
 
     def complete(self) -> Spec:
-        return {**self.spec, "data": {"values": json.loads(self.data.write_json())}}
+        text = json.dumps({**self.spec, "data": {"values": json.loads(self.data.write_json())}})
+        spec: Spec = json.loads(_INHERITED.sub(r'"\1\\u200b"', text))
+        return spec
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,22 @@ import polars as pl
 from healthparity.parity.result import Result
 from healthparity.report.parts import Spec
 
-# Okabe and Ito's colours, without the yellow that is too pale for a line, then four of Paul Tol's.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-COLOURS += ("#882255", "#999933", "#332288", "#888888")  # type: ignore[assignment]
+# Okabe and Ito's colours, without the yellow that is too pale for a line, then three of Paul Tol's.
+COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#882255",
+    "#999933",
+    "#332288",
+)
 DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 INK, MUTED, BAND = "#1c2430", "#55606e", "#e3efe6"
+_NO_GROUP = {"all": MUTED, "(missing)": "#9aa3ad", "(the other groups)": "#9aa3ad"}
 VERDICT_SHAPES = {
     "exceeds": "triangle-up",
     "differs": "diamond",
@@ -64,7 +75,11 @@ class Palette:
     def colours(self, attribute: str, groups: Iterable[str]) -> dict[str, str]:
         wanted = dict.fromkeys(groups)
         known = enumerate(self._add(attribute, wanted))
-        return {name: COLOURS[i % len(COLOURS)] for i, name in known if name in wanted}
+        return {
+            name: _NO_GROUP.get(name, COLOURS[i % len(COLOURS)])
+            for i, name in known
+            if name in wanted
+        }
 
     def colour(self, attribute: str, data: pl.DataFrame, *, legend: bool = True) -> Spec:
         """The colour channel for the `group` column."""

@@ -73,7 +73,7 @@ def command(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
 def _checked(declared: Declared, value: Any) -> Any:
     """The value as the flag's type. One value of a repeated flag becomes a list of one."""
-    if value is declared.parameter.default or declared.option.takes == "column":
+    if value is declared.parameter.default or declared.option.takes in ("column", "object"):
         return value
     if declared.option.takes == "file":
         alone = declared.repeats and not isinstance(value, list | tuple)
@@ -128,7 +128,7 @@ def _record(name: str, options: dict[str, Declared], given: dict[str, Any]) -> R
         elif declared.option.takes == "column":
             plain = names_columns and all(isinstance(item, str) for item in items)
         else:
-            plain = not any(callable(item) for item in items)
+            plain = declared.option.takes != "object" and not any(map(callable, items))
         if plain:
             record.settings[key] = items if declared.repeats else items[0]
         else:

@@ -19,7 +19,8 @@ class Option:
     # The type of the flag, where Python takes more than a flag can say.
     flag: Any = None
     # Files and columns can also be given as objects, which settings cannot record.
-    takes: Literal["value", "file", "column"] = "value"
+    # An option that takes only an object has no flag.
+    takes: Literal["value", "file", "column", "object"] = "value"
 
 
 class Frame(Protocol):

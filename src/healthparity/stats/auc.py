@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.intervals import critical
@@ -103,3 +103,10 @@ def _score_interval(area: Floats, sizes: Floats, z: Floats) -> tuple[Floats, Flo
             inner, outer = np.where(likely, a, inner), np.where(likely, outer, a)
         bounds.append(inner)
     return bounds[0], bounds[1]
+
+
+def overall_auc(score: Floats, case: Bools) -> float:
+    """The estimate alone. It is NaN unless there are both cases and non-cases."""
+    if case.all() or not case.any():
+        return np.nan
+    return float(_place_sorted(np.sort(score[~case]), np.sort(score[case]), None, None)[1].mean())

@@ -39,7 +39,13 @@ def _slope(risk: Floats, observed: Floats, groups: Ints, size: int, design: Desi
     order, n = np.argsort(groups, kind="stable"), np.bincount(groups, minlength=size)
     for group, rows in enumerate(np.split(order, np.cumsum(n)[:-1])):
         weights = None if design.weights is None else design.weights[rows]
-        if fit := logistic_line(x[rows], observed[rows], weights):
+        of_cases, of_others = x[rows][observed[rows] > 0], x[rows][observed[rows] == 0]
+        # Unless the two overlap, no slope is finite.
+        if of_cases.min(initial=np.inf) >= of_others.max(initial=-np.inf):
+            continue
+        if of_cases.max() > of_others.min() and (
+            fit := logistic_line(x[rows], observed[rows], weights)
+        ):
             _, slopes[group], influence[rows] = fit
     level = with_t_interval(
         "calibration_slope", slopes, linearised(design, groups, influence, size), n
@@ -50,12 +56,10 @@ def _slope(risk: Floats, observed: Floats, groups: Ints, size: int, design: Desi
 def logistic_line(
     x: Floats, y: Floats, weights: Floats | None = None
 ) -> tuple[float, float, Floats] | None:
-    """The intercept, the slope, and each row's influence on the slope. None if no fit is finite."""
-    of_cases, of_others = x[y > 0], x[y == 0]
-    if not (len(of_cases) and len(of_others)):
-        return None
-    if of_cases.min() >= of_others.max() or of_cases.max() <= of_others.min():
-        return None
+    """The intercept, the slope, and each row's influence on the slope.
+
+    None if it does not settle.
+    """
     w = np.ones(len(x)) if weights is None else weights
     centre = np.average(x, weights=weights)
     x = x - centre

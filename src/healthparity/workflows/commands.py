@@ -4,12 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 from healthparity.patients.classifier import audit_classifier
+from healthparity.patients.study.command import study
 from healthparity.patients.thresholds import choose_thresholds
 from healthparity.regions.audit_corrections import audit_corrections
 from healthparity.regions.correct import correct
 from healthparity.regions.reproduce import reproduce
 
-_FUNCTIONS: list[Any] = [audit_classifier, audit_corrections, correct, choose_thresholds, reproduce]
+_FUNCTIONS: list[Any] = [
+    audit_classifier,
+    audit_corrections,
+    correct,
+    choose_thresholds,
+    study,
+    reproduce,
+]
 COMMANDS: dict[str, Callable[..., Any]] = {
     function.command_name: function for function in _FUNCTIONS
 }

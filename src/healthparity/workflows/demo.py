@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from healthparity.patients.classifier import audit_classifier
+from healthparity.patients.study.command import study
 from healthparity.regions.audit_corrections import audit_corrections
 from healthparity.runtime import options as common
 from healthparity.runtime.errors import InputError
@@ -64,9 +65,22 @@ def demo(
         horizon=[7, 14],
         jobs=jobs,
     )
+    trained = study(
+        data / DIABETES.name,
+        outcome="diabetes",
+        feature=["age", "bmi", "waist_cm", "height_cm", "systolic", "diastolic"],
+        group=["ethnicity", "sex"],
+        reference="ethnicity=White",
+        prevalence="16/200",
+        refits=200,
+        jobs=jobs,
+    )
     results = {
         folder / "diabetes-screen": _titled(
             screen, "A diabetes screen, audited on real survey data", _NHANES
+        ),
+        folder / "diabetes-study": _titled(
+            trained, "A new diabetes screen, from data to a form", _NHANES
         ),
         folder / "simulated-epidemic": _titled(
             corrections, "A case correction in a simulated epidemic", _SIMULATED

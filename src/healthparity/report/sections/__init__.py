@@ -6,7 +6,16 @@ import polars as pl
 
 from healthparity.parity.result import Result
 from healthparity.report.parts import Section
-from healthparity.report.sections import corrections, curves, cutoffs, gaps, paper, people, places
+from healthparity.report.sections import (
+    corrections,
+    curves,
+    cutoffs,
+    gaps,
+    paper,
+    people,
+    places,
+    study,
+)
 from healthparity.report.style import Palette
 
 Builder = Callable[[pl.DataFrame, Result, Palette], Section | None]
@@ -18,13 +27,20 @@ _SECTIONS: list[tuple[str, Builder]] = [
     ("truth_changes", corrections.truth_changes),
     ("changes", corrections.changes),
     ("correction_size", corrections.size),
+    ("checks", study.checks),
+    ("odds_ratios", study.odds_ratios),
     ("thresholds", cutoffs.thresholds),
     ("costs", cutoffs.costs),
     ("gaps", gaps.gaps),
     ("trade_off", cutoffs.trade_off),
     ("comparisons", people.comparisons),
     ("subgroups", people.subgroups),
+    ("conclusions", study.bias),
+    ("composition", study.partitions),
     ("roc", curves.roc),
+    ("causes", study.causes),
+    ("remedies", study.remedies),
+    ("deployment", study.deployment),
     ("crossings", cutoffs.crossings),
     ("roc", curves.explorer),
     ("calibration", curves.calibration),

@@ -45,6 +45,10 @@ def roc(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None
 
 
 def explorer(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    if (
+        "conclusions" in result.tables
+    ):  # A study's curves are not those of the model that it exports.
+        return None
     shown = (
         "threshold",
         "sensitivity",

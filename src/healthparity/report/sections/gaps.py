@@ -105,23 +105,29 @@ def gap_grid(title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
 
 
 def metrics(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
-    names = table["metric"].unique(maintain_order=True).to_list()
-    keys = keys_of(table)
-    index = [*keys, "attribute", "group"]
-    texts = [_figure(row) for row in table.to_dicts()]
-    wide = table.with_columns(text=pl.Series(texts, dtype=pl.String)).pivot(
-        "metric", index=index, values="text"
-    )
-    sizes = table.group_by(index).agg(pl.max("n"))
-    wide = wide.join(sizes, on=index, maintain_order="left", nulls_equal=True)
-    columns = {"Attribute": "attribute", "Group": "group", "n": "n"}
-    columns |= {titled(metric(name).label, {}): name for name in names}
     return Section(
         "Figures by group",
         "Each figure has its 95% interval. A group of under 10 people shows no figures.",
-        grids=[grid("Estimates", wide, columns, folded=len(wide) > 40)],
-        terms={metric(name).label: metric(name).meaning for name in names},
+        grids=[metrics_grid("Estimates", table, fold_over=40)],
+        terms={
+            metric(name).label: metric(name).meaning
+            for name in table["metric"].unique(maintain_order=True)
+        },
     )
+
+
+def metrics_grid(title: str, table: pl.DataFrame, fold_over: float = float("inf")) -> Grid:
+    index = [*keys_of(table), "attribute", "group"]
+    texts = pl.Series([_figure(row) for row in table.to_dicts()], dtype=pl.String)
+    wide = table.with_columns(text=texts).pivot("metric", index=index, values="text")
+    wide = wide.join(
+        table.group_by(index).agg(pl.max("n")), on=index, maintain_order="left", nulls_equal=True
+    )
+    columns = {"Attribute": "attribute", "Group": "group", "n": "n"}
+    columns |= {
+        titled(metric(name).label, {}): name for name in table["metric"].unique(maintain_order=True)
+    }
+    return grid(title, wide, columns, folded=len(wide) > fold_over)
 
 
 def _figure(row: dict[str, Any]) -> str:

@@ -1,0 +1,1 @@
+"""The pre-deployment study of Fletcher et al.: appropriateness, bias, fairness, deployment."""

@@ -1,0 +1,197 @@
+"""`study`: from a patient table to a screening model that a clinic can use."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+
+from annotated_types import Ge, Gt, Le, Lt
+
+from healthparity.patients import options as people
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.options import Columns, FilePath, Option, Source
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+StepName = Literal["appropriateness", "train", "bias", "cause", "remedies", "deploy"]
+
+Outcomes = Annotated[
+    Columns,
+    Option("A column of diagnoses. Repeat it for one model each.", "Data", list[str], "column"),
+]
+Features = Annotated[
+    Columns,
+    Option(
+        "A column to predict from. age:40,65 and bmi:q4 cut it into bins, and "
+        "peak_flow~age+sex takes it as a share "
+        "of its expected value. Repeat it for more.",
+        "Data",
+        list[str],
+        "column",
+    ),
+]
+Context = Annotated[
+    FilePath | None,
+    Option("A TOML file that says what the model is for.", "Data", str | None, "file"),
+]
+TargetSample = Annotated[
+    Source | None,
+    Option(
+        "Patients from where the model will be used. No outcome is needed.",
+        "Target population",
+        str | None,
+        "file",
+    ),
+]
+Test = Annotated[
+    Sequence[str],
+    Option(
+        "COLUMN=VALUE: hold out these rows, such as one site, in place of a random share.",
+        "Training",
+        list[str],
+    ),
+]
+TestShare = Annotated[
+    Annotated[float, Gt(0), Lt(1)], Option("The share of patients to hold out.", "Training")
+]
+Imbalance = Annotated[
+    Literal["class-weight", "under-sample", "smote", "ensemble", "none"],
+    Option("How to handle a rare outcome.", "Training"),
+]
+Tune = Annotated[Literal["f1", "mcc"], Option("What the class weight is tuned for.", "Training")]
+SingleDisease = Annotated[
+    bool, Option("Leave patients with several of the outcomes out of training.", "Training")
+]
+Estimator = Annotated[
+    Any,
+    Option(
+        "A scikit-learn classifier or pipeline, in place of logistic regression.",
+        "Training",
+        takes="object",
+    ),
+]
+Refits = Annotated[
+    Annotated[int, Ge(2), Le(100_000)], Option("Refits at each share of a group.", "Bias")
+]
+TrainSize = Annotated[
+    Annotated[int, Ge(10)] | None,
+    Option("Rows in each refit. The default is 500, or what the groups allow.", "Bias"),
+]
+Remedy = Annotated[
+    Literal[
+        "none",
+        "reweighing",
+        "drop-proxy",
+        "penalty",
+        "model-per-group",
+        "model-per-cause",
+        "shared",
+        "per-group",
+    ],
+    Option("Which remedy to export. All are made for the first --group.", "Cut-offs"),
+]
+Step = Annotated[
+    StepName | Sequence[StepName],
+    Option("Run only this step. Repeat it for more.", "Running", list[StepName]),
+]
+
+
+@command("study")
+def study(
+    data: people.Data = None,
+    *,
+    outcome: Outcomes,
+    feature: Features,
+    group: common.Group,
+    positive: people.Positive = (),
+    context: Context = None,
+    reference: common.Reference = (),
+    cluster: people.Cluster = None,
+    test: Test = (),
+    test_share: TestShare = 0.2,
+    imbalance: Imbalance = "class-weight",
+    tune: Tune = "f1",
+    single_disease: SingleDisease = False,
+    estimator: Estimator = None,
+    refits: Refits = 1000,
+    train_size: TrainSize = None,
+    criterion: people.RateCriterion = "equalized-odds",
+    margin: common.Margin = None,
+    require: common.Require = None,
+    min_sensitivity: people.MinSensitivity = None,
+    miss_cost: people.MissCost = None,
+    remedy: Remedy = "none",
+    prevalence: people.Prevalence = (),
+    target_sample: TargetSample = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    step: Step = (),
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+    scheduler: common.Scheduler = None,
+) -> "Result":
+    """Train a screening model, test it for bias, explain, remedy and export it.
+
+    This is the workflow of Fletcher et al. It writes a report, a model card, model.json and a
+    screening form that works offline.
+
+    Example:
+        healthparity study people.csv --outcome copd --feature age --feature wheeze
+            --feature ever_smoker --group sex --prevalence copd=0.08 --out copd-study
+    """
+    from healthparity.parity.compare import Margins
+    from healthparity.patients.cutoffs.search import Goal
+    from healthparity.patients.sample import SampleColumns
+    from healthparity.patients.study.context import read_context
+    from healthparity.patients.study.learners import Learner
+    from healthparity.patients.study.patients import read_patients
+    from healthparity.patients.study.specs import columns_in, read_specs
+    from healthparity.patients.study.steps import Study
+    from healthparity.patients.study.training import Recipe
+    from healthparity.patients.target import prevalences
+    from healthparity.tables.binary import binary
+    from healthparity.tables.read import read_table
+    from healthparity.tables.request import Request
+    from healthparity.tables.table import Conventions
+
+    listed = common.listed
+    request = Request(data, conventions := Conventions(sheet, listed(missing), decimal))
+    outcomes, features = request.many(outcome, "outcome"), request.many(feature, "feature")
+    sampling = SampleColumns(request, group, reference, cluster=cluster)
+    request.perhaps([*columns_in(features), *(text.partition("=")[0] for text in test)])
+    table = request.read()
+    specs = read_specs(table, features, outcomes)
+    columns = list(dict.fromkeys(column for spec in specs for column in spec.columns))
+    truths = {name: binary(table, name, listed(positive)) for name in outcomes}
+    target = (
+        None
+        if target_sample is None
+        else read_table(target_sample, [*columns, *sampling.groups], conventions)
+    )
+
+    work = Study(
+        read_patients(table, truths, columns, sampling, test, test_share, seed),
+        Recipe(specs, Learner(estimator, imbalance, seed), tune, single_disease),
+        Goal(criterion, min_sensitivity or 0, miss_cost),
+        Margins.of(margin, None),
+        remedy,
+        read_context(context, outcomes),
+        prevalences(listed(prevalence), outcomes),
+    )
+    steps = listed(step) or get_args(StepName)
+    if "appropriateness" in steps:
+        work.check(target)
+    if "train" in steps or "deploy" in steps:
+        work.train()
+    if "bias" in steps:
+        work.bias(refits, train_size)
+    if "cause" in steps:
+        work.cause()
+    if "remedies" in steps:
+        work.remedies()
+    if "deploy" in steps:
+        work.deploy(listed(missing))
+    return work.result(require)

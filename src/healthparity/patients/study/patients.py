@@ -1,0 +1,125 @@
+"""The patients of one outcome's study, and which of them are held out."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from healthparity.parity.measurement import FEWEST
+from healthparity.patients.features import Feature, read_features
+from healthparity.patients.sample import Sample, SampleColumns
+from healthparity.runtime.arrays import Bools, Ints
+from healthparity.runtime.errors import InputError, quoted, suggestion
+from healthparity.stats.splits import canonical_order, held_out
+from healthparity.tables.binary import Binary
+from healthparity.tables.labels import labels
+from healthparity.tables.table import Table
+from healthparity.tables.text import folded
+
+
+@dataclass(frozen=True)
+class Patients:
+    outcome: str
+    case: Bools
+    features: Mapping[str, Feature]
+    sample: Sample
+    # How many of the study's diseases each patient has.
+    diseases: Ints
+    testing: Bools
+
+    def __len__(self) -> int:
+        return len(self.case)
+
+    def take(self, rows: Ints | Bools) -> "Patients":
+        features = {name: feature.take(rows) for name, feature in self.features.items()}
+        taken = self.sample.take(rows), self.diseases[rows], self.testing[rows]
+        return Patients(self.outcome, self.case[rows], features, *taken)
+
+    @property
+    def training(self) -> "Patients":
+        return self.take(~self.testing)
+
+    @property
+    def test(self) -> "Patients":
+        return self.take(self.testing)
+
+
+def read_patients(
+    table: Table,
+    outcomes: Mapping[str, Binary],
+    columns: Sequence[str],
+    sampling: SampleColumns,
+    test: Sequence[str],
+    test_share: float,
+    seed: int,
+) -> list[Patients]:
+    diseases = np.sum([outcome.yes for outcome in outcomes.values()], axis=0)
+    chosen = _chosen_for_test(table, test)
+    cohorts = []
+    for name, outcome in outcomes.items():
+        sample = sampling.sample(table, {"missing outcome": ~outcome.known})
+        features = {feature.name: feature for feature in read_features(table, columns, sample.rows)}
+        patients = Patients(
+            name,
+            outcome.yes[sample.rows],
+            features,
+            sample,
+            diseases[sample.rows],
+            chosen[sample.rows],
+        )
+        # From here on, no draw and no sum depends on the order of the file.
+        contents = [
+            patients.case,
+            patients.diseases,
+            patients.testing,
+            *(f.values for f in features.values()),
+        ]
+        contents += [grouping.codes for grouping in sample.groupings]
+        clusters = [] if sample.design.clusters is None else [sample.design.clusters]
+        patients = patients.take(canonical_order(contents + clusters))
+        if not test:
+            cells = patients.case * sample.groupings[0].size + patients.sample.groupings[0].codes
+            rows = np.arange(len(patients))
+            patients = replace(
+                patients, testing=held_out(test_share, cells, [rows], patients.sample.design, seed)
+            )
+        _require_enough(patients)
+        cohorts.append(patients)
+    return cohorts
+
+
+def _chosen_for_test(table: Table, test: Sequence[str]) -> Bools:
+    chosen = np.zeros(len(table.frame), dtype=bool)
+    for text in test:
+        column, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(
+                f"--test {quoted(text)} names no value.", "Write COLUMN=VALUE, as in site=Hungary."
+            )
+        found = labels(table, column)
+        keys = [folded(name) for name in found.names]
+        if folded(value) not in keys:
+            raise InputError(
+                f"{table.place(column)} never holds {quoted(value)}.",
+                suggestion(value, found.names, "values"),
+            )
+        chosen |= found.codes == keys.index(folded(value))
+    return chosen
+
+
+def _require_enough(patients: Patients) -> None:
+    for noun, rows in (("cases", patients.case), ("non-cases", ~patients.case)):
+        total, tested = int(rows.sum()), int((rows & patients.testing).sum())
+        if min(tested, total - tested) < FEWEST:
+            remedy = f"Gather at least {2 * FEWEST - total} more {noun}."
+            if total >= 2 * FEWEST:
+                share = min(math.ceil(100 * FEWEST / total) / 100, 0.5)
+                span = f"from {share:g} to {1 - share:g}" if share < 0.5 else "of 0.5"
+                remedy = f"A --test-share {span} would fit."
+            raise InputError(
+                f"{quoted(patients.outcome)} has {total:,} {noun}: {total - tested:,} to "
+                f"train on and {tested:,} to "
+                f"test on. Each side needs {FEWEST}.",
+                remedy,
+            )

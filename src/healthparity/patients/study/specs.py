@@ -1,0 +1,74 @@
+"""What `--feature` can say: a column, a column cut into bins, or a share of its expected value."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from healthparity.parity.groups import cut_points_of
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.tables.numbers import holds_numbers, numbers
+from healthparity.tables.table import Table
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    column: str
+    cuts: Sequence[float] = ()
+    quantiles: int = 0
+    # The columns from which its expected value is predicted.
+    given: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, *self.given]
+
+
+def columns_in(texts: Sequence[str]) -> list[str]:
+    """Every column that the texts could mean."""
+    return [
+        name.strip()
+        for text in texts
+        for name in (text, text.rpartition(":")[0], *re.split("[~+]", text))
+        if name
+    ]
+
+
+def read_specs(table: Table, texts: Sequence[str], outcomes: Sequence[str]) -> list[FeatureSpec]:
+    if not texts:
+        raise InputError("There is nothing to train on.", "Add --feature, once for each column.")
+    specs = [_spec(table, text) for text in texts]
+    for i, spec in enumerate(specs):
+        if spec.column in (earlier.column for earlier in specs[:i]):
+            raise InputError(f"{quoted(spec.column)} is a feature twice.", "Give it once.")
+        for column in spec.columns:
+            table.column(column)
+            if column in outcomes:
+                raise InputError(
+                    f"{quoted(column)} is both an outcome and a feature.", "Choose one."
+                )
+        if (spec.cuts or spec.quantiles or spec.given) and not holds_numbers(table, spec.column):
+            numbers(table, spec.column)  # This names the text, if that is the cause.
+            raise InputError(
+                f"{table.place(spec.column)} holds categories, which cannot be cut.",
+                "Give it as it is.",
+            )
+    return specs
+
+
+def _spec(table: Table, text: str) -> FeatureSpec:
+    if table.has(text):
+        return FeatureSpec(text)
+    if "~" in text:
+        column, _, given = text.partition("~")
+        return FeatureSpec(
+            column.strip(), quantiles=3, given=[name.strip() for name in given.split("+")]
+        )
+    column, colon, cuts = text.rpartition(":")
+    if not colon:
+        return FeatureSpec(text)
+    points = cut_points_of(text, cuts)
+    return (
+        FeatureSpec(column, quantiles=points)
+        if isinstance(points, int)
+        else FeatureSpec(column, points)
+    )

@@ -1,0 +1,103 @@
+"""The terms of a linear model, as they are saved. Each gives its part of the log odds."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from healthparity.patients.features import Feature
+from healthparity.patients.saved import Part
+from healthparity.runtime.arrays import Floats
+from healthparity.stats.design import ratio
+
+Features = Mapping[str, Feature]
+
+
+class NumberTerm(Part):
+    """`weight` for each unit above `mean`. `low` to `high` is the range seen in training."""
+
+    kind: Literal["number"] = "number"
+    name: str
+    mean: float
+    sd: float
+    low: float
+    high: float
+    yes_or_no: bool = False
+    weight: float = 0
+    # None if the value was never missing in training.
+    if_missing: float | None = None
+
+    def contribution(self, features: Features) -> Floats:
+        values = features[self.name].values
+        return np.where(np.isnan(values), self.if_missing or 0, self.weight * (values - self.mean))
+
+
+class _Levels(Part):
+    """A weight for each level. The first is the baseline."""
+
+    name: str
+    weights: Annotated[dict[str, float], Field(min_length=1)]
+    if_missing: float | None = None
+
+    def codes(self, features: Features) -> Floats:
+        """Each row's place in `weights`. A level that training never saw counts as the baseline."""
+        feature, place = features[self.name], {level: i for i, level in enumerate(self.weights)}
+        lookup = np.array([*(place.get(level, 0) for level in feature.levels or ()), np.nan])
+        return np.asarray(lookup[np.nan_to_num(feature.values, nan=-1).astype(int)])
+
+    def contribution(self, features: Features) -> Floats:
+        weights = np.array([*self.weights.values(), self.if_missing or 0])
+        return np.asarray(weights[np.nan_to_num(self.codes(features), nan=-1).astype(int)])
+
+
+class CategoryTerm(_Levels):
+    kind: Literal["category"] = "category"
+
+
+class BinsTerm(_Levels):
+    """A number cut at `cuts`, after division by its `expected` value if there is one."""
+
+    kind: Literal["bins"] = "bins"
+    cuts: list[float]
+    low: float
+    high: float
+    expected: "Linear | None" = None
+
+    @model_validator(mode="after")
+    def _a_weight_for_each_bin(self) -> Self:
+        if len(self.weights) != len(self.cuts) + 1 or self.cuts != sorted(self.cuts):
+            raise ValueError("cuts must rise, with one more weight than cuts")
+        return self
+
+    def codes(self, features: Features) -> Floats:
+        values = relative(features[self.name].values, self.expected, features)
+        return np.where(np.isnan(values), np.nan, np.searchsorted(self.cuts, values, "right"))
+
+
+Term = Annotated[NumberTerm | CategoryTerm | BinsTerm, Field(discriminator="kind")]
+
+
+class Linear(Part):
+    intercept: float
+    terms: list[Term]
+
+    def value(self, features: Features) -> Floats:
+        rows = len(next(iter(features.values())).values)
+        return sum(
+            (term.contribution(features) for term in self.terms), np.full(rows, self.intercept)
+        )
+
+    def inputs(self) -> list[Term]:
+        """The terms, and those that expected values rest on."""
+        nested = [
+            term.expected for term in self.terms if isinstance(term, BinsTerm) and term.expected
+        ]
+        return [*self.terms, *(term for linear in nested for term in linear.inputs())]
+
+
+def relative(values: Floats, expected: Linear | None, features: Features) -> Floats:
+    return values if expected is None else ratio(values, expected.value(features))
+
+
+BinsTerm.model_rebuild()

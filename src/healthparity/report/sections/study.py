@@ -1,0 +1,284 @@
+"""The sections of a study, with the counterparts of Figures 4 to 11 of Fletcher et al."""
+
+import polars as pl
+
+from healthparity.parity.findings import points
+from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import metric, number, shown
+from healthparity.report.charts import bars, category, intervals, lines, quantity
+from healthparity.report.grids import (
+    Columns,
+    cell,
+    grid,
+    keys_of,
+    plain_grid,
+    split,
+    titled,
+    with_interval,
+)
+from healthparity.report.parts import Chart, Section
+from healthparity.report.style import Palette
+
+
+def checks(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    answers = grid(
+        "What the model is for",
+        result.tables["context"],
+        {"Question": "question", "Answer": "answer"},
+    )
+    ordered = table.sort(pl.col("status") != "failed", maintain_order=True)
+    grids = [
+        answers,
+        grid(
+            "Automatic checks", ordered, {"Check": "code", "Status": "status", "Detail": "detail"}
+        ),
+    ]
+    if "shift" in result.tables:
+        grids.append(
+            plain_grid(
+                "The target sample against the training rows", result.tables["shift"], folded=True
+            )
+        )
+    explanation = (
+        "A fair model can still be the wrong tool. A failed check is a reason to look, "
+        "not a verdict."
+    )
+    return Section("Is the model appropriate?", explanation, grids=grids)
+
+
+def odds_ratios(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    columns: Columns = {
+        "Feature": "feature",
+        "Level": "level",
+        "Against": "against",
+        "Odds ratio in the model": "odds_ratio",
+        "In a plain regression (95% interval)": with_interval,
+    }
+    explanation = (
+        "An odds ratio above 1 raises the risk. The model's own are shrunk by its penalty, "
+        "and so have no honest "
+        "interval. Those of a plain logistic regression on the same rows are beside them."
+    )
+    grids = [
+        grid("Odds ratios", table, columns, folded=len(table) > 25),
+        plain_grid("Training", result.tables["training"]),
+    ]
+    return Section("What the model learnt", explanation, grids=grids)
+
+
+def bias(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    grids, charts = [plain_grid("Conclusions", table)], []
+    if "composition" in result.tables:
+        grids += [
+            plain_grid(
+                "Tests of the gap in AUC",
+                result.tables["bias"],
+                folded=len(result.tables["bias"]) > 12,
+            ),
+            plain_grid(
+                "AUC in test groups of equal size",
+                result.tables["systematic"].drop("se", "metric"),
+                folded=True,
+            ),
+        ]
+        composition = result.tables["composition"]
+        for which, part in split(composition, *keys_of(composition), "attribute", "varied_group"):
+            charts += [
+                _by_share(which, part, column, palette) for column in ("auc_median", "auc_iqr")
+            ]
+    return Section(
+        "Systematic or sampling bias?",
+        "The model was refitted many times, with one group making up from half to none of "
+        "the training rows, and always "
+        "tested on the same balanced set. A gap that stays at 50% is systematic. A gap that "
+        "changes with the share is "
+        "sampling bias. (Figures 6 and 9 of Fletcher et al.; the ROC curves below are their "
+        "Figures 4 and 7.)",
+        charts,
+        grids,
+    )
+
+
+def _by_share(which: dict[str, str], part: pl.DataFrame, column: str, palette: Palette) -> Chart:
+    data = part.select("group", "share", column)
+    what = "median AUC" if column == "auc_median" else "interquartile range of AUC"
+    shares = {"format": ".1~%", "values": sorted(set(data["share"]))}
+    spec = lines(
+        data,
+        quantity(
+            "share",
+            "Share of the training rows",
+            axis=shares,
+            scale={"reverse": True, "padding": 12, "nice": False, "zero": False},
+        ),
+        quantity(column, None, scale={"zero": column == "auc_iqr"}),
+        palette.colour(which["attribute"], data),
+        points=True,
+        height=170,
+    )
+    title = titled(f"{what} as {which['attribute']} {which['varied_group']} thins out", which)
+    return Chart(
+        title, f"The {what} of each group, by the varied group's share of training.", data, spec
+    )
+
+
+def partitions(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = []
+    for which, part in split(
+        table.filter(pl.col("group") != "all"), *keys_of(table), "attribute", "varied_group"
+    ):
+        varied, size = which["varied_group"], part["n_train"][0]
+        rows = [
+            ("test", group, n)
+            for group, n in part.unique("group", maintain_order=True)
+            .select("group", "n_test")
+            .rows()
+        ]
+        for share in part["share"].unique(maintain_order=True):
+            name, inside = f"training, {100 * share:g}%", round(share * size)
+            rows += [(name, varied, inside), (name, "(the other groups)", size - inside)]
+        data = pl.DataFrame(rows, ["set", "group", "people"], orient="row")
+        spec = bars(
+            data, "set", quantity("people", "People"), palette.colour(which["attribute"], data)
+        )
+        title = titled(f"the sets when {which['attribute']} {varied} is varied", which)
+        charts.append(
+            Chart(
+                title,
+                "How many people of each group are in the test set and in each training set.",
+                data,
+                spec,
+            )
+        )
+    explanation = (
+        "The test set stays the same, and the training sets keep one size. (Figures 5 and 8 of "
+        "Fletcher et al.)"
+    )
+    return Section("How the data were divided", explanation, charts, folded=True)
+
+
+def causes(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    if table.is_empty():
+        return None
+    mix, charts = result.tables["feature_mix"], []
+    for which, part in split(mix, *keys_of(mix), "attribute", "feature"):
+        data = part.drop_nulls("share").select("group", "level", "n", "share")
+        levels = category(
+            "level",
+            scale={
+                "domain": part["level"].unique(maintain_order=True).to_list(),
+                "scheme": "cividis",
+            },
+        )
+        spec = bars(
+            data, "group", quantity("share", "Share of the group", axis={"format": "%"}), levels
+        )
+        title = titled(f"{which['feature']} by {which['attribute']}", which)
+        charts.append(Chart(title, "The mix of this feature's levels in each group.", data, spec))
+    columns: Columns = {
+        "Group": lambda row: f"{row['attribute']} {row['group']}",
+        "Measure": lambda row: metric(row["metric"]).label,
+        "Feature": "feature",
+        "Weight": "weight",
+        "Imbalance": "imbalance",
+        "Gap": "gap",
+        "With the same mix (95% interval)": lambda row: with_interval(
+            row, "{:.3f}".format, "gap_after"
+        ),
+        "Accounts for": lambda row: "" if row["explained"] is None else f"{row['explained']:.0%}",
+        "People left out": "dropped",
+    }
+    return Section(
+        "What goes with the gaps?",
+        "Features are ranked by their weight in the model times how much they differ between "
+        "the groups. Then both groups "
+        "are given the same mix of one feature, and the gap is measured again. This is "
+        "association, not proof of cause. A "
+        "gap in AUC can come from case mix alone. Counts under 10 are left off the charts. "
+        "(Figures 10 and 11 of Fletcher et al.)",
+        charts,
+        [
+            grid(
+                "The leading features for each gap",
+                table.filter(pl.col("rank") <= 3),
+                columns,
+                folded=len(table.filter(rank=1)) > 6,
+            )
+        ],
+        {
+            "Weight": "the spread that the feature gives to the score, as a share of the "
+            "score's own spread",
+            "Imbalance": "the share of one group that would have to change level to "
+            "match the other",
+            "Accounts for": "the share of a real gap that goes away; negative if it "
+            "widens. Shares of "
+            "several features overlap.",
+        },
+    )
+
+
+def remedies(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = []
+    for which, part in split(
+        table.drop_nulls("gap"), *(key for key in keys_of(table) if key != "remedy"), "attribute"
+    ):
+        data = part.select(
+            "remedy", "gap_metric", "gap_group", "low", "high", "verdict", estimate="gap"
+        )
+        spec = intervals(
+            data, "Widest gap from the reference", rows="remedy", neutral=0, percent=True
+        )
+        charts.append(
+            Chart(
+                titled(f"widest gap by {which['attribute']}", which),
+                "The widest gap under each remedy.",
+                data,
+                spec,
+            )
+        )
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Accuracy": lambda row: shown("accuracy", row["accuracy"]),
+        "Balanced accuracy": lambda row: shown("accuracy", row["balanced_accuracy"]),
+        "AUC": lambda row: "" if row["auc"] is None else number(row["auc"]),
+        "Widest gap, in points": lambda row: cell(
+            row["gap"]
+            and f"{with_interval(row, points, 'gap')}, {row['gap_metric']} for {row['gap_group']}"
+        ),
+        "Worst sensitivity": lambda row: cell(
+            row["worst_group"]
+            and f"{shown('sensitivity', row['worst_sensitivity'])} for {row['worst_group']}"
+        ),
+        "Needs the group": "needs_group",
+        "Note": "note",
+    }
+    return Section(
+        "Remedies, side by side",
+        "Each was made from the training rows for the first attribute, and all are measured "
+        "on the same held-out people. "
+        "A narrower gap is no gain if the worst group's result falls.",
+        charts,
+        [grid("Remedies", table, columns, folded=len(table) > 24)],
+        {
+            "reweighing": "training rows are weighted so that the outcome is independent "
+            "of the group",
+            "drop-proxy": "the feature that best tells the groups apart is left out",
+            "penalty": "training penalises gaps in the groups' mean scores",
+            "model-per-group": "each group has its own model",
+            "model-per-cause": "each level of the leading cause has its own model",
+            "shared": "one cut-off, chosen to meet the criterion",
+            "per-group": "a cut-off for each group, chosen to meet the criterion",
+        },
+    )
+
+
+def deployment(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    explanation = (
+        "The exported risks and cut-offs are for the prevalence shown. The shift from the "
+        "training prevalence changes no "
+        "decision. Beside this report are model_card.html and, for a logistic model, "
+        "model.json and the form, form.html."
+    )
+    return Section(
+        "The exported model", explanation, grids=[plain_grid("Cut-offs on the risk", table)]
+    )

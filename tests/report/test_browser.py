@@ -1,0 +1,237 @@
+"""The pages, in Chromium."""
+
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+import pytest
+from conftest import lacking
+from helpers import AUDIT, STUDY, cohort, people, row
+
+import healthparity as hp
+
+pytestmark = pytest.mark.xdist_group("browser")
+AWKWARD = [
+    "</script><script>window.ran=1</script>",
+    "=1+1",
+    "[bold]x",
+    "a.b[0]",
+    "\"quoted\" 'too'",
+    "__proto__",
+    "<img src=x onerror=window.ran=1>",
+]
+COLUMN = "we.ird[0] </script> 'col\""
+
+
+@pytest.fixture(scope="module")
+def axe():
+    path = Path(
+        os.environ.get(
+            "HEALTHPARITY_AXE",
+            Path(__file__).parents[2] / ".ci/.tools/node_modules/axe-core/axe.min.js",
+        )
+    )
+    if not path.is_file():
+        lacking("needs axe-core: npm install --prefix .ci/.tools axe-core")
+    return path.read_text()
+
+
+@contextmanager
+def opened(browser, path, width=1200):
+    """Fails on any console message, script error, request or injected script."""
+    page, problems = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
+    page.goto(path.as_uri())
+    if path.name == "report.html":
+        page.evaluate(
+            "document.querySelectorAll('details.section').forEach((d) => (d.open = true))"
+        )
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        page.wait_for_function(
+            "() => !document.querySelector('figure:has(.download):not([data-state=drawn])')"
+        )
+    yield page
+    assert problems == [] and page.evaluate("window.ran") is None
+    page.close()
+
+
+def named(table, column):
+    names = dict(zip(table[column].unique().sort(), AWKWARD, strict=False))
+    return table.with_columns(pl.col(column).replace(names)).rename({column: COLUMN})
+
+
+def classifier():
+    table = named(people(n=3000, groups="ABCDEFG"), "site").with_columns(other=pl.col("risk") ** 2)
+    more = {
+        "search": [COLUMN, "age"],
+        "feature": ["age", "sex"],
+        "similar": "age",
+        "prevalence": 0.1,
+    }
+    return hp.audit_classifier(
+        table, **AUDIT | {"group": [COLUMN, "sex"], "score": ["risk", "other"]}, **more
+    )
+
+
+def many_groups():
+    names = [
+        f"The district hospital of a place with a very long name, number {i}" for i in range(30)
+    ]
+    return hp.audit_classifier(people(n=9000, groups=names), **AUDIT)
+
+
+def thresholds():
+    return hp.choose_thresholds(
+        named(people(n=6000, groups="ABCDEFG"), "site"), **AUDIT | {"group": COLUMN}
+    )
+
+
+def trained():
+    table = named(cohort(plant="smoking"), "smoker").with_columns(
+        sex=pl.col("sex").replace({"male": AWKWARD[6]})
+    )
+    return hp.study(
+        table, **STUDY | {"feature": ["a", "b:q3", COLUMN]}, refits=20, remedy="per-group"
+    )
+
+
+def corrections():
+    epidemic = hp.simulate_epidemic(60, 220)
+    regions = named(epidemic.regions, "kind").with_columns(name=pl.col("name") + AWKWARD[0])
+    return hp.audit_corrections(
+        counts=epidemic.counts,
+        regions=regions,
+        truth=epidemic.truth,
+        counts_are="daily",
+        group=COLUMN,
+        horizon=[7, 14],
+        origins=2,
+        method=["cfr-benchmark", "infection-dynamics"],
+    )
+
+
+@pytest.mark.parametrize("make", [classifier, many_groups, thresholds, trained, corrections])
+def test_pages_are_quiet_safe_accessible_and_fit_a_phone(browser, axe, tmp_path, make):
+    make().save(tmp_path)
+    for path in tmp_path.glob("*.html"):
+        with opened(browser, path, width=380) as page:
+            assert page.evaluate("document.documentElement.scrollWidth") <= 380
+            page.evaluate(axe)
+            violations = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+            assert [
+                (v["id"], v["nodes"][0]["html"][:200])
+                for v in violations
+                if v["impact"] in ("serious", "critical")
+            ] == []
+
+
+def test_awkward_names_are_shown_as_typed_and_are_inert_in_a_spreadsheet(browser, tmp_path):
+    with opened(browser, classifier().save(tmp_path)) as page:
+        assert all(name in page.inner_text("body") for name in [*AWKWARD, COLUMN])
+        with page.expect_download() as download:
+            page.locator("figure", has_text="ROC curves").first.get_by_role("button").press("Enter")
+        chart = pl.read_csv(download.value.path())
+    assert "'=1+1" in chart["group"] and "sensitivity" in chart.columns
+    assert "'=1+1" in pl.read_csv(tmp_path / "tables/metrics.csv")["group"]
+
+
+def test_the_explorer_shows_what_an_audit_at_that_threshold_gives(browser, tmp_path):
+    table = people(n=5000)
+    with opened(browser, hp.audit_classifier(table, **AUDIT).save(tmp_path)) as page:
+        assert page.inner_text(".explorer output") == "0.3"
+        for _ in range(12):
+            page.press(".explorer input", "ArrowRight")
+        _, threshold, sensitivity, _, _, missed, _ = (
+            page.locator(".explorer tbody tr").first.locator("td").all_inner_texts()
+        )
+    part = table.filter(site="A", sick=1)
+    assert float(threshold) > 0.3
+    assert sensitivity.strip() == f"{(part['risk'] >= float(threshold)).mean():.0%}"
+    assert int(missed) == round(
+        1000 * (part["risk"] < float(threshold)).sum() / len(table.filter(site="A"))
+    )
+
+
+def test_the_sign_off_block_is_only_on_paper(browser, tmp_path):
+    with opened(browser, hp.audit_classifier(people(), **AUDIT).save(tmp_path)) as page:
+        assert not page.is_visible(".sign-off")
+        page.emulate_media(media="print")
+        assert page.is_visible(".sign-off")
+
+
+def test_no_patients_score_is_in_any_file(tmp_path):
+    table = people(n=400, decimals=9)
+    hp.audit_classifier(table, **AUDIT, out=tmp_path / "a")
+    hp.choose_thresholds(table, **AUDIT, out=tmp_path / "b")
+    everything = "".join(path.read_text() for path in tmp_path.rglob("*.*"))
+    assert [score for score in table["risk"] if f"{score:.9f}" in everything] == []
+
+
+def test_the_county_map_and_its_search(browser, data, tmp_path):
+    result = hp.audit_corrections(
+        counts=data / "counties/us-counties-2020.csv.gz",
+        regions=data / "counties/cc-est2019-alldata.csv.gz",
+        horizon=7,
+        origins=1,
+    )
+    loss = row(result, "losses", region="06037", series="reported")["loss"]
+    with opened(browser, result.save(tmp_path)) as page:
+        page.select_option(".places .layer", index=1)
+        page.fill(".places .search", "los angeles")
+        page.wait_for_selector(".places .series svg")
+        assert float(page.inner_text(".places .chosen").rpartition(" ")[2]) == pytest.approx(
+            loss, rel=5e-3
+        )
+        colours = (
+            "new Set(new Uint32Array(c.getContext('2d').getImageData(0, 0, c.width, "
+            "c.height).data.buffer)).size"
+        )
+        page.wait_for_function(
+            "() => "
+            f"{{ const c = document.querySelector('.map canvas'); return c && {colours} > 200; }}"
+        )
+
+
+@pytest.mark.parametrize("remedy", ["none", "per-group", "model-per-group", "model-per-cause"])
+def test_the_form_gives_the_risks_that_predict_does(browser, tmp_path, remedy):
+    table = cohort().with_columns(
+        pl.col("a", "c").round(3),
+        b=pl.when(pl.col("c") < 1).then(pl.col("b").round(2)),
+        flow=(400 + 60 * pl.col("c") - 30 * pl.col("a")).round(),
+        cough=(pl.col("a") + pl.col("b") > 0).cast(int),
+        other=(pl.col("b") > 0.5).cast(int),
+    )
+    features = ["a", "b:q4", "smoker", "cough", "flow~c+sex"]
+    hp.study(
+        table,
+        outcome=["sick", "other"],
+        feature=features,
+        group="sex",
+        remedy=remedy,
+        prevalence="sick=16/200",
+        step="deploy",
+        out=tmp_path,
+    )
+    patients = table.head(12).drop("sick", "other")
+    expected = hp.load_model(tmp_path / "model.json").predict(patients)
+    with opened(browser, tmp_path / "form.html", width=380) as page:
+        assert "Still needed" in page.inner_text(".results")
+        for patient, predicted in zip(patients.to_dicts(), expected.to_dicts(), strict=True):
+            for name, value in patient.items():
+                enter = page.select_option if name in ("smoker", "cough", "sex") else page.fill
+                enter(f"[name={name}]", "" if value is None else str(value))
+            for card, outcome in zip(page.locator(".result").all(), ("sick", "other"), strict=True):
+                assert float(card.get_attribute("data-risk")) == pytest.approx(
+                    predicted[f"{outcome}_risk"], rel=1e-9
+                )
+                assert (
+                    card.locator(".decision").inner_text().startswith("Positive")
+                    == predicted[f"{outcome}_decision"]
+                )
+        page.fill("[name=a]", "50")
+        assert "a is outside the training range" in page.inner_text(
+            ".results"
+        ) and "a raises the odds" in page.inner_text(".results")
