@@ -1,5 +1,7 @@
 """The gate, `run` and `predict`."""
 
+import shutil
+
 import polars as pl
 import pytest
 from helpers import AUDIT, people
@@ -94,3 +96,10 @@ def test_predict_writes_the_rows_with_their_decisions_and_overwrites_nothing_els
     assert main(["predict", "rules/rule.json", "scores.csv", "--out", "scores.csv"]) == 2
     assert main(["predict", "rules/rule.json", "scores.csv"]) == 0
     assert pl.read_csv(capfd.readouterr().out.encode()).equals(decided)
+
+
+def test_a_copied_project_reads_its_own_files(tmp_path_factory):
+    audit_classifier("scores.csv", **AUDIT, out="gate")
+    copy = shutil.copytree(".", tmp_path_factory.mktemp("copy") / "project")
+    people(n=700).write_csv(copy / "scores.csv")
+    assert "700 of 700" in run(copy / "gate/settings.toml").about["Data"]

@@ -300,3 +300,42 @@ def test_real_work(data):
     assert row(both, model="prg2m", group="all", metric="brier")["estimate"] == pytest.approx(
         brier_score_loss(rows["hospdead"], 1 - rows["prg2m"])
     )
+
+
+@pytest.mark.parametrize(
+    "change", [pl.col("risk") / 100, pl.when(pl.col("site") != "B").then("risk")]
+)
+def test_a_gate_does_not_pass_a_model_that_flags_nobody_or_skips_a_group(change):
+    with pytest.raises(InputError, match="cannot be judged"):
+        audit_classifier(people(n=3000).with_columns(risk=change), **AUDIT, require="no-excess")
+
+
+def test_a_hidden_subgroup_beyond_the_margin_fails_the_gate():
+    table = people(n=6000).with_columns(
+        risk=pl.when(sex="male").then(pl.col("risk") / 2).otherwise("risk")
+    )
+    assert [
+        audit_classifier(table, **AUDIT, require="no-excess", search=columns).passed
+        for columns in ([], "sex")
+    ] == [True, False]
+
+
+def test_risks_that_are_wrong_for_everyone_are_a_finding():
+    for factor, said in ((1, False), (0.4, True)):
+        findings = audit_classifier(
+            people(n=3000).with_columns(pl.col("risk") * factor), **AUDIT
+        ).findings
+        assert any("at their word" in finding for finding in findings) == said
+
+
+def test_a_patient_with_many_rows_is_one_person():
+    once = (
+        people().with_row_index("patient").with_columns(noise=np.random.default_rng(0).random(600))
+    )
+    table = pl.concat([once] * 6 + [once.head(1).with_columns(site=pl.lit("Z"))] * 12)
+    result = audit_classifier(table, **AUDIT, cluster="patient", similar="noise")
+    assert (
+        row(result, group="Z", metric="prevalence")["estimate"] is None
+        and "Z" not in result.tables["roc"]["group"]
+    )
+    assert row(result, group="all", metric="consistency")["estimate"] < 0.6

@@ -201,3 +201,12 @@ def test_on_nhanes_with_its_design(data):
     )
     youden = dict(rates.group_by("rule").agg(pl.sum("estimate") - 1).rows())
     assert youden["per-group"] > youden["starting"] / 2
+
+
+def test_further_groups_are_reported_and_do_not_change_the_rule():
+    alone, more = (
+        choose_thresholds(people(n=3000), **USUAL | {"group": groups})
+        for groups in (["site"], ["site", "sex"])
+    )
+    assert alone.tables["thresholds"].equals(more.tables["thresholds"])
+    assert any("by sex" in finding for finding in more.findings)

@@ -34,6 +34,11 @@ def gap_findings(gaps: pl.DataFrame, describe: Callable[[Gap], str]) -> list[Fin
     A gap that is real at several horizons is told once, at its worst.
     """
     judged = gaps.filter(pl.col("verdict").is_not_null()).to_dicts()
+    apart = [
+        key for key in ("outcome", "model", "series") if key in gaps and gaps[key].n_unique() > 1
+    ]
+    for gap in judged:
+        gap["name"] = _name(gap, apart)
     if not judged:
         return [Finding("No gap could be judged: each attribute has only one group.")]
     by_verdict = {
@@ -50,14 +55,18 @@ def gap_findings(gaps: pl.DataFrame, describe: Callable[[Gap], str]) -> list[Fin
         findings.append(Finding(_unsettled(unsettled, len(judged), describe), "inconclusive"))
     if within := by_verdict["within"]:
         share = f"{len(within):,} of {plural(len(judged), 'judged gap')}"
-        named = listing(dict.fromkeys(map(_name, within)), 4)
+        named = listing(dict.fromkeys(gap["name"] for gap in within), 4)
         verb = "is" if len(within) == 1 else "are"
         findings.append(Finding(f"{share} {verb} within the margin: {named}.", "within"))
     return findings
 
 
-def _name(gap: Gap) -> str:
-    return f"{metric(gap['metric']).label} for {gap['attribute']} {gap['group']}"
+def _name(gap: Gap, keys: Iterable[str]) -> str:
+    which = ", ".join(str(gap[key]) for key in keys)
+    return (
+        f"{metric(gap['metric']).label} for {gap['attribute']} {gap['group']}"
+        + f" ({which})" * bool(which)
+    )
 
 
 def _size(gap: Gap) -> float:
@@ -82,7 +91,9 @@ def _unsettled(gaps: list[dict[str, Any]], judged: int, describe: Callable[[Gap]
     if tested := [gap for gap in gaps if not gap["note"]]:
         widest = describe(max(tested, key=_size))
         return f"{sentence} The widest: {widest[:1].lower()}{widest[1:]}"
-    return f"{sentence} They are {listing(dict.fromkeys(map(_name, gaps)), 4)}."
+    return (
+        f"{sentence} None can be tested: {listing(dict.fromkeys(gap['name'] for gap in gaps), 4)}."
+    )
 
 
 def worse_off(gap: Gap) -> str | None:

@@ -27,6 +27,8 @@ class Grouping:
     names: Sequence[str]
     codes: Ints
     chosen_reference: str | None = None
+    # Each row's patient, where one patient can have several rows.
+    patients: Ints | None = None
 
     @classmethod
     def overall(cls, rows: int) -> "Grouping":
@@ -50,6 +52,13 @@ class Grouping:
     def counts(self) -> Ints:
         return np.bincount(self.codes, minlength=self.size)
 
+    @cached_property
+    def people(self) -> Ints:
+        if self.patients is None:
+            return self.counts
+        pairs = np.unique(self.patients.astype(np.int64) * self.size + self.codes)
+        return np.bincount(pairs % self.size, minlength=self.size)
+
     @property
     def named(self) -> list[int]:
         """The groups that get a verdict: all but the one for rows with no value."""
@@ -62,7 +71,8 @@ class Grouping:
         return max(self.named, key=lambda i: self.counts[i], default=0)
 
     def take(self, rows: Ints | Bools | slice) -> "Grouping":
-        return replace(self, codes=self.codes[rows])
+        patients = None if self.patients is None else self.patients[rows]
+        return replace(self, codes=self.codes[rows], patients=patients)
 
 
 def columns_named(specs: Sequence[str]) -> list[str]:

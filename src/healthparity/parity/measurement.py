@@ -30,7 +30,7 @@ class Measurement:
 
     @property
     def withheld(self) -> Bools:
-        counts = self.grouping.counts
+        counts = self.grouping.people
         return (counts > 0) & (counts < FEWEST) & self.of_people
 
 

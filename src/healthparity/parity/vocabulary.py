@@ -144,7 +144,13 @@ def shown(name: str, value: float | None) -> str:
 def number(value: float, digits: int = 3) -> str:
     if abs(value) >= 10**digits:
         return f"{value:,.0f}"
-    return f"{value:.{digits}f}" if 0.01 <= abs(value) < 1 else f"{value:.{digits}g}"
+    return (
+        f"{value:.{digits}f}"
+        if 0.01 <= abs(value) < 1
+        else f"{value:#.{digits}g}".rstrip(".")
+        if value
+        else "0"
+    )
 
 
 def alike(*values: float | None) -> Callable[[float], str]:

@@ -144,7 +144,7 @@ def _standardised(
 def _mix(feature: Feature, grouping: Grouping) -> Iterator[dict[str, Any]]:
     names, levels = feature.binned()
     counts = _by_level(levels, grouping, Design())
-    for group in (group for group in grouping.named if grouping.counts[group] >= FEWEST):
+    for group in (group for group in grouping.named if grouping.people[group] >= FEWEST):
         for level in np.flatnonzero(counts.sum(axis=0) >= FEWEST):
             row = {
                 "attribute": grouping.attribute,

@@ -102,8 +102,21 @@ class ClassifierAudit:
             },
             next_steps=words.next_steps(gaps, self.models, explained="causes" in self.tables)
             + data_steps(gaps),
-            passed=gate(gaps, self.require),
+            passed=self._passed(),
         )
+
+    def _passed(self) -> bool | None:
+        if self.require is None:
+            return None
+        if (
+            "subgroups" in self.tables
+            and "exceeds" in self.tables["subgroups"].filter("confirmed")["verdict"]
+        ):
+            return False
+        doubts = lost_groups(self.sample.groupings, self.sample.excluded) + words.doubts(
+            self.tables["metrics"]
+        )
+        return gate(self.tables["gaps"], self.require, doubts)
 
     def _add_metrics(self, measurements: Sequence[Measurement]) -> pl.DataFrame:
         added = metrics_table(measurements)

@@ -6,7 +6,7 @@ import polars as pl
 
 from healthparity.parity.findings import Finding, Gap, gap_findings, gap_sentence, interval
 from healthparity.parity.groups import MISSING, OVERALL
-from healthparity.parity.vocabulary import CRITERIA, number, shown
+from healthparity.parity.vocabulary import CRITERIA, metric, number, shown
 from healthparity.patients.models import Model
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.intervals import ALPHA
@@ -42,7 +42,7 @@ def classifier_findings(
 
     overall = metrics.filter(attribute=OVERALL).drop_nulls("estimate")
     return [
-        *_doubts(overall),
+        *doubts(metrics),
         *(gap_findings(gaps, describe) if _can_judge(models, criterion) else []),
         *(Finding(" ".join(problem), "warning") for problem in unjudged(models, criterion)),
         *(
@@ -50,6 +50,7 @@ def classifier_findings(
             for model in models
             if (text := overall_sentence(model, overall, "Over everyone,"))
         ),
+        *_miscalibration(overall),
         *_unequal_prevalence(gaps),
     ]
 
@@ -76,25 +77,25 @@ def target_findings(metrics: pl.DataFrame, share: float) -> list[Finding]:
     return findings
 
 
-def _doubts(overall: pl.DataFrame) -> list[Finding]:
+def doubts(metrics: pl.DataFrame) -> list[Finding]:
     """Signs that the audit was given the wrong thing. They come before any gap."""
-    doubts = []
-    for row in overall.to_dicts():
+    signs = []
+    for row in metrics.filter(attribute=OVERALL).drop_nulls("estimate").to_dicts():
         model, value = quoted(row["model"]), row["estimate"]
         if row["metric"] == "auc" and value < 0.5:
-            doubts.append(
+            signs.append(
                 f"{model} ranks non-cases above cases: its AUC is {number(value)}, "
                 "under the 0.5 of "
                 "guessing. The score was not flipped. Check --positive and --lower-is-positive."
             )
         elif row["metric"] == "selection_rate" and value in (0, 1):
-            doubts.append(
+            signs.append(
                 f"{model} flags {'everybody' if value else 'nobody'}, so equal rates say nothing "
                 "for it. Check that the threshold is on the scale of the score."
             )
         elif row["metric"] == "prevalence" and value in (0, 1):
-            doubts.append(f"{'Everybody' if value else 'Nobody'} is a case. Check --outcome.")
-    return [Finding(doubt, "warning") for doubt in dict.fromkeys(doubts)]
+            signs.append(f"{'Everybody' if value else 'Nobody'} is a case. Check --outcome.")
+    return [Finding(doubt, "warning") for doubt in dict.fromkeys(signs)]
 
 
 def overall_sentence(model: Model, overall: pl.DataFrame, opening: str) -> str:
@@ -112,6 +113,22 @@ def overall_sentence(model: Model, overall: pl.DataFrame, opening: str) -> str:
             f"has an AUC of {number(area['estimate'])} {interval(area['low'], area['high'])}"
         )
     return f"{opening} {quoted(model.name)} {listing(parts)}." if parts else ""
+
+
+def _miscalibration(overall: pl.DataFrame) -> list[Finding]:
+    """Groups can agree with each other, and all be given the wrong risks."""
+    rows = overall.filter(
+        pl.col("metric").is_in(["observed_expected", "calibration_slope"]),
+        (pl.col("low") > 1.25) | (pl.col("high") < 0.8),
+    )
+    return [
+        Finding(
+            f"The risks of {quoted(row['model'])} cannot be taken at their word: over "
+            f"everyone, {metric(row['metric']).label} is "
+            f"{number(row['estimate'])} {interval(row['low'], row['high'])}, and should be 1."
+        )
+        for row in rows.to_dicts()
+    ]
 
 
 def _unequal_prevalence(gaps: pl.DataFrame) -> list[Finding]:

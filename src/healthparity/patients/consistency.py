@@ -27,22 +27,31 @@ def consistency(
 ) -> list[Measurement]:
     """One less the distance between a person's decision and the mean of their neighbours'."""
     decided = {model.name: model.flagged for model in models if model.flagged is not None}
-    if not decided or sample.size <= NEIGHBOURS:
+    if not decided:
         raise InputError(
             "--similar compares the decisions of similar people.",
-            "Add --threshold, and give over 5 rows.",
+            "Add --threshold.",
         )
     # Rounding keeps people with equal values equal, whatever order they were summed in.
     points = standardised(features).round(9)
     contents = [*points.T, *decided.values(), *(grouping.codes for grouping in sample.groupings)]
-    rows = shuffled(contents, seed)[:_MOST_PEOPLE]
-    if len(rows) < sample.size:
+    pool = shuffled(contents, seed)
+    if (patients := sample.groupings[0].patients) is not None:
+        assume(
+            "Consistency uses one row of each patient, drawn at random, so that nobody is "
+            "their own neighbour."
+        )
+        pool = pool[np.sort(np.unique(patients[pool], return_index=True)[1])]
+    if len(pool) <= NEIGHBOURS:
+        raise InputError(f"--similar needs more than {NEIGHBOURS} people.", "Add data.")
+    if len(rows := pool[:_MOST_PEOPLE]) < len(pool):
         assume(
             f"Consistency is that of {_MOST_PEOPLE:,} people drawn at random, with "
             "neighbours from all."
         )
-    decisions = np.array(list(decided.values()), dtype=float)
-    agreement = 1 - np.abs(decisions[:, rows] - _neighbours_mean(points, decisions, rows))
+    decisions = np.array(list(decided.values()), dtype=float)[:, pool]
+    first = np.arange(len(rows))
+    agreement = 1 - np.abs(decisions[:, first] - _neighbours_mean(points[pool], decisions, first))
     asked, measurements = sample.take(rows), []
     for model, values in zip(decided, agreement, strict=True):
         for grouping in asked.with_overall:

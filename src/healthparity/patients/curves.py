@@ -32,7 +32,7 @@ def cut_points(model: Model, score: Floats) -> Floats:
 def roc_table(model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats) -> pl.DataFrame:
     """What would follow from each threshold. The two ends of a curve have none."""
     frames = []
-    for group, people in _large_groups(ranking, cuts):
+    for group, people in _large_groups(grouping, ranking, cuts):
         kept = cuts[_steps(people, FEWEST, np.flatnonzero(cuts == model.threshold))]
         false_alarms, found = ranking.reaching(group, kept, ranking.design.weights)
         others, cases = false_alarms[-1:], found[-1:]
@@ -64,7 +64,7 @@ def calibration_table(
     weights = ranking.design.weights
     predicted = ranking.design.weighted(model.risk_at(ranking.scores))
     frames = []
-    for group, people in _large_groups(ranking, cuts):
+    for group, people in _large_groups(grouping, ranking, cuts):
         steps = _steps(people, FEWEST, np.flatnonzero(cuts == model.threshold))
         steps = steps[_steps(people[steps], max(people[-1] / _CALIBRATION_BINS * 0.95, 2 * FEWEST))]
         others, cases = np.diff(ranking.reaching(group, cuts[steps], weights))
@@ -78,8 +78,10 @@ def calibration_table(
     return pl.concat(frames) if frames else pl.DataFrame()
 
 
-def _large_groups(ranking: Ranking, cuts: Floats) -> Iterator[tuple[int, Floats]]:
-    for group in np.flatnonzero(ranking.counts.sum(axis=1) >= FEWEST).tolist():
+def _large_groups(
+    grouping: Grouping, ranking: Ranking, cuts: Floats
+) -> Iterator[tuple[int, Floats]]:
+    for group in np.flatnonzero(grouping.people >= FEWEST).tolist():
         yield group, ranking.reaching(group, cuts).sum(axis=0)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from healthparity.parity.exclusions import exclude, reasons_text, require_references
 from healthparity.parity.groups import MISSING, Grouping, columns_named, groupings, with_references
+from healthparity.parity.measurement import FEWEST
 from healthparity.parity.vocabulary import plural
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
@@ -69,6 +70,9 @@ class SampleColumns:
     ) -> Sample:
         found = with_references(groupings(table, self.groups), self.references)
         design = self._design(table)
+        # Clusters that mostly have few rows are patients, not clinics.
+        if design.clusters is not None and np.median(np.bincount(design.clusters)) < FEWEST:
+            found = [replace(grouping, patients=design.clusters) for grouping in found]
         if need_first_group and MISSING in (first := found[0]).names:
             reasons = {
                 **reasons,

@@ -55,7 +55,7 @@ def intervals(
 ) -> Spec:
     """`estimate` with `low` to `high` in each row. `within` splits a row into several."""
     scale: Spec = {"nice": False, "padding": 12} | ({"type": "log"} if log else {"zero": False})
-    ticks: Spec = {"tickCount": 5, "labelOverlap": True, "format": "~%" if percent else "~g"}
+    ticks: Spec = {"tickCount": 5, "labelOverlap": True, "format": "~%" if percent else ",~r"}
     place: Spec = {"y": in_order(data, rows), "color": colour or {"value": INK}}
     point: Spec = {
         "x": quantity("estimate", axis, scale=scale, axis=ticks),

@@ -1,9 +1,11 @@
 """The content of each file in a result's folder."""
 
 import json
+import os
 import platform
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -48,11 +50,24 @@ def as_csv(table: pl.DataFrame) -> bytes:
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
-def settings_toml(record: Record) -> bytes:
+def settings_toml(record: Record, folder: Path) -> bytes:
+    """Files that share the working folder with the result are named from it, so both can move."""
+
+    def portable(path: str) -> str:
+        file, home = Path(path).parent.resolve() / Path(path).name, folder.resolve()
+        together = all(place.is_relative_to(Path.cwd()) for place in (file, home))
+        return Path(os.path.relpath(file, home)).as_posix() if together else path
+
+    settings = dict(record.settings)
+    for key in record.paths:
+        given = settings[key]
+        settings[key] = (
+            [portable(path) for path in given] if isinstance(given, list) else portable(given)
+        )
     header: dict[str, Any] = {"format": SETTINGS_FORMAT, "command": record.command}
     if record.unsaved:
         header["unsaved"] = record.unsaved
-    return tomli_w.dumps(header | record.settings).encode(errors="replace")
+    return tomli_w.dumps(header | settings).encode(errors="replace")
 
 
 def result_json(result: Result, files: Sequence[str]) -> bytes:

@@ -27,7 +27,7 @@ def save(result: Result, folder: Path, figures: str | None) -> Path:
     if figures:
         files |= figure_files(parts, figures)
     files["report.html"] = report_html(result, parts).encode(errors="replace")
-    files["settings.toml"] = settings_toml(result.record)
+    files["settings.toml"] = settings_toml(result.record, folder)
     files[_INDEX] = result_json(result, [*files, _INDEX])
     if foreign := [name for name in files if (folder / name).exists() and name not in earlier]:
         raise InputError(

@@ -14,7 +14,7 @@ KEYS = (
     "outcome",
     "model",
     "target",
-    "level",
+    "geography",
     "method",
     "series",
     "rule",

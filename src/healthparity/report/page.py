@@ -26,6 +26,8 @@ def render(template: str, **content: Any) -> str:
 
 def report_html(result: Result, sections: Sequence[Section]) -> str:
     gaps = result.tables.get("gaps")
+    if gaps is not None and "Saved rule" in result.about:
+        gaps = gaps.filter(rule=result.about["Saved rule"])
     verdicts = Counter([] if gaps is None else gaps["verdict"].drop_nulls())
     has_charts = any(section.charts or section.widget for section in sections)
     return render(

@@ -131,6 +131,7 @@ def _record(name: str, options: dict[str, Declared], given: dict[str, Any]) -> R
             plain = declared.option.takes != "object" and not any(map(callable, items))
         if plain:
             record.settings[key] = items if declared.repeats else items[0]
+            record.paths.extend([key] * (declared.option.takes == "file"))
         else:
             record.unsaved.append(key)
     return record

@@ -11,6 +11,8 @@ from typing import Any
 class Record:
     command: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
+    # The settings that are paths.
+    paths: list[str] = field(default_factory=list)
     # Options that were given as frames, arrays or callables, which no file can hold.
     unsaved: list[str] = field(default_factory=list)
     # The SHA-256 of each file read, by path.

@@ -9,24 +9,30 @@ from numpy.typing import NDArray
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.stats.design import Design
 
+Columns = Sequence[NDArray[Any]]
 
-def canonical_order(columns: Sequence[NDArray[Any]]) -> Ints:
-    """An order that follows from the rows' contents alone. Rows that tie are interchangeable."""
+
+def canonical_order(columns: Columns, ties: Columns = ()) -> Ints:
+    """An order that follows from the rows' contents alone. `ties` orders rows that are equal."""
+    return np.lexsort([_hashed(ties), _hashed(columns)]) if ties else np.argsort(_hashed(columns))
+
+
+def _hashed(columns: Columns) -> Ints:
     key = np.zeros(len(columns[0]), dtype=np.uint64)
     for column in columns:
         # Adding zero turns -0.0 into 0.0. The constant is splitmix64's, which scatters bits well.
         key ^= np.nan_to_num(column + 0.0, nan=-1e300).astype(float, copy=False).view(np.uint64)
         key *= np.uint64(0xBF58476D1CE4E5B9)
         key ^= key >> np.uint64(31)
-    return np.argsort(key)
+    return key
 
 
-def shuffled(columns: Sequence[NDArray[Any]], seed: int) -> Ints:
-    return np.random.default_rng(seed).permutation(canonical_order(columns))
+def shuffled(columns: Columns, seed: int, ties: Columns = ()) -> Ints:
+    return np.random.default_rng(seed).permutation(canonical_order(columns, ties))
 
 
 def held_out(
-    share: float, cells: Ints, columns: Sequence[NDArray[Any]], design: Design, seed: int
+    share: float, cells: Ints, columns: Columns, design: Design, seed: int, ties: Columns = ()
 ) -> Bools:
     """About `share` of the rows of every cell or, if there are clusters, of the clusters."""
     if design.clusters is not None:
@@ -34,7 +40,7 @@ def held_out(
         place = np.random.default_rng(seed).permutation(len(clusters))
         return np.asarray(place[cluster] < round(share * len(clusters)))
     weights = [] if design.weights is None else [design.weights]
-    rows = shuffled([cells, *columns, *weights], seed)
+    rows = shuffled([cells, *columns, *weights], seed, ties)
     rows = rows[np.argsort(cells[rows], kind="stable")]
     chosen = np.empty(len(rows), dtype=bool)
     chosen[rows] = np.diff(np.floor(np.arange(len(rows) + 1) * share + 0.5)) > 0

@@ -8,7 +8,7 @@ import polars as pl
 from healthparity.parity.findings import Finding, Gap, interval, points
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import Measurement, metrics_table
-from healthparity.parity.vocabulary import plural
+from healthparity.parity.vocabulary import metric, plural
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import listing
@@ -57,56 +57,73 @@ def measure_rules(
 
 
 def cost_findings(
-    rule: str, attribute: str, costs: pl.DataFrame, gaps: pl.DataFrame
+    rule: str, attributes: Sequence[str], costs: pl.DataFrame, gaps: pl.DataFrame
 ) -> list[Finding]:
     changes = costs.filter(pl.col("group") != MISSING, rule=rule).drop_nulls("change_low")
-    rows = {(row["attribute"], row["group"], row["metric"]): row for row in changes.to_dicts()}
-
-    def traded(group: tuple[str, str]) -> tuple[Gap, Gap]:
-        missed, alarms = (rows[*group, name] for name in _ERRORS)
-        return missed, alarms
-
-    def trade_text(group: tuple[str, str]) -> str:
-        missed, alarms = traded(group)
-        return f"{_moved(missed, 'cases missed')} and {_moved(alarms, 'false alarms')} per 1,000"
-
-    verdict, fairness = _on_held_out(gaps.filter(rule=rule, attribute=attribute))
-    before = (
-        gaps.filter(rule=START, attribute=attribute)
-        .drop_nulls(["verdict", "estimate"])["estimate"]
-        .abs()
+    missed, alarms = (
+        {(row["attribute"], row["group"]): row for row in changes.filter(metric=name).to_dicts()}
+        for name in _ERRORS
     )
-    sentence = f"On held-out rows, the {rule} rule's {fairness}"
-    if len(before):
-        sentence += f" The starting rule's widest is {points(before.to_numpy().max())} points."
-    if (OVERALL, "all", "missed_per_1000") in rows:
-        sentence += f" Over everyone, the change means {trade_text((OVERALL, 'all'))}."
-    findings = [Finding(sentence, verdict)]
 
-    groups = list(dict.fromkeys(key[:2] for key in rows if key[0] == attribute))
-    helped = any(traded(group)[0]["change_high"] < 0 for group in groups)
+    def trade(group: tuple[str, str]) -> str:
+        return (
+            f"{_moved(missed[group], 'cases missed')} and "
+            f"{_moved(alarms[group], 'false alarms')} per 1,000"
+        )
+
+    findings = []
+    for attribute in attributes:
+        verdict, fairness = _on_held_out(gaps.filter(rule=rule, attribute=attribute))
+        sentence = f"On held-out rows, by {attribute}, the {rule} rule's {fairness}"
+        before = gaps.filter(rule=START, attribute=attribute).drop_nulls(["verdict", "estimate"])
+        if len(before):
+            sentence += (
+                " The starting rule's widest is "
+                f"{points(np.abs(before['estimate'].to_numpy()).max())} points."
+            )
+        if not findings and (OVERALL, "all") in missed:
+            sentence += f" Over everyone, the change means {trade((OVERALL, 'all'))}."
+        findings.append(Finding(sentence, verdict))
+
+    # More false alarms are a fair price for more cases found, so they count only without those.
+    groups = sorted(
+        (group for group in missed if group[0] == attributes[0]),
+        key=lambda group: -missed[group]["change"],
+    )
     harmed = [
-        group
-        for group in groups
-        for missed, alarms in [traded(group)]
-        if missed["change_low"] > 0 or (alarms["change_low"] > 0 and missed["change_high"] >= 0)
+        g
+        for g in groups
+        if missed[g]["change_low"] > 0 or (alarms[g]["change_low"] > 0 and missed[g]["change"] >= 0)
     ]
     if harmed:
-        harmed.sort(key=lambda group: -traded(group)[0]["change"])
-        others = f" So too {listing(group for _, group in harmed[1:])}." if harmed[1:] else ""
-        levelling = (
-            ""
-            if helped
-            else " No group is shown to have more of its cases found: this is levelling down."
+        others = f" So too {listing(group for _, group in harmed[1:])}." * (len(harmed) > 1)
+        down = missed[harmed[0]]["change_low"] > 0 and all(
+            missed[group]["change"] >= 0 for group in groups
         )
+        levelling = " No group has more of its cases found: this is levelling down." * down
         findings.append(
             Finding(
                 f"The {rule} rule makes {harmed[0][1]} worse off: "
-                f"{trade_text(harmed[0])}.{others}{levelling}",
+                f"{trade(harmed[0])}.{others}{levelling}",
                 "warning",
             )
         )
     return findings
+
+
+def floor_findings(rule: str, attribute: str, metrics: pl.DataFrame, floor: float) -> list[Finding]:
+    under = metrics.filter(
+        pl.col("estimate") < floor, rule=rule, attribute=attribute, metric="sensitivity"
+    )
+    each = listing(
+        f"{row['estimate']:.0%} for {row['group']} (of {row['n']:,} cases)"
+        for row in under.sort("estimate").to_dicts()
+    )
+    sentence = (
+        f"On held-out rows, the {rule} rule's sensitivity is under the {floor:.0%} asked "
+        f"for: {each}."
+    )
+    return [Finding(sentence, "warning" if (under["high"] < floor).any() else "note")] * bool(each)
 
 
 def _moved(row: Gap, what: str) -> str:
@@ -131,6 +148,6 @@ def _on_held_out(gaps: pl.DataFrame) -> tuple[str, str]:
     tally = listing(f"{count} {verdict}" for verdict, count in counts.items() if count)
     return next(verdict for verdict, count in counts.items() if count), (
         f"widest gap is {points(abs(widest['estimate']))} points, in "
-        f"{widest['metric'].replace('_', ' ')} for "
+        f"{metric(widest['metric']).label} for "
         f"{widest['group']}; of {plural(len(judged), 'gap')}, {tally}."
     )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.exclusions import exclusion_findings
+from healthparity.parity.exclusions import exclusion_findings, lost_groups
 from healthparity.parity.findings import Finding
 from healthparity.parity.gate import gate
 from healthparity.parity.groups import Grouping
@@ -16,7 +16,7 @@ from healthparity.parity.result import Result
 from healthparity.parity.vocabulary import CRITERIA
 from healthparity.patients.curves import cut_points, roc_table
 from healthparity.patients.cutoffs.choose import RULES, Chosen, choose_cutoffs
-from healthparity.patients.cutoffs.cost import START, cost_findings, measure_rules
+from healthparity.patients.cutoffs.cost import START, cost_findings, floor_findings, measure_rules
 from healthparity.patients.cutoffs.crossing import crossings
 from healthparity.patients.cutoffs.rule import Cutoffs, ThresholdRule
 from healthparity.patients.cutoffs.search import Goal
@@ -45,7 +45,7 @@ def rules_result(
     score, grouping = model.score, sample.groupings[0]
     require_fixed_groups(grouping)
     others = [other.codes for other in sample.groupings[1:]]
-    testing = held_out(holdout, grouping.codes * 2 + case, [score, *others], sample.design, seed)
+    testing = held_out(holdout, grouping.codes * 2 + case, [score], sample.design, seed, others)
     if not testing.any():
         raise InputError("No row is left to measure the rules on.", "Raise --holdout, or add data.")
     rows, held = np.flatnonzero(~testing), np.flatnonzero(testing)
@@ -73,6 +73,7 @@ def rules_result(
     gaps = pl.concat(
         compare((m for m in measures if m.keys["rule"] == rule), margins) for rule in cuts
     )
+    metrics = metrics_table(measures)
     ranking = Ranking.of(score, case, grouping.codes, grouping.size, sample.design)
     roc = roc_table(model, grouping, ranking, cut_points(model, score))
 
@@ -89,8 +90,9 @@ def rules_result(
     saved_rule = saved_rule or next((rule for rule in RULES if chosen.meets(rule)), "shared")
     findings = [_summary(saved_rule, chosen, given[saved_rule])]
     for rule in sorted(RULES, key=lambda rule: rule != saved_rule):
-        findings += cost_findings(rule, grouping.attribute, costs, gaps)
-    findings[3:3] = chosen.shortfalls()
+        findings += cost_findings(rule, [g.attribute for g in sample.groupings], costs, gaps)
+        findings += floor_findings(rule, grouping.attribute, metrics, goal.min_sensitivity)
+    findings[1 + len(sample.groupings) : 1 + len(sample.groupings)] = chosen.shortfalls()
     return Result(
         title=f"Cut-offs for {model.name} by {grouping.attribute}",
         findings=findings + exclusion_findings(sample.excluded, sample.size, "rows"),
@@ -99,7 +101,7 @@ def rules_result(
             "costs": costs,
             "trade_off": chosen.trade_off(),
             "gaps": gaps,
-            "metrics": metrics_table(measures),
+            "metrics": metrics,
             "roc": roc,
             "crossings": crossings(roc, grouping),
             "excluded": sample.excluded,
@@ -109,6 +111,7 @@ def rules_result(
             "Rows": f"{len(rows):,} chose the rules and {len(held):,} measured them",
             "Starting rule": f"{model.as_given(start)[0]:.12g} for everyone, "
             + ("the best plain cut-off" if model.threshold is None else "as given"),
+            "Saved rule": saved_rule,
             "Aim": _aim(goal),
             "Margin": margins.described(gaps),
         },
@@ -119,7 +122,9 @@ def rules_result(
             "Apply a rule to new rows with healthparity predict rule.json FILE.",
         ],
         artifacts={"rule": rules[f"rule-{saved_rule}"], **rules},
-        passed=gate(gaps.filter(rule=saved_rule), require),
+        passed=gate(
+            gaps.filter(rule=saved_rule), require, lost_groups(sample.groupings, sample.excluded)
+        ),
     )
 
 

@@ -80,7 +80,7 @@ class _Rows:
     def cross_validated(
         self, learners: Sequence[Learner], *, standardise: bool = False
     ) -> list[Floats]:
-        """With `standardise`, each fold's scores are in units of its model's own training scores."""
+        """With `standardise`, a fold's scores are in units of its model's training scores."""
         tasks = [(learner, fold) for learner in learners for fold in range(FOLDS)]
         score, own = partial(_fold_scores, self, standardise), learners[0].estimator is not None
         done = iter(parallel_map(score, tasks, "Cross-validating", users_code=own))

@@ -36,6 +36,7 @@ _SECTIONS: list[tuple[str, Builder]] = [
     ("comparisons", people.comparisons),
     ("subgroups", people.subgroups),
     ("conclusions", study.bias),
+    ("composition", study.thinning),
     ("composition", study.partitions),
     ("roc", curves.roc),
     ("causes", study.causes),

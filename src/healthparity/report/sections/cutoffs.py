@@ -9,7 +9,7 @@ from healthparity.parity.result import Result
 from healthparity.report.charts import category, intervals, lines, quantity
 from healthparity.report.grids import Columns, grid, keys_of, plain_grid, split, titled
 from healthparity.report.parts import Chart, Section
-from healthparity.report.style import INK, MUTED, Palette
+from healthparity.report.style import INK, Palette
 
 _ERRORS = {"missed_per_1000": "cases missed", "false_alarms_per_1000": "false alarms"}
 
@@ -87,7 +87,7 @@ def trade_off(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
                 axis={"format": "%"},
                 scale={"zero": False},
             ),
-            category("rule", scale={"domain": ["shared", "per-group"], "range": [MUTED, INK]}),
+            category("rule", scale={"domain": ["shared", "per-group"], "range": ["#9aa3ad", INK]}),
             points=True,
         )
         charts.append(

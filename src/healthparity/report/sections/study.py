@@ -67,13 +67,13 @@ def odds_ratios(table: pl.DataFrame, result: Result, palette: Palette) -> Sectio
 
 
 def bias(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
-    grids, charts = [plain_grid("Conclusions", table)], []
-    if "composition" in result.tables:
+    grids = [plain_grid("Conclusions", table)]
+    if "bias" in result.tables:
         grids += [
             plain_grid(
                 "Tests of the gap in AUC",
                 result.tables["bias"],
-                folded=len(result.tables["bias"]) > 12,
+                folded=len(result.tables["bias"]) > 8,
             ),
             plain_grid(
                 "AUC in test groups of equal size",
@@ -81,21 +81,28 @@ def bias(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
                 folded=True,
             ),
         ]
-        composition = result.tables["composition"]
-        for which, part in split(composition, *keys_of(composition), "attribute", "varied_group"):
-            charts += [
-                _by_share(which, part, column, palette) for column in ("auc_median", "auc_iqr")
-            ]
-    return Section(
-        "Systematic or sampling bias?",
+    explanation = (
         "The model was refitted many times, with one group making up from half to none of "
         "the training rows, and always "
         "tested on the same balanced set. A gap that stays at 50% is systematic. A gap that "
         "changes with the share is "
-        "sampling bias. (Figures 6 and 9 of Fletcher et al.; the ROC curves below are their "
-        "Figures 4 and 7.)",
-        charts,
-        grids,
+        "sampling bias. The ROC curves below are for that balanced set (Figures 4 and 7 of "
+        "Fletcher et al.)."
+    )
+    return Section("Systematic or sampling bias?", explanation, grids=grids)
+
+
+def thinning(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = [
+        _by_share(which, part, column, palette)
+        for which, part in split(table, *keys_of(table), "attribute", "varied_group")
+        for column in ("auc_median", "auc_iqr")
+    ]
+    explanation = (
+        "The median and the spread of AUC over the refits. (Figures 6 and 9 of Fletcher et al.)"
+    )
+    return Section(
+        "As each group thins out in training", explanation, charts, folded=len(charts) > 4
     )
 
 
