@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from healthparity.patients.classifier import audit_classifier
 from healthparity.patients.load import load_model
+from healthparity.patients.regression import audit_regression
 from healthparity.patients.study.command import study
 from healthparity.patients.thresholds import choose_thresholds
 from healthparity.regions.audit_corrections import audit_corrections
 from healthparity.regions.correct import correct
+from healthparity.regions.forecasts.command import audit_forecasts
 from healthparity.regions.reproduce import reproduce
 from healthparity.runtime.errors import HealthparityError, InputError
 from healthparity.runtime.version import VERSION
@@ -28,6 +30,8 @@ __all__ = [
     "Result",
     "audit_classifier",
     "audit_corrections",
+    "audit_forecasts",
+    "audit_regression",
     "choose_thresholds",
     "correct",
     "load_model",

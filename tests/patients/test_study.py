@@ -412,3 +412,39 @@ def test_on_the_liver_patients_and_across_the_heart_sites(data):
         and row(heart, group="all", metric="auc")["estimate"] > 0.8
     )
     assert ("uneven-missingness", "ca") in failed(heart)
+
+
+def test_a_few_patients_get_no_coefficient_of_their_own():
+    index = pl.int_range(pl.len())
+    table = (
+        cohort()
+        .sort("sick")
+        .with_columns(
+            a=pl.when(index > 3).then("a"),
+            smoker=pl.when(index < 3).then(pl.lit("pipe")).otherwise("smoker"),
+        )
+    )
+    model = study(table, **STUDY, step="deploy").artifacts["model"]
+    assert "pipe" not in model.to_json()
+    predicted = model.predict(
+        {"a": [0, None, 0], "b": [2] * 3, "c": [0] * 3, "smoker": ["no", "no", "pipe"]}
+    )
+    assert predicted["sick_risk"].to_numpy() == pytest.approx(predicted["sick_risk"][0], abs=0.02)
+    assert predicted["warning"].is_null().to_list() == [True, False, False]
+
+
+def test_a_floor_on_sensitivity_holds_in_each_group():
+    result = study(cohort(n=40_000, plant="smoking"), **STUDY, step="train", min_sensitivity=0.8)
+    assert row(result, group="female", metric="sensitivity")["estimate"] == pytest.approx(
+        0.8, abs=0.05
+    )
+
+
+def test_what_only_the_test_rows_have_is_reported():
+    held = pl.col("part") == "test"
+    table = marked(cohort()).with_columns(
+        c=pl.when(held).then("c"), smoker=pl.when(held).then(pl.lit("vape")).otherwise("smoker")
+    )
+    result = study(table, **STUDY, test="part=test", refits=5)
+    assert any("750 held-out rows" in finding for finding in result.findings)
+    assert any('"c" has no value' in assumption for assumption in result.record.assumptions)

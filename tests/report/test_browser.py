@@ -10,6 +10,7 @@ from conftest import lacking
 from helpers import AUDIT, STUDY, cohort, people, row
 
 import healthparity as hp
+from healthparity.regions.simulate import simulate_forecasts
 
 pytestmark = pytest.mark.xdist_group("browser")
 AWKWARD = [
@@ -113,7 +114,30 @@ def corrections():
     )
 
 
-@pytest.mark.parametrize("make", [classifier, many_groups, thresholds, trained, corrections])
+def forecasts():
+    epidemic = hp.simulate_epidemic(120, 200)
+    made = simulate_forecasts(epidemic).with_columns(
+        pl.col("model_id").replace({"careful": AWKWARD[0]})
+    )
+    return hp.audit_forecasts(
+        made,
+        truth=epidemic.counts,
+        regions=named(epidemic.regions, "kind"),
+        counts_are="daily",
+        group=COLUMN,
+        period="month",
+    )
+
+
+def regression():
+    return hp.audit_regression(
+        named(people(n=3000), "site"), outcome="age", prediction="risk", need="sick", group=COLUMN
+    )
+
+
+@pytest.mark.parametrize(
+    "make", [classifier, many_groups, thresholds, trained, corrections, forecasts, regression]
+)
 def test_pages_are_quiet_safe_accessible_and_fit_a_phone(browser, axe, tmp_path, make):
     make().save(tmp_path)
     for path in tmp_path.glob("*.html"):

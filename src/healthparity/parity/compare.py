@@ -11,7 +11,6 @@ import polars as pl
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import FEWEST, NO_INTERVAL, WITHHELD, Measurement, tidy
 from healthparity.parity.sample_size import sizes_to_settle
-from healthparity.parity.vocabulary import number
 from healthparity.runtime.errors import InputError
 from healthparity.stats.contrasts import contrast
 from healthparity.stats.estimates import Estimates
@@ -54,7 +53,7 @@ class Margins:
             span = f"{1 / self.ratio:.3g} to {self.ratio:.3g}"
             parts.append(f"a ratio of {span} ({whose[self.own_ratio]})")
         if "difference" in measures or not parts:
-            size = number(self.difference).rstrip("0") if self.difference < 1 else self.difference
+            size = f"{self.difference:,.12g}"
             parts.insert(0, f"a difference of {size} ({whose[self.own_difference]})")
         return "; ".join(parts)
 
@@ -94,7 +93,7 @@ def _gaps(measured: Measurement, values: Estimates, margins: Margins) -> Iterato
     """A judged gap starts as inconclusive, and stays so if it has a note."""
     grouping, hidden = measured.grouping, measured.withheld
     reference, is_ratio = grouping.reference, values.kind == "amount"
-    margin = margins.ratio if is_ratio else margins.difference
+    margin = margins.ratio if is_ratio else measured.margin or margins.difference
     found = contrast(values, reference, margin)
     for group, name in enumerate(grouping.names):
         if group == reference:

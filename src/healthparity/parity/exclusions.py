@@ -35,9 +35,8 @@ def require_references(by: Sequence[Grouping], kept: Bools, excluded: pl.DataFra
         name = grouping.chosen_reference or ""
         if name in grouping.names and not kept[grouping.codes == grouping.reference].any():
             raise InputError(
-                f"All of the reference group {quoted(name)} of {quoted(grouping.attribute)} "
-                "is excluded: "
-                f"{reasons_text(excluded, grouping.attribute, name)}.",
+                f"All of the reference group {quoted(name)} of {quoted(grouping.attribute)} is "
+                f"excluded: {reasons_text(excluded, grouping.attribute, name)}.",
                 "Mend those rows, or choose another group with --reference.",
             )
 

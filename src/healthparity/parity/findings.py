@@ -35,7 +35,9 @@ def gap_findings(gaps: pl.DataFrame, describe: Callable[[Gap], str]) -> list[Fin
     """
     judged = gaps.filter(pl.col("verdict").is_not_null()).to_dicts()
     apart = [
-        key for key in ("outcome", "model", "series") if key in gaps and gaps[key].n_unique() > 1
+        key
+        for key in ("outcome", "model", "target", "series")
+        if key in gaps and gaps[key].n_unique() > 1
     ]
     for gap in judged:
         gap["name"] = _name(gap, apart)

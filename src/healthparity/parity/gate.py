@@ -21,7 +21,11 @@ def gate(gaps: pl.DataFrame, require: str | None, doubts: Sequence[str] = ()) ->
         raise InputError(
             f"--require {require} has no gap to judge.", "Give a --group with two groups or more."
         )
-    keys = [key for key in ("outcome", "model", "attribute", "metric") if key in judged.columns]
+    keys = [
+        key
+        for key in ("outcome", "model", "target", "geography", "attribute", "metric")
+        if key in judged.columns
+    ]
     blind = judged.filter(pl.col("note").is_not_null().all().over(keys))
     if not blind.is_empty():
         first = blind.row(0, named=True)

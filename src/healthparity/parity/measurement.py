@@ -27,6 +27,8 @@ class Measurement:
     keys: Mapping[str, Any] = field(default_factory=dict)
     # Regions are public, so a small group of them is not withheld.
     of_people: bool = True
+    # For differences that are in units of their own.
+    margin: float | None = None
 
     @property
     def withheld(self) -> Bools:
@@ -73,5 +75,8 @@ def tidy(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, Any]) -> pl.Da
 def labelled(table: pl.DataFrame, /, **keys: object) -> pl.DataFrame:
     """With key columns in front."""
     return table.with_columns(
-        **{k: pl.lit(v, pl.Int64 if isinstance(v, int) else None) for k, v in keys.items()}
+        **{
+            k: pl.lit(v, pl.Int64 if isinstance(v, int) or k == "horizon" else None)
+            for k, v in keys.items()
+        }
     ).select(*keys, *table.columns)

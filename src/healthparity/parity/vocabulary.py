@@ -103,6 +103,56 @@ METRICS = {
         percent=True,
     ),
     "pinball": _error("forecast error", "the pinball loss of the forecast quantiles", "regions"),
+    "wis": _error(
+        "WIS",
+        "the weighted interval score: the error of all a forecast's quantiles together",
+        "regions",
+    ),
+    "dispersion": _error(
+        "dispersion", "the part of WIS that is the width of the intervals", "regions"
+    ),
+    "overprediction": _error(
+        "overprediction", "the part of WIS from forecasts that were too high", "regions"
+    ),
+    "underprediction": _error(
+        "underprediction", "the part of WIS from forecasts that were too low", "regions"
+    ),
+    **{
+        f"coverage_{width}": Metric(
+            f"{width}% coverage",
+            f"how often the {width}% interval held the truth",
+            "regions",
+            None,
+            True,
+        )
+        for width in (50, 80, 90, 95)
+    },
+    "completeness": Metric(
+        "completeness",
+        "the share of the model's own dates and horizons for which a region has a forecast",
+        "regions",
+        percent=True,
+    ),
+    "mae": _error("mean absolute error", "how far off a prediction is, on average", "people"),
+    "rmse": _error(
+        "root mean squared error",
+        "like the mean absolute error, with large errors counting more",
+        "people",
+    ),
+    "bias": Metric(
+        "bias",
+        "the mean of the prediction less the outcome; under 0, predictions are too low",
+        better="zero",
+    ),
+    "need": Metric(
+        "need at the same prediction",
+        "a group with more need at the same prediction gets too little of whatever the "
+        "prediction allots",
+        better="lower",
+        sentence="at the same prediction from {subject}, mean need is {own} for {group} "
+        "and {theirs} "
+        "for {reference}",
+    ),
     "pinball_truth": _error(
         "error against the truth", "the pinball loss against true infections", "regions"
     ),

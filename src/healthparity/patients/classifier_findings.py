@@ -70,8 +70,7 @@ def target_findings(metrics: pl.DataFrame, share: float) -> list[Finding]:
                     f"At a prevalence of {share:.3g}, {ppv['estimate']:.0%} of those whom "
                     f"{quoted(model)} flags would be cases "
                     f"{interval(ppv['low'], ppv['high'], '{:.0%}'.format)}, and "
-                    f"{screened['estimate']:,.0f} people "
-                    "would be screened for each case found."
+                    f"{screened['estimate']:,.0f} people would be screened for each case found."
                 )
             )
     return findings

@@ -93,8 +93,7 @@ def consistency_findings(metrics: pl.DataFrame) -> list[Finding]:
         findings.append(
             Finding(
                 f"With {quoted(overall['model'])}, people get the same decision as their "
-                f"{NEIGHBOURS} most similar "
-                f"neighbours {overall['estimate']:.0%} of the "
+                f"{NEIGHBOURS} most similar neighbours {overall['estimate']:.0%} of the "
                 f"time.{where * (lowest['attribute'] != OVERALL)}"
             )
         )

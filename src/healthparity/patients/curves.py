@@ -33,7 +33,7 @@ def roc_table(model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats) 
     """What would follow from each threshold. The two ends of a curve have none."""
     frames = []
     for group, people in _large_groups(grouping, ranking, cuts):
-        kept = cuts[_steps(people, FEWEST, np.flatnonzero(cuts == model.threshold))]
+        kept = cuts[steps_of(people, FEWEST, np.flatnonzero(cuts == model.threshold))]
         false_alarms, found = ranking.reaching(group, kept, ranking.design.weights)
         others, cases = false_alarms[-1:], found[-1:]
         everyone, finite = others + cases, np.where(np.isfinite(kept), kept, np.nan)
@@ -65,8 +65,10 @@ def calibration_table(
     predicted = ranking.design.weighted(model.risk_at(ranking.scores))
     frames = []
     for group, people in _large_groups(grouping, ranking, cuts):
-        steps = _steps(people, FEWEST, np.flatnonzero(cuts == model.threshold))
-        steps = steps[_steps(people[steps], max(people[-1] / _CALIBRATION_BINS * 0.95, 2 * FEWEST))]
+        steps = steps_of(people, FEWEST, np.flatnonzero(cuts == model.threshold))
+        steps = steps[
+            steps_of(people[steps], max(people[-1] / _CALIBRATION_BINS * 0.95, 2 * FEWEST))
+        ]
         others, cases = np.diff(ranking.reaching(group, cuts[steps], weights))
         expected = np.diff(ranking.reaching(group, cuts[steps], predicted).sum(axis=0))
         columns = {
@@ -85,7 +87,7 @@ def _large_groups(
         yield group, ranking.reaching(group, cuts).sum(axis=0)
 
 
-def _steps(people: Floats, fewest: float, keep: Ints | None = None) -> Ints:
+def steps_of(people: Floats, fewest: float, keep: Ints | None = None) -> Ints:
     """The places in a running count between which there are at least `fewest` people.
 
     The place in `keep` is among them if that can be.

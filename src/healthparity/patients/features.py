@@ -39,7 +39,8 @@ class Feature:
 
     def cut_points(self, parts: int) -> list[float]:
         """Quantiles, rounded so that they read well and are no one patient's value."""
-        known = self.values[~np.isnan(self.values)]
+        if not len(known := self.values[~np.isnan(self.values)]):
+            return [0]
         exact = np.quantile(known, np.arange(1, parts) / parts, method="higher")
         digits = 2 - int(np.floor(np.log10(np.ptp(known) or 1)))
         points = sorted({float(point) for point in exact.round(digits) if point > known.min()})
@@ -75,7 +76,9 @@ def standardised(features: Sequence[Feature]) -> Floats:
         if feature.levels is not None:
             codes = feature.binned()[1]
             columns += [(codes == code) * 1.0 for code in np.unique(codes)]
-        elif known.any():
+        elif not known.any():
+            columns.append(np.zeros(len(known)))
+        else:
             centred = np.where(known, feature.values - feature.values[known].mean(), 0)
             columns.append(centred / (feature.values[known].std() or 1))
     return np.column_stack(columns)

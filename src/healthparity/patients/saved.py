@@ -68,12 +68,23 @@ class Saved(Part):
 
 
 def known_levels(
-    table: Table, spec: str, levels: Sequence[str] | Mapping[str, object], *, required: bool
+    table: Table,
+    spec: str,
+    levels: Sequence[str] | Mapping[str, object],
+    *,
+    required: bool,
+    otherwise: int | None = None,
 ) -> Ints:
-    """Each row's place among `levels`, or -1 if it has no value. A new value is an error."""
+    """Each row's place in `levels`, or -1 if it has none.
+
+    A new one gets `otherwise`, or is an error.
+    """
     found, place = labels_of(table, spec), {folded(level): i for i, level in enumerate(levels)}
     places = [
-        place.get(folded(name), -1 if folded(name) in MISSING_MARKERS else -2)
+        place.get(
+            folded(name),
+            -1 if folded(name) in MISSING_MARKERS else -2 if otherwise is None else otherwise,
+        )
         for name in found.names
     ]
     codes = np.array([*places, -1])[found.codes]

@@ -148,11 +148,10 @@ def subgroup_findings(subgroups: pl.DataFrame, several: bool) -> list[Finding]:
     findings = [
         Finding(
             f"A hidden subgroup{' for ' + quoted(gap['model']) if several else ''}: where "
-            f"{gap['group']}, "
-            f"{metric(gap['metric']).label} is {shown(gap['metric'], gap['group_value'])} against "
-            f"{shown(gap['metric'], gap['reference_value'])} for everyone else, "
-            f"{gap_size(gap)}. It was found "
-            "in half of the rows, and these figures are from the other half.",
+            f"{gap['group']}, {metric(gap['metric']).label} is "
+            f"{shown(gap['metric'], gap['group_value'])} against "
+            f"{shown(gap['metric'], gap['reference_value'])} for everyone else, {gap_size(gap)}. "
+            "It was found in half of the rows, and these figures are from the other half.",
             "exceeds" if gap["verdict"] == "exceeds" else "differs",
         )
         for gap in subgroups.filter("confirmed").to_dicts()

@@ -44,8 +44,7 @@ class Setting:
         return {
             "Regions": "; ".join(f"{len(test.cohort):,} for {test.method.name}" for test in tests),
             "Period": f"{day(plan.days.start)} to {day(plan.days.stop - 1)}, with "
-            f"{plan.train_days} "
-            "training days",
+            f"{plan.train_days} training days",
             "Protocol": f"real time, at {when}"
             if plan.realtime
             else "the paper's, which sees later data",

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.exclusions import EXCLUDED, exclude, reasons_text, require_references
-from healthparity.parity.groups import OVERALL, Grouping, columns_named
+from healthparity.parity.groups import OVERALL, Grouping
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.regions.sources.census import BOROUGHS, with_new_york_city
@@ -62,7 +62,7 @@ def places_for(
     *,
     as_in_paper: bool = False,
 ) -> Places:
-    tables = read_regions(sources, columns_named(columns), conventions)
+    tables = read_regions(sources, columns, conventions)
     places, keys = tables.places, set(counts.keys)
     if places.census and NEW_YORK_CITY in keys and keys.isdisjoint(BOROUGHS) and not as_in_paper:
         places = with_new_york_city(places)

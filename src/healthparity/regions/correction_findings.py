@@ -50,10 +50,9 @@ def size_findings(tables: Tables) -> list[Finding]:
         elif size["detection_change"] is not None:
             findings.append(
                 Finding(
-                    f"Over {regions}, {method} gives a trend, not a count. In the median "
-                    "region, the "
-                    f"share of infections detected ends at {ratio_text(size['detection_change'])} "
-                    "times its first value."
+                    f"Over {regions}, {method} gives a trend, not a count. In the median region, "
+                    "the share of infections detected ends at "
+                    f"{ratio_text(size['detection_change'])} times its first value."
                 )
             )
         findings += exclusion_findings(
@@ -99,9 +98,8 @@ def _changes(tables: Tables, name: str) -> Iterator[Finding]:
         ]
         across = f"; {moved['crossed'].sum()} crossed 1" if moved["crossed"].any() else ""
         yield Finding(
-            f"The correction {method} moves {len(moved)} of {ratios} by more than "
-            f"chance, {scored}: "
-            f"{listing(ways)}{across}.",
+            f"The correction {method} moves {len(moved)} of {ratios} by more than chance, "
+            f"{scored}: {listing(ways)}{across}.",
             "differs",
         )
         clearest = moved.sort("p", maintain_order=True).unique(

@@ -23,6 +23,8 @@ class Counts:
     from_zero: bool
     # For regions that reported daily and then stopped, the first day with no report.
     stops: Mapping[str, date] = field(default_factory=dict)
+    # The code of the US state that each key is in. Only publishers' files say.
+    states: Mapping[str, str] = field(default_factory=dict)
     # How the files wrote each key, for messages.
     spellings: Mapping[str, str] = field(default_factory=dict)
 

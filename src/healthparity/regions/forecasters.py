@@ -10,6 +10,7 @@ import numpy as np
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.parallel import batches, parallel_map
+from healthparity.stats.losses import persistence_quantiles
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 LAGS = 3
@@ -63,8 +64,8 @@ def quantile_regression(task: Task) -> Floats:
 
 def persistence(task: Task) -> Floats:
     """The last value, give or take the changes that were seen over the same lead."""
-    moves = np.abs(task.targets - task.series[:, task.train.start - 1 : task.train.stop - 1])
-    spread = np.quantile(moves, np.abs(2 * LEVELS - 1), axis=1).T * np.sign(LEVELS - 0.5)
+    moves = task.targets - task.series[:, task.train.start - 1 : task.train.stop - 1]
+    spread = persistence_quantiles(np.zeros(len(moves)), moves, LEVELS)
     return np.asarray(task.lags(task.predict)[:, :, :1] + spread[:, None, :])
 
 
@@ -88,7 +89,11 @@ def choose_forecaster(given: Any) -> Forecaster:
 
 def _quantile_parameter(estimator: Any) -> str:
     """Estimators call it `quantile`, or `alpha` beside a quantile loss, perhaps in a pipeline."""
-    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    settings = (
+        estimator.get_params()
+        if hasattr(estimator, "get_params") and not isinstance(estimator, type)
+        else {}
+    )
     for ending in ("quantile", "alpha"):
         for name in settings:
             step = name.removesuffix(ending)

@@ -39,8 +39,7 @@ Group = Annotated[
     Sequence[str],
     Option(
         "majority, plurality, above-average, or a column of a regions table. a+b is an "
-        "intersection, "
-        "and svi:q4 cuts a number. Repeat it for more.",
+        "intersection, and svi:q4 cuts a number. Repeat it for more.",
         "Groups",
         list[str],
     ),

@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from healthparity.regions.corrections.cfr_benchmark import Benchmark
 
@@ -62,4 +63,51 @@ def simulate_epidemic(
         pl.DataFrame({**rows, "cases": cases.ravel(), "deaths": deaths.ravel()}),
         pl.DataFrame(described),
         pl.DataFrame({**rows, "cases": infections.ravel()}),
+    )
+
+
+def simulate_forecasts(epidemic: Epidemic, *, seed: int = 0) -> pl.DataFrame:
+    """Weekly forecasts of reported cases by two made-up models, in the hubverse's layout.
+
+    Both see the future through noise. "careful" is alike everywhere. "city-tuned" is sharper,
+    except in remote regions, where it is twice as far off.
+    """
+    weekly = epidemic.counts.select(
+        "region", target_end_date="date", cases=pl.col("cases").rolling_sum(7).over("region")
+    )
+    saturdays = (
+        weekly.filter(pl.col("target_end_date").dt.weekday() == 6)
+        .group_by("region", maintain_order=True)
+        .tail(6)
+    )
+    tasks = saturdays.join(
+        epidemic.regions.select("region", "kind"), on="region", maintain_order="left"
+    )
+    tasks = tasks.join(
+        pl.DataFrame({"model_id": ["careful"] * 2 + ["city-tuned"] * 2, "horizon": [1, 2] * 2}),
+        how="cross",
+        maintain_order="left_right",
+    )
+    spread = (
+        tasks.select(
+            0.15
+            * pl.col("horizon").sqrt()
+            * pl.when(model_id="careful").then(1.3).when(kind="Remote").then(2).otherwise(1)
+        )
+        .to_series()
+        .to_numpy()
+    )
+    levels = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
+    noise = np.random.default_rng(seed).normal(size=len(tasks))[:, None] + ndtri(levels)
+    values = tasks["cases"].to_numpy()[:, None] * np.exp(spread[:, None] * noise)
+    return tasks[np.repeat(np.arange(len(tasks)), len(levels))].select(
+        "model_id",
+        "horizon",
+        "target_end_date",
+        reference_date=pl.col("target_end_date") - pl.duration(weeks="horizon"),
+        location="region",
+        target=pl.lit("wk inc cases"),
+        output_type=pl.lit("quantile"),
+        output_type_id=np.tile(levels, len(tasks)),
+        value=values.ravel().round(1),
     )

@@ -31,14 +31,13 @@ def ratio_sentence(gap: Gap, opening: str, error: str, checks: str) -> str:
     own, theirs = (regions_of(gap["attribute"], gap[side]) for side in ("group", "reference"))
     wanted = (gap["needed"] or 0) + (gap["needed_reference"] or 0)
     more = (
-        needed_sentence(gap)
-        if wanted <= _MOST_REGIONS
+        needed_sentence(gap, "regions")
+        if wanted <= (0 if gap.get("geography") == "state" else _MOST_REGIONS)
         else " No likely number of regions would settle it."
     )
     return (
         f"{opening}, {error} in {own} is {ratio_text(gap['estimate'])} times that in {theirs} "
-        f"{interval(gap['low'], gap['high'], ratio_text)}. {verdict_sentence(gap)}"
-        f"{checks}{more}"
+        f"{interval(gap['low'], gap['high'], ratio_text)}. {verdict_sentence(gap)}{checks}{more}"
     )
 
 

@@ -9,6 +9,7 @@ from healthparity.report.style import BAND, DASHES, INK, MUTED, VERDICT_SHAPES
 
 # With more lines than this, a chart gives each its own panel.
 _MOST_LINES = 8
+DATE = {"field": "date", "type": "temporal", "title": None, "scale": {"type": "utc"}}
 _NUMBERED = [{"window": [{"op": "row_number", "as": "step"}]}]
 
 

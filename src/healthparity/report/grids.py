@@ -19,6 +19,7 @@ KEYS = (
     "series",
     "rule",
     "remedy",
+    "period",
     "horizon",
 )
 _MOST_ROWS = 600
@@ -77,6 +78,8 @@ def grid(
     folded: bool = False,
 ) -> Grid:
     shown: dict[str, Any] = {key.capitalize(): key for key in keys_of(table)} | dict(columns)
+    if shown.get("Horizon") == "horizon":
+        shown["Horizon"] = lambda row: "all" if row["horizon"] is None else str(row["horizon"])
     rows: list[Sequence[str]] = [
         [source(row) if callable(source) else cell(row[source]) for source in shown.values()]
         for row in table.head(_MOST_ROWS).to_dicts()

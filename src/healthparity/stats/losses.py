@@ -2,10 +2,51 @@
 
 import numpy as np
 
-from healthparity.runtime.arrays import Floats
+from healthparity.runtime.arrays import Floats, Ints
 
 
 def pinball(quantiles: Floats, observed: Floats, levels: Floats) -> Floats:
     """The loss of each quantile. The last axis of `quantiles` runs over the levels."""
     error = observed[..., None] - quantiles
     return np.maximum(levels * error, (levels - 1) * error)
+
+
+def interval_scores(quantiles: Floats, observed: Floats, levels: Floats) -> dict[str, Floats]:
+    """The three parts of the weighted interval score, for rising levels symmetric about 0.5.
+
+    Their sum is twice the mean pinball loss. `quantiles` has a row for each forecast.
+    """
+    share, lower = 2 / len(levels), levels < 0.5
+    widths = np.where(lower, -levels, np.where(levels > 0.5, 1 - levels, 0))
+    # The median counts half as a lower end and half as an upper end.
+    as_lower = np.where(lower, 1, np.where(levels == 0.5, 0.5, 0))
+    ends = int(np.count_nonzero(as_lower))
+    return {
+        "dispersion": quantiles @ (share * widths),
+        "overprediction": (quantiles[:, :ends] - observed[:, None]).clip(0)
+        @ (share * as_lower[:ends]),
+        "underprediction": (observed[:, None] - quantiles[:, -ends:]).clip(0)
+        @ (share * as_lower[:ends][::-1]),
+    }
+
+
+def quantiles_of_runs(ordered: Floats, starts: Ints, counts: Ints, levels: Floats) -> Floats:
+    """NumPy's default quantiles of each run of a flat array, in which every run is sorted."""
+    place = (counts[:, None] - 1).clip(0) * levels
+    below = np.floor(place).astype(int)
+    low, high = (ordered[starts[:, None] + step] for step in (below, np.ceil(place).astype(int)))
+    return np.asarray(low + (high - low) * (place - below))
+
+
+def persistence_quantiles(last: Floats, moves: Floats, levels: Floats) -> Floats:
+    """Each row's last value, give or take its past moves in either direction.
+
+    NaN moves are unknown.
+    """
+    sizes = np.sort(np.abs(moves), axis=1)
+    starts, counts = (
+        np.arange(len(sizes)) * sizes.shape[1],
+        np.count_nonzero(~np.isnan(sizes), axis=1),
+    )
+    spread = quantiles_of_runs(sizes.ravel(), starts, counts, np.abs(2 * levels - 1))
+    return np.asarray(last[..., None] + np.nan_to_num(spread * np.sign(levels - 0.5)))

@@ -1,8 +1,13 @@
-"""How the mean of an amount, such as a loss, changes with other things."""
+"""How a mean changes with one thing while others are held fixed."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from healthparity.runtime.arrays import Floats
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.design import Design
+from healthparity.stats.estimates import Estimates, linearised
+from healthparity.stats.means import mean_level, with_t_interval
 
 
 def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | None:
@@ -25,3 +30,27 @@ def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | N
             unexplained = np.maximum(1 - np.einsum("ij,ji->i", x, pull), 1e-8)
             return slopes[1:], np.sqrt(pull**2 @ ((relative - 1) / unexplained) ** 2)[1:]
     return None
+
+
+def adjusted_means(
+    metric: str, values: Floats, covariate: Floats, side: Ints, design: Design
+) -> Estimates:
+    """The mean on side 0, and what side 1 would have with the same values of the covariate.
+
+    Their difference is the side's coefficient beside a broken line in the covariate.
+    """
+    plain = mean_level(metric, values, side, 2, design)
+    if plain.n.min() < 2:
+        return replace(
+            plain, estimate=np.full(2, np.nan), undefined="the groups' predictions do not overlap"
+        )
+    pieces = int(np.clip(plain.n.min() // 20, 1, 10))
+    knots = np.unique(np.quantile(covariate, np.arange(pieces) / pieces))
+    hinges = (covariate[:, None] - knots).clip(0) / (covariate.std() or 1)
+    x = np.column_stack([side, np.ones(len(side)), hinges])
+    weighted = x.T if design.weights is None else x.T * design.weights
+    inverse = np.linalg.pinv(weighted @ x)
+    slopes = inverse @ (weighted @ values)
+    influence = (x @ inverse[0]) * (values - x @ slopes) * np.where(side, 1, -1)
+    means = plain.estimate[0] + np.array([0, slopes[0]])
+    return with_t_interval(metric, means, linearised(design, side, influence, 2), plain.n)

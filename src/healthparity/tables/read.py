@@ -23,6 +23,7 @@ from healthparity.tables.header import Wanted
 from healthparity.tables.table import Conventions, Table
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ARROW = b"ARROW1"
 _STATISTICAL = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
 
 
@@ -86,6 +87,8 @@ def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
     raw = file_bytes(source)
     if raw.startswith(_PARQUET):
         return _read_parquet(name, raw, wanted)
+    if raw.startswith(_ARROW):
+        return _read_arrow(name, raw, wanted)
     if raw.startswith(_WORKBOOKS):
         from healthparity.tables.workbook import read_workbook
 
@@ -104,8 +107,17 @@ def _read_parquet(name: str, source: Path | bytes, wanted: Wanted) -> Table:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             current_record().inputs[str(source.absolute())] = digest
         frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-        return read_lazy(name, frame, wanted, compact=True)
+        return read_lazy(
+            name, frame, wanted, compact=frame.select(pl.len()).collect().item() > 15_000_000
+        )
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(
             f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}", "Export it again."
         ) from None
+
+
+def _read_arrow(name: str, raw: bytes, wanted: Wanted) -> Table:
+    try:
+        return read_lazy(name, pl.read_ipc(raw).lazy(), wanted)
+    except (OSError, pl.exceptions.PolarsError):
+        raise InputError(f"{name} cannot be read as an Arrow file.", "Export it again.") from None

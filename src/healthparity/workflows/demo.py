@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from healthparity.patients.classifier import audit_classifier
 from healthparity.patients.study.command import study
 from healthparity.regions.audit_corrections import audit_corrections
+from healthparity.regions.forecasts.command import audit_forecasts
 from healthparity.runtime import options as common
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import Option
@@ -36,7 +37,7 @@ def demo(
     Example:
         healthparity demo
     """
-    from healthparity.regions.simulate import simulate_epidemic
+    from healthparity.regions.simulate import simulate_epidemic, simulate_forecasts
 
     epidemic = simulate_epidemic(200, 400, remote_deaths_reported=0.5)
     folder = Path(out).expanduser()
@@ -45,6 +46,7 @@ def demo(
         {
             "simulated_counts.csv": epidemic.counts,
             "simulated_regions.csv": epidemic.regions,
+            "simulated_forecasts.csv": simulate_forecasts(epidemic),
             "simulated_truth.csv": epidemic.truth,
         },
     )
@@ -65,6 +67,13 @@ def demo(
         horizon=[7, 14],
         jobs=jobs,
     )
+    forecasts = audit_forecasts(
+        data / "simulated_forecasts.csv",
+        truth=data / "simulated_counts.csv",
+        regions=data / "simulated_regions.csv",
+        counts_are="daily",
+        group="kind",
+    )
     trained = study(
         data / DIABETES.name,
         outcome="diabetes",
@@ -84,6 +93,9 @@ def demo(
         ),
         folder / "simulated-epidemic": _titled(
             corrections, "A case correction in a simulated epidemic", _SIMULATED
+        ),
+        folder / "simulated-forecasts": _titled(
+            forecasts, "Two simulated forecasters, by kind of region", _SIMULATED
         ),
     }
     for place, result in results.items():

@@ -62,10 +62,9 @@ class Chosen:
             )
             findings.append(
                 Finding(
-                    f"No useful {rule} rule meets {criterion} by {self.grouping.attribute} "
-                    f"within the {margin}."
-                    f"{strict} The nearest useful one is given instead, with a gap of "
-                    f"{points(self.rules[rule].gap)} points on the rows that chose it.",
+                    f"No useful {rule} rule meets {criterion} by {self.grouping.attribute} within "
+                    f"the {margin}.{strict} The nearest useful one is given instead, with a gap "
+                    f"of {points(self.rules[rule].gap)} points on the rows that chose it.",
                     "warning",
                 )
             )
@@ -73,9 +72,8 @@ class Chosen:
             findings.append(
                 Finding(
                     "Too few cases or non-cases to choose a cut-off for "
-                    f"{listing(self.too_small)}. They are "
-                    "not held to the margin, and under the per-group rule they get the best "
-                    "plain cut-off.",
+                    f"{listing(self.too_small)}. They are not held to the margin, and under the "
+                    "per-group rule they get the best plain cut-off.",
                     "warning",
                 )
             )
@@ -99,9 +97,8 @@ def choose_cutoffs(
     if grouping.reference not in bound or len(bound) < 2:
         raise InputError(
             f"Cut-offs by {quoted(grouping.attribute)} need {FEWEST} cases and {FEWEST} "
-            "non-cases, among the rows "
-            "that choose them, in the reference group and one other. That holds for "
-            f"{listing(grouping.names[g] for g in bound) or 'no group'}.",
+            "non-cases, among the rows that choose them, in the reference group and one other. "
+            f"That holds for {listing(grouping.names[g] for g in bound) or 'no group'}.",
             "Add data, merge small groups, or hold fewer rows out.",
         )
     search = Search(
@@ -115,8 +112,11 @@ def choose_cutoffs(
         )
         raise InputError(
             f"{demand} cut-off does better than flagging everybody or nobody.",
-            "Lower --min-sensitivity, change --miss-cost, or check --positive and "
-            "--lower-is-positive.",
+            "Lower --min-sensitivity."
+            if goal.min_sensitivity
+            else "Change --miss-cost."
+            if goal.miss_cost
+            else "Check the score, --positive and --lower-is-positive.",
         )
     too_small = [grouping.names[group] for group in grouping.named if group not in bound]
     return Chosen(

@@ -71,7 +71,7 @@ def cost_findings(
             f"{_moved(alarms[group], 'false alarms')} per 1,000"
         )
 
-    findings = []
+    findings: list[Finding] = []
     for attribute in attributes:
         verdict, fairness = _on_held_out(gaps.filter(rule=rule, attribute=attribute))
         sentence = f"On held-out rows, by {attribute}, the {rule} rule's {fairness}"
@@ -111,17 +111,16 @@ def cost_findings(
     return findings
 
 
-def floor_findings(rule: str, attribute: str, metrics: pl.DataFrame, floor: float) -> list[Finding]:
-    under = metrics.filter(
-        pl.col("estimate") < floor, rule=rule, attribute=attribute, metric="sensitivity"
-    )
+def floor_findings(
+    subject: str, attribute: str, metrics: pl.DataFrame, floor: float
+) -> list[Finding]:
+    under = metrics.filter(pl.col("estimate") < floor, attribute=attribute, metric="sensitivity")
     each = listing(
         f"{row['estimate']:.0%} for {row['group']} (of {row['n']:,} cases)"
         for row in under.sort("estimate").to_dicts()
     )
     sentence = (
-        f"On held-out rows, the {rule} rule's sensitivity is under the {floor:.0%} asked "
-        f"for: {each}."
+        f"On held-out rows, {subject}'s sensitivity is under the {floor:.0%} asked for: {each}."
     )
     return [Finding(sentence, "warning" if (under["high"] < floor).any() else "note")] * bool(each)
 

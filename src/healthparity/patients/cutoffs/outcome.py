@@ -91,7 +91,9 @@ def rules_result(
     findings = [_summary(saved_rule, chosen, given[saved_rule])]
     for rule in sorted(RULES, key=lambda rule: rule != saved_rule):
         findings += cost_findings(rule, [g.attribute for g in sample.groupings], costs, gaps)
-        findings += floor_findings(rule, grouping.attribute, metrics, goal.min_sensitivity)
+        findings += floor_findings(
+            f"the {rule} rule", grouping.attribute, metrics.filter(rule=rule), goal.min_sensitivity
+        )
     findings[1 + len(sample.groupings) : 1 + len(sample.groupings)] = chosen.shortfalls()
     return Result(
         title=f"Cut-offs for {model.name} by {grouping.attribute}",

@@ -97,9 +97,7 @@ def telling(feature: Feature, target: Bools) -> float:
 def _leaks(training: Patients) -> list[Check]:
     problems = {
         name: f"{quoted(name)} alone tells the outcome with an AUC of {area:.3f}. It "
-        "may be part of "
-        "the diagnosis, "
-        "or be recorded after it."
+        "may be part of the diagnosis, or be recorded after it."
         for name, feature in training.features.items()
         if (area := telling(feature, training.case)) >= _LEAK
     }
@@ -225,8 +223,7 @@ def _signs(trained: Trained, signs: Mapping[str, int]) -> list[Check]:
         if by_key[folded(name)] * sign < 0:
             expected, found = ("raise", "lowers") if sign > 0 else ("lower", "raises")
             problems[name] = (
-                f"{quoted(name)} should {expected} the risk, and in the model it {found} it. "
-                "The outcome may "
-                "reflect the care that such patients got, not their illness."
+                f"{quoted(name)} should {expected} the risk, and in the model it {found} it. The "
+                "outcome may reflect the care that such patients got, not their illness."
             )
     return verdicts("unexpected-sign", problems, "Every stated effect has the expected sign.")

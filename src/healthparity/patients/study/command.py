@@ -22,9 +22,8 @@ Outcomes = Annotated[
 Features = Annotated[
     Columns,
     Option(
-        "A column to predict from. age:40,65 and bmi:q4 cut it into bins, and "
-        "peak_flow~age+sex takes it as a share "
-        "of its expected value. Repeat it for more.",
+        "A column to predict from. age:40,65 and bmi:q4 cut it into bins, and peak_flow~age+sex "
+        "takes it as a share of its expected value. Repeat it for more.",
         "Data",
         list[str],
         "column",

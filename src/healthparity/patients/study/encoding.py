@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import MISSING, range_names
+from healthparity.parity.measurement import FEWEST
 from healthparity.patients.features import Feature
 from healthparity.patients.study.specs import FeatureSpec
 from healthparity.patients.study.terms import (
+    OTHER,
     BinsTerm,
     CategoryTerm,
     Features,
@@ -22,13 +24,14 @@ from healthparity.patients.study.terms import (
 )
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.record import assume
 
 
 @dataclass(frozen=True)
 class Encoding:
     """Numbers are standardised, with a missing one at the mean. Levels but the first get a column.
 
-    A feature that is ever missing gets one more column to say so.
+    A feature that is missing in ten rows or more gets one more column to say so.
     """
 
     terms: Sequence[Term]
@@ -36,6 +39,11 @@ class Encoding:
     @classmethod
     def fitted(cls, specs: Sequence[FeatureSpec], features: Features, healthy: Bools) -> "Encoding":
         usable = [spec for spec in specs if not np.isnan(features[spec.column].values).all()]
+        for spec in (spec for spec in specs if spec not in usable):
+            assume(
+                f"{quoted(spec.column)} has no value in some model's training rows, and is "
+                "left out of it."
+            )
         if not usable:
             raise InputError(
                 "No feature has a value in the training rows.",
@@ -114,12 +122,17 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
     known = feature.values[~np.isnan(feature.values)]
     common: dict[str, Any] = {
         "name": feature.name,
-        "if_missing": 0.0 if len(known) < len(feature.values) else None,
+        "if_missing": 0.0 if len(feature.values) - len(known) >= FEWEST else None,
     }
     if feature.levels is not None:
-        counts = np.bincount(known.astype(int))
-        seen = [level for level in np.argsort(-counts, kind="stable") if counts[level]]
-        return CategoryTerm(**common, weights={feature.levels[level]: 0.0 for level in seen})
+        counts = dict(zip(feature.levels, np.bincount(known.astype(int)).tolist(), strict=False))
+        # A rare level's coefficient would be noise, and would tell of its few patients' outcomes.
+        rare = sum(count for count in counts.values() if count < FEWEST)
+        counts = {level: count for level, count in counts.items() if count >= FEWEST}
+        if rare >= FEWEST or not counts:
+            counts[OTHER] = rare
+        levels = sorted(counts, key=lambda level: -counts[level])
+        return CategoryTerm(**common, weights=dict.fromkeys(levels, 0.0), takes_others=bool(rare))
     common["low"], common["high"] = _outwards(known.min(), known.max())
     if not (spec.cuts or spec.quantiles):
         return NumberTerm(
@@ -136,12 +149,21 @@ def _expected(spec: FeatureSpec, features: Features, healthy: Bools) -> Linear:
     """A least-squares fit on the healthy training rows."""
     rows = healthy & ~np.isnan(features[spec.column].values)
     well = {name: features[name].take(rows) for name in spec.columns}
-    if rows.sum() < 10 * len(spec.columns) or well[spec.column].values.min() <= 0:
+    enough, remedy = (
+        FEWEST * len(spec.columns),
+        f"Give it plainly, or cut it, as in {spec.column}:q3.",
+    )
+    if rows.sum() < enough:
         raise InputError(
-            f"An expected value for {quoted(spec.column)} needs {10 * len(spec.columns)} "
-            "healthy training rows, all "
-            f"above 0. There are {rows.sum():,}.",
-            f"Give it plainly, or cut it, as in {spec.column}:q3.",
+            f"An expected value for {quoted(spec.column)} needs {enough} healthy training "
+            f"rows, not {rows.sum()}.",
+            remedy,
+        )
+    if well[spec.column].values.min() <= 0:
+        raise InputError(
+            f"{quoted(spec.column)} is not always above 0, so it cannot be a share of its "
+            "expected value.",
+            remedy,
         )
     encoding = Encoding.fitted([FeatureSpec(name) for name in spec.given], well, rows[rows])
     x = np.column_stack([np.ones(rows.sum()), encoding.matrix(well)])

@@ -119,9 +119,8 @@ def _balanced_test(
     tested = [group for group in grouping.named if counts[group].min() >= FEWEST]
     if grouping.reference not in tested or len(tested) < 2:
         raise TooFew(
-            "the reference and one other group each need about "
-            f"{math.ceil(FEWEST / _TEST_SHARE)} cases and as many "
-            "non-cases, which holds for "
+            f"the reference and one other group each need about {math.ceil(FEWEST / _TEST_SHARE)} "
+            "cases and as many non-cases, which holds for "
             f"{listing(grouping.names[group] for group in tested) or 'no group'}"
         )
     each, rows = min(counts[tested].sum(axis=1).min(), _MOST_TESTED), []

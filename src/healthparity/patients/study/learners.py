@@ -36,12 +36,16 @@ class Learner:
     def __post_init__(self) -> None:
         if self.estimator is None:
             return
-        if not hasattr(self.estimator, "get_params") or not any(
-            hasattr(self.estimator, name) for name in ("predict_proba", "decision_function")
+        if (
+            isinstance(self.estimator, type)
+            or not hasattr(self.estimator, "get_params")
+            or not any(
+                hasattr(self.estimator, name) for name in ("predict_proba", "decision_function")
+            )
         ):
             raise InputError(
                 f"{type(self.estimator).__name__} is not a classifier that gives scores.",
-                "Give a scikit-learn classifier or pipeline with predict_proba or "
+                "Give an instance of a scikit-learn classifier or pipeline with predict_proba or "
                 "decision_function.",
             )
         if self.imbalance == "smote" and self._by_name:

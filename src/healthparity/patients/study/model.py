@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from healthparity.patients.cutoffs.rule import Cutoffs
 from healthparity.patients.features import Feature
 from healthparity.patients.saved import Part, Saved, known_levels
-from healthparity.patients.study.terms import CategoryTerm, Features, Linear, Term
+from healthparity.patients.study.terms import OTHER, CategoryTerm, Features, Linear, Term
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.tables.numbers import numbers
@@ -62,8 +62,16 @@ class ScreeningModel(Saved):
                     update={"low": max(other.low, term.low), "high": min(other.high, term.high)}
                 )
             elif term.kind == other.kind == "category":
-                levels = {level: 0.0 for level in other.weights if level in term.weights}
-                found[term.name] = other.model_copy(update={"weights": levels})
+                levels = [
+                    x
+                    for x in other.weights | term.weights
+                    if all(x in t.weights or t.takes_others for t in (other, term))
+                ]
+                both = {
+                    "weights": dict.fromkeys(levels, 0.0),
+                    "takes_others": other.takes_others and term.takes_others,
+                }
+                found[term.name] = other.model_copy(update=both)
         for term in (term for disease in self.diseases for term in disease.log_odds.inputs()):
             found.setdefault(term.name, term)
         return list(found.values())
@@ -112,8 +120,15 @@ class ScreeningModel(Saved):
 def _read(table: Table, term: Term) -> Feature:
     if not isinstance(term, CategoryTerm):
         return Feature(term.name, numbers(table, term.name))
-    codes = known_levels(table, term.name, term.weights, required=False)
-    return Feature(term.name, np.where(codes < 0, np.nan, codes), list(term.weights))
+    levels = list(term.weights | {OTHER: 0} if term.takes_others else term.weights)
+    codes = known_levels(
+        table,
+        term.name,
+        levels,
+        required=False,
+        otherwise=levels.index(OTHER) if term.takes_others else None,
+    )
+    return Feature(term.name, np.where(codes < 0, np.nan, codes), levels)
 
 
 def _warnings(inputs: Sequence[Term], features: Features) -> pl.Series:
@@ -122,8 +137,12 @@ def _warnings(inputs: Sequence[Term], features: Features) -> pl.Series:
     for term in inputs:
         values = features[term.name].values
         if term.if_missing is None:
-            reasons[f"{term.name} is missing, as it never was in training"] = np.isnan(values)
-        if not isinstance(term, CategoryTerm):
+            reasons[f"{term.name} is missing, as it hardly ever was in training"] = np.isnan(values)
+        if isinstance(term, CategoryTerm) and term.takes_others:
+            reasons[f"{term.name} has a value that was rare or absent in training"] = (
+                values == list(features[term.name].levels or ()).index(OTHER)
+            )
+        elif not isinstance(term, CategoryTerm):
             reasons[f"{term.name} is outside {term.low:g} to {term.high:g}"] = (
                 values < term.low
             ) | (values > term.high)

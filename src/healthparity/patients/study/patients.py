@@ -71,20 +71,19 @@ def read_patients(
         # From here on, no draw and no sum depends on the order of the file.
         contents = [
             patients.case,
-            patients.diseases,
             patients.testing,
-            *(f.values for f in features.values()),
+            *(features[name].values for name in sorted(features)),
         ]
-        contents += [grouping.codes for grouping in sample.groupings]
-        clusters = [] if sample.design.clusters is None else [sample.design.clusters]
-        patients = patients.take(canonical_order(contents + clusters))
+        ties = [patients.diseases, *(grouping.codes for grouping in sample.groupings)]
+        ties += [] if sample.design.clusters is None else [sample.design.clusters]
+        patients = patients.take(canonical_order(contents, ties))
         if not test:
             cells = patients.case * sample.groupings[0].size + patients.sample.groupings[0].codes
             rows = np.arange(len(patients))
             patients = replace(
                 patients, testing=held_out(test_share, cells, [rows], patients.sample.design, seed)
             )
-        _require_enough(patients)
+        _require_enough(patients, chosen_by_user=bool(test))
         cohorts.append(patients)
     return cohorts
 
@@ -108,18 +107,21 @@ def _chosen_for_test(table: Table, test: Sequence[str]) -> Bools:
     return chosen
 
 
-def _require_enough(patients: Patients) -> None:
+def _require_enough(patients: Patients, *, chosen_by_user: bool) -> None:
     for noun, rows in (("cases", patients.case), ("non-cases", ~patients.case)):
         total, tested = int(rows.sum()), int((rows & patients.testing).sum())
         if min(tested, total - tested) < FEWEST:
             remedy = f"Gather at least {2 * FEWEST - total} more {noun}."
-            if total >= 2 * FEWEST:
+            if total >= 2 * FEWEST and chosen_by_user:
+                remedy = (
+                    "Choose other rows with --test. Rows with no outcome count on neither side."
+                )
+            elif total >= 2 * FEWEST:
                 share = min(math.ceil(100 * FEWEST / total) / 100, 0.5)
                 span = f"from {share:g} to {1 - share:g}" if share < 0.5 else "of 0.5"
                 remedy = f"A --test-share {span} would fit."
             raise InputError(
-                f"{quoted(patients.outcome)} has {total:,} {noun}: {total - tested:,} to "
-                f"train on and {tested:,} to "
-                f"test on. Each side needs {FEWEST}.",
+                f"{quoted(patients.outcome)} has {total:,} {noun}: {total - tested:,} to train on "
+                f"and {tested:,} to test on. Each side needs {FEWEST}.",
                 remedy,
             )

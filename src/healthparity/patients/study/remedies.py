@@ -20,6 +20,7 @@ from healthparity.stats.design import ratio
 
 # Strong enough that the groups' mean scores nearly meet.
 _PENALTY = 10.0
+_WEAKEST_PROXY = 0.6
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Remedies:
 
     def _with_cut(self, model: Trained, note: str = "") -> Remedy:
         return Remedy(
-            model, np.array([best_cut(model.cross_validated, self.training.case, self.goal)]), note
+            model, np.array([best_cut(model.cross_validated, self.training, self.goal)]), note
         )
 
     def none(self) -> Remedy:
@@ -95,6 +96,11 @@ class Remedies:
     def drop_proxy(self) -> Remedy:
         strengths = proxy_strengths(self.training, 0)
         proxy = max(strengths, key=strengths.__getitem__)
+        if strengths[proxy] < _WEAKEST_PROXY:
+            raise InputError(
+                f"No feature tells the groups apart with an AUC of {_WEAKEST_PROXY}.",
+                "Choose another --remedy.",
+            )
         kept = [
             replace(s, given=[c for c in s.given if c != proxy])
             for s in self.base.recipe.specs
@@ -191,7 +197,7 @@ class Remedies:
                 "to train on.",
                 "Choose another --remedy.",
             )
-        cut = np.array([best_cut(held_back, case, self.goal)])
+        cut = np.array([best_cut(held_back, self.training, self.goal)])
         return Remedy(self.base, cut, f"{len(own)} model(s), by {quoted(split.spec)}", split, own)
 
     def _cutoffs(self, rule: str) -> Remedy:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 from scipy.special import expit
 
@@ -15,7 +16,7 @@ from healthparity.patients.measures import decision_measures, single_measure
 from healthparity.patients.models import Model
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies import REMEDIES, Remedies, Remedy
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, quoted
 
 _OVERALL = ("accuracy", "sensitivity", "specificity", "auc")
 _COLUMNS = {
@@ -83,13 +84,15 @@ def _measured(
     }
     overall["balanced_accuracy"] = (overall["sensitivity"] + overall["specificity"]) / 2
     rows = []
-    for i, grouping in enumerate(groupings):
+    for grouping in groupings:
         row: dict[str, Any] = {
             "attribute": grouping.attribute,
             **overall,
             "note": remedy.note or None,
         }
-        row["needs_group"] = remedy.uses(grouping.attribute) or (i == 0 and len(remedy.cuts) > 1)
+        row["needs_group"] = len(remedy.cuts) > 1 or any(
+            remedy.uses(g.attribute) for g in groupings
+        )
         own = gaps.filter(pl.col("note").is_null(), attribute=grouping.attribute).sort(
             pl.col("estimate").abs()
         )
@@ -112,13 +115,17 @@ def remedy_findings(table: pl.DataFrame) -> list[Finding]:
     rows = table.filter(attribute=table["attribute"][0]).drop_nulls(["gap", "worst_sensitivity"])
     if "none" not in rows["remedy"]:
         return []
-    start, best = (
-        rows.row(0, named=True),
-        rows.sort(pl.col("gap").abs(), maintain_order=True).row(0, named=True),
+    start = rows.row(0, named=True)
+    useful = rows.filter(
+        (pl.col("balanced_accuracy") - 0.5 >= (start["balanced_accuracy"] - 0.5) / 2)
+        | (pl.col("remedy") == "none")
     )
+    best = useful.sort(pl.col("gap").abs(), maintain_order=True).row(0, named=True)
     subject = f"{start['outcome']} by {start['attribute']}"
-    if best["remedy"] == "none":
-        return [Finding(f"No remedy narrows the widest gap in {subject} on the held-out people.")]
+    if abs(start["gap"]) - abs(best["gap"]) < 0.01:
+        return [
+            Finding(f"No useful remedy narrows the widest gap in {subject} on the held-out people.")
+        ]
 
     def moved(column: str) -> str:
         return f"from {start[column]:.0%} to {best[column]:.0%}"
@@ -133,3 +140,19 @@ def remedy_findings(table: pl.DataFrame) -> list[Finding]:
             "one test set is partly luck."
         )
     ]
+
+
+def unseen_levels(remedy: Remedy, test: Patients) -> list[Finding]:
+    findings = []
+    for term in remedy.model.encoding.terms:
+        if term.kind == "category" and not term.takes_others:
+            feature = test.features[term.name]
+            new = [i for i, level in enumerate(feature.levels or ()) if level not in term.weights]
+            if rows := int(np.isin(feature.values, new).sum()):
+                sentence = (
+                    f"{rows:,} held-out rows have a value of {quoted(term.name)} that "
+                    "training never saw. Here they are scored "
+                    "as its commonest value; the exported model refuses such rows."
+                )
+                findings.append(Finding(sentence, "warning"))
+    return findings

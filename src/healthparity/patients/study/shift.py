@@ -49,8 +49,7 @@ def population_shift(training: Patients, target: Table) -> tuple[pl.DataFrame, l
         row[
             "feature"
         ]: f"For {quoted(row['feature'])}, the {row['measure']} is {row['training']:.3g} in "
-        "training and "
-        f"{row['target']:.3g} in the target sample."
+        f"training and {row['target']:.3g} in the target sample."
         for row in table.filter("differs").sort(pl.col("standardised_difference").abs()).to_dicts()
     }
     return table, verdicts(

@@ -17,6 +17,7 @@ from healthparity.parity.result import Result
 from healthparity.parity.vocabulary import CRITERIA
 from healthparity.patients.causes import cause_findings, explain_gaps
 from healthparity.patients.classifier_findings import overall_sentence, target_findings
+from healthparity.patients.cutoffs.cost import floor_findings
 from healthparity.patients.cutoffs.search import Goal
 from healthparity.patients.measures import Measures, restated
 from healthparity.patients.models import Model
@@ -27,7 +28,12 @@ from healthparity.patients.study.deploy import deploy
 from healthparity.patients.study.effects import odds_ratios
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies import Remedies, Remedy
-from healthparity.patients.study.remedy_table import as_model, remedy_findings, remedy_table
+from healthparity.patients.study.remedy_table import (
+    as_model,
+    remedy_findings,
+    remedy_table,
+    unseen_levels,
+)
 from healthparity.patients.study.shift import population_shift
 from healthparity.patients.study.training import Recipe, train
 from healthparity.runtime.errors import InputError, listing, quoted
@@ -135,10 +141,16 @@ class Study:
                 metrics=metrics.drop("model"),
                 calibration=measures.curves()["calibration"].drop("model"),
             )
+            first = test.sample.groupings[0].attribute
+            self.findings += floor_findings(
+                f"the {test.outcome} model", first, metrics, self.goal.min_sensitivity
+            )
+            self.findings += unseen_levels(remedy, test)
             sizes = {
                 "n_train": len(patients) - len(test),
                 "n_test": len(test),
-                "cases": int(patients.case.sum()),
+                "cases_train": int(patients.case.sum() - test.case.sum()),
+                "cases_test": int(test.case.sum()),
             }
             tuned = {
                 "c": learner.c if learner.estimator is None else None,
@@ -245,7 +257,8 @@ class Study:
         )
         about = {
             **self.cohorts[0].sample.about,
-            "Model": f"{kind} on {listing((spec.column for spec in self.recipe.specs), 40)}",
+            "Model": f"{kind} on "
+            f"{listing(dict.fromkeys(c for spec in self.recipe.specs for c in spec.columns), 40)}",
             "Imbalance": learner.imbalance.replace("-", " "),
             "Criterion": self.goal.criterion.replace("-", " "),
             "Remedy": self.remedy,

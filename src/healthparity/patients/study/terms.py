@@ -12,6 +12,7 @@ from healthparity.runtime.arrays import Floats
 from healthparity.stats.design import ratio
 
 Features = Mapping[str, Feature]
+OTHER = "(other)"
 
 
 class NumberTerm(Part):
@@ -25,7 +26,7 @@ class NumberTerm(Part):
     high: float
     yes_or_no: bool = False
     weight: float = 0
-    # None if the value was never missing in training.
+    # None if the value was hardly ever missing in training.
     if_missing: float | None = None
 
     def contribution(self, features: Features) -> Floats:
@@ -41,9 +42,14 @@ class _Levels(Part):
     if_missing: float | None = None
 
     def codes(self, features: Features) -> Floats:
-        """Each row's place in `weights`. A level that training never saw counts as the baseline."""
+        """Each row's place in `weights`.
+
+        Any other level counts as `(other)`, or else the baseline.
+        """
         feature, place = features[self.name], {level: i for i, level in enumerate(self.weights)}
-        lookup = np.array([*(place.get(level, 0) for level in feature.levels or ()), np.nan])
+        lookup = np.array(
+            [*(place.get(level, place.get(OTHER, 0)) for level in feature.levels or ()), np.nan]
+        )
         return np.asarray(lookup[np.nan_to_num(feature.values, nan=-1).astype(int)])
 
     def contribution(self, features: Features) -> Floats:
@@ -53,6 +59,8 @@ class _Levels(Part):
 
 class CategoryTerm(_Levels):
     kind: Literal["category"] = "category"
+    # Whether training had rare levels, which are not listed. If not, an unlisted level is an error.
+    takes_others: bool = False
 
 
 class BinsTerm(_Levels):

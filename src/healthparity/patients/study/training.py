@@ -23,7 +23,8 @@ from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 
 FOLDS = 5
-_C_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+# Above 1, AUC gains nothing, and a level with few patients can get an absurd coefficient.
+_C_GRID = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 # Powers of the weight that would balance the classes.
 _WEIGHT_GRID = (0, 0.25, 0.5, 0.75, 1)
 
@@ -112,9 +113,8 @@ def can_train(recipe: Recipe, patients: Patients) -> bool:
 def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> Trained:
     if not can_train(recipe, patients):
         raise InputError(
-            f"The training rows for {quoted(patients.outcome)} are too few to "
-            "cross-validate: that takes "
-            f"{FOLDS} cases and {FOLDS} non-cases, in at least {FOLDS} clusters.",
+            f"The training rows for {quoted(patients.outcome)} are too few to cross-validate: "
+            f"that takes {FOLDS} cases and {FOLDS} non-cases, in at least {FOLDS} clusters.",
             "Add data, hold fewer rows out, or leave --single-disease out.",
         )
     encoding = Encoding.fitted(recipe.specs, patients.features, patients.diseases == 0)
@@ -213,6 +213,10 @@ def calibration_line(scores: Floats, case: Bools) -> tuple[float, float]:
     return float(logit(case.mean()) - slope * scores.mean()), float(slope)
 
 
-def best_cut(log_odds: Floats, case: Bools, goal: Goal) -> float:
-    everyone = np.zeros(len(case), dtype=np.int16)
-    return float(Search(log_odds, case, everyone, None, 1, 0, [0], goal).plain.cuts[0])
+def best_cut(log_odds: Floats, patients: Patients, goal: Goal) -> float:
+    """One cut-off for all. A floor on sensitivity holds in each group of the first attribute."""
+    grouping = patients.sample.groupings[0]
+    search = Search(
+        log_odds, patients.case, grouping.codes, None, grouping.size, grouping.reference, [], goal
+    )
+    return float(search.plain.cuts[0])

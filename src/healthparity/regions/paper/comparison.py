@@ -95,8 +95,7 @@ def comparison_findings(tables: Tables) -> list[Finding]:
                 f"{row['attribute']} "
                 f'{row["group"]}: the paper has "{row["published_outcome"]}" (p '
                 f"{p_value(row['published_p_reported'])} and "
-                f"{p_value(row['published_p_corrected'])}), "
-                f"and we have {ours}.",
+                f"{p_value(row['published_p_corrected'])}), and we have {ours}.",
                 "warning",
             )
         )
@@ -104,9 +103,8 @@ def comparison_findings(tables: Tables) -> list[Finding]:
     findings.append(
         Finding(
             f'Of our {len(flipped)} outcomes of "more fair" or "less fair", a paired test '
-            "finds that the "
-            f"ratio moved in {flipped['moved'].sum()}. One p-value crossing 0.05 is no "
-            "test of change."
+            f"finds that the ratio moved in {flipped['moved'].sum()}. One p-value crossing 0.05 "
+            "is no test of change."
         )
     )
     if failed := tables["excluded_regions"].filter(reason="the fit failed")["name"].to_list():

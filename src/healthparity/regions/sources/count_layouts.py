@@ -28,14 +28,17 @@ class Reports:
     rows: pl.DataFrame
     # None where the layout does not say.
     cumulative: bool | None
+    # The code of the US state that each key is in, for a publisher's file.
+    states: Mapping[str, str] = field(default_factory=dict)
     # Each key as the file wrote it.
     spellings: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_reports(source: Source, conventions: Conventions) -> Reports:
-    names = [name for needs in _LAYOUTS for name in needs]
-    extra = [*MEASURES, "county", "state", "Population"]
-    table = read_table(source, names + extra, conventions, also=is_date)
+    return reports_in(read_table(source, COLUMNS, conventions, also=is_date))
+
+
+def reports_in(table: Table) -> Reports:
     for needs, read in _LAYOUTS.items():
         if table.has(*needs):
             codes = sorted(map(spelled, table.column(needs[0]).unique().drop_nulls()))
@@ -83,15 +86,34 @@ def _named(table: Table, keys: pl.Series, *columns: str) -> pl.Series:
     )
 
 
+def _states(table: Table, keys: pl.Series, column: str) -> dict[str, str]:
+    """A place with no code is in the state of the counties that have the same state name."""
+    if not table.has(column):
+        return {}
+    places = pl.DataFrame({"key": keys, "name": table.column(column).cast(pl.String)}).unique()
+    code = pl.col("key").cast(pl.Int64, strict=False) // 1000
+    state = (
+        code.filter(code.is_between(1, 78))
+        .mode()
+        .min()
+        .over(pl.col("name").str.strip_chars().str.to_lowercase())
+    )
+    return dict(places.select("key", state.cast(pl.String).alias("state")).drop_nulls().rows())
+
+
 def _nyt(table: Table) -> Reports:
     keys = _named(table, region_codes(table, "fips")["key"], "county", "state")
-    return Reports(table.name, long_rows(table, keys, _measures(table)), True)
+    return Reports(
+        table.name, long_rows(table, keys, _measures(table)), True, _states(table, keys, "state")
+    )
 
 
 def _nyt_averages(table: Table) -> Reports:
     """The daily counts are used. The file's own averages cover 7 days or 30, by measure."""
     keys = region_keys(table, "geoid").str.replace(r"^usa-0*", "")
-    return Reports(table.name, long_rows(table, keys, _measures(table)), False)
+    return Reports(
+        table.name, long_rows(table, keys, _measures(table)), False, _states(table, keys, "state")
+    )
 
 
 def _jhu(table: Table) -> Reports:
@@ -125,7 +147,12 @@ def _wide(table: Table, keys: pl.Series, measure: str) -> Reports:
         "date": days.gather(np.repeat(np.arange(len(days)), len(keys))),
         measure: np.concatenate([numbers(table, name, counts=True) for name in columns]),
     }
-    return Reports(table.name, pl.DataFrame(rows), True)
+    return Reports(
+        table.name,
+        pl.DataFrame(rows),
+        True,
+        _states(table, keys, "state" if table.has("state") else "Province_State"),
+    )
 
 
 def _plain(table: Table) -> Reports:
@@ -140,3 +167,9 @@ _LAYOUTS: dict[tuple[str, ...], Callable[[Table], Reports]] = {
     ("FIPS", "Combined_Key"): _jhu,
     ("countyFIPS", "County Name"): _usafacts,
 }
+COLUMNS = (
+    *(name for needs in _LAYOUTS for name in needs),
+    *MEASURES,
+    "Population",
+    "Province_State",
+)

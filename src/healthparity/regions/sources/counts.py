@@ -40,9 +40,8 @@ def read_truth(
     shift = (like.start - truth.start).days
     if days.start + shift < 0 or days.stop + shift > truth.days:
         raise InputError(
-            f"The true counts cover {truth.start} to {truth.day(truth.days - 1)}, and "
-            "the window is "
-            f"{like.day(days.start)} to {like.day(days.stop - 1)}.",
+            f"The true counts cover {truth.start} to {truth.day(truth.days - 1)}, and the window "
+            f"is {like.day(days.start)} to {like.day(days.stop - 1)}.",
             "Narrow the window with --start and --end.",
         )
     # Before its first day the truth is unknown. Its first step is carried back, for 7-day means.
@@ -73,6 +72,7 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
     rows = {measure: pl.concat(parts) for measure, parts in having.items() if parts}
     start, days = _span(names, [frame["date"].unique().sort() for frame in rows.values()])
     spellings = {key: code for reports in files for key, code in reports.spellings.items()}
+    states = {key: state for reports in files for key, state in reports.states.items()}
     shown = [spellings.get(key, key) for key in keys]
     matrices = {measure: np.full((len(keys), days), np.nan) for measure in MEASURES}
     stops: dict[str, date] = {}
@@ -91,6 +91,7 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
         matrices["deaths"],
         not cumulative,
         stops,
+        states,
         spellings,
     )
 

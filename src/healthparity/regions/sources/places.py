@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from healthparity.parity.groups import columns_named
 from healthparity.regions.places import Places
 from healthparity.regions.sources import census
 from healthparity.regions.sources.count_layouts import region_keys
@@ -60,6 +61,7 @@ def read_regions(
     def by_pattern(heading: str) -> bool:
         return bool(_AGE.fullmatch(heading) or _SHARE.fullmatch(heading))
 
+    wanted = columns_named(wanted)
     names = [*census.COLUMNS, *_KEY_COLUMNS, "population", "name", *wanted]
     tables = [read_table(source, names, conventions, by_pattern) for source in sources]
     for table in tables:
@@ -152,7 +154,8 @@ def _aligned(table: Table, names: Sequence[str], places: Places) -> pl.DataFrame
     if rows.null_count() == len(rows):
         raise InputError(
             f"{table.name} shares no region with the table of populations.",
-            f"Use the same codes in both, such as {places.labels['region'][0]}.",
+            f"Use the same codes in both, such as {places.labels['region'][0]}."
+            + " For counties alone, add --geography county." * (places.census == "us-states"),
         )
     if rows.has_nulls():
         assume(

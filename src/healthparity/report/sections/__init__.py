@@ -10,6 +10,7 @@ from healthparity.report.sections import (
     corrections,
     curves,
     cutoffs,
+    forecasts,
     gaps,
     paper,
     people,
@@ -32,6 +33,10 @@ _SECTIONS: list[tuple[str, Builder]] = [
     ("thresholds", cutoffs.thresholds),
     ("costs", cutoffs.costs),
     ("gaps", gaps.gaps),
+    ("ranking", forecasts.ranking),
+    ("metrics", forecasts.skill),
+    ("over_time", forecasts.over_time),
+    ("binned", curves.binned),
     ("trade_off", cutoffs.trade_off),
     ("comparisons", people.comparisons),
     ("subgroups", people.subgroups),
@@ -52,6 +57,7 @@ _SECTIONS: list[tuple[str, Builder]] = [
     ("regression", corrections.regression),
     ("metrics", gaps.metrics),
     ("excluded", gaps.excluded),
+    ("adjusted", forecasts.adjusted),
     ("excluded_regions", corrections.excluded_regions),
 ]
 

@@ -73,11 +73,10 @@ def explorer(table: pl.DataFrame, result: Result, palette: Palette) -> Section |
                 {"title": titled(which["attribute"], which), "groups": groups, "start": start}
             )
     explanation = (
-        "Drag the threshold to see what each group would get. The figures come from counts "
-        "in bins of at least 10 "
-        "people, so each group is shown at the nearest threshold that it has. They have no "
-        "intervals, and a threshold "
-        "that you pick here will look better on these people than on new ones."
+        "Drag the threshold to see what each group would get. The figures are for all rows, and "
+        "come from counts in bins of at least 10 people, so each group is shown at the nearest "
+        "threshold that it has. They have no intervals, and a threshold that you pick here will "
+        "look better on these people than on new ones."
     )
     return (
         Section("Explore the threshold", explanation, widget=Widget("explorer", views))
@@ -140,8 +139,42 @@ def decision_curves(table: pl.DataFrame, result: Result, palette: Palette) -> Se
         )
     explanation = (
         "Net benefit is the cases found, less the false alarms weighed at the odds of the "
-        "threshold. The curves show "
-        "what the model adds to the better of flagging everybody and flagging nobody. Below "
-        "zero, it does harm."
+        "threshold. The curves show what the model adds to the better of flagging everybody and "
+        "flagging nobody. Below zero, it does harm."
     )
     return Section("Decision curves", explanation, charts, folded=True) if charts else None
+
+
+def binned(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    charts = []
+    for which, part in by_attribute(table):
+        for column in (name for name in ("outcome", "need") if name in part.columns):
+            data = part.select("group", "n", "prediction", column)
+            equal = {
+                "mark": {"type": "line", "color": "#aab2bd", "strokeDash": [3, 3], "aria": False},
+                "encoding": {
+                    axis: {"field": "prediction", "type": "quantitative"} for axis in "xy"
+                },
+            }
+            spec = lines(
+                data,
+                quantity("prediction", "Mean prediction", scale={"zero": False}),
+                quantity(column, f"Mean {column}", scale={"zero": False}),
+                palette.colour(which["attribute"], data),
+                points=True,
+                guide=equal if column == "outcome" else None,
+            )
+            title = titled(f"{column} against prediction by {which['attribute']}", which)
+            charts.append(
+                Chart(
+                    title,
+                    f"The mean {column} at each level of the prediction, for each group.",
+                    data,
+                    spec,
+                )
+            )
+    explanation = (
+        "Each point is a bin of at least 10 people. A group whose line lies above the others has "
+        "more of the outcome, or more need, than others with the same prediction."
+    )
+    return Section("At the same prediction", explanation, charts) if charts else None

@@ -22,10 +22,9 @@ def thresholds(table: pl.DataFrame, result: Result, palette: Palette) -> Section
     }
     return Section(
         "The cut-offs",
-        "A shared rule has one cut-off for all. A per-group rule has one for each group, so "
-        "it needs the "
-        "group when a decision is made. Neither is random: the same patient always gets the "
-        "same result.",
+        "A shared rule has one cut-off for all. A per-group rule has one for each group, so it "
+        "needs the group when a decision is made. Neither is random: the same patient always "
+        "gets the same result.",
         grids=[grid("Cut-offs", table, columns, folded=len(table) > 24)],
     )
 
@@ -100,11 +99,9 @@ def trade_off(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         )
     return Section(
         "The trade between accuracy and gap",
-        "The best rule at each margin, on the rows that chose it, so new rows will do "
-        "somewhat worse. Balanced "
-        "accuracy is the mean of sensitivity and specificity; 50% is guessing. A rule is "
-        "useful if it keeps half of "
-        "what the best plain cut-off gains over guessing.",
+        "The best rule at each margin, on the rows that chose it, so new rows will do somewhat "
+        "worse. Balanced accuracy is the mean of sensitivity and specificity; 50% is guessing. A "
+        "rule is useful if it keeps half of what the best plain cut-off gains over guessing.",
         charts,
         [plain_grid("Best rules", table, folded=True)],
     )

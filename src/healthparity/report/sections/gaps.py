@@ -22,6 +22,7 @@ from healthparity.report.style import Palette
 
 # These share a chart. Other keys get a chart each.
 _SIDE_BY_SIDE = ("horizon", "rule")
+_MOST_CHARTS = 18
 
 
 def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
@@ -34,16 +35,31 @@ def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | Non
         _gap_chart(which, part, palette)
         for which, part in split(drawn, *keys, "attribute", "metric")
     ]
+    left_off = ""
+    if len(charts) > _MOST_CHARTS:
+        charts.sort(
+            key=lambda chart: min(map(list(VERDICTS).index, chart.data["verdict"]), default=9)
+        )
+        charts, left_off = (
+            charts[:_MOST_CHARTS],
+            f" The {_MOST_CHARTS} charts with the gravest verdicts are shown; the table "
+            "has every gap.",
+        )
     others = table.filter(pl.col("verdict").is_null())
     terms = {metric(name).label: metric(name).meaning for name in judged["metric"]}
     return Section(
         "Gaps between groups",
         "Each point is a group's gap from the reference group, and its line is the 95% interval. "
         "The green band is the margin: the gaps that count as tolerable. Verdicts allow for the "
-        "number of gaps judged, so a line can clear the band and still not be called beyond it.",
+        "number of gaps judged, so a line can clear the band and still not be called beyond it."
+        + left_off,
         charts,
         [
-            gap_grid("Judged gaps", judged, folded=len(judged) > 30),
+            gap_grid(
+                "Judged gaps",
+                judged.sort(pl.col("verdict").cast(pl.Enum(list(VERDICTS))), maintain_order=True),
+                folded=len(judged) > 30,
+            ),
             gap_grid("Other gaps, without verdicts", others, folded=True),
         ],
         terms | VERDICTS,
@@ -55,6 +71,8 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> C
     is_ratio = first["measure"] == "ratio"
     within = next((key for key in keys_of(part) if key in _SIDE_BY_SIDE), None)
     data = part.select("group", *filter(None, [within]), "estimate", "low", "high", "verdict")
+    if within == "horizon":
+        data = data.with_columns(pl.col("horizon").cast(pl.String).fill_null("all"))
     data = data.filter(pl.col("estimate") > 0) if is_ratio else data
     spec = intervals(
         data,
@@ -86,7 +104,7 @@ def _needed(gap: Gap) -> str:
     more = ", ".join(f"{count:,} for {name}" for count, name in sides if count)
     if not more and gap["verdict"] in ("differs", "inconclusive") and not gap["note"]:
         return "too near the margin to say"
-    return more and f"{metric(gap['metric']).unit}: {more}"
+    return more and f"{'regions' if 'geography' in gap else metric(gap['metric']).unit}: {more}"
 
 
 def gap_grid(title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:

@@ -4,14 +4,13 @@ import polars as pl
 
 from healthparity.parity.result import Result
 from healthparity.parity.vocabulary import p_value
-from healthparity.report.charts import category, level, lines, quantity
+from healthparity.report.charts import DATE, category, level, lines, quantity
 from healthparity.report.grids import Columns, grid, plain_grid, split
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.corrections import loss_chart
 from healthparity.report.style import Palette
 
 _FIGURES = {"A1": 3, "A2": 5, "A3": 7}
-_DATE = {"field": "date", "type": "temporal", "title": None, "scale": {"type": "utc"}}
 
 
 def published(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
@@ -32,9 +31,8 @@ def published(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         for which, part in split(table, "table")
     ]
     explanation = (
-        "The paper calls a pair of groups unfair when a Mann-Whitney test of their "
-        "counties' errors "
-        "is under 0.05. Its outcome compares that test before and after the correction."
+        "The paper calls a pair of groups unfair when a Mann-Whitney test of their counties' "
+        "errors is under 0.05. Its outcome compares that test before and after the correction."
     )
     return Section("The paper's tables, beside ours", explanation, grids=grids)
 
@@ -90,7 +88,7 @@ def _losses(result: Result) -> pl.DataFrame:
 
 def _over_time(title: str, table: pl.DataFrame, column: str, unit: str) -> Chart:
     data = table.select("date", column)
-    spec = lines(data, _DATE, quantity(column, unit), None, height=150)
+    spec = lines(data, DATE, quantity(column, unit), None, height=150)
     return Chart(title, f"A line of {column} by date.", data, spec)
 
 

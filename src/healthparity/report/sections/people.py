@@ -45,9 +45,8 @@ def subgroups(table: pl.DataFrame, result: Result, palette: Palette) -> Section 
         "Note": "note",
     }
     explanation = (
-        "A search always finds some subgroup that looks badly served. So it ran on half of "
-        "the rows, and its "
-        "worst find was tested once on the other half."
+        "A search always finds some subgroup that looks badly served. So it ran on half of the "
+        "rows, and its worst find was tested once on the other half."
     )
     return (
         Section("Hidden subgroups", explanation, grids=[grid("Candidates", table, columns)])

@@ -44,11 +44,9 @@ def places(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
 
 def _shapes(given: Any) -> dict[str, Any] | None:
     if not isinstance(given, str):
-        return given and {"values": given, "format": {"type": "json", "property": "features"}}
+        return given and {"values": given, "type": "json"}
     packed = files("healthparity.report") / "shapes" / "counties-albers-10m.json.gz"
-    atlas, level = json.loads(gzip.decompress(packed.read_bytes())), given.removeprefix("us-")
-    atlas["objects"] = {level: atlas["objects"][level]}
-    return {"values": atlas, "format": {"type": "topojson", "feature": level}}
+    return {"values": json.loads(gzip.decompress(packed.read_bytes())), "type": "topojson"}
 
 
 def _rounded(values: pl.Expr) -> pl.Expr:
@@ -63,8 +61,10 @@ def _layers(losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:
         title: str, part: pl.DataFrame, values: pl.Expr, *, change: bool = False
     ) -> dict[str, Any]:
         placed = codes.join(part, on="region", how="left", maintain_order="left")
+        states = "geography" in part.columns and part["geography"][0] == "state"
         return {
             "title": title,
+            "feature": "states" if states else "counties",
             "change": change,
             "values": placed.select(_rounded(values)).to_series().to_list(),
         }

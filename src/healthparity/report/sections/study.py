@@ -82,12 +82,10 @@ def bias(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
             ),
         ]
     explanation = (
-        "The model was refitted many times, with one group making up from half to none of "
-        "the training rows, and always "
-        "tested on the same balanced set. A gap that stays at 50% is systematic. A gap that "
-        "changes with the share is "
-        "sampling bias. The ROC curves below are for that balanced set (Figures 4 and 7 of "
-        "Fletcher et al.)."
+        "The model was refitted many times, with one group making up from half to none of the "
+        "training rows, and always tested on the same balanced set. A gap that stays at 50% is "
+        "systematic. A gap that changes with the share is sampling bias. The ROC curves below "
+        "are for that balanced set (Figures 4 and 7 of Fletcher et al.)."
     )
     return Section("Systematic or sampling bias?", explanation, grids=grids)
 
@@ -197,12 +195,10 @@ def causes(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
     }
     return Section(
         "What goes with the gaps?",
-        "Features are ranked by their weight in the model times how much they differ between "
-        "the groups. Then both groups "
-        "are given the same mix of one feature, and the gap is measured again. This is "
-        "association, not proof of cause. A "
-        "gap in AUC can come from case mix alone. Counts under 10 are left off the charts. "
-        "(Figures 10 and 11 of Fletcher et al.)",
+        "Features are ranked by their weight in the model times how much they differ between the "
+        "groups. Then both groups are given the same mix of one feature, and the gap is measured "
+        "again. This is association, not proof of cause. A gap in AUC can come from case mix "
+        "alone. Counts under 10 are left off the charts. (Figures 10 and 11 of Fletcher et al.)",
         charts,
         [
             grid(
@@ -218,8 +214,7 @@ def causes(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
             "Imbalance": "the share of one group that would have to change level to "
             "match the other",
             "Accounts for": "the share of a real gap that goes away; negative if it "
-            "widens. Shares of "
-            "several features overlap.",
+            "widens. Shares of several features overlap.",
         },
     )
 
@@ -261,9 +256,8 @@ def remedies(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     }
     return Section(
         "Remedies, side by side",
-        "Each was made from the training rows for the first attribute, and all are measured "
-        "on the same held-out people. "
-        "A narrower gap is no gain if the worst group's result falls.",
+        "Each was made from the training rows for the first attribute, and all are measured on "
+        "the same held-out people. A narrower gap is no gain if the worst group's result falls.",
         charts,
         [grid("Remedies", table, columns, folded=len(table) > 24)],
         {
@@ -282,9 +276,8 @@ def remedies(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
 def deployment(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     explanation = (
         "The exported risks and cut-offs are for the prevalence shown. The shift from the "
-        "training prevalence changes no "
-        "decision. Beside this report are model_card.html and, for a logistic model, "
-        "model.json and the form, form.html."
+        "training prevalence changes no decision. Beside this report are model_card.html and, "
+        "for a logistic model, model.json and the form, form.html."
     )
     return Section(
         "The exported model", explanation, grids=[plain_grid("Cut-offs on the risk", table)]

@@ -6,7 +6,7 @@ const results = document.querySelector(".results");
 const controls = new Map();
 const logit = (share) => Math.log(share / (1 - share));
 const expit = (logOdds) => 1 / (1 + Math.exp(-logOdds));
-const percent = (risk) => `${(100 * risk).toFixed(1)}%`;
+const percent = (risk) => (risk > 0.999 ? "over 99.9%" : risk < 0.001 ? "under 0.1%" : `${(100 * risk).toFixed(1)}%`);
 const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
 
 function element(tag, properties, ...children) {
@@ -33,7 +33,7 @@ function cutOf(spec) {
 }
 
 for (const term of INPUTS) {
-  if (term.kind === "category") addField(term.name, asChoices(Object.keys(term.weights).sort()));
+  if (term.kind === "category") addField(term.name, asChoices([...new Set([...Object.keys(term.weights), ...(term.takes_others ? ["(other)"] : [])])].sort()));
   else addField(term.name, term.yes_or_no ? [["no", "0"], ["yes", "1"]] : null, `${term.low} to ${term.high}`);
 }
 for (const { split_by, split_levels, cutoffs } of MODEL.diseases) {
@@ -53,7 +53,7 @@ function numberOf(name) {
 
 function contribution(term) {
   const ifMissing = term.if_missing ?? 0;
-  if (term.kind === "category") return textOf(term.name) === "" ? ifMissing : (own(term.weights, textOf(term.name)) ?? 0);
+  if (term.kind === "category") return textOf(term.name) === "" ? ifMissing : (own(term.weights, textOf(term.name)) ?? own(term.weights, "(other)") ?? 0);
   let value = numberOf(term.name);
   if (value === null) return ifMissing;
   if (term.kind === "number") return term.weight * (value - term.mean);
@@ -91,8 +91,8 @@ function card(disease) {
     .slice(0, 5)
     .map(([term, part]) => {
       const against = term.kind === "number" ? "the average patient" : Object.keys(term.weights).find((level) => !term.weights[level]);
-      const lacking = textOf(term.name) === "" ? " (not known)" : "";
-      return element("li", {}, `${term.name}${lacking} ${part > 0 ? "raises" : "lowers"} the odds: ${Math.exp(part).toPrecision(2)} times those of ${against}`);
+      const given = controls.get(term.name).selectedOptions?.[0].text ?? (textOf(term.name) || "not known");
+      return element("li", {}, `${term.name} (${given}) ${part > 0 ? "raises" : "lowers"} the odds: ${Math.exp(part).toPrecision(2)} times those of ${against}`);
     });
   const section = element(
     "section",
@@ -111,7 +111,7 @@ function update() {
   const numbers = INPUTS.filter((term) => term.kind !== "category");
   const unreadable = numbers.filter((term) => Number.isNaN(numberOf(term.name)));
   if (unreadable.length) return results.replaceChildren(...unreadable.map((term) => warn(`${term.name} is not a plain number.`)));
-  // No result is shown until the answers that every training patient had are in.
+  // No result is shown until the answers that nearly every training patient had are in.
   const needed = INPUTS.filter((term) => term.if_missing === null && textOf(term.name) === "");
   if (needed.length || INPUTS.every((term) => textOf(term.name) === "")) {
     return results.replaceChildren(element("p", {}, `Still needed: ${needed.map((term) => term.name).join(", ") || "any answer"}.`));

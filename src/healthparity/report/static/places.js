@@ -60,7 +60,7 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     const colours = spansOne ? { scheme: "blueorange", domainMid: 1 } : { scheme: "viridis", reverse: true };
     const target = widget.querySelector(".map");
     const { view } = await embed(target, {
-      data: structuredClone(shapes),
+      data: { values: structuredClone(shapes.values), format: { type: shapes.type, ...(shapes.type === "json" ? { property: "features" } : { feature: layer.feature }) } },
       height: Math.min(target.clientWidth * 0.6, 560),
       projection: { type: "identity" },
       transform: [{ lookup: "id", from: { data: { values: rows }, key: "code", fields: ["index", "name", "value"] } }],
@@ -95,6 +95,6 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     if (typed && others > 0) status.append(`. ${others} more match.`);
   });
   menu?.addEventListener("change", () => (show(chosen), drawMap()));
-  show(0);
+  show(Math.max(layers[0]?.values.findIndex((value) => value !== null) ?? 0, 0));
   if (menu) await drawMap();
 }

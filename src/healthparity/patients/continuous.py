@@ -1,0 +1,175 @@
+"""The measures of a continuous prediction, and what they come to in words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.compare import Margins, compare
+from healthparity.parity.exclusions import exclusion_findings, lost_groups
+from healthparity.parity.findings import Gap, by_gravity, data_steps, gap_findings, gap_sentence
+from healthparity.parity.gate import gate
+from healthparity.parity.groups import Grouping
+from healthparity.parity.measurement import FEWEST, Measurement, labelled, metrics_table
+from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import number
+from healthparity.patients.curves import steps_of
+from healthparity.patients.sample import Sample
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import listing, quoted
+from healthparity.stats.design import Design
+from healthparity.stats.means import mean_amount, mean_level, square_root
+from healthparity.stats.regression import adjusted_means
+
+# About what five points are to a rate, whose standard deviation is near a half.
+_MARGIN_IN_SDS = 0.1
+_BINS = 10
+
+
+def regression_result(
+    outcome: tuple[str, Floats],
+    predictions: Mapping[str, Floats],
+    need: tuple[str, Floats] | None,
+    sample: Sample,
+    margin: float | None,
+    ratio_margin: float | None,
+    require: str | None,
+) -> Result:
+    (outcome_name, observed), design = outcome, sample.design
+    margins = replace(
+        Margins.of(margin or _default_margin(observed, design), ratio_margin),
+        own_difference=bool(margin),
+    )
+    measured: list[Measurement] = []
+    of_need: list[Measurement] = []
+    curves = []
+    for name, predicted in predictions.items():
+        measured += _errors(name, predicted - observed, sample)
+        columns = {"prediction": predicted, "outcome": observed} | (
+            {"need": need[1]} if need else {}
+        )
+        curves += [
+            labelled(_binned(columns, grouping, design), model=name)
+            for grouping in sample.groupings
+        ]
+        if need:
+            of_need += _need(name, predicted, need[1], sample)
+    gaps = compare(measured + of_need, margins)
+
+    def describe(gap: Gap) -> str:
+        return gap_sentence(gap, quoted(gap["model"]) if len(predictions) > 1 else "the model")
+
+    lost = lost_groups(sample.groupings, sample.excluded)
+    about = {
+        **sample.about,
+        "Model": listing(map(quoted, predictions)),
+        "Margin": margins.described(gaps),
+    }
+    if need:
+        about["Need"] = (
+            f"{quoted(need[0])}, where higher is more need, with a margin of "
+            f"{number(_default_margin(need[1], design))}"
+        )
+    real = gaps.filter(pl.col("verdict").is_in(["exceeds", "differs"]))["metric"]
+    return Result(
+        title=f"Audit of {listing(predictions)} for {outcome_name}",
+        findings=by_gravity(gap_findings(gaps, describe) + lost)
+        + exclusion_findings(sample.excluded, sample.size, "rows"),
+        tables={
+            "metrics": metrics_table(measured),
+            "gaps": gaps,
+            "binned": pl.concat(curves),
+            "excluded": sample.excluded,
+        },
+        about=about,
+        next_steps=[
+            "Ask whether the outcome is a fair stand-in for need. If not, train on need itself."
+        ]
+        * ("need" in real)
+        + ["Recalibrate by group, or find what the model lacks for the group that is worse off."]
+        * bool((real != "need").any())
+        + data_steps(gaps),
+        passed=gate(gaps, require, lost),
+    )
+
+
+def _default_margin(values: Floats, design: Design) -> float:
+    centred = values - np.average(values, weights=design.weights)
+    return (
+        float(f"{_MARGIN_IN_SDS * np.sqrt(np.average(centred**2, weights=design.weights)):.2g}")
+        or _MARGIN_IN_SDS
+    )
+
+
+def _errors(name: str, error: Floats, sample: Sample) -> Iterator[Measurement]:
+    for grouping in sample.with_overall:
+        groups = (grouping.codes, grouping.size, sample.design)
+        estimates = [
+            mean_amount("mae", np.abs(error), *groups),
+            square_root("rmse", mean_amount("mse", error**2, *groups)),
+            mean_level("bias", error, *groups),
+        ]
+        yield Measurement(grouping, estimates, ("mae", "rmse", "bias"), {"model": name})
+
+
+def _need(name: str, predicted: Floats, need: Floats, sample: Sample) -> Iterator[Measurement]:
+    """Each group beside the reference, over the predictions that both have."""
+    margin = _default_margin(need, sample.design)
+    for grouping in sample.groupings:
+        theirs = grouping.codes == grouping.reference
+        for group in (
+            group
+            for group in grouping.named
+            if group != grouping.reference and grouping.counts[group]
+        ):
+            own = grouping.codes == group
+            low, high = (
+                max(predicted[own].min(), predicted[theirs].min()),
+                min(predicted[own].max(), predicted[theirs].max()),
+            )
+            rows = np.flatnonzero((own | theirs) & (predicted >= low) & (predicted <= high))
+            names = [grouping.names[grouping.reference], grouping.names[group]]
+            pair = replace(
+                grouping.take(rows),
+                names=names,
+                codes=own[rows].astype(np.int16),
+                chosen_reference=names[0],
+            )
+            estimates = adjusted_means(
+                "need", need[rows], predicted[rows], pair.codes, sample.design.take(rows)
+            )
+            yield Measurement(pair, [estimates], ["need"], {"model": name}, margin=margin)
+
+
+def _binned(columns: Mapping[str, Floats], grouping: Grouping, design: Design) -> pl.DataFrame:
+    """Means in up to ten bins of the prediction, of at least ten people each."""
+    frames = [
+        pl.DataFrame(
+            schema={
+                "attribute": pl.String,
+                "group": pl.String,
+                "n": pl.Int64,
+                **dict.fromkeys(columns, pl.Float64),
+            }
+        )
+    ]
+    for group in np.flatnonzero(grouping.people >= FEWEST).tolist():
+        rows = np.flatnonzero(grouping.codes == group)
+        ordered = np.sort(predicted := columns["prediction"][rows])
+        cuts = ordered[np.arange(1, _BINS) * len(rows) // _BINS]
+        below = np.array([0, *np.searchsorted(ordered, cuts), len(rows)], dtype=float)
+        bins = np.searchsorted(cuts[steps_of(below, FEWEST)[1:-1] - 1], predicted, "right")
+        own, size = design.take(rows), int(bins.max()) + 1
+        means = {
+            name: own.totals(bins, size, values[rows]) / own.totals(bins, size)
+            for name, values in columns.items()
+        }
+        frames.append(
+            labelled(
+                pl.DataFrame({"n": np.bincount(bins), **means}),
+                attribute=grouping.attribute,
+                group=grouping.names[group],
+            )
+        )
+    return pl.concat(frames)

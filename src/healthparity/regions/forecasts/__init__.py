@@ -1,0 +1,1 @@
+"""The audit of anyone's forecasts: read, score, select, and compare by group."""

@@ -1,0 +1,142 @@
+"""`audit forecasts`: compare forecast errors across groups of regions."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from healthparity.regions import options as regional
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.options import Option, Sources
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+Paths = Annotated[
+    Sources,
+    Option("A hub's folder, a model's folder, or files of forecasts.", "Data", list[str], "file"),
+]
+Truth = Annotated[
+    Sources,
+    Option(
+        "Hubverse target data, or daily counts. The default is the hub's own target-data.",
+        "Data",
+        list[str],
+        "file",
+    ),
+]
+AsOf = Annotated[
+    date | str | None,
+    Option("Score against the truth as it stood on this day.", "Data", date | None),
+]
+Target = Annotated[
+    Sequence[str],
+    Option('A target to audit, such as "inc case". The default is all.', "Forecasts", list[str]),
+]
+Where = Annotated[
+    Sequence[str],
+    Option("COLUMN=VALUE, to choose one age group or scenario.", "Forecasts", list[str]),
+]
+Geography = Annotated[
+    Literal["county", "state"] | None,
+    Option("Audit only US counties, or only states.", "Forecasts"),
+]
+Baseline = Annotated[
+    str | None,
+    Option("The model to measure skill against. The default is persistence.", "Forecasts"),
+]
+PerPerson = Annotated[
+    bool | None,
+    Option("Whether to divide errors by population. By default, all but rates are.", "Forecasts"),
+]
+Period = Annotated[
+    Literal["month", "quarter", "year"] | None,
+    Option("Also give every figure for each such period.", "Forecasts"),
+]
+
+
+@command("audit forecasts")
+def audit_forecasts(
+    paths: Paths,
+    *,
+    regions: regional.Regions,
+    truth: Truth = (),
+    counts_are: regional.CountsAre = None,
+    as_of: AsOf = None,
+    shapes: regional.Shapes = None,
+    target: Target = (),
+    where: Where = (),
+    geography: Geography = None,
+    baseline: Baseline = None,
+    per_person: PerPerson = None,
+    period: Period = None,
+    group: regional.Group = (),
+    reference: common.Reference = (),
+    adjust: regional.Adjust = (),
+    margin: common.Margin = None,
+    ratio_margin: common.RatioMargin = None,
+    require: common.Require = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    date_order: common.DateOrder = None,
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+) -> "Result":
+    """Compare forecast errors across groups of regions.
+
+    Each model's forecasts are scored, averaged within each region, and compared between groups.
+    So is how complete they are.
+
+    Example:
+        healthparity audit forecasts covid-hub --truth us-counties-2021.csv
+            --regions cc-est2019-alldata.csv --target "inc case" --out hub-audit
+    """
+    from healthparity.parity.compare import Margins
+    from healthparity.parity.gate import gate
+    from healthparity.parity.result import Result
+    from healthparity.regions.forecasts.accounting import cohorts_for, placed
+    from healthparity.regions.forecasts.findings import forecast_findings, next_steps
+    from healthparity.regions.forecasts.hub import Hub
+    from healthparity.regions.forecasts.ranking import ranking
+    from healthparity.regions.forecasts.tables import described, forecast_tables, series_of
+    from healthparity.regions.sources.hub_files import forecast_files, truth_files
+    from healthparity.regions.sources.hub_tasks import parse_where
+    from healthparity.regions.sources.hub_truth import read_hub_truth
+    from healthparity.regions.sources.places import read_regions
+    from healthparity.regions.sources.shapes import shapes_for
+    from healthparity.tables.table import Conventions
+
+    listed, chosen = common.listed, parse_where(where)
+    conventions = Conventions(sheet, listed(missing), decimal, date_order)
+    files, vintage = (
+        forecast_files(listed(paths)),
+        date.fromisoformat(str(as_of)) if as_of else None,
+    )
+    observed = read_hub_truth(
+        truth_files(listed(truth), listed(paths)), conventions, counts_are, vintage, chosen
+    )
+    places = read_regions(listed(regions), [*group, *adjust], conventions)
+    hub = Hub(files, observed, conventions, target, chosen, bool(places.places.census), geography)
+
+    scored = hub.forecasts()
+    cohorts = cohorts_for(set(scored["geography"].unique()), places, group, listed(reference))
+    scored = placed(scored, cohorts)
+    series, complete = series_of(scored, cohorts, per_person, baseline)
+    margins = Margins.of(margin, ratio_margin)
+    tables = forecast_tables(scored, series, complete, cohorts, margins, period, adjust)
+    if len(ranks := ranking(series, lambda levels: placed(hub.forecasts(levels), cohorts))):
+        tables["ranking"] = ranks
+
+    standard = baseline or "a persistence forecast"
+    return Result(
+        title="Forecast errors by group of regions",
+        findings=forecast_findings(tables, scored["problem"].null_count(), standard),
+        tables=tables,
+        about={**described(series, standard), "Margin": margins.described(tables["gaps"])},
+        next_steps=next_steps(tables["gaps"]),
+        artifacts=shapes_for(places.places, shapes),
+        passed=gate(tables["gaps"], require),
+    )

@@ -1,0 +1,111 @@
+"""A forecast audit in plain words."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from healthparity.parity.exclusions import exclusion_findings, reasons_text
+from healthparity.parity.findings import (
+    Finding,
+    Gap,
+    gap_findings,
+    gap_size,
+    interval,
+    ratio_text,
+    verdict_sentence,
+)
+from healthparity.parity.groups import OVERALL
+from healthparity.parity.vocabulary import plural
+from healthparity.regions.forecasts.hub import SERIES
+from healthparity.regions.wording import checks_sentence, ratio_sentence, regions_of
+from healthparity.runtime.errors import quoted
+
+Tables = Mapping[str, pl.DataFrame]
+
+
+def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]:
+    def describe(gap: Gap) -> str:
+        opening = (
+            f"For the {gap['geography']} forecasts of {quoted(gap['target'])} by {gap['model']}"
+        )
+        if gap["metric"] == "completeness":
+            own, theirs = (
+                regions_of(gap["attribute"], gap[side]) for side in ("group", "reference")
+            )
+            less = own if gap["estimate"] < 0 else theirs
+            return (
+                f"{opening}, {own} get {gap['group_value']:.0%} of the forecasts that they "
+                f"could, and {theirs} "
+                f"{gap['reference_value']:.0%}: {gap_size(gap)}. {verdict_sentence(gap)}"
+                + f" It leaves out more of the {less}."
+                * bool(gap["verdict"] != "inconclusive")
+            )
+        opening += "" if gap["horizon"] is None else f" at horizon {gap['horizon']}"
+        checks = checks_sentence(tables.get("robustness"), gap, finding="ratio")
+        return ratio_sentence(
+            gap, opening, "error", checks + _against_baseline(gap, tables["gaps"], baseline)
+        )
+
+    findings = gap_findings(tables["gaps"], describe) + _ranking(
+        tables.get("ranking", pl.DataFrame())
+    )
+    findings += exclusion_findings(tables["excluded"], used, "forecasts")
+    if len(tables["adjusted"]):
+        findings.append(Finding(f"Among the forecasts used: {reasons_text(tables['adjusted'])}."))
+    return findings
+
+
+def _against_baseline(gap: Gap, gaps: pl.DataFrame, baseline: str) -> str:
+    """Tells regions that are hard to forecast from a model that neglects them."""
+    same = (pl.col(key).eq_missing(gap[key]) for key in (*SERIES, "horizon", "attribute", "group"))
+    skill = gaps.filter(*same, metric="relative_loss").drop_nulls("low")
+    if skill.is_empty() or gap["verdict"] == "inconclusive":
+        return ""
+    row = skill.row(0, named=True)
+    own_doing = row["low"] > 1 if gap["estimate"] > 1 else row["high"] < 1
+    reading = (
+        "so the model itself adds to the gap"
+        if own_doing
+        else "so the gap may be only how hard the regions are to forecast"
+    )
+    return (
+        f" Relative to {baseline}, the ratio is {ratio_text(row['estimate'])} "
+        f"{interval(row['low'], row['high'], ratio_text)}, {reading}."
+    )
+
+
+def _ranking(ranking: pl.DataFrame) -> list[Finding]:
+    findings = []
+    for (target, geography), rows in (
+        ranking.group_by("target", "geography", maintain_order=True) if len(ranking) else ()
+    ):
+        subject, ranked = f"{geography} forecasts of {quoted(target)}", rows.drop_nulls("rank")
+        if ranked.is_empty():
+            findings.append(
+                Finding(f"The models' {subject} share no task, so they are not ranked.")
+            )
+            continue
+        best = ranked.row(0, named=True)
+        sentence = (
+            f"On the {plural(best['tasks'], 'task')} in {plural(best['regions'], 'region')} that "
+            f"{len(ranked)} models' {subject} share, {best['model']} has the lowest error."
+        )
+        for fairest in ranked.filter(gap_rank=1).head(1).to_dicts():
+            sentence += (
+                f" {fairest['model']} has the narrowest worst gap, a ratio of "
+                f"{ratio_text(fairest['worst_gap'])}."
+            )
+        findings.append(Finding(f"{sentence} The order is not tested, and may be chance."))
+    return findings
+
+
+def next_steps(gaps: pl.DataFrame) -> list[str]:
+    real = gaps.filter(
+        pl.col("verdict").is_in(["exceeds", "differs"]), pl.col("attribute") != OVERALL
+    )["metric"]
+    steps = ["Ask why a model leaves some regions out: no forecast is the worst forecast."] * (
+        "completeness" in real
+    )
+    return steps + [
+        "Check each gap against the baseline and under Robustness before you act on it."
+    ] * bool((real != "completeness").any())

@@ -1,0 +1,166 @@
+"""Scores every file of a hub, and decides which forecasts count."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from healthparity.regions.forecasts.scoring import Levels, levels_of, score
+from healthparity.regions.sources.hub import read_forecasts
+from healthparity.regions.sources.hub_truth import Truth
+from healthparity.runtime.errors import InputError, listing, quoted, suggestion
+from healthparity.runtime.options import Source
+from healthparity.runtime.parallel import parallel_map
+from healthparity.runtime.record import assume
+from healthparity.tables.table import Conventions
+from healthparity.tables.text import folded
+
+# One model's forecasts of one thing. They are compared only with each other.
+SERIES = ["model", "target", "geography"]
+ROUND = ["end", "horizon"]
+Series = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Hub:
+    files: Sequence[Source]
+    truth: Truth
+    conventions: Conventions
+    targets: Sequence[str]
+    where: Mapping[str, str]
+    # With the Census file, a code says whether it is a state's or a county's.
+    us_codes: bool
+    geography: str | None
+
+    def forecasts(self, levels: Mapping[Series, Levels] | None = None) -> pl.DataFrame:
+        """A row for each forecast. `problem` is null for those that can be used."""
+        done = parallel_map(partial(self._scored, levels or {}), self.files, "Scoring forecasts")
+        self._check_targets(sorted({target for _, targets in done for target in targets}))
+        scored = pl.concat([frame for frame, _ in done], rechunk=False)
+        if scored.is_empty():
+            raise InputError(
+                "No forecast is left after --target, --where and --geography.", "Choose others."
+            )
+        scored = _without_copies(scored)
+        usual = usual_levels(scored)
+        own = {
+            text: set(levels_of(text)) if text != "point" else {-1}
+            for text in scored["levels"].unique()
+        }
+        kinds = (
+            scored.filter(pl.col("problem").is_null())
+            .select(*SERIES, "levels")
+            .unique()
+            .join(usual, on=SERIES)
+        )
+        lacks = [
+            not own[text] >= own[wanted] for text, wanted in kinds.select("levels", "usual").rows()
+        ]
+        kinds = kinds.with_columns(
+            lacks=pl.Series(lacks, dtype=pl.Boolean), extra=pl.col("levels") != pl.col("usual")
+        )
+        if levels is None and len(richer := kinds.filter(pl.col("extra") & ~pl.col("lacks"))):
+            return self.forecasts(
+                {
+                    tuple(row[:3]): levels_of(row[3])
+                    for row in richer.select(*SERIES, "usual").rows()
+                }
+            )
+        problem = pl.coalesce(
+            "problem",
+            pl.when("lacks").then(pl.lit("missing quantile levels", pl.Categorical)),
+            pl.when(pl.col("observed").is_null()).then(pl.lit("no truth", pl.Categorical)),
+        )
+        marked = scored.lazy().join(
+            kinds.lazy(), on=[*SERIES, "levels"], how="left", maintain_order="left"
+        )
+        return (
+            marked.with_columns(problem=problem, levels=pl.coalesce("usual", "levels"))
+            .drop("lacks", "usual")
+            .collect()
+        )
+
+    def _scored(
+        self, levels: Mapping[Series, Levels], source: Source
+    ) -> tuple[pl.DataFrame, Sequence[str]]:
+        submitted = read_forecasts(source, self.conventions, self.targets, self.where)
+        key = pl.col("key")
+        level = (
+            pl.when(key == "us")
+            .then(pl.lit("nation"))
+            .when(key.str.len_bytes() <= 2)
+            .then(pl.lit("state"))
+            .otherwise(pl.lit("county"))
+        )
+        tasks = submitted.tasks.with_columns(geography=level if self.us_codes else pl.lit("region"))
+        numbered = pl.DataFrame(
+            [(*series, i + 1) for i, series in enumerate(levels)],
+            {**dict.fromkeys(SERIES, pl.String), "series": pl.Int64},
+            orient="row",
+        )
+        tasks = tasks.join(numbered, on=SERIES, how="left", maintain_order="left").with_columns(
+            pl.col("series").fill_null(0)
+        )
+        scored = score(submitted, tasks, self.truth, dict(enumerate(levels.values(), 1)))
+        if self.geography:
+            scored = scored.filter(geography=self.geography)
+        compact = scored.drop("series", "kind", "daily").with_columns(
+            pl.col(*SERIES, "key").cast(pl.Categorical)
+        )
+        return compact, submitted.targets
+
+    def _check_targets(self, found: Sequence[str]) -> None:
+        for target in self.targets:
+            if folded(target) not in map(folded, found):
+                raise InputError(
+                    f"No forecast has the target {quoted(target)}.",
+                    suggestion(target, found, "targets"),
+                )
+        if len(unnamed := sorted(self.truth.unnamed)) > 1:
+            raise InputError(
+                "The truth does not say which of the targets "
+                f"{listing(map(quoted, unnamed))} it is.",
+                "Choose one with --target.",
+            )
+        if unnamed:
+            assume(f"The truth names no target, and was taken to be {quoted(unnamed[0])}.")
+
+
+def _without_copies(scored: pl.DataFrame) -> pl.DataFrame:
+    """Of several forecasts for one task, the latest counts. Copies of that must agree."""
+    task = [*SERIES, "key", *ROUND]
+    # Hashes find the few candidates without holding a second copy of every key.
+    candidates = scored.select(pl.struct(task).hash().is_duplicated().arg_true()).to_series()
+    if candidates.is_empty():
+        return scored
+    latest, same_day = pl.col("origin") == pl.col("origin").max().over(task), [*task, "origin"]
+    disagree = (
+        pl.struct("levels", "problem", pl.col("wis", "dispersion", "error").round_sig_figs(10))
+        .n_unique()
+        .over(same_day)
+        > 1
+    )
+    problem = (
+        pl.when(~latest)
+        .then(pl.lit("replaced by a later forecast"))
+        .when(disagree)
+        .then(pl.lit("conflicting duplicates"))
+        .when(pl.int_range(pl.len()).over(same_day) > 0)
+        .then(pl.lit("copy of another forecast"))
+        .otherwise(pl.col("problem").cast(pl.String))
+    )
+    problems = (
+        scored["problem"]
+        .cast(pl.String)
+        .scatter(candidates, scored[candidates].select(problem).to_series())
+    )
+    return scored.with_columns(problem=problems.cast(pl.Categorical))
+
+
+def usual_levels(scored: pl.DataFrame) -> pl.DataFrame:
+    """The commonest set of levels in each series, or the fuller of two that are as common."""
+    counts = scored.filter(pl.col("problem").is_null()).group_by(*SERIES, "levels").len()
+    text = pl.col("levels").cast(pl.String)
+    ranked = counts.sort("len", text.str.count_matches(" "), text)
+    return ranked.group_by(SERIES).agg(usual=pl.last("levels"))

@@ -1,0 +1,168 @@
+"""One model's scores by group.
+
+Forecasts are averaged within a region first: the region is the unit.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.measurement import Measurement, labelled
+from healthparity.regions.cohort import Cohort
+from healthparity.regions.forecasts.hub import ROUND
+from healthparity.regions.forecasts.scoring import COVERAGES
+from healthparity.regions.robustness import Quantity
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.design import Design
+from healthparity.stats.estimates import Estimates
+from healthparity.stats.means import mean_amount, mean_level, ratio_of_totals
+
+_RATE = re.compile(
+    r"\b(prop|proportion|rate|pct|perc|percent|percentage|share|per)\b|%", re.IGNORECASE
+)
+_AMOUNTS = ("wis", "dispersion", "overprediction", "underprediction", "pinball", "mae")
+_MEANS = {
+    **{name: pl.col(name) for name in _AMOUNTS[:4]},
+    "pinball": pl.col("wis") / 2,
+    "mae": pl.col("error").abs(),
+    "bias": pl.col("error"),
+    **{f"coverage_{width}": pl.col(f"coverage_{width}").cast(pl.Float64) for width in COVERAGES},
+}
+
+
+def is_rate(target: str) -> bool:
+    return bool(_RATE.search(target.replace("_", " ")))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Some usable forecasts of one series. They may have a column `baseline` beside `own`."""
+
+    keys: Mapping[str, Any]
+    forecasts: pl.DataFrame
+    everywhere: Cohort
+    per_person: bool
+    # "wis", or "mae" for point forecasts.
+    loss: str
+
+    def within(self, column: str) -> Iterator["Scores"]:
+        for (value,), part in sorted(self.forecasts.partition_by(column, as_dict=True).items()):
+            yield replace(self, keys={**self.keys, column: value}, forecasts=part)
+
+    @cached_property
+    def _regions(self) -> tuple[Ints, Ints, dict[str, Floats]]:
+        """The cohort's rows that have forecasts, how many each has, and their raw means."""
+        columns = self.forecasts.select(**_MEANS)
+        rows, n = self.forecasts["row"].to_numpy().astype(np.intp), len(self.everywhere)
+        counts = np.bincount(rows, minlength=n)
+        used = np.flatnonzero(counts)
+        means: dict[str, Any] = {
+            column.name: np.bincount(rows, column.to_numpy(), n)[used] / counts[used]
+            for column in columns
+            if not column.has_nulls()
+        }
+        return used, counts[used], means
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return self.everywhere.take(self._regions[0])
+
+    def scaled(self, name: str) -> Floats:
+        means = self._regions[2][name]
+        return (
+            means / self.cohort.places.population
+            if self.per_person and not name.startswith("coverage")
+            else means
+        )
+
+    def quantity(self) -> Quantity:
+        return Quantity(
+            {**self.keys, "finding": "ratio"}, self.cohort, self.scaled(self.loss), self.per_person
+        )
+
+    def losses(self) -> pl.DataFrame:
+        _, counts, means = self._regions
+        columns = {
+            "region": self.cohort.places.labels["region"],
+            "loss": self.scaled(self.loss),
+            "loss_raw": means[self.loss],
+            "n": counts,
+        }
+        return labelled(pl.DataFrame(columns), **self.keys)
+
+    def measurements(self, *, loss_only: bool = False) -> Iterator[Measurement]:
+        names = [self.loss] if loss_only else self._regions[2]
+        for grouping in self.cohort.with_overall:
+            estimates = [
+                _mean(name, self.scaled(name), grouping.codes, grouping.size) for name in names
+            ]
+            yield Measurement(grouping, estimates, [self.loss], self.keys, of_people=False)
+
+    def skill(self) -> Iterator[Measurement]:
+        """The loss over the baseline's, on the forecasts that both made."""
+        sums = (
+            self.forecasts.drop_nulls(["own", "baseline"])
+            .group_by("row")
+            .agg(pl.mean("own", "baseline"))
+            .sort("row")
+        )
+        if len(sums):
+            cohort = self.everywhere.take(sums["row"].to_numpy().astype(int))
+            own, baseline = (
+                sums[name].to_numpy() / cohort.places.population**self.per_person
+                for name in ("own", "baseline")
+            )
+            for grouping in cohort.with_overall:
+                relative = ratio_of_totals(
+                    "relative_loss", own, baseline, grouping.codes, grouping.size, Design()
+                )
+                yield Measurement(grouping, [relative], (), self.keys, of_people=False)
+
+
+def _mean(name: str, values: Floats, groups: Ints, size: int) -> Estimates:
+    if name in _AMOUNTS:
+        return mean_amount(name, values, groups, size, Design())
+    mean = mean_level(name, values, groups, size, Design())
+    return (
+        mean
+        if name == "bias"
+        else replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
+    )
+
+
+def completeness(
+    keys: Mapping[str, Any], forecasts: pl.DataFrame, cohort: Cohort
+) -> Iterator[Measurement]:
+    """The share of the model's own dates and horizons for which a region has a forecast."""
+    sound = forecasts.filter(pl.col("problem").is_null() | (pl.col("problem") == "no truth"))
+    made = (
+        np.bincount(sound["row"].to_numpy().astype(int), minlength=len(cohort))
+        / forecasts.select(ROUND).n_unique()
+    )
+    for grouping in cohort.with_overall:
+        yield Measurement(
+            grouping,
+            [_mean("completeness", made, grouping.codes, grouping.size)],
+            ["completeness"],
+            keys,
+            False,
+        )
+
+
+def with_baseline(forecasts: pl.DataFrame, baseline: pl.DataFrame | None) -> pl.DataFrame:
+    """WIS is compared only on the same levels. Otherwise the absolute error of the median is."""
+    if baseline is None:
+        return forecasts.with_columns(
+            own=pl.coalesce("wis", pl.col("error").abs()), baseline="persistence"
+        )
+    alike = len(baseline) and baseline["levels"][0] == forecasts["levels"][0] != "point"
+    loss = pl.col("wis") if alike else pl.col("error").abs()
+    theirs = baseline.select("row", *ROUND, baseline=loss)
+    return forecasts.with_columns(own=loss).join(
+        theirs, on=["row", *ROUND], how="left", maintain_order="left"
+    )

@@ -1,0 +1,61 @@
+"""Columns that say what a forecast or an observation is about, beyond those that we know."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.tables.labels import labels
+from healthparity.tables.table import Table
+from healthparity.tables.text import folded
+
+
+def parse_where(conditions: Sequence[str]) -> dict[str, str]:
+    if bad := [text for text in conditions if "=" not in text]:
+        raise InputError(
+            f"--where {quoted(bad[0])} names no value.",
+            "Write COLUMN=VALUE, as in age_group=0-130.",
+        )
+    return {column: value for column, _, value in (text.partition("=") for text in conditions)}
+
+
+def matching_rows(table: Table, where: Mapping[str, str]) -> pl.Series:
+    kept = np.ones(len(table.frame), dtype=bool)
+    for column in filter(table.has, where):
+        found = labels(table, column)
+        kept &= np.array([*(folded(name) == folded(where[column]) for name in found.names), False])[
+            found.codes
+        ]
+    return pl.Series(kept)
+
+
+def first_of(table: Table, names: Sequence[str]) -> str | None:
+    return next(filter(table.has, names), None)
+
+
+def text_of(table: Table, column: str) -> pl.Series:
+    found = labels(table, column)
+    table.refuse(
+        column,
+        pl.Series(found.codes < 0),
+        "which a hub's file must have",
+        "Fill it in, or remove the row.",
+    )
+    return pl.Series(found.names, dtype=pl.String).gather(found.codes)
+
+
+def require_one_series(table: Table, others: Sequence[str], keys: pl.DataFrame) -> None:
+    """Forecasts for two age groups or scenarios are different things, and must not be pooled."""
+    for column in others:
+        cells = table.column(column)
+        if (
+            cells.n_unique() > 1
+            and keys.with_columns(cells.alias("(other)")).n_unique() > keys.n_unique()
+        ):
+            values = cells.drop_nulls().unique().sort()
+            raise InputError(
+                f"{table.place(column)} tells apart rows that are otherwise alike: "
+                f"{listing(map(quoted, values))}.",
+                f"Choose one with --where {column}={values[0]}.",
+            )

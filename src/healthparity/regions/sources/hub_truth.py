@@ -1,0 +1,225 @@
+"""What happened: a hub's target data, or daily counts summed to weeks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+
+from healthparity.regions.counts import WEEK, Counts
+from healthparity.regions.sources.count_layouts import COLUMNS, region_keys, reports_in
+from healthparity.regions.sources.counts import MOST_DAYS, joined
+from healthparity.regions.sources.hub_tasks import (
+    first_of,
+    matching_rows,
+    require_one_series,
+    text_of,
+)
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.options import Source
+from healthparity.runtime.record import assume
+from healthparity.tables.dates import dates
+from healthparity.tables.numbers import numbers
+from healthparity.tables.read import read_table
+from healthparity.tables.table import Conventions, Table
+from healthparity.tables.text import folded
+
+_VALUES = ("observation", "oracle_value", "value")
+_DATES = ("target_end_date", "target_date", "date", "time")
+_PLACES = ("location", "region")
+_NOT_TASKS = ("target", "signal", "as_of", "output_type", "output_type_id", "horizon")
+_EPOCH = date(1970, 1, 1)
+_ANY_TARGET = ""
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One target by region and day. Days are counted from 1970, and NaN is unknown."""
+
+    keys: Sequence[str]
+    first_day: int
+    values: Floats
+    # The days from one observation to the next.
+    step: int
+
+    def rows(self, keys: pl.Series) -> Ints:
+        return (
+            keys.cast(pl.Enum(self.keys), strict=False)
+            .to_physical()
+            .cast(pl.Int64)
+            .fill_null(-1)
+            .to_numpy()
+        )
+
+    def at(self, rows: Ints, days: Ints) -> Floats:
+        columns = days - self.first_day
+        inside = (rows >= 0) & (columns >= 0) & (columns < self.values.shape[1])
+        return np.where(
+            inside, self.values[rows, columns.clip(0, self.values.shape[1] - 1)], np.nan
+        )
+
+
+class Truth:
+    def __init__(self, observations: pl.DataFrame | None, counts: Counts | None) -> None:
+        self._observations, self._counts = observations, counts
+        self._series: dict[tuple[str, bool], Observed | None] = {}
+        # The targets that were matched to truth which does not name one.
+        self.unnamed: set[str] = set()
+
+    def of(self, target: str, daily: bool) -> Observed | None:
+        if (target, daily) not in self._series:
+            self._series[target, daily] = self._observed(folded(target)) or self._counted(
+                folded(target), daily
+            )
+        return self._series[target, daily]
+
+    def _observed(self, target: str) -> Observed | None:
+        if self._observations is None:
+            return None
+        rows = self._observations.filter(target=target)
+        if rows.is_empty() and len(rows := self._observations.filter(target=_ANY_TARGET)):
+            self.unnamed.add(target)
+        if rows.is_empty():
+            return None
+        keys, days = rows["key"].unique().sort(), rows["date"].cast(pl.Int64).to_numpy()
+        if np.ptp(days) >= 4 * MOST_DAYS:
+            raise InputError(
+                f"The truth for {quoted(target)} spans over 80 years.", "Check its dates."
+            )
+        values = np.full((len(keys), np.ptp(days) + 1), np.nan)
+        values[keys.search_sorted(rows["key"]).to_numpy(), days - days.min()] = rows[
+            "value"
+        ].to_numpy()
+        steps = np.diff(np.unique(days))
+        return Observed(
+            keys.to_list(), int(days.min()), values, int(np.median(steps)) if len(steps) else WEEK
+        )
+
+    def _counted(self, target: str, daily: bool) -> Observed | None:
+        counts = self._counts
+        if counts is None or ("hosp" in target and counts.states):
+            return None
+        if "death" not in target and "case" not in target:
+            self.unnamed.add(target)
+        totals = (counts.deaths if "death" in target else counts.cases).copy()
+        for row, key in enumerate(counts.keys):
+            if key in counts.stops:
+                totals[row, (counts.stops[key] - counts.start).days :] = np.nan
+        keys, step = list(counts.keys), 1 if daily else WEEK
+        if states := sorted(set(counts.states.values())):
+            # A state also has the counts that were never put in a county. Codes cannot clash
+            # with a county's, but for one that USAFacts gives to part of New York City.
+            whole = np.nan_to_num(counts.deaths if "death" in target else counts.cases)
+            state_of = np.array([counts.states.get(key, "") for key in keys])
+            known = ~np.isnan(totals[:, 0])
+            sums = [
+                whole[state_of == state].sum(axis=0)
+                if (known & (state_of == state)).any()
+                else totals[0] * np.nan
+                for state in states
+            ]
+            others = [row for row, key in enumerate(keys) if key not in states]
+            keys, totals = [keys[row] for row in others] + states, np.vstack([totals[others], sums])
+        if "cum" not in target.split():
+            before = np.pad(totals, ((0, 0), (step, 0)), constant_values=np.nan)[:, :-step]
+            if counts.from_zero:
+                before[:, step - 1 : step] = 0
+            totals = totals - before
+        return Observed(keys, (counts.start - _EPOCH).days, totals, step)
+
+
+def read_hub_truth(
+    sources: Sequence[Source],
+    conventions: Conventions,
+    counts_are: str | None,
+    as_of: date | None,
+    where: Mapping[str, str],
+) -> Truth:
+    observations, reports = [], []
+    for source in sources:
+        table = read_table(
+            source,
+            [*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS, *COLUMNS, *where],
+            conventions,
+            also=bool,
+        )
+        if first_of(table, _VALUES) and first_of(table, _DATES) and first_of(table, _PLACES):
+            observations.append(
+                _observations(table.take(matching_rows(table, where).arg_true()), source)
+            )
+        else:
+            reports.append(reports_in(table))
+    rows = pl.concat(observations) if observations else None
+    if as_of and (rows is None or rows["as_of"].has_nulls()):
+        raise InputError(
+            "--as-of needs truth with an as_of column.",
+            "Give the hub's time series, or leave it out.",
+        )
+    return Truth(
+        None if rows is None else _latest(rows, as_of),
+        joined(reports, counts_are) if reports else None,
+    )
+
+
+def _observations(table: Table, source: Source) -> pl.DataFrame:
+    if table.has("output_type"):  # For these two, an oracle's value is a 0 or a 1.
+        table = table.take(
+            (~text_of(table, "output_type").str.to_lowercase().is_in(["pmf", "cdf"])).arg_true()
+        )
+    value, day, place = (str(first_of(table, names)) for names in (_VALUES, _DATES, _PLACES))
+    # A partitioned hub keeps a column's value in the name of a folder.
+    parts = (
+        {}
+        if hasattr(source, "columns")
+        else dict(
+            part.split("=", 1) for part in str(source).replace("\\", "/").split("/") if "=" in part
+        )
+    )
+    target = first_of(table, ("target", "signal"))
+    names = (
+        text_of(table, target)
+        if target
+        else pl.repeat(unquote(parts.get("target", _ANY_TARGET)), len(table.frame), eager=True)
+    )
+    rows = pl.DataFrame(
+        {
+            "target": names.replace({name: folded(name) for name in names.unique()}),
+            "key": region_keys(table, place),
+            "date": dates(table, day),
+            "as_of": dates(table, "as_of")
+            if table.has("as_of")
+            else pl.repeat(parts.get("as_of"), len(names), dtype=pl.String, eager=True).str.to_date(
+                "%Y-%m-%d", strict=False
+            ),
+        }
+    )
+    others = [
+        name
+        for name in table.frame.columns
+        if name not in (*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS)
+    ]
+    require_one_series(table, others, rows)
+    return rows.with_columns(value=numbers(table, value)).drop_nulls("date")
+
+
+def _latest(rows: pl.DataFrame, as_of: date | None) -> pl.DataFrame:
+    unit = ["target", "key", "date"]
+    if as_of and (rows := rows.filter(pl.col("as_of") <= as_of)).is_empty():
+        raise InputError(
+            f"The truth has no vintage from {as_of} or before.", "Give a later --as-of."
+        )
+    if (latest := rows["as_of"].max()) is not None:
+        assume(f"Each observation is from its latest vintage, up to {latest!s}.")
+    rows = rows.filter(pl.col("as_of").eq_missing(pl.col("as_of").max().over(unit))).unique(
+        [*unit, "value"]
+    )
+    if len(clashes := rows.filter(pl.len().over(unit) > 1)):
+        first = clashes.sort(unit).row(0, named=True)
+        raise InputError(
+            f"The truth has several values for location {quoted(first['key'])} on {first['date']}.",
+            "Keep one row for each target, location, date and vintage.",
+        )
+    return rows

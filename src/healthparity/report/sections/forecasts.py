@@ -1,0 +1,127 @@
+"""The sections of a forecast audit."""
+
+import polars as pl
+
+from healthparity.parity.findings import ratio_text
+from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import metric
+from healthparity.report.charts import DATE, intervals, lines, quantity
+from healthparity.report.grids import (
+    Columns,
+    cell,
+    grid,
+    keys_of,
+    plain_grid,
+    split,
+    titled,
+    with_interval,
+)
+from healthparity.report.parts import Chart, Section
+from healthparity.report.sections.gaps import gap_grid
+from healthparity.report.style import Palette
+
+
+def ranking(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    columns: Columns = {
+        "Rank by error": "rank",
+        "Error": lambda row: cell(
+            row["metric"] and f"{cell(row['loss'])} ({metric(row['metric']).label})"
+        ),
+        "Rank by worst gap": "gap_rank",
+        "Worst error ratio (95% interval)": lambda row: with_interval(row, ratio_text, "worst_gap"),
+        "For": lambda row: cell(
+            row["worst_group"] and f"{row['worst_attribute']} {row['worst_group']}"
+        ),
+        "Shared tasks": "tasks",
+        "Regions": "regions",
+        "Note": "note",
+    }
+    explanation = (
+        "Models are ranked only on the regions, dates, horizons and quantile levels that "
+        "they all have. The worst gap is "
+        "the error ratio farthest from 1, among groups of at least 10 regions."
+    )
+    return Section("Models side by side", explanation, grids=[grid("Ranking", table, columns)])
+
+
+def skill(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    if "over_time" not in result.tables:
+        return None
+    relative = table.filter(
+        pl.col("attribute") != "overall", pl.col("estimate") > 0, metric="relative_loss"
+    )
+    relative = relative.filter(
+        pl.col("horizon").eq_missing(pl.col("horizon").first().over("model", "target", "geography"))
+    )
+    charts = []
+    for which, part in split(
+        relative, *(key for key in keys_of(relative) if key != "horizon"), "attribute"
+    ):
+        data = part.select("group", "estimate", "low", "high")
+        spec = intervals(
+            data,
+            "Error over the baseline's",
+            palette.colour(which["attribute"], data, legend=False),
+            neutral=1,
+            log=True,
+        )
+        charts.append(
+            Chart(
+                titled(f"skill by {which['attribute']}", which),
+                "Each group's error over the baseline's.",
+                data,
+                spec,
+            )
+        )
+    explanation = (
+        "Under 1, the model beats the baseline. If a group has a high error and as much "
+        "skill as the others, its regions "
+        "are hard to forecast. If its skill is less too, the model neglects it."
+    )
+    return Section("Skill against the baseline", explanation, charts, folded=len(charts) > 4)
+
+
+def over_time(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    charts = []
+    for which, part in split(table, *keys_of(table), "attribute"):
+        data = part.select("group", "date", "n", "loss")
+        spec = lines(
+            data,
+            DATE,
+            quantity("loss", "Mean error"),
+            palette.colour(which["attribute"], data),
+            points=True,
+            height=170,
+        )
+        charts.append(
+            Chart(
+                titled(f"error by {which['attribute']}", which),
+                "Each group's mean error by target date.",
+                data,
+                spec,
+            )
+        )
+    grids = (
+        [gap_grid("Gaps in each period", result.tables["period_gaps"].drop_nulls("verdict"))]
+        if "period_gaps" in result.tables
+        else []
+    )
+    return Section(
+        "Over time", "A gap can come from a few weeks alone.", charts, grids, folded=len(charts) > 4
+    )
+
+
+def adjusted(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+    explanation = (
+        "These forecasts were used. A negative truth comes from a downward revision of a "
+        "running total."
+    )
+    return (
+        Section(
+            "What was repaired",
+            explanation,
+            grids=[plain_grid("Repairs", table, folded=len(table) > 20)],
+        )
+        if len(table)
+        else None
+    )
