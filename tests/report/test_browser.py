@@ -258,4 +258,4 @@ def test_the_form_gives_the_risks_that_predict_does(browser, tmp_path, remedy):
         page.fill("[name=a]", "50")
         assert "a is outside the training range" in page.inner_text(
             ".results"
-        ) and "a raises the odds" in page.inner_text(".results")
+        ) and "a (50) raises the odds" in page.inner_text(".results")

@@ -1,5 +1,7 @@
 """How far a forecast was from what happened."""
 
+from functools import partial
+
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
@@ -21,12 +23,13 @@ def interval_scores(quantiles: Floats, observed: Floats, levels: Floats) -> dict
     # The median counts half as a lower end and half as an upper end.
     as_lower = np.where(lower, 1, np.where(levels == 0.5, 0.5, 0))
     ends = int(np.count_nonzero(as_lower))
+    # A matrix product rounds a row by its place in the matrix. This sum does not.
+    weighted = partial(np.einsum, "ij,j->i")
+    over, under = quantiles[:, :ends] - observed[:, None], observed[:, None] - quantiles[:, -ends:]
     return {
-        "dispersion": quantiles @ (share * widths),
-        "overprediction": (quantiles[:, :ends] - observed[:, None]).clip(0)
-        @ (share * as_lower[:ends]),
-        "underprediction": (observed[:, None] - quantiles[:, -ends:]).clip(0)
-        @ (share * as_lower[:ends][::-1]),
+        "dispersion": weighted(quantiles, share * widths),
+        "overprediction": weighted(np.maximum(over, 0, out=over), share * as_lower[:ends]),
+        "underprediction": weighted(np.maximum(under, 0, out=under), share * as_lower[:ends][::-1]),
     }
 
 
