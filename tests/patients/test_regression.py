@@ -64,7 +64,7 @@ def test_cost_as_a_stand_in_for_need():
     assert need["estimate"] == pytest.approx(0.5, abs=0.04) and need["verdict"] == "exceeds"
     assert set(result.tables["gaps"].filter(pl.col("metric") != "need")["verdict"]) == {"within"}
     assert "the B group is worse off" in result.findings[0]
-    assert result.tables["binned"]["n"].sum() == 28_000
+    assert result.tables["binned"].drop_nulls("need")["n"].sum() == 28_000
 
 
 def test_verdicts_do_not_depend_on_the_outcomes_units():
@@ -89,5 +89,14 @@ def test_missing_values_are_counted_and_bins_hold_ten_people():
     result = audit_regression(table, **USUAL)
     assert (
         row(result, "excluded", group="A")["count"] == 5
-        and result.tables["binned"]["n"].min() >= 10
+        and result.tables["binned"].drop_nulls("need")["n"].min() >= 10
+    )
+
+
+def test_rows_with_no_need_still_count_for_the_errors():
+    table = costs().with_columns(need=pl.when(pl.col("cost") > 200).then("need"))
+    assert (
+        audit_regression(table, **USUAL, need="need")
+        .tables["metrics"]
+        .equals(audit_regression(table, **USUAL).tables["metrics"])
     )

@@ -328,13 +328,13 @@ def test_the_covid_hub(data):
         160.7951, abs=5e-5
     )
     # A state's truth includes New York City and the cases of unknown county.
-    state = pd.read_csv(nyt[1]).query("state == 'New York'").groupby("date")["deaths"].sum()
-    first = result.tables["scores"].filter(geography="state", region="36").row(0, named=True)
-    assert (
-        first["observed"]
-        == state[str(first["target_end_date"])]
-        - state[str(first["target_end_date"] - timedelta(7))]
-    )
+    raw = pd.read_csv(nyt[1])
+    for code, name in (("36", "New York"), ("20", "Kansas")):
+        state = raw[raw.state == name].groupby("date")["deaths"].sum()
+        for end, observed in (
+            result.tables["scores"].filter(region=code).select("target_end_date", "observed").rows()
+        ):
+            assert observed == state[str(end)] - state[str(end - timedelta(7))]
     read = sum(
         len(pd.read_csv(path).drop_duplicates(["location", "target"]))
         for path in (data / "covid-hub").glob("*/*.gz")
@@ -384,3 +384,66 @@ def test_the_rsv_hub_its_vintages_and_its_oracle(data, tmp_path):
         oracle.filter(output_type="quantile"),
         "oracle_value",
     )
+
+
+def test_age_groups_in_separate_files_are_not_pooled_either():
+    files = [
+        CAREFUL.filter(horizon=h).with_columns(age_group=pl.lit(name))
+        for h, name in ((1, "all"), (2, "65+"))
+    ]
+    for options, message in (
+        ({}, "more than one age_group"),
+        ({"where": "agegroup=all"}, 'Did you mean "age_group"'),
+    ):
+        with pytest.raises(InputError, match=message):
+            audit(files, **options)
+
+
+def test_a_week_that_lacks_a_report_has_no_truth():
+    day = CAREFUL["target_end_date"][0] - timedelta(2)
+    result = audit(
+        CAREFUL,
+        truth=EPIDEMIC.counts.filter((pl.col("region") != "S001") | (pl.col("date") != day)),
+    )
+    assert row(result, "excluded", group="all", reason="no truth")["count"] == 2
+
+
+def test_days_and_weeks_ahead_are_different_targets():
+    parts = [
+        CAREFUL.with_columns(target=pl.format("{} " + unit + " ahead inc case", "horizon")).drop(
+            "horizon"
+        )
+        for unit in ("day", "wk")
+    ]
+    observed = dict(
+        audit(parts).tables["scores"].group_by("target").agg(pl.mean("observed")).rows()
+    )
+    assert observed["inc case"] == pytest.approx(7 * observed["inc case (daily)"], rel=0.1)
+
+
+def test_partitioned_target_data(tmp_path):
+    weekly = (
+        audit(CAREFUL)
+        .tables["scores"]
+        .select("target", "target_end_date", location="region", observation="observed")
+        .unique()
+    )
+    for (code,), part in weekly.group_by("location"):
+        (folder := tmp_path / f"target-data/time-series/location={code}").mkdir(parents=True)
+        part.drop("location").write_parquet(folder / "part-0.parquet")
+    (tmp_path / "model-output/careful").mkdir(parents=True)
+    CAREFUL.write_csv(tmp_path / "model-output/careful/2001-01-01-careful.csv")
+    assert (
+        audit(tmp_path / "model-output/careful", truth=())
+        .tables["scores"]["wis"]
+        .equals(audit(CAREFUL).tables["scores"]["wis"])
+    )
+
+
+def test_jhus_placeholder_zeros_are_no_truth(data):
+    files = {
+        "truth": data / "counties/time_series_covid19_confirmed_US.csv.gz",
+        "regions": data / "counties/cc-est2019-alldata.csv.gz",
+    }
+    scores = audit_forecasts(data / "covid-hub/PandemicCentral-USCounty", **files).tables["scores"]
+    assert "49035" in scores["region"] and "49057" not in scores["region"]

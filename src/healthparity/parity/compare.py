@@ -11,6 +11,7 @@ import polars as pl
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import FEWEST, NO_INTERVAL, WITHHELD, Measurement, tidy
 from healthparity.parity.sample_size import sizes_to_settle
+from healthparity.parity.vocabulary import metric
 from healthparity.runtime.errors import InputError
 from healthparity.stats.contrasts import contrast
 from healthparity.stats.estimates import Estimates
@@ -124,6 +125,8 @@ def _gaps(measured: Measurement, values: Estimates, margins: Margins) -> Iterato
                 row["note"] = NO_INTERVAL
             for column in ("estimate", "low", "high", "p", "p_margin"):
                 row[column] = getattr(found, column)[group]
+            if metric(values.metric).percent:
+                row["low"], row["high"] = np.clip([row["low"], row["high"]], -1, 1)
             row["group_value"], row["reference_value"] = values.estimate[pair]
             yield row | {
                 "sizing": partial(sizes_to_settle, values, found, group, reference, margin)

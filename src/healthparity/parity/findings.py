@@ -108,6 +108,8 @@ def worse_off(gap: Gap) -> str | None:
         "zero": abs,
         "one": lambda value: abs(math.log(max(value, 1e-300))),
     }[better]
+    if better in ("zero", "one") and math.isclose(badness(own), badness(theirs), rel_tol=0.1):
+        return None  # They err about equally, in opposite directions.
     return str(gap["group"] if badness(own) > badness(theirs) else gap["reference"])
 
 
@@ -132,13 +134,15 @@ def gap_size(gap: Gap) -> str:
     estimate, low, high = gap["estimate"], gap["low"], gap["high"]
     if gap["measure"] == "ratio":
         return f"a ratio of {ratio_text(estimate)} {interval(low, high, ratio_text)}"
-    if estimate < 0:
-        low, high = -high, -low
-    if metric(gap["metric"]).percent:
-        way = "fewer" if estimate < 0 else "more"
-        return f"{points(abs(estimate))} points {way} {interval(low, high, points)}"
-    text, way = alike(low, high), "lower" if estimate < 0 else "higher"
-    return f"{text(abs(estimate))} {way} {interval(low, high, text)}"
+    percent = metric(gap["metric"]).percent
+    text, ways = (points, ("fewer", "more")) if percent else (alike(low, high), ("lower", "higher"))
+    ends = [text(abs(end)) for end in sorted((low, high), key=abs)]
+    if low < 0 < high:
+        ends = [f"{text(-low)} {ways[0]}", f"{text(high)} {ways[1]}"]
+    return (
+        f"{text(abs(estimate))}{' points' * percent} {ways[estimate >= 0]} (95% interval "
+        f"{' to '.join(ends)})"
+    )
 
 
 def verdict_sentence(gap: Gap) -> str:

@@ -192,7 +192,7 @@ def shown(name: str, value: float | None) -> str:
 
 
 def number(value: float, digits: int = 3) -> str:
-    if abs(value) >= 10**digits:
+    if abs(value) >= 10**digits - 0.5:
         return f"{value:,.0f}"
     return (
         f"{value:.{digits}f}"

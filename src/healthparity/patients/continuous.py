@@ -13,11 +13,11 @@ from healthparity.parity.gate import gate
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import FEWEST, Measurement, labelled, metrics_table
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import number
 from healthparity.patients.curves import steps_of
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats
-from healthparity.runtime.errors import listing, quoted
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.record import assume
 from healthparity.stats.design import Design
 from healthparity.stats.means import mean_amount, mean_level, square_root
 from healthparity.stats.regression import adjusted_means
@@ -37,6 +37,15 @@ def regression_result(
     require: str | None,
 ) -> Result:
     (outcome_name, observed), design = outcome, sample.design
+    if need and np.isnan(need[1]).all():
+        raise InputError(
+            f"{quoted(need[0])} has no value in the rows that are used.", "Choose another --need."
+        )
+    if need and (lacking := np.isnan(need[1]).sum()):
+        assume(
+            f"{lacking:,} rows have no {quoted(need[0])}, and are left out of the comparison "
+            "of need alone."
+        )
     margins = replace(
         Margins.of(margin or _default_margin(observed, design), ratio_margin),
         own_difference=bool(margin),
@@ -46,15 +55,19 @@ def regression_result(
     curves = []
     for name, predicted in predictions.items():
         measured += _errors(name, predicted - observed, sample)
-        columns = {"prediction": predicted, "outcome": observed} | (
-            {"need": need[1]} if need else {}
-        )
+        columns = {"prediction": predicted, "outcome": observed}
         curves += [
             labelled(_binned(columns, grouping, design), model=name)
             for grouping in sample.groupings
         ]
         if need:
-            of_need += _need(name, predicted, need[1], sample)
+            known, subset = ~np.isnan(need[1]), sample.take(~np.isnan(need[1]))
+            of_need += _need(name, predicted[known], need[1][known], subset)
+            columns = {"prediction": predicted[known], "need": need[1][known]}
+            curves += [
+                labelled(_binned(columns, grouping, subset.design), model=name)
+                for grouping in subset.groupings
+            ]
     gaps = compare(measured + of_need, margins)
 
     def describe(gap: Gap) -> str:
@@ -69,7 +82,7 @@ def regression_result(
     if need:
         about["Need"] = (
             f"{quoted(need[0])}, where higher is more need, with a margin of "
-            f"{number(_default_margin(need[1], design))}"
+            f"a tenth of its standard deviation"
         )
     real = gaps.filter(pl.col("verdict").is_in(["exceeds", "differs"]))["metric"]
     return Result(
@@ -79,7 +92,7 @@ def regression_result(
         tables={
             "metrics": metrics_table(measured),
             "gaps": gaps,
-            "binned": pl.concat(curves),
+            "binned": pl.concat(curves, how="diagonal"),
             "excluded": sample.excluded,
         },
         about=about,
@@ -117,7 +130,8 @@ def _need(name: str, predicted: Floats, need: Floats, sample: Sample) -> Iterato
     """Each group beside the reference, over the predictions that both have."""
     margin = _default_margin(need, sample.design)
     for grouping in sample.groupings:
-        theirs = grouping.codes == grouping.reference
+        if not (theirs := grouping.codes == grouping.reference).any():
+            continue
         for group in (
             group
             for group in grouping.named

@@ -88,8 +88,9 @@ def audit_regression(
     roles = {"outcome": outcome_column} | {
         f"prediction ({name})" if models[1:] else "prediction": name for name in models
     }
-    roles |= {"need": need_column} if need_column else {}
-    values = {column: numbers(table, column) for column in roles.values()}
+    values = {
+        column: numbers(table, column) for column in filter(None, [*roles.values(), need_column])
+    }
     sample = sampling.sample(
         table, {f"missing {role}": np.isnan(values[column]) for role, column in roles.items()}
     )

@@ -14,7 +14,7 @@ from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
-from healthparity.tables.text import MISSING_MARKERS, folded
+from healthparity.tables.text import MISSING_MARKERS, folded, heading_key
 
 FORMAT = 1
 
@@ -46,9 +46,10 @@ class Saved(Part):
         results = self._predict(table)
         if not keep:
             return results
-        place = {folded(heading): i for i, heading in enumerate(table.header)}
+        place = {heading_key(heading): i for i, heading in enumerate(table.header)}
         given = table.frame.select(
-            pl.nth(i) for i in np.argsort([place[folded(c)] for c in table.frame.columns]).tolist()
+            pl.nth(i)
+            for i in np.argsort([place[heading_key(c)] for c in table.frame.columns]).tolist()
         )
         return given.rename(
             {name: f"{name} (given)" for name in results.columns if name in given}

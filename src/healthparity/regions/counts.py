@@ -25,6 +25,8 @@ class Counts:
     stops: Mapping[str, date] = field(default_factory=dict)
     # The code of the US state that each key is in. Only publishers' files say.
     states: Mapping[str, str] = field(default_factory=dict)
+    # By measure, the days that have a row. It is for the counts as read, and no subset keeps it.
+    reported: Mapping[str, Bools] = field(default_factory=dict)
     # How the files wrote each key, for messages.
     spellings: Mapping[str, str] = field(default_factory=dict)
 
@@ -37,7 +39,9 @@ class Counts:
 
     def take(self, rows: Ints) -> "Counts":
         keys = [self.keys[row] for row in rows]
-        return replace(self, keys=keys, cases=self.cases[rows], deaths=self.deaths[rows])
+        return replace(
+            self, keys=keys, cases=self.cases[rows], deaths=self.deaths[rows], reported={}
+        )
 
     def on(self, keys: Sequence[str]) -> "Counts":
         """With a row for each of these regions, which is NaN if it has no counts."""
@@ -45,7 +49,7 @@ class Counts:
         rows = np.array([row_of.get(key, -1) for key in keys])
         cases, deaths = self.cases[rows], self.deaths[rows]
         cases[rows < 0] = deaths[rows < 0] = np.nan
-        return replace(self, keys=keys, cases=cases, deaths=deaths)
+        return replace(self, keys=keys, cases=cases, deaths=deaths, reported={})
 
     def stopped_by(self, day: date) -> Bools:
         """The regions whose reports had ended for good over two weeks before that day."""
@@ -53,7 +57,7 @@ class Counts:
 
     def before(self, day: int) -> "Counts":
         """What had been reported when that day began."""
-        return replace(self, cases=self.cases[:, :day], deaths=self.deaths[:, :day])
+        return replace(self, cases=self.cases[:, :day], deaths=self.deaths[:, :day], reported={})
 
     def daily(self, cumulative: Floats) -> Floats:
         """An unknown first day is taken to be like the second."""

@@ -31,7 +31,7 @@ def ratio_sentence(gap: Gap, opening: str, error: str, checks: str) -> str:
     own, theirs = (regions_of(gap["attribute"], gap[side]) for side in ("group", "reference"))
     wanted = (gap["needed"] or 0) + (gap["needed_reference"] or 0)
     more = (
-        needed_sentence(gap, "regions")
+        needed_sentence(gap, "regions").replace("settle it", "settle it, if there are as many")
         if wanted <= (0 if gap.get("geography") == "state" else _MOST_REGIONS)
         else " No likely number of regions would settle it."
     )

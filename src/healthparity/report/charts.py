@@ -56,6 +56,16 @@ def intervals(
 ) -> Spec:
     """`estimate` with `low` to `high` in each row. `within` splits a row into several."""
     scale: Spec = {"nice": False, "padding": 12} | ({"type": "log"} if log else {"zero": False})
+    if log and "low" in data.columns and len(data):
+        # One endless interval must not flatten the rest.
+        least, most, low, high = data.select(
+            pl.min("estimate").alias("a"), pl.max("estimate"), pl.min("low"), pl.max("high")
+        ).row(0)
+        if (low or least) < least / 10 or (high or most) > most * 10:
+            scale |= {
+                "domain": [min(least, neutral or least) / 10, max(most, neutral or most) * 10],
+                "clamp": True,
+            }
     ticks: Spec = {"tickCount": 5, "labelOverlap": True, "format": "~%" if percent else ",~r"}
     place: Spec = {"y": in_order(data, rows), "color": colour or {"value": INK}}
     point: Spec = {

@@ -90,7 +90,8 @@ def result_json(result: Result, files: Sequence[str]) -> bytes:
         },
         "settings": result.record.settings,
         "inputs": [
-            {"path": path, "sha256": digest} for path, digest in result.record.inputs.items()
+            {"path": path, "sha256": digest}
+            for path, digest in sorted(result.record.inputs.items())
         ],
         "versions": {"healthparity": VERSION, "python": platform.python_version(), **loaded},
         "files": list(files),

@@ -35,7 +35,9 @@ def report_html(result: Result, sections: Sequence[Section]) -> str:
         result=result,
         sections=sections,
         tally={verdict: verdicts[verdict] for verdict in VERDICTS if verdicts},
-        inputs=[(PurePath(path).name, digest) for path, digest in result.record.inputs.items()],
+        inputs=[
+            (PurePath(path).name, digest) for path, digest in sorted(result.record.inputs.items())
+        ],
         chart_script=Markup(chart_script() if has_charts else ""),
         chart_config=CONFIG,
     )

@@ -1,9 +1,13 @@
 """What a run was given and what it assumed, so that its result can be checked and repeated."""
 
+import hashlib
+import io
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -23,13 +27,32 @@ class Record:
 _record: ContextVar[Record | None] = ContextVar("record", default=None)
 
 
+_hasher: ContextVar[ThreadPoolExecutor | None] = ContextVar("hasher", default=None)
+
+
 @contextmanager
 def recording(record: Record) -> Iterator[None]:
-    token = _record.set(record)
-    try:
-        yield
-    finally:
-        _record.reset(token)
+    """Files are hashed beside the work, and all the hashes are in when this ends."""
+    with ThreadPoolExecutor(1) as hasher:
+        tokens = _record.set(record), _hasher.set(hasher)
+        try:
+            yield
+        finally:
+            _record.reset(tokens[0])
+            _hasher.reset(tokens[1])
+
+
+def note_input(source: Path | bytes) -> None:
+    """Bytes are those of standard input."""
+    record = current_record()
+
+    def add_hash() -> None:
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        record.inputs["-" if isinstance(source, bytes) else str(source.absolute())] = digest
+
+    if hasher := _hasher.get():
+        hasher.submit(add_hash)
 
 
 def current_record() -> Record:

@@ -19,7 +19,6 @@ def interval_scores(quantiles: Floats, observed: Floats, levels: Floats) -> dict
     Their sum is twice the mean pinball loss. `quantiles` has a row for each forecast.
     """
     share, lower = 2 / len(levels), levels < 0.5
-    widths = np.where(lower, -levels, np.where(levels > 0.5, 1 - levels, 0))
     # The median counts half as a lower end and half as an upper end.
     as_lower = np.where(lower, 1, np.where(levels == 0.5, 0.5, 0))
     ends = int(np.count_nonzero(as_lower))
@@ -27,7 +26,9 @@ def interval_scores(quantiles: Floats, observed: Floats, levels: Floats) -> dict
     weighted = partial(np.einsum, "ij,j->i")
     over, under = quantiles[:, :ends] - observed[:, None], observed[:, None] - quantiles[:, -ends:]
     return {
-        "dispersion": weighted(quantiles, share * widths),
+        "dispersion": weighted(
+            quantiles[:, : -ends - 1 : -1] - quantiles[:, :ends], share * levels[:ends]
+        ),
         "overprediction": weighted(np.maximum(over, 0, out=over), share * as_lower[:ends]),
         "underprediction": weighted(np.maximum(under, 0, out=under), share * as_lower[:ends][::-1]),
     }

@@ -1,5 +1,7 @@
 """Columns of region codes, which spreadsheets strip of zeros or turn into decimals."""
 
+import re
+
 import polars as pl
 
 from healthparity.tables.labels import distinct
@@ -10,6 +12,8 @@ from healthparity.tables.text import folded, spelled
 def code_key(code: object) -> str:
     """Equal for 01001, 1001 and 1001.0, and for names in another letter case."""
     key = folded(code)
+    if re.fullmatch(r"\d\.\d+e\+\d\d?", key):
+        key = spelled(float(key))
     return key.lstrip("0") or "0" if key.isdecimal() else key
 
 

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
@@ -18,9 +19,15 @@ _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 18
 
 
-def read_delimited(name: str, raw: bytes, wanted: Wanted) -> Table:
-    data = as_utf8(name, raw)
-    head = data[:_HEAD_BYTES].decode(errors="ignore")
+def read_delimited(name: str, source: bytes | Path, wanted: Wanted) -> Table:
+    """A path must be that of plain text."""
+    data = as_utf8(name, source) if isinstance(source, bytes) else source
+
+    def text(size: int = -1) -> str:
+        with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as file:
+            return file.read(size).decode(errors="ignore")
+
+    head = text(_HEAD_BYTES)
     if not head.strip():
         raise InputError(f"{name} is empty.", "Export it again.")
     tables = {mark: list(islice(_rows(name, head, mark), HEADER_ROWS)) for mark in _SEPARATORS}
@@ -40,11 +47,12 @@ def read_delimited(name: str, raw: bytes, wanted: Wanted) -> Table:
         schema={str(i): pl.String for i in range(width)},
         missing_columns="insert",
         raise_if_empty=False,
+        glob=False,
     )
     try:
         table = table_from_grid(name, header, body, wanted, above)
     except pl.exceptions.PolarsError:
-        raise _malformed(name, data.decode(), separator, last_line, width) from None
+        raise _malformed(name, text(), separator, last_line, width) from None
     return replace(table, semicolons=separator == ";")
 
 

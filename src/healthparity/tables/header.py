@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from healthparity.runtime.errors import InputError, listing, quoted
-from healthparity.tables.text import folded, spelled
+from healthparity.tables.text import heading_key, spelled
 
 # How far down a file the header may be.
 HEADER_ROWS = 100
@@ -19,8 +20,16 @@ class Wanted:
 
     def fit(self, row: Sequence[object]) -> tuple[int, int]:
         """How well a row would do as the header: the names it holds, then its width."""
-        cells = [key for cell in row if cell is not None and (key := folded(cell))]
-        return len(set(cells) & {folded(name) for name in self.names}), len(cells)
+        cells = [cell for cell in row if cell is not None and str(cell).strip()]
+        # A number is no heading, and wide files have a great many.
+        keys = {
+            heading_key(cell) for cell in cells if cell in self.names or not str(cell).isdecimal()
+        }
+        return len(keys & self._keys), len(cells)
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(heading_key, self.names))
 
     def header_row(self, rows: Sequence[Sequence[object]]) -> int:
         fits = [self.fit(row) for row in rows]
@@ -31,15 +40,15 @@ class Wanted:
 
     def positions(self, header: Sequence[str], source: str) -> dict[str, int]:
         """The place of each wanted column that the header holds, under the name asked for."""
-        keys = [folded(cell) for cell in header]
+        keys = [heading_key(cell) for cell in header]
         names = list(self.names)
         if self.also:
-            asked = {folded(name) for name in names}
+            asked = {heading_key(name) for name in names}
             others = (cell for cell, key in zip(header, keys, strict=True) if key not in asked)
             names += [cell for cell in others if cell and self.also(cell)]
         found = {}
         for name in names:
-            key, exact = folded(name), spelled(name)
+            key, exact = heading_key(name), spelled(name)
             places = [i for i, other in enumerate(keys) if other == key]
             places = [i for i in places if header[i] == exact] or places
             if len(places) > 1:

@@ -74,6 +74,10 @@ def labels(table: Table, column: str, most: int | None = None, *, markers: bool 
             "If that means missing, say so with --missing.",
         )
 
+    for code in sorted({"-9", "-99", "-999"} & set(keys) - absent):
+        table.assume(
+            column, f"holds {code}, kept as a value. If that means missing, add --missing {code}."
+        )
     spellings: dict[str, dict[str, int]] = {}
     for i, (value, name, key) in enumerate(zip(stored, names, keys, strict=True)):
         if key in absent or folded(value) in absent:

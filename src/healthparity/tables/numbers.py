@@ -11,15 +11,23 @@ from healthparity.tables.text import MISSING_MARKERS
 
 def _pattern(decimal: str, grouping: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}({grouping}\d{{3}})+|[1-9]\d?({grouping}\d\d)+{grouping}\d{{3}}"
-    return rf"^[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)(e[+-]?\d+)?$"
+    return rf"^[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)(e[+-]?\d+)?$".replace(
+        r"\d", "[0-9]"
+    )
 
 
 _STYLES = {"point": _pattern(r"\.", "[, ']"), "comma": _pattern(",", "[. ']")}
+# Products of larger numbers would overflow.
+_LARGEST = 1e50
+_USUAL_CODES = (-9, -99, -999, -9999)
 _GROUPING = {"point": "[, ']", "comma": "[. ']"}
 
 
-def numbers(table: Table, column: str, *, counts: bool = False) -> Floats:
-    """With `counts`, 12.000 is as likely twelve thousand as twelve, whatever the separator."""
+def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = False) -> Floats:
+    """With `counts`, 12.000 is as likely twelve thousand as twelve, whatever the separator.
+
+    Counts and `signed` values can be revised below zero, so a lone -9 among them is no code.
+    """
     cells = table.column(column)
     declared = table.conventions.missing_codes(column)
     if cells.dtype == pl.Float32:  # Widening 0.19 in binary would put it under a cut-off of 0.19.
@@ -30,9 +38,27 @@ def numbers(table: Table, column: str, *, counts: bool = False) -> Floats:
         values = _parsed(table, column, cells.cast(pl.String), declared, counts)
     else:
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "It needs numbers.")
-    table.refuse(column, values.is_infinite(), "which is not finite", "Correct it, or empty it.")
-    codes = pl.Series(list(declared), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     array = values.to_numpy()
+    if max(np.fmax.reduce(array, initial=0), -np.fmin.reduce(array, initial=0)) > _LARGEST:
+        table.refuse(
+            column,
+            pl.Series(np.abs(array) > _LARGEST),
+            "which is not finite, or is absurdly large",
+            "Correct it, or empty it.",
+        )
+    codes = pl.Series(list(declared), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    if (
+        not (counts or signed or table.conventions.missing)
+        and (lowest := values.min()) in _USUAL_CODES
+        and not ((array < 0) & (array != lowest)).any()
+    ):
+        table.refuse(
+            column,
+            values == lowest,
+            "and nothing else in it is negative, so that looks like a code for missing",
+            f"Add --missing {lowest:.0f}. If it is a real value, add --missing NA to say that "
+            "there is no other code.",
+        )
     return np.where(np.isin(array, codes.to_numpy()), np.nan, array) if len(codes) else array
 
 
@@ -43,7 +69,10 @@ def holds_numbers(table: Table, column: str) -> bool:
         return cells.dtype.is_numeric() and column not in table.value_labels
     text = _tidied(cells.cast(pl.String), table.conventions.missing_codes(column)).drop_nulls()
     numeric = text.str.strip_suffix("%").str.contains("|".join(_STYLES.values()))
-    return len(text) > 0 and numeric.sum() > 0.9 * len(text)
+    # Many values that are each a number and one unit, such as "120 mg", are not categories.
+    units = text.str.extract(r"^[<>]?[\d.,]+ ?(\D{1,12})$")
+    measured = not units.has_nulls() and units.n_unique() == 1 and text.n_unique() > 20
+    return len(text) > 0 and (measured or numeric.sum() > 0.9 * len(text))
 
 
 def _cast(cells: pl.Series, *types: type[pl.DataType]) -> pl.Series:
@@ -56,6 +85,7 @@ def _cast(cells: pl.Series, *types: type[pl.DataType]) -> pl.Series:
 def _tidied(cells: pl.Series, declared: set[str]) -> pl.Series:
     text = pl.first().str.normalize("NFKC").str.strip_chars(" \t\r\n\x00").str.to_lowercase()
     text = text.str.replace_many(["\u2212", "\u2019", " %"], ["-", "'", "%"])
+    text = text.str.replace(r"^([+-]?)[$€£₹¥] ?(\d)|(\d) ?[$€£₹¥]$", "$1$2$3")
     markers = list(MISSING_MARKERS | declared)
     return cells.to_frame().select(pl.when(~text.is_in(markers)).then(text)).to_series()
 

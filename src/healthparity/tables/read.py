@@ -1,7 +1,6 @@
 """The one way in: any file or frame becomes a `Table`."""
 
 import gzip
-import hashlib
 import os
 import sys
 import tomllib
@@ -15,14 +14,15 @@ import polars as pl
 
 from healthparity.runtime.errors import InputError, suggestion
 from healthparity.runtime.options import FilePath, Source
-from healthparity.runtime.record import current_record
-from healthparity.tables.decoding import as_utf8
+from healthparity.runtime.record import note_input
+from healthparity.tables.decoding import as_utf8, is_plain_text
 from healthparity.tables.delimited import read_delimited
 from healthparity.tables.frames import read_frame, read_lazy
 from healthparity.tables.header import Wanted
 from healthparity.tables.table import Conventions, Table
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TEXT = (".csv", ".tsv", ".txt")
 _ARROW = b"ARROW1"
 _STATISTICAL = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
 
@@ -61,9 +61,7 @@ def file_bytes(source: FilePath) -> bytes:
     path = None if source == "-" else existing_file(source)
     try:
         raw = path.read_bytes() if path else sys.stdin.buffer.read()
-        current_record().inputs[str(path.absolute()) if path else "-"] = hashlib.sha256(
-            raw
-        ).hexdigest()
+        note_input(path if path and path.is_file() else raw)
         return gzip.decompress(raw) if raw.startswith(_GZIP) else raw
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
@@ -82,8 +80,15 @@ def file_toml(source: FilePath) -> dict[str, Any]:
 def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
     name = "Standard input" if source == "-" else Path(source).name
     suffix = Path(name.lower().removesuffix(".gz")).suffix
-    if name.lower().endswith(".parquet"):  # Scanned in place: it may be larger than memory.
-        return _read_parquet(name, existing_file(source), wanted)
+    path = None if source == "-" else existing_file(source)
+    # These are scanned where they lie, which is faster, and needs no copy in memory.
+    if path and (path.suffix.lower() == ".parquet" or (suffix in _TEXT and is_plain_text(path))):
+        note_input(path)
+        return (
+            _read_parquet(name, path, wanted)
+            if suffix == ".parquet"
+            else read_delimited(name, path, wanted)
+        )
     raw = file_bytes(source)
     if raw.startswith(_PARQUET):
         return _read_parquet(name, raw, wanted)
@@ -102,10 +107,6 @@ def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
 
 def _read_parquet(name: str, source: Path | bytes, wanted: Wanted) -> Table:
     try:
-        if isinstance(source, Path):
-            with source.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            current_record().inputs[str(source.absolute())] = digest
         frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         return read_lazy(
             name, frame, wanted, compact=frame.select(pl.len()).collect().item() > 15_000_000

@@ -20,7 +20,7 @@ def spelled(value: object) -> str:
 
 def folded(value: object) -> str:
     """A key that is equal for spellings that differ only in case, spacing or a final stop."""
-    text = " ".join(unicodedata.normalize("NFKC", spelled(value)).casefold().split())
+    text = " ".join(spelled(unicodedata.normalize("NFKC", str(value))).casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
 
@@ -30,3 +30,8 @@ def natural_order(name: str) -> list[tuple[float, str]]:
         return [(float(name), name)]
     parts = filter(None, re.split(r"(\d+)", name))
     return [(float(part), part) if part.isdecimal() else (float("inf"), part) for part in parts]
+
+
+def heading_key(value: object) -> str:
+    """As `folded`, and "Target End Date" is target_end_date too."""
+    return folded(value).replace(" ", "_")

@@ -1,23 +1,25 @@
 """Scores every file of a hub, and decides which forecasts count."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from healthparity.regions.forecasts.scoring import Levels, levels_of, score
-from healthparity.regions.sources.hub import read_forecasts
+from healthparity.regions.sources.hub import Submitted, is_chosen, read_forecasts
+from healthparity.regions.sources.hub_tasks import require_one_stratum
 from healthparity.regions.sources.hub_truth import Truth
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.options import Source
 from healthparity.runtime.parallel import parallel_map
 from healthparity.runtime.record import assume
 from healthparity.tables.table import Conventions
-from healthparity.tables.text import folded
 
 # One model's forecasts of one thing. They are compared only with each other.
 SERIES = ["model", "target", "geography"]
+OTHER_TYPE = "not the model's usual output type"
 ROUND = ["end", "horizon"]
 Series = tuple[str, str, str]
 
@@ -36,7 +38,7 @@ class Hub:
     def forecasts(self, levels: Mapping[Series, Levels] | None = None) -> pl.DataFrame:
         """A row for each forecast. `problem` is null for those that can be used."""
         done = parallel_map(partial(self._scored, levels or {}), self.files, "Scoring forecasts")
-        self._check_targets(sorted({target for _, targets in done for target in targets}))
+        self._check([about for _, about in done])
         scored = pl.concat([frame for frame, _ in done], rechunk=False)
         if scored.is_empty():
             raise InputError(
@@ -69,6 +71,9 @@ class Hub:
             )
         problem = pl.coalesce(
             "problem",
+            pl.when(
+                pl.col("lacks") & ((pl.col("levels") == "point") | (pl.col("usual") == "point"))
+            ).then(pl.lit(OTHER_TYPE, pl.Categorical)),
             pl.when("lacks").then(pl.lit("missing quantile levels", pl.Categorical)),
             pl.when(pl.col("observed").is_null()).then(pl.lit("no truth", pl.Categorical)),
         )
@@ -83,7 +88,7 @@ class Hub:
 
     def _scored(
         self, levels: Mapping[Series, Levels], source: Source
-    ) -> tuple[pl.DataFrame, Sequence[str]]:
+    ) -> tuple[pl.DataFrame, Submitted]:
         submitted = read_forecasts(source, self.conventions, self.targets, self.where)
         key = pl.col("key")
         level = (
@@ -108,11 +113,22 @@ class Hub:
         compact = scored.drop("series", "kind", "daily").with_columns(
             pl.col(*SERIES, "key").cast(pl.Categorical)
         )
-        return compact, submitted.targets
+        empty = np.zeros(0)
+        return compact, replace(
+            submitted, tasks=pl.DataFrame(), task=empty.astype(int), levels=empty, values=empty
+        )
 
-    def _check_targets(self, found: Sequence[str]) -> None:
+    def _check(self, files: Sequence[Submitted]) -> None:
+        columns = sorted({name for file in files for name in file.columns})
+        for name in self.where.keys() - columns:
+            raise InputError(
+                f"--where names {quoted(name)}, which no forecast file has.",
+                suggestion(name, columns, "columns"),
+            )
+        require_one_stratum(self.truth.strata.union(*(file.strata for file in files)))
+        found = sorted({target for file in files for target in file.targets})
         for target in self.targets:
-            if folded(target) not in map(folded, found):
+            if not any(is_chosen(name, [target]) for name in found):
                 raise InputError(
                     f"No forecast has the target {quoted(target)}.",
                     suggestion(target, found, "targets"),

@@ -3,7 +3,6 @@
 Forecasts are averaged within a region first: the region is the unit.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ import polars as pl
 
 from healthparity.parity.measurement import Measurement, labelled
 from healthparity.regions.cohort import Cohort
-from healthparity.regions.forecasts.hub import ROUND
+from healthparity.regions.forecasts.hub import OTHER_TYPE, ROUND
 from healthparity.regions.forecasts.scoring import COVERAGES
 from healthparity.regions.robustness import Quantity
 from healthparity.runtime.arrays import Floats, Ints
@@ -22,9 +21,6 @@ from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
 from healthparity.stats.means import mean_amount, mean_level, ratio_of_totals
 
-_RATE = re.compile(
-    r"\b(prop|proportion|rate|pct|perc|percent|percentage|share|per)\b|%", re.IGNORECASE
-)
 _AMOUNTS = ("wis", "dispersion", "overprediction", "underprediction", "pinball", "mae")
 _MEANS = {
     **{name: pl.col(name) for name in _AMOUNTS[:4]},
@@ -33,10 +29,6 @@ _MEANS = {
     "bias": pl.col("error"),
     **{f"coverage_{width}": pl.col(f"coverage_{width}").cast(pl.Float64) for width in COVERAGES},
 }
-
-
-def is_rate(target: str) -> bool:
-    return bool(_RATE.search(target.replace("_", " ")))
 
 
 @dataclass(frozen=True)
@@ -139,7 +131,10 @@ def completeness(
     keys: Mapping[str, Any], forecasts: pl.DataFrame, cohort: Cohort
 ) -> Iterator[Measurement]:
     """The share of the model's own dates and horizons for which a region has a forecast."""
-    sound = forecasts.filter(pl.col("problem").is_null() | (pl.col("problem") == "no truth"))
+    sound = forecasts.filter(
+        pl.col("problem").is_null()
+        | pl.col("problem").cast(pl.String).is_in(["no truth", OTHER_TYPE])
+    )
     made = (
         np.bincount(sound["row"].to_numpy().astype(int), minlength=len(cohort))
         / forecasts.select(ROUND).n_unique()

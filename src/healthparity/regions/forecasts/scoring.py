@@ -34,6 +34,8 @@ REPAIRS = {
     "noisy": "quantile levels rounded",
     "repeated": "repeated rows dropped",
     "crossed": "crossed quantiles sorted",
+    "blank": "rows with no value dropped",
+    "unpaired": "levels with no partner left out",
 }
 
 
@@ -79,6 +81,7 @@ def score(
             if is_point[members[0]]
             else tuple(level for level in levels if _ONE - level in levels)
         )
+        flags["unpaired"][members] = 0 < len(paired) < len(levels)
         own_levels[members] = len(names)
         names.append(levels_text(paired) or ("point" if is_point[members[0]] else ""))
         used = [
@@ -126,7 +129,9 @@ def _tidied(submitted: Submitted) -> tuple[_Rows, dict[str, Bools]]:
         submitted.values,
         len(submitted.tasks),
     )
+    flags = {"blank": np.zeros(n, dtype=bool), "unpaired": np.zeros(n, dtype=bool)}
     if not (kept := (task >= 0) & ~np.isnan(values)).all():
+        flags["blank"][task[~kept & (task >= 0)]] = True
         task, exact, values = task[kept], exact[kept], values[kept]
     if (sampled := (submitted.tasks["kind"] == SAMPLE).to_numpy()).any():
         drawn = sampled[task]
@@ -140,7 +145,7 @@ def _tidied(submitted: Submitted) -> tuple[_Rows, dict[str, Bools]]:
         exact = np.append(exact[~drawn], np.tile(_OF_SAMPLES.round(6), len(which)))
         values = np.append(values[~drawn], derived)
     rounded = np.rint(exact * _ONE)
-    flags = {"noisy": np.bincount(task[rounded / _ONE != exact], minlength=n) > 0}
+    flags["noisy"] = np.bincount(task[rounded / _ONE != exact], minlength=n) > 0
     levels, new = rounded.astype(np.int32), task[1:] != task[:-1]
     repeated = conflicting = np.zeros(0, dtype=int)
     if not ((task[1:] >= task[:-1]).all() and (new | (levels[1:] > levels[:-1])).all()):

@@ -10,10 +10,11 @@ from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.accounting import adjusted_table, excluded_table
 from healthparity.regions.forecasts.hub import ROUND, SERIES
-from healthparity.regions.forecasts.measures import Scores, completeness, is_rate, with_baseline
+from healthparity.regions.forecasts.measures import Scores, completeness, with_baseline
 from healthparity.regions.forecasts.scoring import SCORES
 from healthparity.regions.robustness import robustness
 from healthparity.regions.share_regression import share_regression
+from healthparity.regions.sources.hub_tasks import is_rate
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.progress import track
 from healthparity.runtime.record import assume
@@ -69,8 +70,8 @@ def series_of(
     if not series:
         raise InputError(
             f"No forecast can be scored: {reasons_text(excluded_table(forecasts, cohorts))}.",
-            "Check that --truth covers the forecasts' dates and targets, and --regions "
-            "their locations.",
+            "Mend the forecasts, or check that --truth covers the forecasts' dates and targets, "
+            "and --regions their locations.",
         )
     return series, complete
 

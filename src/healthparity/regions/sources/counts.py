@@ -23,7 +23,12 @@ def read_counts(
 ) -> Counts:
     if not sources:
         raise InputError("There are no counts to read.", "Add --counts with a file.")
-    return joined([read_reports(source, conventions) for source in sources], counts_are)
+    files = [read_reports(source, conventions) for source in sources]
+    if not any("cases" in reports.rows for reports in files):
+        raise InputError(
+            f"{files[0].source} holds deaths and no cases.", "Give the file of cases too."
+        )
+    return joined(files, counts_are)
 
 
 def read_truth(
@@ -67,8 +72,6 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
     cumulative = kinds.pop()
     keys = pl.concat([reports.rows["key"].unique() for reports in files]).unique().sort()
     having = {m: [r.rows.select("key", "date", m) for r in files if m in r.rows] for m in MEASURES}
-    if not having["cases"]:
-        raise InputError(f"{names} holds deaths and no cases.", "Give the file of cases too.")
     rows = {measure: pl.concat(parts) for measure, parts in having.items() if parts}
     start, days = _span(names, [frame["date"].unique().sort() for frame in rows.values()])
     spellings = {key: code for reports in files for key, code in reports.spellings.items()}
@@ -76,8 +79,10 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
     shown = [spellings.get(key, key) for key in keys]
     matrices = {measure: np.full((len(keys), days), np.nan) for measure in MEASURES}
     stops: dict[str, date] = {}
+    reported = {}
     for measure, frame in rows.items():
         matrix = _matrix(names, frame, keys, shown, start, days)
+        reported[measure] = ~np.isnan(matrix)
         for row, day in _stops(matrix).items():
             stops[keys[row]] = min(start + timedelta(day), stops.get(keys[row], date.max))
         matrices[measure] = _filled(names, measure, matrix, cumulative)
@@ -92,6 +97,7 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
         not cumulative,
         stops,
         states,
+        reported,
         spellings,
     )
 

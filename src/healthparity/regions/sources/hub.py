@@ -13,6 +13,7 @@ from healthparity.regions.sources.hub_tasks import (
     first_of,
     matching_rows,
     require_one_series,
+    strata_of,
     text_of,
 )
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -40,6 +41,7 @@ _NAMES = {
     "horizon": ("horizon",),
 }
 _AHEAD = r"^(-?\d+) (wk|day) ahead (.+)$"
+DAILY = " (daily)"
 TASK = ["model", "target", "key", "origin", "end", "horizon"]
 
 
@@ -53,6 +55,8 @@ class Submitted:
     values: Floats
     # Every target in the file, chosen or not.
     targets: Sequence[str]
+    columns: Sequence[str]
+    strata: set[tuple[str, str]]
 
 
 def read_forecasts(
@@ -96,9 +100,9 @@ def read_forecasts(
     runs = _described(heads, columns, model_name(source))
     wanted = matching_rows(heads, where)
     if targets:
-        chosen = [name for name in runs["target"].unique() if folded(name) in map(folded, targets)]
+        chosen = [name for name in runs["target"].unique() if is_chosen(name, targets)]
         wanted &= runs["target"].is_in(pl.Series(chosen, dtype=pl.String).implode())
-    require_one_series(heads.take(wanted.arg_true()), others, runs.filter(wanted))
+    require_one_series(chosen_heads := heads.take(wanted.arg_true()), others, runs.filter(wanted))
 
     kept = runs.with_row_index("run").filter(wanted)
     tasks = kept.group_by(TASK, maintain_order=True).agg("run", pl.min("kind"), pl.first("daily"))
@@ -114,8 +118,18 @@ def read_forecasts(
     levels = _levels(table, columns.get("level", "output_type_id"), is_quantile)
     found = runs["target"].unique().to_list()
     return Submitted(
-        tasks.drop("run"), np.repeat(task, lengths), levels, numbers(table, columns["value"]), found
+        tasks.drop("run"),
+        np.repeat(task, lengths),
+        levels,
+        numbers(table, columns["value"], signed=True),
+        found,
+        table.frame.columns,
+        strata_of(chosen_heads),
     )
+
+
+def is_chosen(target: str, choices: Sequence[str]) -> bool:
+    return not {folded(target), folded(target.removesuffix(DAILY))}.isdisjoint(map(folded, choices))
 
 
 def _described(heads: Table, columns: Mapping[str, str], model: str) -> pl.DataFrame:
@@ -134,7 +148,13 @@ def _described(heads: Table, columns: Mapping[str, str], model: str) -> pl.DataF
     runs = pl.DataFrame(
         {
             "model": text("model", model),
-            "target": written.replace({name: found[3] for name, found in parts.items() if found}),
+            "target": written.replace(
+                {
+                    name: found[3] + DAILY * (found[2] == "day")
+                    for name, found in parts.items()
+                    if found
+                }
+            ),
             "key": region_keys(heads, columns["location"]),
             "origin": origin,
             "horizon": written.replace_strict(
@@ -153,7 +173,7 @@ def _described(heads: Table, columns: Mapping[str, str], model: str) -> pl.DataF
     if "horizon" in columns:
         runs = runs.with_columns(
             pl.col("horizon").fill_null(
-                pl.Series(numbers(heads, columns["horizon"]), nan_to_null=True)
+                pl.Series(numbers(heads, columns["horizon"], signed=True), nan_to_null=True)
             )
         )
         heads.refuse(

@@ -74,7 +74,19 @@ def model_name(source: Source) -> str:
 
 def truth_files(given: Sequence[Source], hubs: Sequence[Source]) -> list[Source]:
     """A folder gives its time series, which has every vintage, or else its oracle output."""
-    homes = (home for hub in map(_folder, hubs) if hub for home in (hub, hub.absolute().parent))
+    homes = (
+        home
+        for hub in map(_folder, hubs)
+        if hub
+        for home in (
+            hub,
+            *(
+                parent.parent
+                for parent in (hub.absolute(), hub.absolute().parent)
+                if parent.name in _OUTPUT_FOLDERS
+            ),
+        )
+    )
     beside = {home.resolve() / "target-data" for home in homes if (home / "target-data").is_dir()}
     files: list[Source] = []
     for source in given or sorted(beside):

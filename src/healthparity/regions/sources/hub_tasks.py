@@ -1,5 +1,6 @@
 """Columns that say what a forecast or an observation is about, beyond those that we know."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,7 +9,48 @@ import polars as pl
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.tables.labels import labels
 from healthparity.tables.table import Table
-from healthparity.tables.text import folded
+from healthparity.tables.text import folded, heading_key
+
+_RATE = re.compile(
+    r"\b(prop|proportion|rate|pct|perc|percent|percentage|share|per|w?ili)\b|%", re.IGNORECASE
+)
+# Hubs' usual names for columns that part one series from another.
+_STRATA = (
+    "age_group",
+    "age",
+    "scenario_id",
+    "scenario",
+    "sex",
+    "race_ethnicity",
+    "variant",
+    "clade",
+    "pathogen",
+    "disease",
+)
+
+
+def is_rate(target: str) -> bool:
+    return bool(_RATE.search(target.replace("_", " ")))
+
+
+def strata_of(table: Table) -> set[tuple[str, str]]:
+    """The age groups, scenarios and the like that a table's rows are for."""
+    columns = [name for name in table.frame.columns if heading_key(name) in _STRATA]
+    return {
+        (heading_key(name), folded(value))
+        for name in columns
+        for value in table.column(name).drop_nulls().unique()
+    }
+
+
+def require_one_stratum(strata: set[tuple[str, str]]) -> None:
+    for column in sorted({column for column, _ in strata}):
+        if len(values := sorted(value for name, value in strata if name == column)) > 1:
+            raise InputError(
+                f"The forecasts and the truth are for more than one {column}: "
+                f"{listing(map(quoted, values))}.",
+                f"Choose one with --where {column}={values[0]}.",
+            )
 
 
 def parse_where(conditions: Sequence[str]) -> dict[str, str]:

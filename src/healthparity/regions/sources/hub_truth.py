@@ -1,8 +1,10 @@
 """What happened: a hub's target data, or daily counts summed to weeks."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
@@ -13,11 +15,13 @@ from healthparity.regions.sources.count_layouts import COLUMNS, region_keys, rep
 from healthparity.regions.sources.counts import MOST_DAYS, joined
 from healthparity.regions.sources.hub_tasks import (
     first_of,
+    is_rate,
     matching_rows,
     require_one_series,
+    strata_of,
     text_of,
 )
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
@@ -63,8 +67,11 @@ class Observed:
 
 
 class Truth:
-    def __init__(self, observations: pl.DataFrame | None, counts: Counts | None) -> None:
+    def __init__(
+        self, observations: pl.DataFrame | None, counts: Counts | None, strata: set[tuple[str, str]]
+    ) -> None:
         self._observations, self._counts = observations, counts
+        self.strata = strata
         self._series: dict[tuple[str, bool], Observed | None] = {}
         # The targets that were matched to truth which does not name one.
         self.unnamed: set[str] = set()
@@ -99,36 +106,74 @@ class Truth:
         )
 
     def _counted(self, target: str, daily: bool) -> Observed | None:
-        counts = self._counts
-        if counts is None or ("hosp" in target and counts.states):
+        counts, measure = self._counts, "deaths" if "death" in target else "cases"
+        if (
+            counts is None
+            or measure not in counts.reported
+            or is_rate(target)
+            or ("hosp" in target and counts.states)
+        ):
             return None
         if "death" not in target and "case" not in target:
             self.unnamed.add(target)
-        totals = (counts.deaths if "death" in target else counts.cases).copy()
-        for row, key in enumerate(counts.keys):
-            if key in counts.stops:
-                totals[row, (counts.stops[key] - counts.start).days :] = np.nan
-        keys, step = list(counts.keys), 1 if daily else WEEK
-        if states := sorted(set(counts.states.values())):
-            # A state also has the counts that were never put in a county. Codes cannot clash
-            # with a county's, but for one that USAFacts gives to part of New York City.
-            whole = np.nan_to_num(counts.deaths if "death" in target else counts.cases)
-            state_of = np.array([counts.states.get(key, "") for key in keys])
-            known = ~np.isnan(totals[:, 0])
-            sums = [
-                whole[state_of == state].sum(axis=0)
-                if (known & (state_of == state)).any()
-                else totals[0] * np.nan
-                for state in states
-            ]
-            others = [row for row, key in enumerate(keys) if key not in states]
-            keys, totals = [keys[row] for row in others] + states, np.vstack([totals[others], sums])
-        if "cum" not in target.split():
-            before = np.pad(totals, ((0, 0), (step, 0)), constant_values=np.nan)[:, :-step]
+        step = 1 if daily else WEEK
+        keys, totals, holes = _with_states(counts, measure)
+        if "cum" in target.split():
             if counts.from_zero:
-                before[:, step - 1 : step] = 0
-            totals = totals - before
-        return Observed(keys, (counts.start - _EPOCH).days, totals, step)
+                assume(
+                    f"Running totals are counted from {counts.start}, the first day of the "
+                    "daily counts."
+                )
+            values = np.where(holes.cumsum(axis=1) if counts.from_zero else holes, np.nan, totals)
+        else:
+            values = _change(totals, step, counts.from_zero)
+            # Daily counts need every day of the week. Running totals need only its two ends.
+            lacking = (
+                _change(holes.cumsum(axis=1) * 1.0, step, True)
+                if counts.from_zero
+                else _change(np.where(holes, np.nan, 0), step, False)
+            )
+            values[lacking != 0] = np.nan
+        return Observed(keys, (counts.start - _EPOCH).days, values, step)
+
+
+def _change(totals: Floats, step: int, from_zero: bool) -> Floats:
+    before = np.pad(totals, ((0, 0), (step, 0)), constant_values=np.nan)[:, :-step]
+    if from_zero:
+        before[:, step - 1 : step] = 0
+    return totals - before
+
+
+def _with_states(counts: Counts, measure: str) -> tuple[list[str], Floats, Bools]:
+    """Running totals, with a row for each state too, and the days on which they are not known."""
+    keys, totals, reported = list(counts.keys), getattr(counts, measure), counts.reported[measure]
+    begun = np.logical_or.accumulate(reported, axis=1)
+    if not counts.states:
+        # A table of daily counts with many gaps has left out its zeros.
+        sparse = counts.from_zero and reported.sum() < 0.8 * begun.sum()
+        return keys, totals, ~reported & (not sparse)
+    # Publishers list a county from its first case. JHU also lists, with zeros, counties whose
+    # cases it gives to a wider district.
+    holes = (begun & ~reported) | (counts.cases[:, -1:] == 0)
+    state_of, states = (
+        np.array([counts.states.get(key, "") for key in keys]),
+        sorted(set(counts.states.values())),
+    )
+    # A state has the counts of unknown county too, for as long as the file lists them.
+    listed = np.nan_to_num(totals) * (reported | counts.from_zero)
+    sums = [listed[state_of == state].sum(axis=0) for state in states]
+    silent = [
+        ~reported[state_of == state].any(axis=0)
+        & (begun[state_of == state].any(axis=0) | ~begun[state_of == state].any())
+        for state in states
+    ]
+    # USAFacts gives Alabama's code to a part of New York City.
+    others = [row for row, key in enumerate(keys) if key not in states]
+    return (
+        [keys[row] for row in others] + states,
+        np.vstack([totals[others], sums]),
+        np.vstack([holes[others], silent]),
+    )
 
 
 def read_hub_truth(
@@ -138,18 +183,14 @@ def read_hub_truth(
     as_of: date | None,
     where: Mapping[str, str],
 ) -> Truth:
-    observations, reports = [], []
+    observations, reports, strata = [], [], set()
+    names = [*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS, *COLUMNS, *where]
     for source in sources:
-        table = read_table(
-            source,
-            [*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS, *COLUMNS, *where],
-            conventions,
-            also=bool,
-        )
+        table = _with_partitions(read_table(source, names, conventions, also=bool), source)
         if first_of(table, _VALUES) and first_of(table, _DATES) and first_of(table, _PLACES):
-            observations.append(
-                _observations(table.take(matching_rows(table, where).arg_true()), source)
-            )
+            table = table.take(matching_rows(table, where).arg_true())
+            observations.append(_observations(table))
+            strata |= strata_of(table)
         else:
             reports.append(reports_in(table))
     rows = pl.concat(observations) if observations else None
@@ -161,28 +202,27 @@ def read_hub_truth(
     return Truth(
         None if rows is None else _latest(rows, as_of),
         joined(reports, counts_are) if reports else None,
+        strata,
     )
 
 
-def _observations(table: Table, source: Source) -> pl.DataFrame:
+def _with_partitions(table: Table, source: Source) -> Table:
+    """A partitioned hub keeps some columns' values in the names of its folders."""
+    folders = Path(source).parent.parts if isinstance(source, str | os.PathLike) else ()
+    parts = dict(folder.split("=", 1) for folder in folders if "=" in folder)
+    added = {name: pl.lit(unquote(value)) for name, value in parts.items() if not table.has(name)}
+    return replace(table, frame=table.frame.with_columns(**added))
+
+
+def _observations(table: Table) -> pl.DataFrame:
     if table.has("output_type"):  # For these two, an oracle's value is a 0 or a 1.
         table = table.take(
             (~text_of(table, "output_type").str.to_lowercase().is_in(["pmf", "cdf"])).arg_true()
         )
     value, day, place = (str(first_of(table, names)) for names in (_VALUES, _DATES, _PLACES))
-    # A partitioned hub keeps a column's value in the name of a folder.
-    parts = (
-        {}
-        if hasattr(source, "columns")
-        else dict(
-            part.split("=", 1) for part in str(source).replace("\\", "/").split("/") if "=" in part
-        )
-    )
     target = first_of(table, ("target", "signal"))
     names = (
-        text_of(table, target)
-        if target
-        else pl.repeat(unquote(parts.get("target", _ANY_TARGET)), len(table.frame), eager=True)
+        text_of(table, target) if target else pl.repeat(_ANY_TARGET, len(table.frame), eager=True)
     )
     rows = pl.DataFrame(
         {
@@ -191,9 +231,7 @@ def _observations(table: Table, source: Source) -> pl.DataFrame:
             "date": dates(table, day),
             "as_of": dates(table, "as_of")
             if table.has("as_of")
-            else pl.repeat(parts.get("as_of"), len(names), dtype=pl.String, eager=True).str.to_date(
-                "%Y-%m-%d", strict=False
-            ),
+            else pl.repeat(None, len(names), dtype=pl.Date, eager=True),
         }
     )
     others = [
@@ -202,7 +240,7 @@ def _observations(table: Table, source: Source) -> pl.DataFrame:
         if name not in (*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS)
     ]
     require_one_series(table, others, rows)
-    return rows.with_columns(value=numbers(table, value)).drop_nulls("date")
+    return rows.with_columns(value=numbers(table, value, signed=True)).drop_nulls("date")
 
 
 def _latest(rows: pl.DataFrame, as_of: date | None) -> pl.DataFrame:

@@ -21,8 +21,8 @@ from healthparity.tables.table import Conventions, Table
 from healthparity.tables.text import spelled
 
 _KEY_COLUMNS = ("region", "location", "fips", "FIPStxt", "FIPS_Code", "countyFIPS", "geoid")
-_AGE = re.compile(r"age_(\d+)(?:_(\d+)|_?plus|_?\+|_up|_over)?", re.IGNORECASE)
-_SHARE = re.compile(r"share_(.+)", re.IGNORECASE)
+_AGE = re.compile(r"age[_ ](\d+)(?:[-_ ](\d+)|[_ ]?(?:plus|\+|up|over))?", re.IGNORECASE)
+_SHARE = re.compile(r"share[_ ](.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

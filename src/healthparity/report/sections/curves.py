@@ -149,7 +149,7 @@ def binned(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
     charts = []
     for which, part in by_attribute(table):
         for column in (name for name in ("outcome", "need") if name in part.columns):
-            data = part.select("group", "n", "prediction", column)
+            data = part.select("group", "n", "prediction", column).drop_nulls()
             equal = {
                 "mark": {"type": "line", "color": "#aab2bd", "strokeDash": [3, 3], "aria": False},
                 "encoding": {

@@ -125,7 +125,8 @@ def gap_grid(title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
 def metrics(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     return Section(
         "Figures by group",
-        "Each figure has its 95% interval. A group of under 10 people shows no figures.",
+        "Each figure has its 95% interval."
+        + " A group of under 10 people shows no figures." * ("losses" not in result.tables),
         grids=[metrics_grid("Estimates", table, fold_over=40)],
         terms={
             metric(name).label: metric(name).meaning

@@ -70,6 +70,8 @@ def _layers(losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:
         }
 
     layers = []
+    # A negative horizon looks back, and is not what a reader wants to see first.
+    losses = losses.sort(pl.col("horizon") < 0, maintain_order=True)
     for which, part in split(losses, *(key for key in keys_of(losses) if key != "series")):
         if "series" not in part.columns:
             layers.append(layer(titled("error", which), part, pl.col("loss")))

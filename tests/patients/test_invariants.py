@@ -1,0 +1,79 @@
+"""Changes to the data that must not change the answer."""
+
+import numpy as np
+import polars as pl
+from helpers import AUDIT, people
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from healthparity import audit_classifier
+
+few = settings(max_examples=25)
+SAMPLES = st.builds(
+    people, seed=st.integers(0, 10**6), n=st.integers(90, 400), decimals=st.integers(1, 3)
+)
+FIXED = AUDIT | {"reference": "site=A"}
+
+
+def assert_same(first, second, *, rename=None, drop=()):
+    for name in ("metrics", "gaps"):
+        one, other = (
+            result.tables[name].drop("attribute", "reference", *drop, strict=False)
+            for result in (first, second)
+        )
+        one = one.with_columns(pl.col("group").replace(rename or {}))
+        assert_frame_equal(
+            one.sort("group", "metric"), other.sort("group", "metric"), rel_tol=1e-7, abs_tol=1e-10
+        )
+
+
+@few
+@given(SAMPLES, st.permutations(["NA", "10", "=x"]))
+def test_renaming_groups(table, names):
+    rename = dict(zip("ABC", names, strict=True))
+    renamed = audit_classifier(
+        table.with_columns(pl.col("site").replace(rename)), **AUDIT, reference=f"site={names[0]}"
+    )
+    assert_same(audit_classifier(table, **FIXED), renamed, rename=rename)
+
+
+@few
+@given(SAMPLES)
+def test_row_order(table):
+    options = FIXED | {"weight": "age", "cluster": "age", "strata": "sex"}
+    assert_same(audit_classifier(table, **options), audit_classifier(table.reverse(), **options))
+
+
+@few
+@given(SAMPLES)
+def test_duplicating_rows_is_doubling_their_weights(table):
+    twice = pl.col("sex") == "male"
+    copied = audit_classifier(pl.concat([table, table.filter(twice)]), **FIXED)
+    weighted = audit_classifier(table.with_columns(w=1 + twice), **FIXED, weight="w")
+    for name in ("metrics", "gaps"):
+        assert_frame_equal(
+            *(
+                result.tables[name].select("group", "metric", "estimate")
+                for result in (copied, weighted)
+            )
+        )
+
+
+@few
+@given(SAMPLES, st.sampled_from([np.exp, np.cbrt, lambda x: 1000 * x - 7]))
+def test_a_monotone_change_of_score(table, change):
+    changed = table.with_columns(risk=change(table["risk"].to_numpy()))
+    moved = audit_classifier(
+        changed, **FIXED | {"threshold": change(np.array([0.3]))[0]}, probability=False
+    )
+    assert_same(audit_classifier(table, **FIXED, probability=False), moved)
+
+
+@few
+@given(SAMPLES)
+def test_an_intersection_is_a_pasted_column(table):
+    pasted = table.with_columns(both=pl.format("{} + {}", "site", "sex"))
+    assert_same(
+        *(audit_classifier(pasted, **AUDIT | {"group": group}) for group in ("site+sex", "both"))
+    )
