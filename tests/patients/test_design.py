@@ -145,3 +145,21 @@ def test_a_stratum_with_one_cluster_is_named():
     table = people().with_columns(clinic=pl.when(site="C").then(0).otherwise("age"))
     with pytest.raises(InputError, match=r'holds "C".*only one cluster'):
         audit_classifier(table, **AUDIT, cluster="clinic", strata="site")
+
+
+@pytest.mark.parametrize(
+    "design", [{}, {"weight": "age"}, {"weight": "age", "cluster": "age", "strata": "sex"}]
+)
+def test_the_bootstrap_agrees_with_the_formulas(design):
+    table = people(n=4000, decimals=1)
+    result = audit_classifier(table, **AUDIT, **design, bootstrap=2000)
+    both = result.tables["bootstrap"].join(
+        result.tables["metrics"], on=["group", "metric"], suffix="_formula"
+    )
+    assert len(both) == 4 * 8
+    assert both["se"].to_numpy() == pytest.approx(both["se_formula"].to_numpy(), rel=0.08)
+    assert (((both["low"] + both["high"]) / 2 - both["estimate"]).abs() < 0.3 * both["se"]).all()
+    again = audit_classifier(table.reverse(), **AUDIT, **design, bootstrap=2000, jobs=1)
+    assert again.tables["bootstrap"]["se"].to_numpy() == pytest.approx(
+        result.tables["bootstrap"]["se"].to_numpy()
+    )

@@ -50,7 +50,11 @@ class Grouping:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=self.size)
+        return (
+            np.array([len(self.codes)])
+            if self.size == 1
+            else np.bincount(self.codes, minlength=self.size)
+        )
 
     @cached_property
     def people(self) -> Ints:

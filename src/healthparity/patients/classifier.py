@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from annotated_types import Ge, Le
+
 from healthparity.patients import options as people
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
@@ -22,6 +24,10 @@ Feature = Annotated[
         list[str],
         "column",
     ),
+]
+Bootstrap = Annotated[
+    Annotated[int, Ge(2), Le(100_000)] | None,
+    Option("Also check the intervals with this many bootstrap replicates.", "Looking further"),
 ]
 Search = Annotated[
     Columns,
@@ -68,6 +74,7 @@ def audit_classifier(
     feature: Feature = (),
     search: Search = (),
     similar: Similar = (),
+    bootstrap: Bootstrap = None,
     sheet: common.Sheet = None,
     missing: common.Missing = (),
     decimal: common.Decimal = None,
@@ -87,6 +94,7 @@ def audit_classifier(
     """
     from healthparity.parity.compare import Margins
     from healthparity.parity.groups import columns_named
+    from healthparity.patients.bootstrap import bootstrap_table
     from healthparity.patients.classifier_audit import ClassifierAudit
     from healthparity.patients.features import read_features
     from healthparity.patients.models import read_models
@@ -131,6 +139,8 @@ def audit_classifier(
         audit.search(read_features(table, searched, sample.rows), seed)
     if alike:
         audit.check_consistency(read_features(table, alike, sample.rows), seed)
+    if bootstrap:
+        audit.tables["bootstrap"] = bootstrap_table(models, case, sample, bootstrap, seed)
     return audit.result(
         f"Audit of {' and '.join(model.name for model in models)} for {outcome_column}"
     )

@@ -17,9 +17,9 @@ _MOST_CUTS = 200
 _CALIBRATION_BINS = 10
 
 
-def cut_points(model: Model, score: Floats) -> Floats:
+def cut_points(model: Model, ranking: Ranking) -> Floats:
     """Rounded quantiles of the score, and the threshold. They run from nobody to everybody."""
-    ordered = np.sort(score if len(score) < 10**7 else score[:: len(score) // 10**6])
+    ordered = np.sort(ranking.scores[:: max(len(ranking.scores) // 50_000, 1)])
     exact = np.unique(ordered[np.linspace(0, len(ordered) - 1, _MOST_CUTS).astype(int)])
     for digits in range(2, 18):
         cuts = np.unique([float(f"{value:.{digits}g}") for value in exact])

@@ -27,11 +27,18 @@ class Measures:
     _curves: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
 
     def add(self, model: Model, case: Bools, sample: Sample, judged: Collection[str]) -> None:
-        cuts = None if model.score is None else cut_points(model, model.score)
+        cuts = None
         for grouping in sample.with_overall:
             estimates = decision_measures(model, case, grouping, sample.design)
-            if model.score is not None and cuts is not None:
-                estimates += self._of_score(model, model.score, case, grouping, sample.design, cuts)
+            if model.score is not None:
+                groups = (grouping.codes, grouping.size, sample.design)
+                ranking = Ranking.of(model.score, case, *groups)
+                cuts = cut_points(model, ranking) if cuts is None else cuts
+                self._draw(model, grouping, ranking, cuts)
+                estimates.append(auc(ranking))
+                del ranking  # On a large table it is most of the memory in use.
+                if model.probability:
+                    estimates += risk_measures(model.risk_at(model.score), case, *groups)
             self.measurements.append(
                 Measurement(grouping, estimates, judged, {"model": model.name})
             )
@@ -42,25 +49,12 @@ class Measures:
             name: pl.concat(frames, how="diagonal") for name, frames in filled.items() if frames
         }
 
-    def _of_score(
-        self,
-        model: Model,
-        score: Floats,
-        case: Bools,
-        grouping: Grouping,
-        design: Design,
-        cuts: Floats,
-    ) -> list[Estimates]:
-        ranking = Ranking.of(score, case, grouping.codes, grouping.size, design)
+    def _draw(self, model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats) -> None:
         self._curves.setdefault("roc", []).append(roc_table(model, grouping, ranking, cuts))
-        estimates = [auc(ranking)]
         if model.probability:
-            curve = calibration_table(model, grouping, ranking, cuts)
-            self._curves.setdefault("calibration", []).append(curve)
-            estimates += risk_measures(
-                model.risk_at(score), case, grouping.codes, grouping.size, design
+            self._curves.setdefault("calibration", []).append(
+                calibration_table(model, grouping, ranking, cuts)
             )
-        return estimates
 
 
 def decision_measures(

@@ -9,10 +9,11 @@ from healthparity.solvers.banded import factorise, solve
 from healthparity.solvers.kernel import kernel
 
 _MOST_STEPS = 500
-# Newton's method squares its error, so a step that gains this little leaves about none.
-_SETTLED = 1e-11
+# A step that gains this little leaves an error of about 1e-8.
+_SETTLED = 1e-13
+_STALE = 0.1
 # A step that moves no logit by more than this is sure to lower the loss, and needs no check.
-_SAFE_REACH = 1.7
+_SAFE_REACH = 1.5
 
 
 def ridge(columns: int, c: float) -> Floats:
@@ -56,7 +57,7 @@ def _fit_each(
             for j in range(1, k):
                 columns[j, i] = x[rows[i], j - 1]
         _combine(columns, beta, logits)
-        gain = math.inf
+        gain = drift = math.inf
         for _ in range(_MOST_STEPS):
             for i in range(n):
                 risk = 1 / (1 + math.exp(-logits[i]))
@@ -66,12 +67,22 @@ def _fit_each(
                 total = 0.0
                 for i in range(n):
                     total += columns[j, i] * residuals[i]
-                    scaled[j, i] = columns[j, i] * curves[i]
                 for other in range(k):
                     total -= penalty[j, other] * beta[other]
-                slope[j] = total
-            np.dot(scaled, columns.T, hessian)
-            gain = _solve(hessian, penalty, slope, step)
+                slope[j] = step[j] = total
+            # Once the logits hardly move, neither does the Hessian, and its factors serve again.
+            if drift > _STALE:
+                for j in range(k):
+                    for i in range(n):
+                        scaled[j, i] = columns[j, i] * curves[i]
+                np.dot(scaled, columns.T, hessian)
+                if not _factorise(hessian, penalty):
+                    return False
+                drift = 0.0
+            solve(hessian, k, step)
+            gain = 0.0
+            for j in range(k):
+                gain += step[j] * slope[j]
             _combine(columns, step, moves)
             reach = 0.0
             for i in range(n):
@@ -91,6 +102,7 @@ def _fit_each(
                 beta[j] += share * step[j]
             for i in range(n):
                 logits[i] += share * moves[i]
+            drift += share * reach
             if not gain > _SETTLED:
                 break
         if not gain < 1e-6:
@@ -123,17 +135,9 @@ def _combine(columns: Floats, beta: Floats, out: Floats) -> None:
 
 
 @kernel
-def _solve(hessian: Floats, penalty: Floats, slope: Floats, step: Floats) -> float:
-    """Newton's step. Returns twice the fall in loss that it expects, or NaN if there is none."""
-    k, gain = len(slope), 0.0
-    for j in range(k):
+def _factorise(hessian: Floats, penalty: Floats) -> bool:
+    for j in range(len(hessian)):
         for i in range(j + 1):
             hessian[j, i] += penalty[j, i]
         hessian[j, j] += 1e-12 * (1 + hessian[j, j])  # Rounding must not make it singular.
-        step[j] = slope[j]
-    if not factorise(hessian, k):
-        return math.nan
-    solve(hessian, k, step)
-    for j in range(k):
-        gain += step[j] * slope[j]
-    return gain
+    return factorise(hessian, len(hessian))

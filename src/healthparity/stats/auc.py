@@ -7,14 +7,14 @@ from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design, ratio
-from healthparity.stats.estimates import Estimates, linearised
+from healthparity.stats.estimates import Estimates, Spread, linearised, spread_of
 from healthparity.stats.intervals import critical
 from healthparity.stats.ranking import Ranking
 
 
 def placements(ranking: Ranking) -> Floats:
     """Each row's share of its group's other class that it is ranked rightly against."""
-    values, weights = np.zeros(len(ranking.rows)), ranking.design.weights
+    values, weights = np.zeros(len(ranking.scores)), ranking.design.weights
     for group in np.flatnonzero(ranking.counts.min(axis=1)).tolist():
         others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
         values[others], values[cases] = _place_sorted(
@@ -30,21 +30,34 @@ def _place_sorted(
     others: Floats, cases: Floats, other_weights: Floats | None, case_weights: Floats | None
 ) -> tuple[Floats, Floats]:
     # A tie counts a half, so each case is placed once below its ties and once above them.
-    below, through = np.searchsorted(others, cases), np.searchsorted(others, cases, "right")
+    below = np.searchsorted(others, cases)
+    through, tied = below.copy(), others.take(below, mode="clip") == cases
+    through[tied] = np.searchsorted(others, cases[tied], "right")
     if other_weights is None:
         of_cases = (below + through) / (2 * len(others))
     else:
         running = np.append(0, np.cumsum(other_weights))
         of_cases = (running[below] + running[through]) / (2 * running[-1])
-    steps = np.bincount(below, case_weights, len(others) + 1)
-    steps += np.bincount(through, case_weights, len(others) + 1)
-    passed = np.cumsum(steps)
-    return 1 - passed[:-1] / passed[-1], of_cases
+    both = None if case_weights is None else np.tile(case_weights, 2)
+    passed = np.bincount(np.append(below, through), both, len(others) + 1).cumsum()
+    return (passed[-1] - passed[:-1]) / passed[-1], of_cases
 
 
 def auc(ranking: Ranking) -> Estimates:
     """With DeLong's interval on the logit scale."""
-    area = from_placements(placements(ranking), ranking.cells, ranking.size, ranking.design)
+    placed = placements(ranking)
+    if ranking.design.simple:
+        # The rows of a cell stand together, so they need no label each.
+        cells = np.split(placed, np.cumsum(ranking.counts)[:-1])
+        means, squares = np.array(
+            [(c.mean(), c.var() / len(c)) if len(c) else (0, 0) for c in cells]
+        ).T
+        spread = spread_of(
+            ranking.design, np.diag(squares), ranking.counts.ravel() * 1.0, sources=2
+        )
+        area = _estimates(means, ranking.counts, spread, ranking.design)
+    else:
+        area = from_placements(placed, ranking.cells, ranking.size, ranking.design)
     z = critical(area.spread.df)
     inside = (area.estimate > 0) & (area.estimate < 1) & (area.spread.variance > 1e-20)
     safe = np.where(inside, area.estimate, 0.5)
@@ -72,9 +85,12 @@ def from_placements(values: Floats, cells: Ints, size: int, design: Design) -> E
     means = ratio(design.totals(cells, 2 * size, values), totals, 0)
     influence = values - means[cells]
     influence *= ratio(1.0, totals, 0)[cells]
-    spread = linearised(design, cells, influence, size, sources=2)
+    return _estimates(means, counts, linearised(design, cells, influence, size, sources=2), design)
+
+
+def _estimates(means: Floats, counts: Ints, spread: Spread, design: Design) -> Estimates:
     if design.simple:
-        spread = replace(spread, df=np.full(size, np.inf))
+        spread = replace(spread, df=np.full(len(counts), np.inf))
     estimate = np.where(counts.min(axis=1) > 0, means[1::2], np.nan)
     reach = critical(spread.df) * np.sqrt(spread.variance)
     return Estimates(

@@ -7,7 +7,7 @@ exact test, and a small group's variance is never taken to be less than the refe
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, ndtri
+from scipy.special import ndtri
 
 from healthparity.runtime.arrays import Floats
 from healthparity.stats.design import ratio
@@ -131,11 +131,14 @@ def _fisher(own: float, own_size: float, theirs: float, their_size: float) -> fl
     m, n = round(own_size), round(their_size)
     seen = round(own * m)
     hits = seen + round(theirs * n)
-    # Beyond 40 standard deviations from the mean, every term underflows.
-    centre, reach = hits * m // max(m + n, 1), int(20 * np.sqrt(min(m, n))) + 200
-    k = np.arange(max(0, hits - n, centre - reach), min(m, hits, centre + reach) + 1)
-    logs = -(
-        gammaln(k + 1) + gammaln(m - k + 1) + gammaln(hits - k + 1) + gammaln(n - hits + k + 1)
-    )
+    centre = hits * m / max(m + n, 1)
+    sd = np.sqrt(centre * n * (m + n - hits)) / max(m + n, 1) + 3
+    if abs(seen - centre) > 60 * sd:
+        return 0.0
+    # Terms farther out than this add nothing to either sum.
+    first, last = int(min(centre, seen) - 12 * sd), int(max(centre, seen) + 12 * sd)
+    k = np.arange(max(0, hits - n, first), min(m, hits, last) + 1, dtype=float)
+    steps = (m - k[:-1]) * (hits - k[:-1]) / (k[1:] * (n - hits + k[1:]))
+    logs = np.append(0, np.log(steps).cumsum())
     mass = np.exp(logs - logs.max())
     return float(min(1, 2 * min(mass[k <= seen].sum(), mass[k >= seen].sum()) / mass.sum()))

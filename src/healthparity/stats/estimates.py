@@ -51,8 +51,14 @@ def linearised(
     A row's cell is its group times `sources`, plus its source.
     """
     size = groups * sources
-    units = design.units(cells, size)
-    plain = design.covariance(cells, size, influence)
+    return spread_of(
+        design, design.covariance(cells, size, influence), design.units(cells, size), sources
+    )
+
+
+def spread_of(design: Design, plain: Floats, units: Floats, sources: int) -> Spread:
+    """From the covariance of the cells' totals of influence, and what each cell is worth."""
+    groups = len(units) // sources
     enlarged = plain * np.outer(*[np.sqrt(small_sample_factor(units))] * 2)
 
     def by_group(covariance: Floats) -> Floats:

@@ -28,7 +28,9 @@ def wilson(rate: Floats, size: Floats, z: Floats) -> tuple[Floats, Floats]:
     centre = (rate + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
     # Rounding must not leave an interval that stops short of a rate of 0 or 1.
-    return np.clip(centre - reach, 0, rate), np.clip(centre + reach, rate, 1)
+    return np.minimum(np.maximum(centre - reach, 0), rate), np.maximum(
+        np.minimum(centre + reach, 1), rate
+    )
 
 
 def holm(p: Floats) -> Floats:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.arrays import Floats
 
 
 def pinball(quantiles: Floats, observed: Floats, levels: Floats) -> Floats:
@@ -34,23 +34,18 @@ def interval_scores(quantiles: Floats, observed: Floats, levels: Floats) -> dict
     }
 
 
-def quantiles_of_runs(ordered: Floats, starts: Ints, counts: Ints, levels: Floats) -> Floats:
-    """NumPy's default quantiles of each run of a flat array, in which every run is sorted."""
-    place = (counts[:, None] - 1).clip(0) * levels
-    below = np.floor(place).astype(int)
-    low, high = (ordered[starts[:, None] + step] for step in (below, np.ceil(place).astype(int)))
-    return np.asarray(low + (high - low) * (place - below))
+def quantiles_of_rows(ordered: Floats, levels: Floats) -> Floats:
+    """NumPy's default quantiles, of rows that are already sorted."""
+    place = (ordered.shape[1] - 1) * levels
+    low, high = ordered[:, np.floor(place).astype(int)], ordered[:, np.ceil(place).astype(int)]
+    return np.asarray(low + (high - low) * (place % 1))
 
 
 def persistence_quantiles(last: Floats, moves: Floats, levels: Floats) -> Floats:
-    """Each row's last value, give or take its past moves in either direction.
-
-    NaN moves are unknown.
-    """
-    sizes = np.sort(np.abs(moves), axis=1)
-    starts, counts = (
-        np.arange(len(sizes)) * sizes.shape[1],
-        np.count_nonzero(~np.isnan(sizes), axis=1),
-    )
-    spread = quantiles_of_runs(sizes.ravel(), starts, counts, np.abs(2 * levels - 1))
-    return np.asarray(last[..., None] + np.nan_to_num(spread * np.sign(levels - 0.5)))
+    """Each row's last value, give or take its past moves. A move that is not known is NaN."""
+    sizes, spread = np.sort(np.abs(moves), axis=1), np.zeros((len(moves), len(levels)))
+    counts = np.count_nonzero(~np.isnan(sizes), axis=1)
+    for count in np.unique(counts[counts > 0]):
+        rows = slice(None) if (counts == count).all() else counts == count
+        spread[rows] = quantiles_of_rows(sizes[rows, :count], np.abs(2 * levels - 1))
+    return np.asarray(last[:, None] + spread * np.sign(levels - 0.5))

@@ -48,6 +48,8 @@ def auc_difference(
     scores: tuple[Floats, Floats], case: Bools, groups: Ints, size: int, design: Design
 ) -> Estimates:
     """DeLong's paired test: the second score's AUC less the first's."""
-    first, second = (Ranking.of(score, case, groups, size, design) for score in scores)
+    first, second = (
+        Ranking.of(score, case, groups, size, design, keep_rows=True) for score in scores
+    )
     moved = second.in_row_order(placements(second)) - first.in_row_order(placements(first))
     return from_placements(moved, groups * 2 + case, size, design)

@@ -11,25 +11,39 @@ from healthparity.stats.design import Design
 
 @dataclass(frozen=True)
 class Ranking:
-    """Everything here is in the order `rows`: by group, non-cases before cases, then by score."""
+    """Everything here is in one order: by group, non-cases before cases, then by score."""
 
-    rows: Ints
+    # Where each came from. Sorting is three times as fast without keeping that.
+    rows: Ints | None
     scores: Floats
     design: Design
     # Non-cases and cases in each group.
     counts: Ints
 
     @classmethod
-    def of(cls, score: Floats, case: Bools, groups: Ints, size: int, design: Design) -> "Ranking":
-        cells = groups.astype(np.int16) * 2 + case.view(np.int8)
+    def of(
+        cls,
+        score: Floats,
+        case: Bools,
+        groups: Ints,
+        size: int,
+        design: Design,
+        *,
+        keep_rows: bool = False,
+    ) -> "Ranking":
+        cells = groups.astype(np.int8 if size < 64 else np.int16) * 2 + case.view(np.int8)
         rows = np.argsort(cells, kind="stable")
-        counts = np.bincount(cells, minlength=2 * size)
-        scores = score[rows]
-        for end, count in zip(np.cumsum(counts), counts, strict=True):
-            cell = slice(end - count, end)
-            order = np.argsort(scores[cell])
-            rows[cell], scores[cell] = rows[cell][order], scores[cell][order]
-        return cls(rows, scores, design.take(rows), counts.reshape(size, 2))
+        ends = np.searchsorted(cells[rows], np.arange(2 * size + 1, dtype=cells.dtype))
+        scores, keep_rows = score[rows], keep_rows or not design.simple
+        for cell in map(slice, ends[:-1], ends[1:]):
+            if keep_rows:
+                order = np.argsort(scores[cell])
+                rows[cell], scores[cell] = rows[cell][order], scores[cell][order]
+            else:
+                scores[cell].sort()
+        return cls(
+            rows if keep_rows else None, scores, design.take(rows), np.diff(ends).reshape(size, 2)
+        )
 
     @property
     def size(self) -> int:
@@ -48,6 +62,7 @@ class Ranking:
         return slice(self._ends[cell], self._ends[cell + 1])
 
     def in_row_order(self, values: Floats) -> Floats:
+        assert self.rows is not None
         restored = np.empty(len(self.rows))
         restored[self.rows] = values
         return restored

@@ -27,6 +27,16 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "Give plain values.")
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
+    if (
+        (cells.dtype.is_integer() or cells.dtype == pl.Boolean)
+        and len(cells)
+        and not cells.has_nulls()
+    ):
+        codes = cells.cast(pl.Int16, strict=False).fill_null(-1).to_numpy()
+        if codes.min() >= 0 and codes.max() < 2:  # The usual outcome, which needs no hashing.
+            return pl.Series(range(codes.min(), codes.max() + 1)).cast(
+                cells.dtype
+            ), codes - codes.min()
     lazy = cells.to_frame("cell").lazy()
     values = lazy.select(pl.first().unique()).collect().to_series().drop_nulls()
     if most is not None and len(values) > most:
@@ -54,7 +64,6 @@ def labels(table: Table, column: str, most: int | None = None, *, markers: bool 
     a column that otherwise holds numbers.
     """
     values, places = distinct(table, column, most)
-    counts = np.bincount(places, minlength=len(values) + 1)
     value_labels = table.value_labels.get(column, {})
     stored = values.cast(pl.String).to_list() if values.dtype == pl.Float32 else values.to_list()
     names = [spelled(value_labels.get(value, value)) for value in stored]
@@ -78,6 +87,8 @@ def labels(table: Table, column: str, most: int | None = None, *, markers: bool 
         table.assume(
             column, f"holds {code}, kept as a value. If that means missing, add --missing {code}."
         )
+    # Rows are counted only to choose between spellings.
+    counts = np.bincount(places) if len(set(keys)) < len(keys) else np.ones(len(keys), dtype=int)
     spellings: dict[str, dict[str, int]] = {}
     for i, (value, name, key) in enumerate(zip(stored, names, keys, strict=True)):
         if key in absent or folded(value) in absent:
@@ -93,7 +104,12 @@ def labels(table: Table, column: str, most: int | None = None, *, markers: bool 
     order = sorted(shown, key=natural_order)
     position = {key: i for i, key in enumerate(order)}
     lookup = np.array([*(position.get(key, -1) for key in keys), -1], dtype=places.dtype)
-    return Labels([shown[key] for key in order], lookup[places])
+    return Labels(
+        [shown[key] for key in order],
+        places
+        if (lookup[:-1] == np.arange(len(keys))).all() and places.max() < len(keys)
+        else lookup.take(places),
+    )
 
 
 def identifiers(table: Table, column: str) -> Ints:

@@ -75,7 +75,7 @@ def rules_result(
     )
     metrics = metrics_table(measures)
     ranking = Ranking.of(score, case, grouping.codes, grouping.size, sample.design)
-    roc = roc_table(model, grouping, ranking, cut_points(model, score))
+    roc = roc_table(model, grouping, ranking, cut_points(model, ranking))
 
     given = {rule: model.as_given(cuts[rule]) for rule in RULES}
     rules = {

@@ -85,23 +85,30 @@ class Search:
         )
         ends = _run_ends(score)
         self._shared_cuts = np.append(np.inf, score[ends])
+        place = np.repeat(np.arange(1, len(ends) + 1), np.diff(ends, prepend=-1))
         members = np.split(
             np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups, minlength=size))[:-1]
         )
-        self._curves = [self._curve(rows, score, case, weights, ends) for rows in members]
+        self._curves = [self._curve(rows, score, case, weights, place) for rows in members]
 
-        self._shared_values = np.sum(
-            [curve.values[curve.at_shared] for curve in self._curves], axis=0
+        self._shared_values = sum(
+            (curve.values.take(curve.at_shared) for curve in self._curves), np.zeros(1)
         )
-        theirs = self._curves[reference].keys[self._curves[reference].at_shared]
-        self._shared_gaps = np.zeros(len(theirs))
-        for curve in (self._curves[group] for group in self._bound):
-            for own, other in zip(curve.keys[curve.at_shared].T, theirs.T, strict=True):
-                np.maximum(self._shared_gaps, np.abs(own - other), out=self._shared_gaps)
         self._plain = int(self._shared_values.argmax())
 
+    @cached_property
+    def _shared_gaps(self) -> Floats:
+        reference, gaps = self._curves[self._reference], np.zeros(len(self._shared_cuts))
+        for key, column in enumerate(reference.keys.T):
+            theirs = column.take(reference.at_shared)
+            for curve in (self._curves[group] for group in self._bound):
+                np.maximum(
+                    gaps, np.abs(curve.keys[:, key].take(curve.at_shared) - theirs), out=gaps
+                )
+        return gaps
+
     def _curve(
-        self, rows: Ints, score: Floats, case: Bools, weights: Floats, shared_ends: Ints
+        self, rows: Ints, score: Floats, case: Bools, weights: Floats, shared_place: Ints
     ) -> _Curve:
         own, ends = case[rows] * weights[rows], _run_ends(score[rows])
         found = np.append(0, np.cumsum(own)[ends])
@@ -115,9 +122,10 @@ class Search:
         }[self._goal.criterion]()
         values = self._worth[0] * found - self._worth[1] * false_alarms
         values[sensitivity < self._goal.min_sensitivity - _SLACK] = -np.inf
-        steps = np.zeros(len(score), dtype=np.int32)
-        steps[rows[ends]] = 1
-        at_shared = np.append(0, np.cumsum(steps)[shared_ends])
+        at_shared = np.repeat(
+            np.arange(len(ends) + 1, dtype=np.int32),
+            np.diff(shared_place[rows[ends]], prepend=0, append=len(self._shared_cuts)),
+        )
         return _Curve(
             np.append(np.inf, score[rows[ends]]),
             found,

@@ -183,7 +183,7 @@ def _on_equal_groups(one: Experiment) -> tuple[pl.DataFrame, pl.DataFrame]:
         Ranking.of(risk, test.case, grouping.codes, grouping.size, test.sample.design),
         Model("risk", risk),
     )
-    curves = roc_table(model, grouping, ranking, cut_points(model, risk)).drop("model")
+    curves = roc_table(model, grouping, ranking, cut_points(model, ranking)).drop("model")
     areas = metrics_table([Measurement(grouping, [auc(ranking)], (), {"outcome": test.outcome})])
     return areas, labelled(curves, outcome=test.outcome)
 

@@ -13,7 +13,8 @@ import polars as pl
 from healthparity.regions.sources.hub import SAMPLE, UNSCORED, Submitted
 from healthparity.regions.sources.hub_truth import Observed, Truth
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.losses import interval_scores, persistence_quantiles, quantiles_of_runs
+from healthparity.runtime.parallel import batches
+from healthparity.stats.losses import interval_scores, persistence_quantiles, quantiles_of_rows
 
 # Levels are held in millionths, which rounds away float noise. A point forecast has no levels.
 Levels = tuple[int, ...]
@@ -73,7 +74,7 @@ def score(
     }
     crossed, own_levels, names = np.zeros(n, dtype=bool), np.zeros(n, dtype=int), [""]
     series = tasks["series"].to_numpy() if only else np.zeros(n, dtype=int)
-    for members, levels, values in _by_levels(rows, series * 2 + is_point):
+    for members, levels, values in _in_blocks(_by_levels(rows, series * 2 + is_point)):
         if (falls := (values[:, 1:] < values[:, :-1]).any(axis=1)).any():
             crossed[members], values = falls, np.sort(values, axis=1)
         paired = (
@@ -138,9 +139,14 @@ def _tidied(submitted: Submitted) -> tuple[_Rows, dict[str, Bools]]:
         which, starts, counts = np.unique(
             np.sort(task[drawn]), return_index=True, return_counts=True
         )
-        derived = quantiles_of_runs(
-            values[drawn][np.lexsort([values[drawn], task[drawn]])], starts, counts, _OF_SAMPLES
+        ordered, derived = (
+            values[drawn][np.lexsort([values[drawn], task[drawn]])],
+            np.empty((len(which), len(_OF_SAMPLES))),
         )
+        for count in np.unique(counts):
+            derived[counts == count] = quantiles_of_rows(
+                ordered[starts[counts == count, None] + np.arange(count)], _OF_SAMPLES
+            )
         task = np.append(task[~drawn], np.repeat(which, len(_OF_SAMPLES)))
         exact = np.append(exact[~drawn], np.tile(_OF_SAMPLES.round(6), len(which)))
         values = np.append(values[~drawn], derived)
@@ -183,6 +189,15 @@ def _by_levels(rows: _Rows, kinds: Ints) -> Iterator[tuple[Ints, Levels, Floats]
         distinct, which = np.unique(levels, axis=0, return_inverse=True)
         for i, own in enumerate(distinct):
             yield members[which == i], tuple(own.tolist()), values[which == i]
+
+
+def _in_blocks(
+    groups: Iterator[tuple[Ints, Levels, Floats]],
+) -> Iterator[tuple[Ints, Levels, Floats]]:
+    """Blocks that fit the processor's cache are scored about twice as fast."""
+    for members, levels, values in groups:
+        for block in batches(len(members), 2048):
+            yield members[block], levels, values[block]
 
 
 def _scores(
@@ -228,8 +243,10 @@ def _against(tasks: pl.DataFrame, truth: Truth) -> tuple[Floats, Floats, Floats]
                 part["end"].to_numpy(),
             )
             lead = np.maximum((end - part["origin"].to_numpy()) // series.step + 1, 1) * series.step
-            observed[members], last[members] = series.at(rows, end), series.at(rows, end - lead)
-            moves[members] = _past_moves(series, rows, end - lead, lead)
+            before = end - lead
+            observed[members], last[members] = series.at(rows, end), series.at(rows, before)
+            for block in batches(len(members), 4096):
+                moves[members[block]] = _past_moves(series, rows[block], before[block], lead[block])
     return observed, last, moves
 
 

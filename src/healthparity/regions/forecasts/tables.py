@@ -33,7 +33,7 @@ def series_of(
     parts = (
         forecasts.lazy()
         .drop_nulls("row")
-        .select(*SERIES, "row", *ROUND, "levels", "problem", *SCORES)
+        .select(*SERIES, "row", *ROUND, "origin", "observed", "levels", "problem", *SCORES)
         .collect()
     )
     by_series = dict(sorted(parts.partition_by(SERIES, as_dict=True, include_key=False).items()))
@@ -132,7 +132,7 @@ def forecast_tables(
             ),
             how="diagonal",
         ),
-        "scores": _each_forecast(forecasts, cohorts),
+        "scores": _each_forecast(series),
     }
     tables = {name: table for name, table in tables.items() if len(table) or name == "gaps"}
     return tables | {
@@ -164,24 +164,27 @@ def _over_time(scores: Scores) -> pl.DataFrame:
     return labelled(pl.concat(frames), **{key: scores.keys[key] for key in SERIES})
 
 
-def _each_forecast(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl.DataFrame:
-    if forecasts["problem"].null_count() > _MOST_LISTED:
+def _each_forecast(series: Sequence[Scores]) -> pl.DataFrame:
+    if sum(len(scores.forecasts) for scores in series) > _MOST_LISTED:
         assume(
             f"There are over {_MOST_LISTED:,} forecasts, so the table of their single scores "
             "is left out."
         )
         return pl.DataFrame()
-    used = forecasts.filter(pl.col("problem").is_null()).with_columns(
-        pl.col(SERIES).cast(pl.String)
+    return pl.concat(
+        labelled(
+            scores.forecasts.select(
+                scores.everywhere.places.labels["region"].gather(scores.forecasts["row"]),
+                "origin",
+                pl.col("end").alias("target_end_date"),
+                "horizon",
+                "observed",
+                *SCORES,
+            ),
+            **{key: scores.keys[key] for key in SERIES},
+        )
+        for scores in series
     )
-    codes = pl.concat(
-        c.places.labels.select("region", geography=pl.lit(g)).with_row_index("row")
-        for g, c in cohorts.items()
-    )
-    listed = used.join(codes, on=["geography", "row"]).select(
-        *SERIES, "region", "origin", *ROUND, "observed", *SCORES
-    )
-    return listed.sort(*SERIES, "region", *ROUND).rename({"end": "target_end_date"})
 
 
 def described(series: Sequence[Scores], baseline: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -59,11 +60,15 @@ class Observed:
         )
 
     def at(self, rows: Ints, days: Ints) -> Floats:
-        columns = days - self.first_day
-        inside = (rows >= 0) & (columns >= 0) & (columns < self.values.shape[1])
-        return np.where(
-            inside, self.values[rows, columns.clip(0, self.values.shape[1] - 1)], np.nan
+        width = self._framed.shape[1]
+        return np.asarray(
+            self._framed.take((rows + 1) * width + (days - (self.first_day - 1)).clip(0, width - 1))
         )
+
+    @cached_property
+    def _framed(self) -> Floats:
+        """With a border of NaN, on which unknown regions and days land."""
+        return np.pad(self.values, ((1, 0), (1, 1)), constant_values=np.nan)
 
 
 class Truth:

@@ -56,6 +56,7 @@ _SECTIONS: list[tuple[str, Builder]] = [
     ("robustness", corrections.robustness),
     ("regression", corrections.regression),
     ("metrics", gaps.metrics),
+    ("bootstrap", people.bootstrap),
     ("excluded", gaps.excluded),
     ("adjusted", forecasts.adjusted),
     ("excluded_regions", corrections.excluded_regions),

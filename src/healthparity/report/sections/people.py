@@ -4,7 +4,7 @@ import polars as pl
 
 from healthparity.parity.result import Result
 from healthparity.parity.vocabulary import metric, p_value
-from healthparity.report.grids import Columns, grid
+from healthparity.report.grids import Columns, grid, plain_grid
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_text
 from healthparity.report.style import Palette
@@ -52,4 +52,14 @@ def subgroups(table: pl.DataFrame, result: Result, palette: Palette) -> Section 
         Section("Hidden subgroups", explanation, grids=[grid("Candidates", table, columns)])
         if len(table)
         else None
+    )
+
+
+def bootstrap(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+    explanation = (
+        "Percentile intervals from resampling. They should be near the intervals above. In small "
+        "groups they are too narrow, so no verdict rests on them."
+    )
+    return Section(
+        "Bootstrap", explanation, grids=[plain_grid("Intervals by resampling", table)], folded=True
     )
