@@ -21,19 +21,24 @@ from healthparity.workflows.run import run
 
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
+    from healthparity.patients.estimators import PrevalenceShift, ThresholdClassifier
+    from healthparity.patients.scorer import fairness_scorer
     from healthparity.regions.simulate import simulate_epidemic
 
 __version__ = VERSION
 __all__ = [
     "HealthparityError",
     "InputError",
+    "PrevalenceShift",
     "Result",
+    "ThresholdClassifier",
     "audit_classifier",
     "audit_corrections",
     "audit_forecasts",
     "audit_regression",
     "choose_thresholds",
     "correct",
+    "fairness_scorer",
     "load_model",
     "reproduce",
     "run",
@@ -43,7 +48,10 @@ __all__ = [
 
 # These need polars or scikit-learn, which the command line should not wait for.
 _ON_FIRST_USE = {
+    "PrevalenceShift": "patients.estimators",
     "Result": "parity.result",
+    "ThresholdClassifier": "patients.estimators",
+    "fairness_scorer": "patients.scorer",
     "simulate_epidemic": "regions.simulate",
 }
 

@@ -89,7 +89,7 @@ def test_missing_values_are_counted_and_bins_hold_ten_people():
     result = audit_regression(table, **USUAL)
     assert (
         row(result, "excluded", group="A")["count"] == 5
-        and result.tables["binned"].drop_nulls("need")["n"].min() >= 10
+        and result.tables["binned"]["n"].min() >= 10
     )
 
 

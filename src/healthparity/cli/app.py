@@ -65,7 +65,7 @@ def _app() -> App:
     others: dict[str, Callable[..., Any]] = {"predict": predict, "run": run, "demo": demo}
     for name, function in (COMMANDS | others).items():
         parent = audit if name.startswith("audit ") else app
-        about, _, example = (inspect.getdoc(function) or "").partition("Example:")
+        about, _, example = (inspect.getdoc(inspect.unwrap(function)) or "").partition("Example:")
         parent.command(
             with_flags(function, _run),
             name=name.split()[-1],

@@ -11,6 +11,7 @@ import numpy as np
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import assume
+from healthparity.stats.blocks import counted
 from healthparity.tables.labels import Labels, labels
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
@@ -50,11 +51,7 @@ class Grouping:
 
     @cached_property
     def counts(self) -> Ints:
-        return (
-            np.array([len(self.codes)])
-            if self.size == 1
-            else np.bincount(self.codes, minlength=self.size)
-        )
+        return counted(self.codes, self.size)
 
     @cached_property
     def people(self) -> Ints:

@@ -39,7 +39,7 @@ class Declared:
 
 def declared_options(function: Callable[..., Any]) -> dict[str, Declared]:
     options = {}
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in inspect.signature(inspect.unwrap(function)).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             continue
         base, *marks, option = get_args(parameter.annotation)
@@ -65,10 +65,21 @@ def command(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
                 result.save(given["out"], figures=given.get("figures"))
             return result  # type: ignore[no-any-return]
 
+        _document(run, options)
         run.command_name = name  # type: ignore[attr-defined]
         return run
 
     return decorate
+
+
+def _document(function: Any, options: dict[str, Declared]) -> None:
+    """help() gets a short signature, with each option's text below it."""
+    plain = [one.parameter.replace(annotation=inspect.Parameter.empty) for one in options.values()]
+    function.__signature__ = inspect.Signature(plain, return_annotation="Result")
+    lines = (f"    {name}: {one.option.help}" for name, one in options.items())
+    function.__doc__ = "\n".join(
+        [inspect.getdoc(function) or "", "", "Args (a repeated flag is a list):", *lines]
+    )
 
 
 def _checked(declared: Declared, value: Any) -> Any:

@@ -1,12 +1,14 @@
 """Whether predicted risks can be taken at their word."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.design import Design, ratio
+from healthparity.stats.blocks import counted, mapped, summed
+from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interval
 
@@ -17,10 +19,11 @@ _NEAREST = 1e-6
 def risk_measures(
     risk: Floats, case: Bools, groups: Ints, size: int, design: Design
 ) -> list[Estimates]:
-    observed = case.astype(float)
-    cases, n = np.bincount(groups[case], minlength=size), np.bincount(groups, minlength=size)
-    brier = mean_amount("brier", (risk - observed) ** 2, groups, size, design)
-    found = ratio_of_totals("observed_expected", observed, risk, groups, size, design)
+    others, cases = counted(groups * 2 + case, 2 * size).reshape(size, 2).T
+    brier = mean_amount(
+        "brier", mapped(lambda p, y: (p - y) ** 2, risk, case), groups, size, design
+    )
+    found = ratio_of_totals("observed_expected", case, risk, groups, size, design)
     # The precision of observed over expected comes from the cases, so groups are sized by those.
     spread = replace(found.spread, sizes=design.units(groups * 2 + case, 2 * size)[1::2, None])
     if design.simple:
@@ -28,55 +31,79 @@ def risk_measures(
     return [
         brier,
         replace(found, support=cases, spread=spread, undefined="no case is expected"),
-        replace(_slope(risk, observed, groups, size, design), support=np.minimum(cases, n - cases)),
+        replace(_slope(risk, case, groups, size, design), support=np.minimum(cases, others)),
     ]
 
 
-def _slope(risk: Floats, observed: Floats, groups: Ints, size: int, design: Design) -> Estimates:
+def _slope(risk: Floats, case: Bools, groups: Ints, size: int, design: Design) -> Estimates:
     """From a logistic regression on the logit of the risk, with a sandwich variance."""
-    x = logit(np.clip(risk, _NEAREST, 1 - _NEAREST))
-    slopes, influence = np.full(size, np.nan), np.zeros(len(x))
-    order, n = np.argsort(groups, kind="stable"), np.bincount(groups, minlength=size)
-    for group, rows in enumerate(np.split(order, np.cumsum(n)[:-1])):
-        weights = None if design.weights is None else design.weights[rows]
-        of_cases, of_others = x[rows][observed[rows] > 0], x[rows][observed[rows] == 0]
-        # Unless the two overlap, no slope is finite.
-        if of_cases.min(initial=np.inf) >= of_others.max(initial=-np.inf):
-            continue
-        if of_cases.max() > of_others.min() and (
-            fit := logistic_line(x[rows], observed[rows], weights)
-        ):
-            _, slopes[group], influence[rows] = fit
-    level = with_t_interval(
-        "calibration_slope", slopes, linearised(design, groups, influence, size), n
+    x = mapped(lambda p: logit(p.clip(_NEAREST, 1 - _NEAREST)), risk)
+    slopes, n = np.full(size, np.nan), counted(groups, size)
+    members: Any = (
+        [slice(None)]
+        if size == 1
+        else np.split(np.argsort(groups, kind="stable"), np.cumsum(n)[:-1])
     )
+    for group, rows in enumerate(members):
+        own, y, weights = (
+            x[rows],
+            case[rows],
+            None if design.weights is None else design.weights[rows],
+        )
+        ends = [
+            (own.min(where=side, initial=np.inf), own.max(where=side, initial=-np.inf))
+            for side in (y, ~y)
+        ]
+        # Unless cases and non-cases overlap, no slope is finite.
+        fit = (
+            logistic_line(own, y, weights)
+            if ends[0][0] < ends[1][1] and ends[1][0] < ends[0][1]
+            else None
+        )
+        slopes[group] = fit.slope if fit else np.nan
+        # The logits are not needed again, so the rows' influence takes their place.
+        x[rows] = mapped(fit.influence, own, y) if fit else 0
+    level = with_t_interval("calibration_slope", slopes, linearised(design, groups, x, size), n)
     return replace(level, undefined="the scores of cases and non-cases do not overlap")
 
 
-def logistic_line(
-    x: Floats, y: Floats, weights: Floats | None = None
-) -> tuple[float, float, Floats] | None:
-    """The intercept, the slope, and each row's influence on the slope.
+@dataclass(frozen=True)
+class Line:
+    intercept: float
+    slope: float
+    # The slope's row of the inverse information.
+    pull: Floats
 
-    None if it does not settle.
-    """
-    w = np.ones(len(x)) if weights is None else weights
-    centre = np.average(x, weights=weights)
-    x = x - centre
+    def influence(self, x: Floats, y: Floats) -> Floats:
+        return np.asarray(
+            (y - expit(self.intercept + self.slope * x)) * (self.pull[0] + self.pull[1] * x)
+        )
+
+
+def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -> Line | None:
+    """By Newton's method. None if it does not settle."""
+    centre = float(x.mean())
+    scale = float(np.sqrt(summed(lambda own: ((own - centre) ** 2).sum(), x) / len(x)))
     line = np.array([logit(np.average(y, weights=weights)), 0.0])
+
+    def moments(own: Floats, outcome: Floats, worth: Floats | None) -> Floats:
+        z = (own - centre) / scale
+        fitted = 1 / (1 + np.exp(np.minimum(-line[0] - line[1] * z, 700)))
+        residual, curve = outcome - fitted, fitted * (1 - fitted)
+        if worth is not None:
+            residual, curve = worth * residual, worth * curve
+        return np.array([residual.sum(), residual @ z, curve.sum(), curve @ z, (curve * z) @ z])
+
     for _ in range(100):
-        fitted = expit(line[0] + line[1] * x)
-        residual, curve = y - fitted, w * fitted * (1 - fitted)
-        cross = curve @ x
-        inverse = np.linalg.pinv(np.array([[curve.sum(), cross], [cross, (curve * x) @ x]]))
-        step = inverse @ [w @ residual, (w * residual) @ x]
+        sums = summed(moments, x, y, weights)
+        inverse = np.linalg.pinv(sums[[2, 3, 3, 4]].reshape(2, 2))
+        step = inverse @ sums[:2]
         # Newton's step can overshoot from far away, so it moves a typical logit by at most 2.
-        reach = np.sqrt(step[0] ** 2 + step[1] ** 2 * (x @ x) / len(x))
-        line += step * min(1, float(ratio(2.0, np.asarray(reach), 1)))
-        if reach < 1e-9:
-            return (
-                line[0] - line[1] * centre,
-                line[1],
-                residual * (inverse[1, 0] + inverse[1, 1] * x),
+        line += step / max((reach := float(np.hypot(*step))) / 2, 1)
+        if reach < 1e-7:
+            pull = (
+                np.array([inverse[1, 0] - inverse[1, 1] * centre / scale, inverse[1, 1] / scale])
+                / scale
             )
+            return Line(float(line[0] - line[1] * centre / scale), float(line[1] / scale), pull)
     return None

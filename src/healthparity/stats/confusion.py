@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import counted
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, Spread, small_sample_factor
 from healthparity.stats.intervals import critical, wilson
@@ -42,8 +43,8 @@ class Confusion:
     def of(
         cls, case: Bools, flagged: Bools, groups: Ints, size: int, design: Design
     ) -> "Confusion":
-        cells = groups.astype(np.int32) * 4 + cell_of(case, flagged)
-        counts = np.bincount(cells, minlength=4 * size)
+        cells = groups.astype(np.int16) * 4 + cell_of(case, flagged)
+        counts = counted(cells, 4 * size)
         if design.simple:
             totals = counts.astype(float)
             covariance = products = np.diag(totals)

@@ -1,10 +1,12 @@
 """How the rows were sampled, and what that does to the variance of a total."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import summed
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,14 @@ class Design:
             strata=None if self.strata is None else self.strata[rows],
         )
 
-    def weighted(self, values: Floats | None) -> Floats | None:
-        if self.weights is None or values is None:
-            return values if self.weights is None else self.weights
-        return self.weights * values
+    def weighted(self, values: Any) -> Floats | None:
+        if values is None:
+            return self.weights
+        return np.asarray(values if self.weights is None else self.weights * values)
 
-    def totals(self, cells: Ints, size: int, values: Floats | None = None) -> Floats:
+    def totals(self, cells: Ints, size: int, values: Floats | Bools | None = None) -> Floats:
         """The weighted sum of `values`, or of 1, in each cell."""
-        return np.bincount(cells, self.weighted(values), size).astype(float)
+        return summed(lambda part, own: np.bincount(part, own, size), cells, self.weighted(values))
 
     def products(self, cells: Ints, size: int, values: Floats | None = None) -> Floats:
         """The sum over units of the product of their totals, for each pair of cells."""
@@ -87,8 +89,13 @@ class Design:
 
     def _products(self, cells: Ints, size: int, values: Floats | None) -> Floats:
         if self.clusters is None:
-            squares = np.bincount(cells, None if values is None else values**2, size)
-            return np.diag(squares.astype(float))
+            return np.diag(
+                summed(
+                    lambda part, own: np.bincount(part, own if own is None else own**2, size),
+                    cells,
+                    values,
+                )
+            )
         from scipy.sparse import csr_array
 
         filled = np.ones(len(cells)) if values is None else values

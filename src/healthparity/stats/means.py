@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import counted, mapped
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, Spread, linearised
 from healthparity.stats.intervals import critical
@@ -14,8 +15,9 @@ def mean_level(metric: str, values: Floats, groups: Ints, size: int, design: Des
     """The mean of something signed, such as an error, with a t interval."""
     totals = design.totals(groups, size)
     mean = ratio(design.totals(groups, size, values), totals)
-    spread = linearised(design, groups, (values - mean[groups]) / totals[groups], size)
-    return with_t_interval(metric, mean, spread, np.bincount(groups, minlength=size))
+    influence = mapped(lambda own, group: (own - mean[group]) / totals[group], values, groups)
+    spread = linearised(design, groups, influence, size)
+    return with_t_interval(metric, mean, spread, counted(groups, size))
 
 
 def with_t_interval(metric: str, estimate: Floats, spread: Spread, n: Ints) -> Estimates:
@@ -30,14 +32,17 @@ def mean_amount(metric: str, values: Floats, groups: Ints, size: int, design: De
 
 
 def ratio_of_totals(
-    metric: str, top: Floats, bottom: Floats, groups: Ints, size: int, design: Design
+    metric: str, top: Floats | Bools, bottom: Floats, groups: Ints, size: int, design: Design
 ) -> Estimates:
     """One total over another, from the same rows, so that the two are paired."""
     below = design.totals(groups, size, bottom)
     estimate = ratio(design.totals(groups, size, top), below)
-    influence = (top - np.nan_to_num(estimate)[groups] * bottom) * ratio(1.0, below, 0)[groups]
+    known, scale = np.nan_to_num(estimate), ratio(1.0, below, 0)
+    influence = mapped(
+        lambda a, b, group: (a - known[group] * b) * scale[group], top, bottom, groups
+    )
     spread = linearised(design, groups, influence, size)
-    level = with_t_interval(metric, estimate, spread, np.bincount(groups, minlength=size))
+    level = with_t_interval(metric, estimate, spread, counted(groups, size))
     return replace(as_amount(level), undefined="nothing to divide by")
 
 

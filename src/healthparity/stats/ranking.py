@@ -73,6 +73,6 @@ class Ranking:
         for span in (self.span(group, case=False), self.span(group, case=True)):
             above = span.stop - span.start - np.searchsorted(self.scores[span], cuts)
             if values is not None:
-                above = np.append(0, np.cumsum(values[span][::-1]))[above]
+                above = np.cumulative_sum(values[span][::-1], include_initial=True)[above]
             sums.append(above)
         return np.array(sums, dtype=float)

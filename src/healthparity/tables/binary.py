@@ -107,7 +107,7 @@ def _stated(
 
 def _coded(found: Labels, coding: dict[str, bool]) -> Binary:
     lookup = np.array([*(coding[folded(name)] for name in found.names), False])
-    return Binary(lookup.take(found.codes), found.codes >= 0, coding)
+    return Binary(lookup[found.codes], found.codes >= 0, coding)
 
 
 def _typed(name: str) -> str:

@@ -108,7 +108,7 @@ def labels(table: Table, column: str, most: int | None = None, *, markers: bool 
         [shown[key] for key in order],
         places
         if (lookup[:-1] == np.arange(len(keys))).all() and places.max() < len(keys)
-        else lookup.take(places),
+        else lookup[places],
     )
 
 

@@ -1,5 +1,6 @@
 """Both kinds of rule for one attribute, with what the search can say about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,13 +47,13 @@ class Chosen:
         ]
         return pl.DataFrame(rows)
 
-    def shortfalls(self) -> list[Finding]:
+    def shortfalls(self, rules: Sequence[str] = RULES) -> list[Finding]:
         findings = []
         criterion, margin = (
             self.goal.criterion.replace("-", " "),
             f"{100 * self.margin:.3g}-point margin",
         )
-        for rule in (rule for rule in RULES if not self.meets(rule)):
+        for rule in (rule for rule in rules if not self.meets(rule)):
             best = self.search.best(rule, self.margin)
             strict = (
                 f" The best that meets it finds {best.sensitivity:.0%} of cases and clears "

@@ -206,8 +206,8 @@ def calibration_line(scores: Floats, case: Bools) -> tuple[float, float]:
     cases = case.sum()
     targets = np.where(case, (cases + 1) / (cases + 2), 1 / (len(case) - cases + 2))
     fit = logistic_line(scores, targets) if np.ptp(scores) else None
-    if fit and fit[1] > 0:
-        return float(fit[0]), float(fit[1])
+    if fit and fit.slope > 0:
+        return fit.intercept, fit.slope
     # The scores tell nothing. They keep their order, as a score is never flipped.
     slope = 0.01 / (scores.std() or 1)
     return float(logit(case.mean()) - slope * scores.mean()), float(slope)

@@ -1,0 +1,35 @@
+"""Work on long arrays a block at a time, so that temporaries stay small and in the cache."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.parallel import batches
+
+_ROWS = 1 << 16
+Column = NDArray[Any] | None
+
+
+def _cut(columns: tuple[Column, ...], rows: slice) -> list[Column]:
+    return [None if column is None else column[rows] for column in columns]
+
+
+def mapped(function: Callable[..., Any], first: NDArray[Any], *others: Column) -> Floats:
+    """A function of each row."""
+    values = np.empty(len(first))
+    for rows in batches(len(first), _ROWS):
+        values[rows] = function(*_cut((first, *others), rows))
+    return values
+
+
+def summed(function: Callable[..., Any], first: NDArray[Any], *others: Column) -> Floats:
+    """The total of a function that adds over rows."""
+    blocks = batches(len(first), _ROWS) or [slice(0)]
+    return np.asarray(sum(function(*_cut((first, *others), rows)) for rows in blocks), dtype=float)
+
+
+def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
+    return summed(lambda part: np.bincount(part, minlength=size), cells).astype(np.int64)
