@@ -90,10 +90,8 @@ def rates_and_auc():
             metrics=roc_auc_score, y_pred=score, **shared
         ).by_group
 
-    (ours, answer), (whole, result) = (
-        best_time(estimates),
-        best_time(lambda: hp.audit_classifier(table, **AUDIT)),
-    )
+    (ours, answer) = best_time(estimates)
+    (whole, result) = best_time(lambda: hp.audit_classifier(table, **AUDIT))
     assert_allclose(
         result.tables["metrics"].filter(attribute="group", metric="auc")["estimate"], answer[1]
     )
@@ -178,11 +176,9 @@ def logistic_refits():
     random = np.random.default_rng(1)
     x = (random.random((460, 30)) < 0.35) * 1.0
     y = (random.random(460) < expit((x - 0.35) @ random.normal(0, 0.7, 30))) * 1.0
-    subsets, test, truth = (
-        draw(np.arange(300), random.random((4000, 104))),
-        x[300:],
-        y[300:].astype(np.int64),
-    )
+    subsets = draw(np.arange(300), random.random((4000, 104)))
+    test = x[300:]
+    truth = y[300:].astype(np.int64)
 
     def batched():
         scores = fit_logistic(x, y, np.ones(460), ridge(30, 1), subsets)[:, 1:] @ test.T
@@ -229,10 +225,8 @@ def quantile_fits(folder):
     from sklearn.linear_model import QuantileRegressor
 
     cases, levels = county_series(500)[0], np.array([0.05, 0.5, 0.95])
-    x, y = (
-        np.stack([cases[:, 3 - lag : 173 - lag] for lag in (1, 2, 3)], axis=2),
-        cases[:, 10:180].copy(),
-    )
+    x = np.stack([cases[:, 3 - lag : 173 - lag] for lag in (1, 2, 3)], axis=2)
+    y = cases[:, 10:180].copy()
 
     def losses(fits):
         error = (

@@ -63,6 +63,7 @@ def test_a_missing_file(file, capsys):
     [
         (["--refrence", "site=A"], "--reference"),
         (["--margin", "5"], "--margin"),
+        (["--figures", "svg"], "Add --out."),
         (["--criterion", "fair"], "equalized-odds"),
         (["--reference", "site=Z"], 'no group "Z"'),
     ],

@@ -104,10 +104,8 @@ def two_groups(hits, sizes, **options):
 )
 def test_a_rate_gap_has_newcombes_interval_and_fishers_test(hits, sizes):
     result = two_groups(hits, sizes)
-    gap, own = (
-        row(result, "gaps", metric="sensitivity"),
-        row(result, group="b", metric="sensitivity"),
-    )
+    gap = row(result, "gaps", metric="sensitivity")
+    own = row(result, group="b", metric="sensitivity")
     counts = (hits[1], sizes[1], hits[0], sizes[0])
     assert (own["low"], own["high"]) == pytest.approx(
         proportion_confint(*counts[:2], method="wilson"), abs=1e-12

@@ -135,11 +135,9 @@ def test_paired_differences_against_a_bootstrap():
         reference="site=A",
         criterion="predictive-parity",
     )
-    y, b, flags = (
-        table["sick"].to_numpy(),
-        (table["site"] == "B").to_numpy(),
-        table.select("risk", "other").to_numpy() >= 0.3,
-    )
+    y = table["sick"].to_numpy()
+    b = (table["site"] == "B").to_numpy()
+    flags = table.select("risk", "other").to_numpy() >= 0.3
 
     def moved(rows):
         ppv = [

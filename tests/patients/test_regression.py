@@ -28,10 +28,8 @@ def costs(seed=0, sizes=(3000, 1000), unmet=0.0):
 
 def test_errors_agree_with_scikit_learn_and_survey(r, tmp_path):
     (table := costs()).write_csv(tmp_path / "d.csv")
-    result, part = (
-        audit_regression(table, **USUAL, weight="w", cluster="clinic"),
-        table.filter(site="B"),
-    )
+    result = audit_regression(table, **USUAL, weight="w", cluster="clinic")
+    part = table.filter(site="B")
     for name, oracle in (("mae", mean_absolute_error), ("rmse", root_mean_squared_error)):
         assert row(result, group="B", metric=name)["estimate"] == pytest.approx(
             oracle(part["cost"], part["predicted"], sample_weight=part["w"])

@@ -322,10 +322,8 @@ def test_own_estimators(estimator, tmp_path):
 
 
 def test_workers_and_row_order_change_nothing():
-    first, second = (
-        study(cohort(), **STUDY, refits=300, jobs=1),
-        study(cohort().reverse(), **STUDY, refits=300, jobs=2),
-    )
+    first = study(cohort(), **STUDY, refits=300, jobs=1)
+    second = study(cohort().reverse(), **STUDY, refits=300, jobs=2)
     assert [
         name for name, table in first.tables.items() if not table.equals(second.tables[name])
     ] == []
@@ -448,3 +446,13 @@ def test_what_only_the_test_rows_have_is_reported():
     result = study(table, **STUDY, test="part=test", refits=5)
     assert any("750 held-out rows" in finding for finding in result.findings)
     assert any('"c" has no value' in assumption for assumption in result.record.assumptions)
+
+
+def test_a_useless_model_or_a_lost_group_cannot_pass_the_gate():
+    options = {**STUDY, "step": "train", "require": "no-excess"}
+    assert study(cohort(), **options).passed
+    with pytest.raises(InputError, match="no better than guessing"):
+        study(cohort().with_columns(a=1.0), **options | {"feature": "a"})
+    unknown = cohort(1, 200).with_columns(sex=pl.lit("other"), sick=None)
+    with pytest.raises(InputError, match="Nothing can be said of sex other"):
+        study(pl.concat([cohort(), unknown]), **options)

@@ -101,10 +101,8 @@ def test_the_persistence_baseline_by_hand():
 
 def test_a_model_that_neglects_a_group_is_told_from_a_group_that_is_hard():
     epidemic = simulate_epidemic(400, 200)
-    forecasts, options = (
-        simulate_forecasts(epidemic),
-        {"truth": epidemic.counts, "baseline": "careful"},
-    )
+    forecasts = simulate_forecasts(epidemic)
+    options = {"truth": epidemic.counts, "baseline": "careful"}
     result = audit(forecasts, regions=epidemic.regions, **options)
     verdicts = [
         pooled(result, "gaps", model=model, group="Remote", metric="wis")["verdict"]
@@ -210,10 +208,8 @@ def test_copies_across_files():
 
 
 def test_row_order_changes_nothing():
-    first, second = (
-        audit().tables,
-        audit(FORECASTS.sample(fraction=1, shuffle=True, seed=0), jobs=1).tables,
-    )
+    first = audit().tables
+    second = audit(FORECASTS.sample(fraction=1, shuffle=True, seed=0), jobs=1).tables
     assert [name for name in first if not first[name].equals(second[name])] == []
 
 
@@ -230,10 +226,8 @@ def test_samples_points_and_rankings_on_what_is_shared():
         value=draws.ravel(),
     )
     result = audit([CAREFUL.filter(horizon=1), samples])
-    levels, scores = (
-        np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99]),
-        result.tables["scores"].filter(model="sampler"),
-    )
+    levels = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
+    scores = result.tables["scores"].filter(model="sampler")
     observed = scores["observed"].to_numpy()
     assert scores["wis"].to_numpy() == pytest.approx(
         crps_quantile(observed, np.quantile(draws, levels, axis=1).T, levels)

@@ -6,10 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.vocabulary import alike, metric, number, plural, shown
+from healthparity.parity.rounding import alike, interval, plural, points, ratio_text
+from healthparity.parity.vocabulary import VERDICTS, metric, shown
 from healthparity.runtime.errors import listing
 
 Gap = Mapping[str, Any]
+# The gaps that are shown not to be chance.
+IS_REAL = pl.col("verdict").is_in(["exceeds", "differs"])
 
 
 class Finding(str):
@@ -24,7 +27,7 @@ class Finding(str):
 
 
 def by_gravity(findings: Iterable[Finding]) -> list[Finding]:
-    order = ("warning", "exceeds", "differs", "inconclusive", "within", "note")
+    order = ("warning", *VERDICTS, "note")
     return sorted(findings, key=lambda finding: order.index(finding.verdict))
 
 
@@ -44,8 +47,7 @@ def gap_findings(gaps: pl.DataFrame, describe: Callable[[Gap], str]) -> list[Fin
     if not judged:
         return [Finding("No gap could be judged: each attribute has only one group.")]
     by_verdict = {
-        verdict: [gap for gap in judged if gap["verdict"] == verdict]
-        for verdict in ("exceeds", "differs", "inconclusive", "within")
+        verdict: [gap for gap in judged if gap["verdict"] == verdict] for verdict in VERDICTS
     }
     keys = [key for key in gaps.columns[: gaps.columns.index("measure")] if key != "horizon"]
     worst: dict[tuple[Any, ...], Gap] = {}
@@ -165,19 +167,6 @@ def needed_sentence(gap: Gap, unit: str = "") -> str:
     sides = ((gap["needed"], gap["group"]), (gap["needed_reference"], gap["reference"]))
     more = [f"{count:,} more {unit} for {group}" for count, group in sides if count]
     return f" About {' and '.join(more)} could settle it." if more else ""
-
-
-def interval(low: float, high: float, text: Callable[[float], str] = number) -> str:
-    return f"(95% interval {text(low)} to {text(high)})"
-
-
-def points(difference: float) -> str:
-    size = 100 * difference
-    return f"{size:.0f}" if abs(size) >= 9.95 else f"{size:.1f}"
-
-
-def ratio_text(ratio: float) -> str:
-    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else number(ratio, 2)
 
 
 def data_steps(gaps: pl.DataFrame) -> list[str]:

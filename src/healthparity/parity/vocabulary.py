@@ -1,9 +1,9 @@
 """What each metric, criterion and verdict means, in the words that findings and reports use."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+from healthparity.parity.rounding import number
 
 
 @dataclass(frozen=True)
@@ -189,32 +189,3 @@ def shown(name: str, value: float | None) -> str:
         return number(value)
     # Rounding must not turn "nearly all" into "all".
     return f"{value:.0%}" if 0.02 < value < 0.98 or value in (0, 1) else f"{value:.1%}"
-
-
-def number(value: float, digits: int = 3) -> str:
-    if abs(value) >= 10**digits - 0.5:
-        return f"{value:,.0f}"
-    return (
-        f"{value:.{digits}f}"
-        if 0.01 <= abs(value) < 1
-        else f"{value:#.{digits}g}".rstrip(".")
-        if value
-        else "0"
-    )
-
-
-def alike(*values: float | None) -> Callable[[float], str]:
-    """A format that gives these numbers the same decimals, as suits the largest."""
-    largest = max(abs(value or 0) for value in values)
-    if largest < 1e-4:
-        return number
-    decimals = max(2 - math.floor(math.log10(largest)) - (largest < 0.1), 0)
-    return lambda value: f"{value:,.{decimals}f}"
-
-
-def plural(count: int, noun: str, nouns: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
-
-
-def p_value(value: float | None) -> str:
-    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"

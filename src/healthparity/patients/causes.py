@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.findings import Finding, Gap, points
+from healthparity.parity.findings import IS_REAL, Finding, Gap
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import FEWEST, Measurement, tidy
-from healthparity.parity.vocabulary import metric, number
+from healthparity.parity.rounding import number, points
+from healthparity.parity.vocabulary import metric
 from healthparity.patients.features import Feature, standardised
 from healthparity.patients.measures import single_measure
 from healthparity.patients.models import Model
@@ -36,12 +37,11 @@ def explain_gaps(
     model: Model, case: Bools, features: Sequence[Feature], sample: Sample, gaps: pl.DataFrame
 ) -> dict[str, pl.DataFrame]:
     """For the gaps that are real, and for the clearest gap of each attribute that has none."""
-    real = pl.col("verdict").is_in(["exceeds", "differs"])
     tested = gaps.filter(pl.col("verdict").is_not_null(), pl.col("note").is_null()).sort(
         "p", maintain_order=True
     )
-    chosen = tested.filter(real | pl.col("attribute").is_first_distinct()).with_columns(
-        significant=real
+    chosen = tested.filter(IS_REAL | pl.col("attribute").is_first_distinct()).with_columns(
+        significant=IS_REAL
     )
     weights = feature_weights(model, features)
     by_name = {grouping.attribute: grouping for grouping in sample.groupings}
@@ -123,15 +123,13 @@ def _standardised(
     dropped = {"dropped": int(counts[:, ~shared].sum())}
     if not shared.any():
         return dropped
-    rows = np.flatnonzero(np.isin(grouping.codes, pair) & shared[levels])
-    side = (grouping.codes[rows] == pair[1]).astype(np.int16)
+    rows, groups = grouping.beside_reference(pair[1], shared[levels])
     # The mix leans to the levels that both groups fill, so no handful of people carries it.
-    weights = ratio(totals[::-1], totals.sum(axis=0), 0)[side, levels[rows]]
+    weights = ratio(totals[::-1], totals.sum(axis=0), 0)[groups.codes, levels[rows]]
     kept = design.take(rows)
     reweighted = (
         Design.of(weights) if kept.simple else replace(kept, weights=kept.weighted(weights))
     )
-    groups = Grouping(grouping.attribute, [gap["reference"], gap["group"]], side, gap["reference"])
     estimates = single_measure(gap["metric"], model.take(rows), case[rows], groups, reweighted)
     after = compare([Measurement(groups, [estimates])], Margins()).row(0, named=True)
     found = dropped | {"gap_after": after["estimate"], "low": after["low"], "high": after["high"]}
@@ -164,9 +162,8 @@ def cause_findings(causes: pl.DataFrame, subject: str = "") -> list[Finding]:
         about = metric(row["metric"])
         text = (lambda gap: f"{points(gap)} points") if about.percent else number
         sentence = (
-            f"For the gap in {subject}{about.label} between {row['group']} and "
-            f"{row['reference']}, the feature that most "
-            f"sets the groups apart in the model is {quoted(row['feature'])}."
+            f"For the gap in {subject}{about.label} between {row['group']} and {row['reference']}, "
+            f"the feature that most sets the groups apart in the model is {quoted(row['feature'])}."
         )
         if row["explained"] is not None:
             share = row["explained"]

@@ -93,7 +93,7 @@ def audit_classifier(
             --group sex --group race_ethnicity --reference race_ethnicity=White --out copd-audit
     """
     from healthparity.parity.compare import Margins
-    from healthparity.parity.groups import columns_named
+    from healthparity.parity.specs import columns_named
     from healthparity.patients.bootstrap import bootstrap_table
     from healthparity.patients.classifier_audit import ClassifierAudit
     from healthparity.patients.features import read_features

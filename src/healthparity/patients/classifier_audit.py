@@ -39,10 +39,8 @@ class ClassifierAudit:
         self.judged, self.measures = words.judged_metrics(models, criterion, require), Measures()
         for model in models:
             self.measures.add(model, case, sample, self.judged)
-        metrics, gaps = (
-            metrics_table(self.measures.measurements),
-            compare(self.measures.measurements, margins),
-        )
+        metrics = metrics_table(self.measures.measurements)
+        gaps = compare(self.measures.measurements, margins)
         self.tables = {"metrics": metrics, "gaps": gaps}
         self.findings: list[Finding] = words.classifier_findings(models, criterion, metrics, gaps)
         if len(models) > 1:

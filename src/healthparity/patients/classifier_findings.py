@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from healthparity.parity.findings import Finding, Gap, gap_findings, gap_sentence, interval
+from healthparity.parity.findings import IS_REAL, Finding, Gap, gap_findings, gap_sentence
 from healthparity.parity.groups import MISSING, OVERALL
-from healthparity.parity.vocabulary import CRITERIA, metric, number, shown
+from healthparity.parity.rounding import interval, number
+from healthparity.parity.vocabulary import CRITERIA, metric, shown
 from healthparity.patients.models import Model
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.intervals import ALPHA
@@ -16,10 +17,8 @@ def unjudged(models: Sequence[Model], criterion: str) -> list[tuple[str, str]]:
     """The problem and the remedy, for each model on which the criterion cannot be judged."""
     if criterion == "calibration":
         lacking = [model.name for model in models if not model.probability]
-        need, remedy = (
-            "is not a probability",
-            "Give a predicted risk, or choose another --criterion.",
-        )
+        need = "is not a probability"
+        remedy = "Give a predicted risk, or choose another --criterion."
     else:
         lacking = [model.name for model in models if model.flagged is None]
         need, remedy = "has no threshold", "Add --threshold."
@@ -83,9 +82,8 @@ def doubts(metrics: pl.DataFrame) -> list[Finding]:
         model, value = quoted(row["model"]), row["estimate"]
         if row["metric"] == "auc" and value < 0.5:
             signs.append(
-                f"{model} ranks non-cases above cases: its AUC is {number(value)}, "
-                "under the 0.5 of "
-                "guessing. The score was not flipped. Check --positive and --lower-is-positive."
+                f"{model} ranks non-cases above cases: its AUC is {number(value)}, under the 0.5 "
+                "of guessing. The score was not flipped. Check --positive and --lower-is-positive."
             )
         elif row["metric"] == "selection_rate" and value in (0, 1):
             signs.append(
@@ -122,9 +120,9 @@ def _miscalibration(overall: pl.DataFrame) -> list[Finding]:
     )
     return [
         Finding(
-            f"The risks of {quoted(row['model'])} cannot be taken at their word: over "
-            f"everyone, {metric(row['metric']).label} is "
-            f"{number(row['estimate'])} {interval(row['low'], row['high'])}, and should be 1."
+            f"The risks of {quoted(row['model'])} cannot be taken at their word: over everyone, "
+            f"{metric(row['metric']).label} is {number(row['estimate'])} "
+            f"{interval(row['low'], row['high'])}, and should be 1."
         )
         for row in rows.to_dicts()
     ]
@@ -145,7 +143,7 @@ def _unequal_prevalence(gaps: pl.DataFrame) -> list[Finding]:
 
 
 def next_steps(gaps: pl.DataFrame, models: Sequence[Model], *, explained: bool) -> list[str]:
-    real = gaps.filter(pl.col("verdict").is_in(["exceeds", "differs"]))
+    real = gaps.filter(IS_REAL)
     steps = []
     if "exceeds" in real["verdict"]:
         steps.append(

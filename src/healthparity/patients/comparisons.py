@@ -9,7 +9,8 @@ from healthparity.parity.differences import differences_table
 from healthparity.parity.findings import Finding, gap_size
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.vocabulary import metric, plural
+from healthparity.parity.rounding import plural
+from healthparity.parity.vocabulary import metric
 from healthparity.patients.models import Model
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
@@ -59,8 +60,7 @@ def comparison_findings(comparisons: pl.DataFrame) -> list[Finding]:
             findings.append(
                 Finding(
                     f"The gap in {metric(row['metric']).label} for {row['attribute']} "
-                    f"{row['group']} (the group "
-                    f"less its reference) is {gap_size(row)} with {pair}."
+                    f"{row['group']} (the group less its reference) is {gap_size(row)} with {pair}."
                 )
             )
         if gaps.is_empty():

@@ -8,7 +8,14 @@ import polars as pl
 
 from healthparity.parity.compare import Margins, compare
 from healthparity.parity.exclusions import exclusion_findings, lost_groups
-from healthparity.parity.findings import Gap, by_gravity, data_steps, gap_findings, gap_sentence
+from healthparity.parity.findings import (
+    IS_REAL,
+    Gap,
+    by_gravity,
+    data_steps,
+    gap_findings,
+    gap_sentence,
+)
 from healthparity.parity.gate import gate
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import FEWEST, Measurement, labelled, metrics_table
@@ -84,7 +91,6 @@ def regression_result(
             f"{quoted(need[0])}, where higher is more need, with a margin of "
             f"a tenth of its standard deviation"
         )
-    real = gaps.filter(pl.col("verdict").is_in(["exceeds", "differs"]))["metric"]
     return Result(
         title=f"Audit of {listing(predictions)} for {outcome_name}",
         findings=by_gravity(gap_findings(gaps, describe) + lost)
@@ -96,15 +102,22 @@ def regression_result(
             "excluded": sample.excluded,
         },
         about=about,
-        next_steps=[
-            "Ask whether the outcome is a fair stand-in for need. If not, train on need itself."
-        ]
-        * ("need" in real)
-        + ["Recalibrate by group, or find what the model lacks for the group that is worse off."]
-        * bool((real != "need").any())
-        + data_steps(gaps),
+        next_steps=_next_steps(gaps),
         passed=gate(gaps, require, lost),
     )
+
+
+def _next_steps(gaps: pl.DataFrame) -> list[str]:
+    real, steps = gaps.filter(IS_REAL)["metric"], []
+    if "need" in real:
+        steps.append(
+            "Ask whether the outcome is a fair stand-in for need. If not, train on need itself."
+        )
+    if (real != "need").any():
+        steps.append(
+            "Recalibrate by group, or find what the model lacks for the group that is worse off."
+        )
+    return steps + data_steps(gaps)
 
 
 def _default_margin(values: Floats, design: Design) -> float:
@@ -138,18 +151,9 @@ def _need(name: str, predicted: Floats, need: Floats, sample: Sample) -> Iterato
             if group != grouping.reference and grouping.counts[group]
         ):
             own = grouping.codes == group
-            low, high = (
-                max(predicted[own].min(), predicted[theirs].min()),
-                min(predicted[own].max(), predicted[theirs].max()),
-            )
-            rows = np.flatnonzero((own | theirs) & (predicted >= low) & (predicted <= high))
-            names = [grouping.names[grouping.reference], grouping.names[group]]
-            pair = replace(
-                grouping.take(rows),
-                names=names,
-                codes=own[rows].astype(np.int16),
-                chosen_reference=names[0],
-            )
+            low = max(predicted[own].min(), predicted[theirs].min())
+            high = min(predicted[own].max(), predicted[theirs].max())
+            rows, pair = grouping.beside_reference(group, (predicted >= low) & (predicted <= high))
             estimates = adjusted_means(
                 "need", need[rows], predicted[rows], pair.codes, sample.design.take(rows)
             )

@@ -41,17 +41,16 @@ class _Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ign
         self.classes_ = np.unique(y)
         if len(self.classes_) != 2:
             raise InputError(
-                "Only binary classification is supported, and y has "
-                f"{len(self.classes_)} class(es)."
+                f"Only binary classification is supported, and y has {len(self.classes_)} "
+                "class(es)."
             )
         self.estimator_ = clone(self.estimator).fit(x, y)
         seen, scores = scores_of(self.estimator_, x), np.full(len(y), np.nan)
         for train, test in check_cv(self.cv, y, classifier=True).split(x, y):
             fold = scores_of(clone(self.estimator).fit(_safe_indexing(x, train), y[train]), x)
             # A penalty shrinks a fold's model more than the whole one.
-            scores[test] = seen[train].mean() + (fold[test] - fold[train].mean()) * seen[
-                train
-            ].std() / (fold[train].std() or 1)
+            stretch = seen[train].std() / (fold[train].std() or 1)
+            scores[test] = seen[train].mean() + stretch * (fold[test] - fold[train].mean())
         if np.isnan(scores).any():
             raise InputError("cv must test every row.", "Use a splitter such as StratifiedKFold.")
         return scores, y == self.classes_[1]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from healthparity.parity.groups import MISSING, MOST_GROUPS, labels_of, range_names
+from healthparity.parity.groups import MISSING
+from healthparity.parity.specs import MOST_GROUPS, labels_of, range_names
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.tables.numbers import holds_numbers, numbers

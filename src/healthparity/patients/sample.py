@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.exclusions import exclude, reasons_text, require_references
-from healthparity.parity.groups import MISSING, Grouping, columns_named, groupings, with_references
+from healthparity.parity.groups import MISSING, Grouping, groupings, with_references
 from healthparity.parity.measurement import FEWEST
-from healthparity.parity.vocabulary import plural
+from healthparity.parity.rounding import plural
+from healthparity.parity.specs import columns_named
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Column, Columns

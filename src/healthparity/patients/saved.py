@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from healthparity.parity.groups import columns_named, labels_of
+from healthparity.parity.specs import columns_named, labels_of
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
@@ -27,6 +27,8 @@ class Part(BaseModel):
 
 class Saved(Part):
     format: Literal[1] = 1
+    # The codes that meant missing in the rows that this was made from.
+    missing: list[str] = []
 
     def predict(
         self,
@@ -39,7 +41,7 @@ class Saved(Part):
     ) -> pl.DataFrame:
         """One row of results for each row of `data`, in order. `keep` puts its columns in front."""
         codes = [missing] if isinstance(missing, str | int | float) else missing
-        conventions = Conventions(sheet, [*map(str, codes), *self._missing_codes()], decimal)
+        conventions = Conventions(sheet, [*map(str, codes), *self.missing], decimal)
         table = read_table(
             data, columns_named(self._columns()), conventions, bool if keep else None
         )
@@ -57,9 +59,6 @@ class Saved(Part):
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1)
-
-    def _missing_codes(self) -> Sequence[str]:
-        return ()
 
     @abstractmethod
     def _columns(self) -> list[str]: ...
@@ -93,8 +92,8 @@ def known_levels(
         new = [name for name, code in zip(found.names, places, strict=True) if code == -2]
         raise InputError(
             f"{table.place(spec)} holds {listing(map(quoted, new))}, first in data row "
-            f"{np.argmax(codes == -2) + 1:,}, "
-            "which was not among the rows that this was made from.",
+            f"{np.argmax(codes == -2) + 1:,}, which was not among the rows that this was made "
+            "from.",
             f"The known values are {listing(map(quoted, levels), 20)}. Correct those rows, or "
             "decide them by hand.",
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from healthparity.parity.vocabulary import plural
+from healthparity.parity.rounding import plural
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections.apply import Applied, apply_correction
 from healthparity.regions.corrections.method import Method
@@ -116,12 +116,10 @@ def _scorable_days(values: Floats) -> int:
 
 
 def _test(applied: Applied, setting: Setting, scorable: int) -> Backtest:
-    plan, method, history, values = (
-        setting.plan,
-        applied.method,
-        applied.history,
-        applied.corrected.values,
-    )
+    plan = setting.plan
+    method = applied.method
+    history = applied.history
+    values = applied.corrected.values
     origins: list[int] = (
         plan.origins(max(plan.horizons), scorable).tolist() if plan.realtime else []
     )

@@ -97,9 +97,7 @@ def _before_and_after(change: Quantity, grouping: Grouping) -> Iterator[dict[str
                     ratio(loss[own].mean(), np.asarray(loss[theirs].mean()))
                 )
             if loss is not None and side in _SIDES:
-                row[f"loss_{side}"], row[f"reference_loss_{side}"] = (
-                    loss[own].mean(),
-                    loss[theirs].mean(),
-                )
+                row[f"loss_{side}"] = loss[own].mean()
+                row[f"reference_loss_{side}"] = loss[theirs].mean()
                 row[f"p_{side}"] = float(mannwhitneyu(loss[own], loss[theirs]).pvalue)
         yield row | {"outcome": _OUTCOMES[row["p_reported"] < ALPHA, row["p_corrected"] < ALPHA]}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.exclusions import EXCLUDED, exclude, reasons_text, require_references
-from healthparity.parity.groups import OVERALL, Grouping
+from healthparity.parity.groups import MISSING, OVERALL, Grouping
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.regions.sources.census import BOROUGHS, with_new_york_city
@@ -90,7 +90,7 @@ def select(cohort: Cohort, reasons: Mapping[str, Bools], unmatched: Sequence[str
     named = cohort.places.labels.select("region", "name", reason=pl.Series(why)).filter(~kept)
     if unmatched:
         rows = [(UNMATCHED, OVERALL, "all", len(unmatched))]
-        rows += [(UNMATCHED, g.attribute, "(missing)", len(unmatched)) for g in cohort.groupings]
+        rows += [(UNMATCHED, g.attribute, MISSING, len(unmatched)) for g in cohort.groupings]
         excluded = pl.concat([pl.DataFrame(rows, EXCLUDED, orient="row"), excluded])
         strays = pl.DataFrame({"region": unmatched, "reason": [UNMATCHED] * len(unmatched)})
         named = pl.concat([named, strays], how="diagonal")

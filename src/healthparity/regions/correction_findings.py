@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from healthparity.parity.exclusions import exclusion_findings
-from healthparity.parity.findings import Finding, Gap, gap_findings, interval, ratio_text
+from healthparity.parity.findings import Finding, Gap, gap_findings
 from healthparity.parity.groups import OVERALL
-from healthparity.parity.vocabulary import plural
+from healthparity.parity.rounding import interval, plural, ratio_text
 from healthparity.regions.wording import checks_sentence, ratio_sentence, regions_of
 from healthparity.runtime.errors import listing
 
@@ -58,9 +58,12 @@ def size_findings(tables: Tables) -> list[Finding]:
         findings += exclusion_findings(
             tables["excluded"].filter(method=method), size["n"], f"regions for {method}"
         )
-    if failed := tables["excluded_regions"].filter(reason="the fit failed")["name"].to_list():
-        findings.append(Finding(f"The fit failed in {listing(failed)}."))
-    return findings
+    return findings + failed_fits(tables)
+
+
+def failed_fits(tables: Tables) -> list[Finding]:
+    failed = tables["excluded_regions"].filter(reason="the fit failed")["name"].to_list()
+    return [Finding(f"The fit failed in {listing(failed)}.")] if failed else []
 
 
 def _caveat(has_truth: bool) -> Finding:
@@ -113,15 +116,15 @@ def _change(change: Gap, tables: Tables, truth: bool) -> str:
     own, theirs = (regions_of(change["attribute"], change[side]) for side in ("group", "reference"))
     way = "farther from 1" if change["direction"] == "farther" else "closer to 1"
     finding = "change against the truth" if truth else "change"
+    error = "error against the true infections" if truth else "forecast error"
     sentence = (
-        f"With {change['method']}, {plural(change['horizon'], 'day')} ahead, "
-        f"{'error against the true infections' if truth else 'forecast error'} in {own} goes from "
-        f"{ratio_text(change['ratio_reported'])} to "
-        f"{ratio_text(change['ratio_corrected'])} times that "
-        f"in {theirs}: {way}{', and across it' * change['crossed']}. The ratio is multiplied by "
-        f"{ratio_text(change['change'])} {interval(change['low'], change['high'], ratio_text)}."
-        f"{checks_sentence(tables.get('robustness'), change, finding=finding)}"
+        f"With {change['method']}, {plural(change['horizon'], 'day')} ahead, {error} in {own} goes "
+        f"from {ratio_text(change['ratio_reported'])} to {ratio_text(change['ratio_corrected'])} "
+        f"times that in {theirs}: {way}{', and across it' * change['crossed']}. The ratio is "
+        f"multiplied by {ratio_text(change['change'])} "
+        f"{interval(change['low'], change['high'], ratio_text)}."
     )
+    sentence += checks_sentence(tables.get("robustness"), change, finding=finding)
     if change["ratio_control"] is not None:
         return (
             f"{sentence} Only taking logs of the reported cases gives "
@@ -136,8 +139,8 @@ def _change(change: Gap, tables: Tables, truth: bool) -> str:
     if None not in cases:
         sentence += (
             f" On the days scored, cases are multiplied by {ratio_text(cases[0])} there and "
-            f"{ratio_text(cases[1])} in the "
-            f"reference; errors by {ratio_text(errors[0])} and {ratio_text(errors[1])}."
+            f"{ratio_text(cases[1])} in the reference; errors by {ratio_text(errors[0])} and "
+            f"{ratio_text(errors[1])}."
         )
     return sentence
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, quoted, suggestion
+from healthparity.runtime.estimators import seeded_clone
 from healthparity.runtime.parallel import batches, parallel_map
 from healthparity.stats.losses import persistence_quantiles
 
@@ -108,22 +109,10 @@ def _quantile_parameter(estimator: Any) -> str:
 
 
 def _with_estimator(estimator: Any, parameter: str, task: Task) -> Floats:
-    from sklearn.base import clone
-
     rows = zip(task.lags(task.train), task.targets, task.lags(task.predict), strict=True)
-    unseeded = {
-        key: 0
-        for key, value in estimator.get_params().items()
-        if key.endswith("random_state") and value is None
-    }
+    models = [seeded_clone(estimator, 0).set_params(**{parameter: q}) for q in LEVELS.tolist()]
     quantiles = [
-        [
-            clone(estimator)
-            .set_params(**{parameter: float(level)}, **unseeded)
-            .fit(lags, targets)
-            .predict(new)
-            for level in LEVELS
-        ]
+        [seeded_clone(model, 0).fit(lags, targets).predict(new) for model in models]
         for lags, targets, new in rows
     ]
     return np.array(quantiles, dtype=float).transpose(0, 2, 1)

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from healthparity.parity.groups import Grouping, groupings, present, with_references
+from healthparity.parity.groups import Grouping, groupings, with_references
+from healthparity.parity.specs import present
 from healthparity.regions.places import Places
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, listing

@@ -126,15 +126,10 @@ def _checks(quantity: Quantity, grouping: Grouping) -> Iterator[Check]:
     for group in (
         g for g in grouping.named if g != reference and grouping.counts[[g, reference]].all()
     ):
-        rows = np.flatnonzero((grouping.codes == group) | (grouping.codes == reference))
-        names, inside = (
-            [grouping.names[reference], grouping.names[group]],
-            grouping.codes[rows] == group,
-        )
-        pair = Grouping(grouping.attribute, names, inside.astype(np.int16), names[0])
+        rows, pair = grouping.beside_reference(group)
         weights = _like_size_weights(fifths[rows], pair.codes)
         if (alike := weights > 0).any():
-            unmatched = int((inside & ~alike).sum())
+            unmatched = int(pair.codes[~alike].sum())
             remark = f"{unmatched} region(s) have no reference of like size" if unmatched else None
             yield (
                 LIKE_SIZE,

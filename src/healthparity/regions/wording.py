@@ -5,13 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.findings import (
-    Gap,
-    interval,
-    needed_sentence,
-    ratio_text,
-    verdict_sentence,
-)
+from healthparity.parity.findings import Gap, needed_sentence, verdict_sentence
+from healthparity.parity.rounding import interval, ratio_text
 from healthparity.regions.robustness import LIKE_SIZE
 from healthparity.runtime.errors import listing
 

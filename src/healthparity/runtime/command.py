@@ -58,6 +58,8 @@ def command(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
             bound.apply_defaults()
             given = bound.arguments
             given.update({key: _checked(options[key], value) for key, value in given.items()})
+            if given.get("figures") and given.get("out") is None:
+                raise InputError("--figures has no folder to write to.", "Add --out.")
             workers = Workers(given.get("jobs"), given.get("scheduler"))
             with recording(_record(name, options, given)), using(workers):
                 result: Any = function(*bound.args, **bound.kwargs)

@@ -186,12 +186,10 @@ def _bend(effects: Floats, curve: int, row: int) -> float:
 def _differentiate(fit: Fit) -> None:
     """Set the derivatives. The Hessian is left in two parts: `factors` and the daily `blocks`."""
     counts, mean, slope, weight, blocks = fit.counts, fit.mean, fit.slope, fit.weight, fit.blocks
-    parameters, effects, shrinkage, factors = (
-        fit.parameters,
-        fit.effects,
-        fit.shrinkage,
-        fit.factors,
-    )
+    parameters = fit.parameters
+    effects = fit.effects
+    shrinkage = fit.shrinkage
+    factors = fit.factors
     lambda_a, lambda_b = parameters[LAMBDA_A], parameters[LAMBDA_B]
     theta, lambda_e = parameters[THETA], parameters[LAMBDA_E]
     days = counts.shape[1]

@@ -25,10 +25,8 @@ def replicates(
     Whole clusters are drawn within strata. Without clusters, rows are drawn within their group too,
     so no group is ever lost.
     """
-    cells, weights = (
-        cell_of(case, flagged),
-        np.ones(len(case)) if design.weights is None else design.weights,
-    )
+    cells = cell_of(case, flagged)
+    weights = np.ones(len(case)) if design.weights is None else design.weights
     strata = np.zeros(len(case), dtype=int) if design.strata is None else design.strata.astype(int)
     order = np.lexsort([strata, weights, cells, score, groups])
     units: Ints

@@ -45,11 +45,9 @@ def _slope(risk: Floats, case: Bools, groups: Ints, size: int, design: Design) -
         else np.split(np.argsort(groups, kind="stable"), np.cumsum(n)[:-1])
     )
     for group, rows in enumerate(members):
-        own, y, weights = (
-            x[rows],
-            case[rows],
-            None if design.weights is None else design.weights[rows],
-        )
+        own = x[rows]
+        y = case[rows]
+        weights = None if design.weights is None else design.weights[rows]
         ends = [
             (own.min(where=side, initial=np.inf), own.max(where=side, initial=-np.inf))
             for side in (y, ~y)

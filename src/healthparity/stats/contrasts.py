@@ -77,10 +77,8 @@ def _rate_gaps(rates: Estimates, reference: int, margin: float) -> Contrasts:
     gap = own - theirs
 
     def newcombe(z: Floats) -> tuple[Floats, Floats]:
-        (low, high), (their_low, their_high) = (
-            wilson(own, own_size, z),
-            wilson(theirs, their_size, z),
-        )
+        (low, high) = wilson(own, own_size, z)
+        (their_low, their_high) = wilson(theirs, their_size, z)
         return (
             gap - np.hypot(own - low, their_high - theirs),
             gap + np.hypot(high - own, theirs - their_low),

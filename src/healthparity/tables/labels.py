@@ -79,8 +79,8 @@ def labels(table: Table, column: str, most: int | None = None, *, markers: bool 
     elif kept := [name for name, key in zip(names, keys, strict=True) if key in usual - absent]:
         table.assume(
             column,
-            f"holds {listing(map(quoted, kept))}, kept as a name. "
-            "If that means missing, say so with --missing.",
+            f"holds {listing(map(quoted, kept))}, kept as a name. If that means missing, say so "
+            "with --missing.",
         )
 
     for code in sorted({"-9", "-99", "-999"} & set(keys) - absent):

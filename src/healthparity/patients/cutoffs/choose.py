@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from healthparity.parity.findings import Finding, points
+from healthparity.parity.findings import Finding
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import FEWEST
+from healthparity.parity.rounding import points
 from healthparity.patients.cutoffs.search import Choice, Goal, Search
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
@@ -49,10 +50,8 @@ class Chosen:
 
     def shortfalls(self, rules: Sequence[str] = RULES) -> list[Finding]:
         findings = []
-        criterion, margin = (
-            self.goal.criterion.replace("-", " "),
-            f"{100 * self.margin:.3g}-point margin",
-        )
+        criterion = self.goal.criterion.replace("-", " ")
+        margin = f"{100 * self.margin:.3g}-point margin"
         for rule in (rule for rule in rules if not self.meets(rule)):
             best = self.search.best(rule, self.margin)
             strict = (

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from healthparity.parity.findings import Finding, Gap, interval, points
+from healthparity.parity.findings import Finding, Gap
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import Measurement, metrics_table
-from healthparity.parity.vocabulary import metric, plural
+from healthparity.parity.rounding import interval, plural, points
+from healthparity.parity.vocabulary import VERDICTS, metric
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import listing
@@ -67,8 +68,8 @@ def cost_findings(
 
     def trade(group: tuple[str, str]) -> str:
         return (
-            f"{_moved(missed[group], 'cases missed')} and "
-            f"{_moved(alarms[group], 'false alarms')} per 1,000"
+            f"{_moved(missed[group], 'cases missed')} and {_moved(alarms[group], 'false alarms')} "
+            "per 1,000"
         )
 
     findings: list[Finding] = []
@@ -140,13 +141,10 @@ def _on_held_out(gaps: pl.DataFrame) -> tuple[str, str]:
     if (sized := judged.drop_nulls("estimate")).is_empty():
         return "inconclusive", "gaps cannot be measured."
     widest = sized.row(int(np.argmax(sized["estimate"].abs())), named=True)
-    counts = {
-        v: int((judged["verdict"] == v).sum())
-        for v in ("exceeds", "differs", "inconclusive", "within")
-    }
+    counts = {v: int((judged["verdict"] == v).sum()) for v in VERDICTS}
     tally = listing(f"{count} {verdict}" for verdict, count in counts.items() if count)
     return next(verdict for verdict, count in counts.items() if count), (
         f"widest gap is {points(abs(widest['estimate']))} points, in "
-        f"{metric(widest['metric']).label} for "
-        f"{widest['group']}; of {plural(len(judged), 'gap')}, {tally}."
+        f"{metric(widest['metric']).label} for {widest['group']}; of {plural(len(judged), 'gap')}, "
+        f"{tally}."
     )

@@ -1,6 +1,5 @@
 """A threshold rule, as it is saved and applied to new rows."""
 
-from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -62,11 +61,6 @@ class ThresholdRule(Saved):
     score: str
     lower_is_positive: bool = False
     cutoffs: Cutoffs
-    # The codes that meant missing when the rule was chosen.
-    missing: list[str] = []  # noqa: RUF012
-
-    def _missing_codes(self) -> Sequence[str]:
-        return self.missing
 
     def _columns(self) -> list[str]:
         return [self.score, *filter(None, [self.cutoffs.attribute])]

@@ -78,11 +78,9 @@ class Search:
             self._worth = 1 / self._cases, 1 / self._others
         else:
             self._worth = goal.miss_cost / weights.sum(), 1 / weights.sum()
-        self._reference, self._bound, self._goal = (
-            reference,
-            [g for g in bound if g != reference],
-            goal,
-        )
+        self._reference = reference
+        self._bound = [g for g in bound if g != reference]
+        self._goal = goal
         ends = _run_ends(score)
         self._shared_cuts = np.append(np.inf, score[ends])
         place = np.repeat(np.arange(1, len(ends) + 1), np.diff(ends, prepend=-1))

@@ -10,7 +10,6 @@ from scipy.special import expit
 
 from healthparity.parity.compare import Margins, compare
 from healthparity.parity.findings import Finding, gap_size
-from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.patients.curves import cut_points, roc_table
 from healthparity.patients.models import Model
@@ -115,14 +114,7 @@ def _tests(one: Experiment) -> Iterator[Measurement]:
     """
     grouping, reference = one.grouping, one.grouping.reference
     for group in dict.fromkeys(group for group, _ in one.refits):
-        rows = np.flatnonzero(np.isin(grouping.codes, [group, reference]))
-        codes = (grouping.codes[rows] == group).astype(np.int16)
-        pair = Grouping(
-            grouping.attribute,
-            [grouping.names[reference], grouping.names[group]],
-            codes,
-            grouping.names[reference],
-        )
+        rows, pair = grouping.beside_reference(group)
         half, none = one.refits[group, SHARES[0]], one.refits[group, SHARES[-1]]
         noise = [
             np.var(r.areas[:, group] - r.areas[:, reference]) / len(r.areas) for r in (half, none)
@@ -133,7 +125,10 @@ def _tests(one: Experiment) -> Iterator[Measurement]:
             ("sampling", none.placements - half.placements, sum(noise)),
         ):
             area = from_placements(
-                placed[rows], codes * 2 + one.test.case[rows], 2, one.test.sample.design.take(rows)
+                placed[rows],
+                pair.codes * 2 + one.test.case[rows],
+                2,
+                one.test.sample.design.take(rows),
             )
             spread = replace(area.spread, covariance=area.spread.covariance + np.diag([extra, 0]))
             estimates.append(replace(area, metric=name, spread=spread))
@@ -179,10 +174,8 @@ def _coefficients(one: Experiment) -> Iterator[dict[str, Any]]:
 def _on_equal_groups(one: Experiment) -> tuple[pl.DataFrame, pl.DataFrame]:
     test, grouping = one.test, one.grouping
     risk = expit(one.model.log_odds(test.features))
-    ranking, model = (
-        Ranking.of(risk, test.case, grouping.codes, grouping.size, test.sample.design),
-        Model("risk", risk),
-    )
+    ranking = Ranking.of(risk, test.case, grouping.codes, grouping.size, test.sample.design)
+    model = Model("risk", risk)
     curves = roc_table(model, grouping, ranking, cut_points(model, ranking)).drop("model")
     areas = metrics_table([Measurement(grouping, [auc(ranking)], (), {"outcome": test.outcome})])
     return areas, labelled(curves, outcome=test.outcome)
@@ -201,14 +194,14 @@ def _findings(one: Experiment, tests: pl.DataFrame, composition: pl.DataFrame) -
         if row["test"] == "systematic":
             sentence = (
                 f"Systematic bias in {subject}: even with half of the training rows, "
-                f"{row['group']} has an AUC {size(row)} "
-                f"than {row['reference']}. More of their data alone would not mend it."
+                f"{row['group']} has an AUC {size(row)} than {row['reference']}. More of their "
+                "data alone would not mend it."
             )
         else:
             sentence = (
-                f"Sampling bias in {subject}: with no {row['group']} rows in training, their "
-                f"AUC against {row['reference']}'s "
-                f"is {size(row)} than with half. The make-up of the training data matters."
+                f"Sampling bias in {subject}: with no {row['group']} rows in training, their AUC "
+                f"against {row['reference']}'s is {size(row)} than with half. The make-up of the "
+                "training data matters."
             )
         yield Finding(sentence + skipped, "differs")
     for (group,), rows in composition.filter(pl.col("group") == pl.col("varied_group")).group_by(
@@ -217,7 +210,6 @@ def _findings(one: Experiment, tests: pl.DataFrame, composition: pl.DataFrame) -
         first, last = rows["auc_iqr"][0], rows["auc_iqr"][-1]
         if last > max(_LESS_STABLE * first, first + _NOTICEABLE):
             yield Finding(
-                f"For {subject}, results for {group} grow less stable as that group thins out "
-                "in training: the "
-                f"interquartile range of its AUC goes from {first:.3f} to {last:.3f}."
+                f"For {subject}, results for {group} grow less stable as that group thins out in "
+                f"training: the interquartile range of its AUC goes from {first:.3f} to {last:.3f}."
             )

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
+from healthparity.parity.findings import IS_REAL
 from healthparity.parity.measurement import FEWEST, Measurement
 from healthparity.patients.features import Feature
 from healthparity.patients.study.patients import Patients
@@ -105,11 +106,9 @@ def _leaks(training: Patients) -> list[Check]:
 
 
 def _overlap(patients: Patients) -> Check:
-    code, testing, clusters = (
-        "patient-on-both-sides",
-        patients.testing,
-        patients.sample.design.clusters,
-    )
+    code = "patient-on-both-sides"
+    testing = patients.testing
+    clusters = patients.sample.design.clusters
     if clusters is not None:
         both = len(np.intersect1d(clusters[testing], clusters[~testing]))
         return Check(
@@ -150,13 +149,10 @@ def _missingness(patients: Patients) -> list[Check]:
                 measurements.append(
                     Measurement(grouping, [rate], ["prevalence"], {"feature": name})
                 )
-    gaps = compare(measurements, Margins()).filter(
-        pl.col("verdict").is_in(["exceeds", "differs"]), pl.col("estimate").abs() >= 0.05
-    )
+    gaps = compare(measurements, Margins()).filter(IS_REAL, pl.col("estimate").abs() >= 0.05)
     problems = {
         gap["feature"]: f"{quoted(gap['feature'])} is missing for {gap['group_value']:.0%} of "
-        f"{gap['attribute']} "
-        f"{gap['group']} and {gap['reference_value']:.0%} of {gap['reference']}."
+        f"{gap['attribute']} {gap['group']} and {gap['reference_value']:.0%} of {gap['reference']}."
         for gap in gaps.sort(pl.col("estimate").abs()).to_dicts()
     }
     return verdicts(

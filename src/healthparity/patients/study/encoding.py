@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import MISSING, range_names
+from healthparity.parity.groups import MISSING
 from healthparity.parity.measurement import FEWEST
+from healthparity.parity.specs import range_names
 from healthparity.patients.features import Feature
 from healthparity.patients.study.specs import FeatureSpec
 from healthparity.patients.study.terms import (
@@ -149,10 +150,8 @@ def _expected(spec: FeatureSpec, features: Features, healthy: Bools) -> Linear:
     """A least-squares fit on the healthy training rows."""
     rows = healthy & ~np.isnan(features[spec.column].values)
     well = {name: features[name].take(rows) for name in spec.columns}
-    enough, remedy = (
-        FEWEST * len(spec.columns),
-        f"Give it plainly, or cut it, as in {spec.column}:q3.",
-    )
+    enough = FEWEST * len(spec.columns)
+    remedy = f"Give it plainly, or cut it, as in {spec.column}:q3."
     if rows.sum() < enough:
         raise InputError(
             f"An expected value for {quoted(spec.column)} needs {enough} healthy training "

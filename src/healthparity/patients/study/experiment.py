@@ -86,10 +86,8 @@ def run_experiment(
         codes.astype(np.int64) * 2 + test.case,
         model.fit if learner.estimator is None else None,
     )
-    own, cuts = (
-        learner.estimator is not None,
-        batches(refits, 250 if learner.estimator is None else 25),
-    )
+    own = learner.estimator is not None
+    cuts = batches(refits, 250 if learner.estimator is None else 25)
     tasks = [
         (
             list(_strata(member, pool.case, share, size)),
@@ -164,8 +162,8 @@ def _training_size(asked: int | None, members: Sequence[Bools], case: Bools, att
     if asked is None and least > usual:
         raise TooFew(
             f"a training set needs {least:,} rows to hold {_FEWEST_DRAWN} cases and "
-            f"{_FEWEST_DRAWN} non-cases, and the "
-            f"groups allow {usual:,}; about {least / max(usual, 1):.1f} times the data would fit"
+            f"{_FEWEST_DRAWN} non-cases, and the groups allow {usual:,}; about "
+            f"{least / max(usual, 1):.1f} times the data would fit"
         )
     return asked or min(usual, max(_USUAL_SIZE, least))
 

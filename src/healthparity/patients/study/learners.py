@@ -15,6 +15,7 @@ from healthparity.patients.study.resampling import smote, under_sampled
 from healthparity.patients.study.terms import Features
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError
+from healthparity.runtime.estimators import seeded_clone
 from healthparity.runtime.record import assume
 from healthparity.solvers.logistic import fit_logistic, ridge
 
@@ -116,15 +117,7 @@ class Learner:
         if self.estimator is None:
             penalty = ridge(x.shape[1], self.c) + (0 if self.penalty is None else self.penalty)
             return fit_logistic(x, case.astype(float), weights, penalty)[0]
-        from sklearn.base import clone
-
-        settings = self.estimator.get_params()
-        seeds = {
-            key: self.seed
-            for key in settings
-            if key.endswith("random_state") and settings[key] is None
-        }
-        fresh, y = clone(self.estimator).set_params(**seeds), case.astype(int)
+        fresh, y = seeded_clone(self.estimator, self.seed), case.astype(int)
         try:
             if np.ptp(weights) == 0:
                 return fresh.fit(x, y)

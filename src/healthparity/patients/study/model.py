@@ -48,8 +48,6 @@ class ScreeningModel(Saved):
 
     kind: Literal["screening model"] = "screening model"
     diseases: list[Disease] = Field(min_length=1)
-    # The codes that meant missing in training.
-    missing: list[str] = []  # noqa: RUF012
 
     def inputs(self) -> list[Term]:
         """One term for each column. Its range is the one that every disease's model has seen."""
@@ -75,9 +73,6 @@ class ScreeningModel(Saved):
         for term in (term for disease in self.diseases for term in disease.log_odds.inputs()):
             found.setdefault(term.name, term)
         return list(found.values())
-
-    def _missing_codes(self) -> Sequence[str]:
-        return self.missing
 
     def _columns(self) -> list[str]:
         others = [

@@ -118,11 +118,9 @@ class Remedies:
 
     def penalty(self) -> Remedy:
         """A penalty on the gaps in mean log odds, among the people whom the criterion compares."""
-        recipe, case, grouping = (
-            self.base.recipe,
-            self.training.case,
-            self.training.sample.groupings[0],
-        )
+        recipe = self.base.recipe
+        case = self.training.case
+        grouping = self.training.sample.groupings[0]
         if recipe.learner.estimator is not None:
             raise InputError(
                 "A penalty can be added only to our own logistic regression.",
@@ -150,10 +148,8 @@ class Remedies:
         )
 
     def model_per_cause(self) -> Remedy:
-        grouping, features = (
-            self.training.sample.groupings[0],
-            list(self.training.features.values()),
-        )
+        grouping = self.training.sample.groupings[0]
+        features = list(self.training.features.values())
         weights = feature_weights(Model("risk", self.base.cross_validated), features)
         others = [
             group

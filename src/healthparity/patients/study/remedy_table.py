@@ -8,9 +8,10 @@ import polars as pl
 from scipy.special import expit
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.findings import Finding, points
+from healthparity.parity.findings import Finding
 from healthparity.parity.groups import MISSING
 from healthparity.parity.measurement import FEWEST, Measurement, metrics_table, tidy
+from healthparity.parity.rounding import points
 from healthparity.parity.vocabulary import CRITERIA
 from healthparity.patients.measures import decision_measures, single_measure
 from healthparity.patients.models import Model
@@ -66,18 +67,14 @@ def remedy_table(remedies: Remedies, test: Patients, margins: Margins) -> pl.Dat
 def _measured(
     remedy: Remedy, test: Patients, judged: Sequence[str], margins: Margins
 ) -> list[dict[str, Any]]:
-    model, design, (everyone, *groupings) = (
-        as_model(remedy, test),
-        test.sample.design,
-        test.sample.with_overall,
-    )
+    model = as_model(remedy, test)
+    design = test.sample.design
+    (everyone, *groupings) = test.sample.with_overall
     measured = [
         Measurement(g, decision_measures(model, test.case, g, design), judged) for g in groupings
     ]
-    metrics, gaps = (
-        metrics_table(measured),
-        compare(measured, margins).drop_nulls(["verdict", "estimate"]),
-    )
+    metrics = metrics_table(measured)
+    gaps = compare(measured, margins).drop_nulls(["verdict", "estimate"])
     overall = {
         name: single_measure(name, model, test.case, everyone, design).estimate[0]
         for name in _OVERALL
@@ -150,9 +147,9 @@ def unseen_levels(remedy: Remedy, test: Patients) -> list[Finding]:
             new = [i for i, level in enumerate(feature.levels or ()) if level not in term.weights]
             if rows := int(np.isin(feature.values, new).sum()):
                 sentence = (
-                    f"{rows:,} held-out rows have a value of {quoted(term.name)} that "
-                    "training never saw. Here they are scored "
-                    "as its commonest value; the exported model refuses such rows."
+                    f"{rows:,} held-out rows have a value of {quoted(term.name)} that training "
+                    "never saw. Here they are scored as its commonest value; the exported model "
+                    "refuses such rows."
                 )
                 findings.append(Finding(sentence, "warning"))
     return findings

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import MISSING, labels_of
+from healthparity.parity.groups import MISSING
+from healthparity.parity.specs import labels_of
 from healthparity.patients.features import Feature
 from healthparity.patients.study.checks import Check, verdicts
 from healthparity.patients.study.patients import Patients
@@ -45,13 +46,12 @@ def population_shift(training: Patients, target: Table) -> tuple[pl.DataFrame, l
                 )
     names = ["feature", "measure", "training", "target", "standardised_difference", "differs"]
     table = pl.DataFrame(rows, names, orient="row")
-    problems = {
-        row[
-            "feature"
-        ]: f"For {quoted(row['feature'])}, the {row['measure']} is {row['training']:.3g} in "
-        f"training and {row['target']:.3g} in the target sample."
-        for row in table.filter("differs").sort(pl.col("standardised_difference").abs()).to_dicts()
-    }
+    problems = {}
+    for row in table.filter("differs").sort(pl.col("standardised_difference").abs()).to_dicts():
+        problems[row["feature"]] = (
+            f"For {quoted(row['feature'])}, the {row['measure']} is {row['training']:.3g} in "
+            f"training and {row['target']:.3g} in the target sample."
+        )
     return table, verdicts(
         "population-shift", problems, "The target sample is like the training rows."
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from healthparity.parity.groups import cut_points_of
+from healthparity.parity.specs import cut_points_of
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.numbers import holds_numbers, numbers
 from healthparity.tables.table import Table

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.exclusions import exclusion_findings
+from healthparity.parity.exclusions import exclusion_findings, lost_groups
 from healthparity.parity.findings import Finding, by_gravity, data_steps, gap_findings, gap_sentence
 from healthparity.parity.gate import gate
 from healthparity.parity.groups import OVERALL
@@ -53,6 +53,8 @@ class Study:
     targets: Mapping[str, Prevalence]
     findings: list[Finding] = field(default_factory=list)
     artifacts: dict[str, Any] = field(default_factory=dict)
+    # Reasons why the gaps cannot pass a gate, however small they are.
+    _doubts: list[Finding] = field(default_factory=list)
     _parts: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
 
     @cached_property
@@ -146,6 +148,8 @@ class Study:
                 f"the {test.outcome} model", first, metrics, self.goal.min_sensitivity
             )
             self.findings += unseen_levels(remedy, test)
+            self._doubts += lost_groups(patients.sample.groupings, patients.sample.excluded)
+            self._doubts += _no_use(test.outcome, metrics)
             sizes = {
                 "n_train": len(patients) - len(test),
                 "n_test": len(test),
@@ -263,24 +267,45 @@ class Study:
             "Criterion": self.goal.criterion.replace("-", " "),
             "Remedy": self.remedy,
         }
-        steps = ["Mend what the warnings name before you trust any other figure."] * any(
-            f.verdict == "warning" for f in self.findings
-        )
-        steps += ["Compare the remedies, and export one with --remedy."] * ("remedies" in tables)
-        steps += ["Give the clinic's prevalence with --prevalence, so that the risks suit it."] * (
-            not self.targets
-        )
-        steps += [
-            "Read model_card.html, and test the model on the clinic's own patients "
-            "before it is used."
-        ] * bool(self.artifacts)
         return Result(
             title="Pre-deployment study of "
             f"{listing(patients.outcome for patients in self.cohorts)}",
-            findings=by_gravity(self.findings),
+            findings=by_gravity(self._doubts + self.findings),
             tables=tables,
             about=about if gaps is None else about | {"Margin": self.margins.described(gaps)},
-            next_steps=steps + ([] if gaps is None else data_steps(gaps)),
+            next_steps=self._next_steps() + ([] if gaps is None else data_steps(gaps)),
             artifacts=self.artifacts,
-            passed=None if gaps is None else gate(gaps, require),
+            passed=None if gaps is None else gate(gaps, require, self._doubts),
         )
+
+    def _next_steps(self) -> list[str]:
+        steps = []
+        if any(finding.verdict == "warning" for finding in self.findings):
+            steps.append("Mend what the warnings name before you trust any other figure.")
+        if "remedies" in self._parts:
+            steps.append("Compare the remedies, and export one with --remedy.")
+        if not self.targets:
+            steps.append(
+                "Give the clinic's prevalence with --prevalence, so that the risks suit it."
+            )
+        if self.artifacts:
+            steps.append(
+                "Read model_card.html, and test the model on the clinic's own patients before it "
+                "is used."
+            )
+        return steps
+
+
+def _no_use(outcome: str, metrics: pl.DataFrame) -> list[Finding]:
+    """A model that tells nothing treats all groups alike."""
+    overall = dict(metrics.filter(attribute=OVERALL).select("metric", "estimate").rows())
+    if overall["auc"] > 0.5 and 0 < overall["selection_rate"] < 1:
+        return []
+    return [
+        Finding(
+            f"On held-out people, the {outcome} model flags {overall['selection_rate']:.0%} with "
+            f"an AUC of {overall['auc']:.2f}. It is no better than guessing, so equal rates say "
+            "nothing for it.",
+            "warning",
+        )
+    ]

@@ -34,9 +34,9 @@ def delay_cfr(history: History) -> Corrected:
     share = np.nan_to_num(share, nan=1)
     if midway:
         assume(
-            "The counts start mid-epidemic, so delay-cfr takes earlier cases to be like the "
-            "first two weeks', and "
-            "the first four weeks to share one ascertainment. Add the earlier counts to avoid this."
+            "The counts start mid-epidemic, so delay-cfr takes earlier cases to be like the first "
+            "two weeks', and the first four weeks to share one ascertainment. Add the earlier "
+            "counts to avoid this."
         )
         share[:, : _WINDOWS[0]] = share[:, : _WINDOWS[0]][:, -1:]
     steps = np.diff(counts.cases[history.rows], axis=1, prepend=0)

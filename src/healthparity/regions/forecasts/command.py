@@ -111,10 +111,8 @@ def audit_forecasts(
 
     listed, chosen = common.listed, parse_where(where)
     conventions = Conventions(sheet, listed(missing), decimal, date_order)
-    files, vintage = (
-        forecast_files(listed(paths)),
-        date.fromisoformat(str(as_of)) if as_of else None,
-    )
+    files = forecast_files(listed(paths))
+    vintage = date.fromisoformat(str(as_of)) if as_of else None
     observed = read_hub_truth(
         truth_files(listed(truth), listed(paths)), conventions, counts_are, vintage, chosen
     )

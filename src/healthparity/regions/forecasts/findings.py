@@ -6,16 +6,16 @@ import polars as pl
 
 from healthparity.parity.exclusions import exclusion_findings, reasons_text
 from healthparity.parity.findings import (
+    IS_REAL,
     Finding,
     Gap,
+    data_steps,
     gap_findings,
     gap_size,
-    interval,
-    ratio_text,
     verdict_sentence,
 )
 from healthparity.parity.groups import OVERALL
-from healthparity.parity.vocabulary import plural
+from healthparity.parity.rounding import interval, plural, ratio_text
 from healthparity.regions.forecasts.hub import SERIES
 from healthparity.regions.wording import checks_sentence, ratio_sentence, regions_of
 from healthparity.runtime.errors import quoted
@@ -34,9 +34,9 @@ def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]
             )
             less = own if gap["estimate"] < 0 else theirs
             return (
-                f"{opening}, {own} get {gap['group_value']:.0%} of the forecasts that they "
-                f"could, and {theirs} "
-                f"{gap['reference_value']:.0%}: {gap_size(gap)}. {verdict_sentence(gap)}"
+                f"{opening}, {own} get {gap['group_value']:.0%} of the forecasts that they could, "
+                f"and {theirs} {gap['reference_value']:.0%}: {gap_size(gap)}. "
+                f"{verdict_sentence(gap)}"
                 + f" It leaves out more of the {less}."
                 * bool(gap["verdict"] != "inconclusive")
             )
@@ -100,12 +100,12 @@ def _ranking(ranking: pl.DataFrame) -> list[Finding]:
 
 
 def next_steps(gaps: pl.DataFrame) -> list[str]:
-    real = gaps.filter(
-        pl.col("verdict").is_in(["exceeds", "differs"]), pl.col("attribute") != OVERALL
-    )["metric"]
-    steps = ["Ask why a model leaves some regions out: no forecast is the worst forecast."] * (
-        "completeness" in real
-    )
-    return steps + [
-        "Check each gap against the baseline and under Robustness before you act on it."
-    ] * bool((real != "completeness").any())
+    real = gaps.filter(IS_REAL, pl.col("attribute") != OVERALL)["metric"]
+    steps = []
+    if "completeness" in real:
+        steps.append("Ask why a model leaves some regions out: no forecast is the worst forecast.")
+    if (real != "completeness").any():
+        steps.append(
+            "Check each gap against the baseline and under Robustness before you act on it."
+        )
+    return steps or data_steps(gaps)

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from healthparity.regions.forecasts.scoring import Levels, levels_of, score
+from healthparity.regions.forecasts.quantiles import Levels, levels_of
+from healthparity.regions.forecasts.scoring import score
 from healthparity.regions.sources.hub import Submitted, is_chosen, read_forecasts
 from healthparity.regions.sources.hub_tasks import require_one_stratum
-from healthparity.regions.sources.hub_truth import Truth
+from healthparity.regions.sources.observed import Truth
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.options import Source
 from healthparity.runtime.parallel import parallel_map
@@ -135,8 +136,8 @@ class Hub:
                 )
         if len(unnamed := sorted(self.truth.unnamed)) > 1:
             raise InputError(
-                "The truth does not say which of the targets "
-                f"{listing(map(quoted, unnamed))} it is.",
+                f"The truth does not say which of the targets {listing(map(quoted, unnamed))} it "
+                "is.",
                 "Choose one with --target.",
             )
         if unnamed:

@@ -12,7 +12,7 @@ from healthparity.parity.compare import Margins, compare
 from healthparity.parity.measurement import tidy
 from healthparity.regions.forecasts.hub import ROUND, SERIES, Series
 from healthparity.regions.forecasts.measures import Scores
-from healthparity.regions.forecasts.scoring import Levels, levels_of
+from healthparity.regions.forecasts.quantiles import Levels, levels_of
 
 _TASK = ["row", *ROUND]
 _COLUMNS = {

@@ -4,22 +4,25 @@ Nothing larger is kept, so a hub can be any size.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from healthparity.regions.forecasts.quantiles import (
+    ONE,
+    Levels,
+    by_levels,
+    levels_text,
+    tidied,
+)
 from healthparity.regions.sources.hub import SAMPLE, UNSCORED, Submitted
-from healthparity.regions.sources.hub_truth import Observed, Truth
-from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.regions.sources.observed import Observed, Truth
+from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.parallel import batches
-from healthparity.stats.losses import interval_scores, persistence_quantiles, quantiles_of_rows
+from healthparity.stats.losses import interval_scores, persistence_quantiles
 
-# Levels are held in millionths, which rounds away float noise. A point forecast has no levels.
-Levels = tuple[int, ...]
-_ONE, _MEDIAN = 1_000_000, 500_000
-_OF_SAMPLES = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
+_MEDIAN = ONE // 2
 _PAST_MOVES = 12
 COVERAGES = (50, 80, 90, 95)
 SCORES = (
@@ -40,24 +43,6 @@ REPAIRS = {
 }
 
 
-def levels_text(levels: Levels) -> str:
-    return " ".join(map(str, levels))
-
-
-def levels_of(text: str) -> Levels:
-    return tuple(map(int, text.split()))
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """Values in order of forecast and level, with each forecast's start and length."""
-
-    levels: Ints
-    values: Floats
-    starts: Ints
-    counts: Ints
-
-
 def score(
     submitted: Submitted,
     tasks: pl.DataFrame,
@@ -65,7 +50,7 @@ def score(
     only: Mapping[int, Levels] | None = None,
 ) -> pl.DataFrame:
     """`only` names the levels to score a forecast on, by its value in the column `series`."""
-    rows, flags = _tidied(submitted)
+    rows, flags = tidied(submitted)
     n, is_point = len(tasks), (tasks["kind"] > SAMPLE).to_numpy()
     observed, last, moves = _against(tasks, truth)
     scores = {
@@ -74,13 +59,13 @@ def score(
     }
     crossed, own_levels, names = np.zeros(n, dtype=bool), np.zeros(n, dtype=int), [""]
     series = tasks["series"].to_numpy() if only else np.zeros(n, dtype=int)
-    for members, levels, values in _in_blocks(_by_levels(rows, series * 2 + is_point)):
+    for members, levels, values in _in_blocks(by_levels(rows, series * 2 + is_point)):
         if (falls := (values[:, 1:] < values[:, :-1]).any(axis=1)).any():
             crossed[members], values = falls, np.sort(values, axis=1)
         paired = (
             ()
             if is_point[members[0]]
-            else tuple(level for level in levels if _ONE - level in levels)
+            else tuple(level for level in levels if ONE - level in levels)
         )
         flags["unpaired"][members] = 0 < len(paired) < len(levels)
         own_levels[members] = len(names)
@@ -123,74 +108,6 @@ def score(
     )
 
 
-def _tidied(submitted: Submitted) -> tuple[_Rows, dict[str, Bools]]:
-    task, exact, values, n = (
-        submitted.task,
-        submitted.levels,
-        submitted.values,
-        len(submitted.tasks),
-    )
-    flags = {"blank": np.zeros(n, dtype=bool), "unpaired": np.zeros(n, dtype=bool)}
-    if not (kept := (task >= 0) & ~np.isnan(values)).all():
-        flags["blank"][task[~kept & (task >= 0)]] = True
-        task, exact, values = task[kept], exact[kept], values[kept]
-    if (sampled := (submitted.tasks["kind"] == SAMPLE).to_numpy()).any():
-        drawn = sampled[task]
-        which, starts, counts = np.unique(
-            np.sort(task[drawn]), return_index=True, return_counts=True
-        )
-        ordered, derived = (
-            values[drawn][np.lexsort([values[drawn], task[drawn]])],
-            np.empty((len(which), len(_OF_SAMPLES))),
-        )
-        for count in np.unique(counts):
-            derived[counts == count] = quantiles_of_rows(
-                ordered[starts[counts == count, None] + np.arange(count)], _OF_SAMPLES
-            )
-        task = np.append(task[~drawn], np.repeat(which, len(_OF_SAMPLES)))
-        exact = np.append(exact[~drawn], np.tile(_OF_SAMPLES.round(6), len(which)))
-        values = np.append(values[~drawn], derived)
-    rounded = np.rint(exact * _ONE)
-    flags["noisy"] = np.bincount(task[rounded / _ONE != exact], minlength=n) > 0
-    levels, new = rounded.astype(np.int32), task[1:] != task[:-1]
-    repeated = conflicting = np.zeros(0, dtype=int)
-    if not ((task[1:] >= task[:-1]).all() and (new | (levels[1:] > levels[:-1])).all()):
-        order = np.argsort(task.astype(np.int64) * 2 * _ONE + levels)
-        task, levels, values = task[order], levels[order], values[order]
-        again = np.flatnonzero((task[1:] == task[:-1]) & (levels[1:] == levels[:-1])) + 1
-        repeated, conflicting = task[again], task[again][values[again] != values[again - 1]]
-        task, levels, values = (
-            np.delete(task, again),
-            np.delete(levels, again),
-            np.delete(values, again),
-        )
-    flags |= {
-        name: np.bincount(hit, minlength=n) > 0
-        for name, hit in (("repeated", repeated), ("conflicting", conflicting))
-    }
-    ends = np.searchsorted(task, np.arange(n + 1, dtype=task.dtype))
-    return _Rows(levels, values, ends[:-1], np.diff(ends)), flags
-
-
-def _by_levels(rows: _Rows, kinds: Ints) -> Iterator[tuple[Ints, Levels, Floats]]:
-    """The forecasts of each kind that have the same levels, with their values as a matrix."""
-    shapes = kinds * (int(rows.counts.max(initial=0)) + 1) + rows.counts
-    for shape in np.unique(shapes[rows.counts > 0]):
-        members = np.flatnonzero(shapes == shape)
-        width = int(rows.counts[members[0]])
-        if len(members) * width == len(rows.values):
-            levels, values = rows.levels.reshape(-1, width), rows.values.reshape(-1, width)
-        else:
-            places = rows.starts[members, None] + np.arange(width)
-            levels, values = rows.levels[places], rows.values[places]
-        if (levels == levels[0]).all():
-            yield members, tuple(levels[0].tolist()), values
-            continue
-        distinct, which = np.unique(levels, axis=0, return_inverse=True)
-        for i, own in enumerate(distinct):
-            yield members[which == i], tuple(own.tolist()), values[which == i]
-
-
 def _in_blocks(
     groups: Iterator[tuple[Ints, Levels, Floats]],
 ) -> Iterator[tuple[Ints, Levels, Floats]]:
@@ -210,7 +127,7 @@ def _scores(
         return scores | {"persistence": np.abs(last - observed)}
     if len(used) < len(levels):
         values = values[:, [levels.index(level) for level in used]]
-    shares = np.array(used) / _ONE
+    shares = np.array(used) / ONE
     parts = interval_scores(values, observed, shares)
     # Counts and rates cannot be negative, unless a revision has already made the last one so.
     naive = np.maximum(persistence_quantiles(last, moves, shares), np.minimum(last, 0)[:, None])
@@ -219,9 +136,9 @@ def _scores(
         "persistence": sum(interval_scores(naive, observed, shares).values(), np.zeros(1)),
     }
     for width in COVERAGES:
-        if (low := (100 - width) * _ONE // 200) in used:
+        if (low := (100 - width) * ONE // 200) in used:
             scores[f"coverage_{width}"] = (values[:, used.index(low)] <= observed) & (
-                observed <= values[:, used.index(_ONE - low)]
+                observed <= values[:, used.index(ONE - low)]
             )
     return scores
 
@@ -237,11 +154,9 @@ def _against(tasks: pl.DataFrame, truth: Truth) -> tuple[Floats, Floats, Floats]
     )
     for (target, daily), part in dated.group_by("target", "daily"):
         if (series := truth.of(target, daily)) is not None:
-            members, rows, end = (
-                part["index"].to_numpy(),
-                series.rows(part["key"]),
-                part["end"].to_numpy(),
-            )
+            members = part["index"].to_numpy()
+            rows = series.rows(part["key"])
+            end = part["end"].to_numpy()
             lead = np.maximum((end - part["origin"].to_numpy()) // series.step + 1, 1) * series.step
             before = end - lead
             observed[members], last[members] = series.at(rows, end), series.at(rows, before)

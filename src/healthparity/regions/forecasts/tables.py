@@ -46,10 +46,8 @@ def series_of(
     series = []
     complete: list[Measurement] = []
     for labels, part in by_series.items():
-        (_, target, geography), keys = (
-            labels,
-            {**dict(zip(SERIES, labels, strict=True)), "horizon": None},
-        )
+        (_, target, geography) = labels
+        keys = {**dict(zip(SERIES, labels, strict=True)), "horizon": None}
         complete += completeness(keys, part, cohorts[geography])
         if len(used := _usable(part)):
             theirs = (
@@ -143,10 +141,8 @@ def forecast_tables(
 
 def _over_time(scores: Scores) -> pl.DataFrame:
     """Each group's mean loss by target date."""
-    cohort, loss = (
-        scores.everywhere,
-        pl.col("wis") if scores.loss == "wis" else pl.col("error").abs(),
-    )
+    cohort = scores.everywhere
+    loss = pl.col("wis") if scores.loss == "wis" else pl.col("error").abs()
     regions = scores.forecasts.group_by("row", "end", maintain_order=True).agg(loss=loss.mean())
     rows = regions["row"].to_numpy()
     regions = regions.with_columns(

@@ -8,7 +8,8 @@ import polars as pl
 from healthparity.parity.findings import Finding
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import labelled
-from healthparity.parity.vocabulary import p_value
+from healthparity.parity.rounding import p_value
+from healthparity.regions.correction_findings import failed_fits
 from healthparity.regions.counts import Counts
 from healthparity.regions.paper.studies import (
     EXAMPLE_COUNTY,
@@ -74,9 +75,9 @@ def comparison_findings(tables: Tables) -> list[Finding]:
         )
         findings.append(
             Finding(
-                f"Table {study.table} ({study.method}): {rows['matches'].sum()} of "
-                f"{len(rows)} outcomes "
-                f"match the paper's, on {ours:,} counties against the {theirs:,} in its Table 1."
+                f"Table {study.table} ({study.method}): {rows['matches'].sum()} of {len(rows)} "
+                f"outcomes match the paper's, on {ours:,} counties against the {theirs:,} in its "
+                "Table 1."
             )
         )
     findings.append(
@@ -107,6 +108,4 @@ def comparison_findings(tables: Tables) -> list[Finding]:
             "is no test of change."
         )
     )
-    if failed := tables["excluded_regions"].filter(reason="the fit failed")["name"].to_list():
-        findings.append(Finding(f"The fit failed in {listing(failed)}."))
-    return findings
+    return findings + failed_fits(tables)

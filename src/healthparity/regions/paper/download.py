@@ -6,10 +6,7 @@ from healthparity.runtime.errors import InputError
 from healthparity.runtime.progress import say
 
 COUNTS = "https://raw.githubusercontent.com/nytimes/covid-19-data/master/us-counties-2020.csv"
-REGIONS = (
-    "https://www2.census.gov/programs-surveys/popest/datasets/2010-2019/counties/asrh/"
-    "cc-est2019-alldata.csv"
-)
+REGIONS = "https://www2.census.gov/programs-surveys/popest/datasets/2010-2019/counties/asrh/cc-est2019-alldata.csv"
 
 
 def fetch(address: str, mirror: str | None) -> Path:

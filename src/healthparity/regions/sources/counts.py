@@ -86,8 +86,7 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
         for row, day in _stops(matrix).items():
             stops[keys[row]] = min(start + timedelta(day), stops.get(keys[row], date.max))
         matrices[measure] = _filled(names, measure, matrix, cumulative)
-    stated = any(reports.cumulative is None for reports in files)
-    if stated:
+    if any(reports.cumulative is None for reports in files):
         _check_kind(names, matrices["cases"], cumulative)
     return Counts(
         keys.to_list(),

@@ -69,8 +69,8 @@ def read_forecasts(
         _NAMES[role][0] for role in ("location", "value", "origin") if role not in columns
     ]:
         raise InputError(
-            f"{table.name} is not a table of forecasts: it has no "
-            f"{listing(lacking, word='or')} column.",
+            f"{table.name} is not a table of forecasts: it has no {listing(lacking, word='or')} "
+            "column.",
             "Give files in the hubverse's layout or the COVID-19 Forecast Hub's.",
         )
     # A forecast's rows nearly always stand together, so only the first of each run is parsed.
@@ -93,10 +93,8 @@ def read_forecasts(
         .collect()
         .to_series()
     )
-    heads, lengths = (
-        table.take(starts),
-        np.diff(starts.to_numpy().astype(int), append=len(table.frame)),
-    )
+    heads = table.take(starts)
+    lengths = np.diff(starts.to_numpy().astype(int), append=len(table.frame))
     runs = _described(heads, columns, model_name(source))
     wanted = matching_rows(heads, where)
     if targets:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from healthparity.parity.groups import columns_named
+from healthparity.parity.specs import columns_named
 from healthparity.regions.places import Places
 from healthparity.regions.sources import census
 from healthparity.regions.sources.count_layouts import region_keys

@@ -15,6 +15,7 @@ from healthparity.report.sections import (
     paper,
     people,
     places,
+    robustness,
     study,
 )
 from healthparity.report.style import Palette
@@ -53,8 +54,8 @@ _SECTIONS: list[tuple[str, Builder]] = [
     ("roc", curves.decision_curves),
     ("metrics", corrections.absolute_losses),
     ("regions", places.places),
-    ("robustness", corrections.robustness),
-    ("regression", corrections.regression),
+    ("robustness", robustness.robustness),
+    ("regression", robustness.regression),
     ("metrics", gaps.metrics),
     ("bootstrap", people.bootstrap),
     ("excluded", gaps.excluded),

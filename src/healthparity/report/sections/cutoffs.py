@@ -34,10 +34,8 @@ def costs(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     for which, part in split(
         table.filter(pl.col("attribute") != OVERALL).drop_nulls("estimate"), "attribute", "metric"
     ):
-        data, what = (
-            part.select("group", "rule", "estimate", "low", "high"),
-            _ERRORS[which["metric"]],
-        )
+        data = part.select("group", "rule", "estimate", "low", "high")
+        what = _ERRORS[which["metric"]]
         colour = palette.colour(which["attribute"], data, legend=False)
         spec = intervals(data, f"{what.capitalize()} per 1,000 people", colour, within="rule")
         charts.append(
@@ -111,7 +109,7 @@ def crossings(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     return Section(
         "Where the ROC curves cross",
         "Where a group's curve crosses the reference's, the two have equal sensitivity and "
-        "specificity, each at its "
-        "own threshold. Curves need not cross, and curves that are much alike cross by chance.",
+        "specificity, each at its own threshold. Curves need not cross, and curves that are much "
+        "alike cross by chance.",
         grids=[plain_grid("The most accurate crossing for each group", table)],
     )

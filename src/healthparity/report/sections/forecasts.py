@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from healthparity.parity.findings import ratio_text
 from healthparity.parity.result import Result
+from healthparity.parity.rounding import ratio_text
 from healthparity.parity.vocabulary import metric
 from healthparity.report.charts import DATE, intervals, lines, quantity
 from healthparity.report.grids import (
@@ -37,9 +37,9 @@ def ranking(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         "Note": "note",
     }
     explanation = (
-        "Models are ranked only on the regions, dates, horizons and quantile levels that "
-        "they all have. The worst gap is "
-        "the error ratio farthest from 1, among groups of at least 10 regions."
+        "Models are ranked only on the regions, dates, horizons and quantile levels that they all "
+        "have. The worst gap is the error ratio farthest from 1, among groups of at least 10 "
+        "regions."
     )
     return Section("Models side by side", explanation, grids=[grid("Ranking", table, columns)])
 
@@ -74,9 +74,9 @@ def skill(table: pl.DataFrame, result: Result, palette: Palette) -> Section | No
             )
         )
     explanation = (
-        "Under 1, the model beats the baseline. If a group has a high error and as much "
-        "skill as the others, its regions "
-        "are hard to forecast. If its skill is less too, the model neglects it."
+        "Under 1, the model beats the baseline. If a group has a high error and as much skill as "
+        "the others, its regions are hard to forecast. If its skill is less too, the model "
+        "neglects it."
     )
     return Section("Skill against the baseline", explanation, charts, folded=len(charts) > 4)
 

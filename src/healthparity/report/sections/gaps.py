@@ -4,9 +4,10 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.findings import Gap, points, ratio_text
+from healthparity.parity.findings import Gap
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import VERDICTS, alike, metric, p_value, shown
+from healthparity.parity.rounding import alike, p_value, points, ratio_text
+from healthparity.parity.vocabulary import VERDICTS, metric, shown
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     cell,
@@ -40,10 +41,10 @@ def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | Non
         charts.sort(
             key=lambda chart: min(map(list(VERDICTS).index, chart.data["verdict"]), default=9)
         )
-        charts, left_off = (
-            charts[:_MOST_CHARTS],
+        charts = charts[:_MOST_CHARTS]
+        left_off = (
             f" The {_MOST_CHARTS} charts with the gravest verdicts are shown; the table "
-            "has every gap.",
+            "has every gap."
         )
     others = table.filter(pl.col("verdict").is_null())
     terms = {metric(name).label: metric(name).meaning for name in judged["metric"]}

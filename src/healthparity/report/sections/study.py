@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from healthparity.parity.findings import points
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import metric, number, shown
+from healthparity.parity.rounding import number, points
+from healthparity.parity.vocabulary import metric, shown
 from healthparity.report.charts import bars, category, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,
@@ -55,9 +55,9 @@ def odds_ratios(table: pl.DataFrame, result: Result, palette: Palette) -> Sectio
         "In a plain regression (95% interval)": with_interval,
     }
     explanation = (
-        "An odds ratio above 1 raises the risk. The model's own are shrunk by its penalty, "
-        "and so have no honest "
-        "interval. Those of a plain logistic regression on the same rows are beside them."
+        "An odds ratio above 1 raises the risk. The model's own are shrunk by its penalty, and so "
+        "have no honest interval. Those of a plain logistic regression on the same rows are beside "
+        "them."
     )
     grids = [
         grid("Odds ratios", table, columns, folded=len(table) > 25),

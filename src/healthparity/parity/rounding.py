@@ -1,0 +1,42 @@
+"""Numbers as they are written in findings and reports."""
+
+import math
+from collections.abc import Callable
+
+
+def number(value: float, digits: int = 3) -> str:
+    if abs(value) >= 10**digits - 0.5:
+        return f"{value:,.0f}"
+    if 0.01 <= abs(value) < 1:
+        return f"{value:.{digits}f}"
+    return f"{value:#.{digits}g}".rstrip(".") if value else "0"
+
+
+def alike(*values: float | None) -> Callable[[float], str]:
+    """A format that gives these numbers the same decimals, as suits the largest."""
+    largest = max(abs(value or 0) for value in values)
+    if largest < 1e-4:
+        return number
+    decimals = max(2 - math.floor(math.log10(largest)) - (largest < 0.1), 0)
+    return lambda value: f"{value:,.{decimals}f}"
+
+
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def p_value(value: float | None) -> str:
+    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def interval(low: float, high: float, text: Callable[[float], str] = number) -> str:
+    return f"(95% interval {text(low)} to {text(high)})"
+
+
+def points(difference: float) -> str:
+    size = 100 * difference
+    return f"{size:.0f}" if abs(size) >= 9.95 else f"{size:.1f}"
+
+
+def ratio_text(ratio: float) -> str:
+    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else number(ratio, 2)
