@@ -202,13 +202,18 @@ def test_the_county_map_and_its_search(browser, data, tmp_path):
         origins=1,
     )
     loss = row(result, "losses", region="06037", series="reported")["loss"]
-    with opened(browser, result.save(tmp_path)) as page:
+    with opened(browser, result.save(tmp_path), width=380) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
         page.select_option(".places .layer", index=1)
         page.fill(".places .search", "los angeles")
         page.wait_for_selector(".places .series svg")
         assert float(page.inner_text(".places .chosen").rpartition(" ")[2]) == pytest.approx(
             loss, rel=5e-3
         )
+        with page.expect_download() as download:
+            page.click(".map + .download")
+        mapped = pl.read_csv(download.value.path()).filter(region=6037)
+        assert mapped["value"].item() == pytest.approx(loss, rel=5e-3)
         colours = (
             "new Set(new Uint32Array(c.getContext('2d').getImageData(0, 0, c.width, "
             "c.height).data.buffer)).size"

@@ -169,6 +169,13 @@ CRITERIA = {
     "calibration": ("observed_expected",),
 }
 
+TERMS = {
+    "gap": "A group's figure against the reference group's, as a difference or a ratio.",
+    "points": "Percentage points: 70% is 10 points fewer than 80%.",
+    "margin": "The largest gap that counts as tolerable.",
+    "95% interval": "The range of gaps that fit the data. The wider it is, the less sure we are.",
+}
+
 VERDICTS = {
     "exceeds": "The gap is shown to be larger than the margin.",
     "differs": "There is a gap, but the data cannot say whether it is larger than the margin.",
@@ -179,6 +186,11 @@ VERDICTS = {
 
 def metric(name: str) -> Metric:
     return METRICS.get(name) or Metric(name.replace("_", " "), "", better=None)
+
+
+def criterion_text(criterion: str) -> str:
+    equal = " and ".join(metric(name).label for name in CRITERIA[criterion])
+    return f"{criterion.replace('-', ' ')}: the same {equal} in every group"
 
 
 def shown(name: str, value: float | None) -> str:

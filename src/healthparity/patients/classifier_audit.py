@@ -10,6 +10,7 @@ from healthparity.parity.findings import Finding, by_gravity, data_steps
 from healthparity.parity.gate import gate
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.parity.result import Result
+from healthparity.parity.vocabulary import criterion_text
 from healthparity.patients import classifier_findings as words
 from healthparity.patients.causes import cause_findings, explain_gaps
 from healthparity.patients.comparisons import compare_models, comparison_findings
@@ -95,7 +96,7 @@ class ClassifierAudit:
             about={
                 **sample.about,
                 "Model": "; ".join(model.described() for model in self.models),
-                "Criterion": self.criterion.replace("-", " "),
+                "Criterion": criterion_text(self.criterion),
                 "Margin": self.margins.described(gaps),
             },
             next_steps=words.next_steps(gaps, self.models, explained="causes" in self.tables)

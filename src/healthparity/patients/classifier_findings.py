@@ -12,6 +12,8 @@ from healthparity.patients.models import Model
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.intervals import ALPHA
 
+DO_NOT_SIGN = "Do not sign the model off until each gap beyond the margin is mended or justified."
+
 
 def unjudged(models: Sequence[Model], criterion: str) -> list[tuple[str, str]]:
     """The problem and the remedy, for each model on which the criterion cannot be judged."""
@@ -146,9 +148,7 @@ def next_steps(gaps: pl.DataFrame, models: Sequence[Model], *, explained: bool) 
     real = gaps.filter(IS_REAL)
     steps = []
     if "exceeds" in real["verdict"]:
-        steps.append(
-            "Do not sign the model off until each gap beyond the margin is mended or justified."
-        )
+        steps.append(DO_NOT_SIGN)
     if not real.is_empty() and not explained:
         steps.append(
             "Add --feature columns to see which differences between the groups go with a gap."

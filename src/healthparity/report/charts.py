@@ -9,7 +9,13 @@ from healthparity.report.style import BAND, DASHES, INK, MUTED, VERDICT_SHAPES
 
 # With more lines than this, a chart gives each its own panel.
 _MOST_LINES = 8
-DATE = {"field": "date", "type": "temporal", "title": None, "scale": {"type": "utc"}}
+DATE = {
+    "field": "date",
+    "type": "temporal",
+    "title": None,
+    "scale": {"type": "utc"},
+    "axis": {"format": "%-d %b %y", "tickCount": 5},
+}
 _NUMBERED = [{"window": [{"op": "row_number", "as": "step"}]}]
 
 
@@ -116,7 +122,7 @@ def lines(
     count = data[field].n_unique() if field else 1
     encoding: Spec = {"x": x, "y": y, "order": {"field": "step"}, "tooltip": tooltips(data)}
     if colour:
-        encoding["color"] = colour
+        encoding["color"] = colour if count <= _MOST_LINES else {**colour, "legend": None}
     if colour and count <= _MOST_LINES:
         domain = (
             colour.get("scale", {}).get("domain")
@@ -132,9 +138,9 @@ def lines(
     view = {"layer": [guide, *layers] if guide else layers}
     if not colour or count <= _MOST_LINES:
         return {"transform": _NUMBERED, **view, "height": height}
-    encoding["color"] = {**colour, "legend": None}
+    panels = category(colour["field"], sort={"field": "step", "op": "min"})
     panel = {**view, "width": 130, "height": 110}
-    return {"transform": _NUMBERED, "facet": category(colour["field"]), "columns": 5, "spec": panel}
+    return {"transform": _NUMBERED, "facet": panels, "columns": 5, "spec": panel}
 
 
 def diagonal(end: float = 1) -> Spec:

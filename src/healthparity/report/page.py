@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import VERDICTS
+from healthparity.parity.vocabulary import TERMS, VERDICTS
 from healthparity.report.figures import chart_script
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_grid
@@ -35,6 +35,7 @@ def report_html(result: Result, sections: Sequence[Section]) -> str:
         result=result,
         sections=sections,
         tally={verdict: verdicts[verdict] for verdict in VERDICTS if verdicts},
+        terms=TERMS | VERDICTS,
         inputs=[
             (PurePath(path).name, digest) for path, digest in sorted(result.record.inputs.items())
         ],

@@ -30,6 +30,9 @@ VERDICT_SHAPES = {
     "within": "circle",
 }
 
+# Long names often differ only at one end, so they are cut in the middle.
+_SHORTENED = {"labelExpr": "truncate(datum.label + '', 24, 'center', '…')"}
+
 CONFIG: Spec = {
     "font": "Liberation Sans, Arial, sans-serif",
     "view": {"stroke": None},
@@ -42,16 +45,21 @@ CONFIG: Spec = {
         "gridColor": "#edf0f3",
         "domainColor": "#c4cbd4",
         "tickColor": "#c4cbd4",
-        "labelLimit": 150,
+        "labelLimit": 0,
     },
+    "axisDiscrete": _SHORTENED,
     "legend": {
         "orient": "bottom",
         "labelFontSize": 12,
-        "labelLimit": 150,
+        "labelLimit": 160,
         "columns": 2,
         "title": None,
     },
-    "header": {"labelFontSize": 12, "labelLimit": 140, "title": None},
+    "header": {
+        "labelFontSize": 11,
+        "title": None,
+        "labelExpr": "truncate(datum.value + '', 22, 'center', '…')",
+    },
 }
 
 
@@ -85,6 +93,5 @@ class Palette:
         """The colour channel for the `group` column."""
         colours = self.colours(attribute, data["group"])
         scale = {"domain": list(colours), "range": list(colours.values())}
-        return {"field": "group", "type": "nominal", "scale": scale} | (
-            {} if legend else {"legend": None}
-        )
+        shown = _SHORTENED if legend else None
+        return {"field": "group", "type": "nominal", "scale": scale, "legend": shown}

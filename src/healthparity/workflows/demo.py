@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from healthparity.parity.result import Result
 
 DIABETES = Path(__file__).parent / "data" / "nhanes_diabetes.csv"
+_CONTEXT = DIABETES.with_name("diabetes_context.toml")
 _NHANES = "CDC's NHANES 2017-2018 (public domain), without its survey weights"
 _SIMULATED = (
     "SIMULATED. No region and no count is real. Remote regions report half of their deaths."
@@ -80,6 +81,7 @@ def demo(
         feature=["age", "bmi", "waist_cm", "height_cm", "systolic", "diastolic"],
         group=["ethnicity", "sex"],
         reference="ethnicity=White",
+        context=data / _CONTEXT.name,
         prevalence="16/200",
         refits=200,
         jobs=jobs,
@@ -110,7 +112,7 @@ def _titled(result: "Result", title: str, source: str) -> "Result":
 def _example_files(folder: Path, tables: "dict[str, pl.DataFrame]") -> Path:
     """The demo's inputs are written out, so that its settings can be run again and changed."""
     files = {name: table.write_csv().encode() for name, table in tables.items()}
-    files[DIABETES.name] = DIABETES.read_bytes()
+    files |= {path.name: path.read_bytes() for path in (DIABETES, _CONTEXT)}
     for name, content in files.items():
         if (folder / name).exists() and (folder / name).read_bytes() != content:
             raise InputError(

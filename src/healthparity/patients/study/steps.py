@@ -14,9 +14,9 @@ from healthparity.parity.gate import gate
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import CRITERIA
+from healthparity.parity.vocabulary import CRITERIA, criterion_text
 from healthparity.patients.causes import cause_findings, explain_gaps
-from healthparity.patients.classifier_findings import overall_sentence, target_findings
+from healthparity.patients.classifier_findings import DO_NOT_SIGN, overall_sentence, target_findings
 from healthparity.patients.cutoffs.cost import floor_findings
 from healthparity.patients.cutoffs.search import Goal
 from healthparity.patients.measures import Measures, restated
@@ -264,7 +264,7 @@ class Study:
             "Model": f"{kind} on "
             f"{listing(dict.fromkeys(c for spec in self.recipe.specs for c in spec.columns), 40)}",
             "Imbalance": learner.imbalance.replace("-", " "),
-            "Criterion": self.goal.criterion.replace("-", " "),
+            "Criterion": criterion_text(self.goal.criterion),
             "Remedy": self.remedy,
         }
         return Result(
@@ -282,6 +282,8 @@ class Study:
         steps = []
         if any(finding.verdict == "warning" for finding in self.findings):
             steps.append("Mend what the warnings name before you trust any other figure.")
+        if any(finding.verdict == "exceeds" for finding in self.findings):
+            steps.append(DO_NOT_SIGN)
         if "remedies" in self._parts:
             steps.append("Compare the remedies, and export one with --remedy.")
         if not self.targets:

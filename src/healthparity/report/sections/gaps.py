@@ -50,10 +50,10 @@ def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | Non
     terms = {metric(name).label: metric(name).meaning for name in judged["metric"]}
     return Section(
         "Gaps between groups",
-        "Each point is a group's gap from the reference group, and its line is the 95% interval. "
-        "The green band is the margin: the gaps that count as tolerable. Verdicts allow for the "
-        "number of gaps judged, so a line can clear the band and still not be called beyond it."
-        + left_off,
+        "Each point is a group's gap from the reference group, and its line is the 95% interval. A "
+        "point with no line has too few data for one. The green band is the margin: the gaps that "
+        "count as tolerable. Verdicts allow for the number of gaps judged, so a line can clear the "
+        "band and still not be called beyond it." + left_off,
         charts,
         [
             gap_grid(
@@ -63,7 +63,7 @@ def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | Non
             ),
             gap_grid("Other gaps, without verdicts", others, folded=True),
         ],
-        terms | VERDICTS,
+        terms,
     )
 
 
@@ -77,7 +77,7 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> C
     data = data.filter(pl.col("estimate") > 0) if is_ratio else data
     spec = intervals(
         data,
-        f"{'Ratio to' if is_ratio else 'Difference from'} {first['reference'][:30]}",
+        f"{'Ratio to' if is_ratio else 'Difference from'} {_shortened(first['reference'])}",
         palette.colour(which["attribute"], data, legend=False),
         within=within,
         neutral=1 if is_ratio else 0,
@@ -90,6 +90,10 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> C
         f"{gap['group']}: {gap_text(gap)}, {gap['verdict']}" for gap in part.head(12).to_dicts()
     )
     return Chart(title, f"Gaps from {first['reference']}. {each}.", data, spec)
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}"
 
 
 def gap_text(gap: Gap) -> str:

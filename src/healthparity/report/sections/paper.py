@@ -64,7 +64,9 @@ def figures(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         )
     explanation = (
         "The paper prints no numbers for its figures, so these show ours alone. Errors are per "
-        "person on a log scale, where the paper multiplies them by the median county's population."
+        "person on a log scale, where the paper multiplies them by the median county's population. "
+        "In study A1 the corrected series is a log trend, whose error is not per person and cannot "
+        "be compared with the reported series' error."
     )
     return Section("The paper's figures", explanation, charts)
 

@@ -21,13 +21,12 @@ function csvCell(value) {
   return `"${inert.replaceAll('"', '""')}"`;
 }
 
-function download(figure) {
-  const rows = dataOf(figure).data.values;
+function download(name, rows) {
   const lines = [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)];
   const text = lines.map((cells) => cells.map(csvCell).join(",")).join("\n");
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob(["\ufeff", text, "\n"], { type: "text/csv" }));
-  link.download = `${figure.querySelector("figcaption").textContent}.csv`;
+  link.download = `${name}.csv`;
   link.click();
 }
 
@@ -38,7 +37,8 @@ const watcher = new IntersectionObserver(
 );
 for (const figure of figures) {
   watcher.observe(figure);
-  figure.querySelector(".download").addEventListener("click", () => download(figure));
+  const name = figure.querySelector("figcaption").textContent;
+  figure.querySelector(".download").addEventListener("click", () => download(name, dataOf(figure).data.values));
 }
 
 // Printing does not wait for drawing, so charts in open sections are drawn while the page is idle.

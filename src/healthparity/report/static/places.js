@@ -11,12 +11,15 @@ for (const widget of document.querySelectorAll(".widget.places")) {
       method.dates.map((date, day) => ({ date, series: field, value: method[field][chosen][day] })),
     );
     const scale = { domain: ["reported", "corrected"] };
-    const [figure, caption, chart] = ["figure", "figcaption", "div"].map((tag) => document.createElement(tag));
+    const [figure, caption, chart, button] = ["figure", "figcaption", "div", "button"].map((tag) => document.createElement(tag));
     caption.textContent = `${method.method}: ${fields.join(" and ")} cases`;
     chart.className = "chart";
     chart.role = "img";
     chart.ariaLabel = `${caption.textContent} by date in ${names[chosen]}`;
-    figure.append(caption, chart);
+    Object.assign(button, { type: "button", className: "download", textContent: "Download the numbers" });
+    button.addEventListener("click", () => download(labels[chosen], values));
+    figure.dataset.state = "drawn";
+    figure.append(caption, chart, button);
     widget.querySelector(".series").append(figure);
     embed(chart, {
       data: { values },
@@ -55,8 +58,11 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     }
     // The scale covers the middle 90%, so that a few regions do not wash out the rest.
     const sorted = layer.values.filter((value) => value > 0).sort((a, b) => a - b);
-    const domain = [0.05, 0.95].map((share) => sorted[Math.floor(share * sorted.length)] ?? 1);
-    const spansOne = layer.change && domain[0] < 1 && domain[1] > 1;
+    const [low, high] = [0.05, 0.95].map((share) => sorted[Math.floor(share * sorted.length)] ?? 1);
+    // Half and double are equally far from no change, so they get equally strong colours.
+    const spansOne = layer.change && low < 1 && high > 1;
+    const reach = Math.max(1 / low, high);
+    const domain = spansOne ? [1 / reach, reach] : [low, high];
     const colours = spansOne ? { scheme: "blueorange", domainMid: 1 } : { scheme: "viridis", reverse: true };
     const target = widget.querySelector(".map");
     const { view } = await embed(target, {
@@ -65,7 +71,7 @@ for (const widget of document.querySelectorAll(".widget.places")) {
       projection: { type: "identity" },
       transform: [{ lookup: "id", from: { data: { values: rows }, key: "code", fields: ["index", "name", "value"] } }],
       layer: [
-        { mark: { type: "geoshape", fill: "#e6e9ed", stroke: "white", strokeWidth: 0.2, aria: false } },
+        { mark: { type: "geoshape", fill: "#b4bac2", stroke: "white", strokeWidth: 0.2, aria: false } },
         {
           transform: [{ filter: "datum.value != null" }, { calculate: `max(datum.value, ${domain[0]})`, as: "shade" }],
           mark: { type: "geoshape", stroke: "white", strokeWidth: 0.2, aria: false, cursor: "pointer" },
@@ -93,6 +99,10 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     if (index >= 0) show(index);
     else status.textContent = `No region that was used matches; excluded_regions.csv names the rest. Still showing ${labels[chosen]}`;
     if (typed && others > 0) status.append(`. ${others} more match.`);
+  });
+  widget.querySelector(".map + .download")?.addEventListener("click", () => {
+    const { title, values } = layers[menu.selectedIndex];
+    download(title, codes.map((region, i) => ({ region, name: names[i], value: values[i] })));
   });
   menu?.addEventListener("change", () => (show(chosen), drawMap()));
   show(Math.max(layers[0]?.values.findIndex((value) => value !== null) ?? 0, 0));
