@@ -14,11 +14,10 @@ def resample(bits: Ints, stratum_ends: Ints, copies: Ints) -> None:
     """
     start = 0
     for end in stratum_ends:
-        size = end - start
-        for unit in range(start, end):
-            copies[unit] = size == 1
-        for i in range(start, end - 1):
-            copies[start + ((np.int64(bits[i]) * size) >> 32)] += 1
+        stratum, size = copies[start:end], np.uint64(end - start)
+        stratum.fill(size == 1)
+        for drawn in bits[start : end - 1]:
+            stratum[(np.uint64(drawn) * size) >> np.uint64(32)] += 1
         start = end
 
 
@@ -40,7 +39,8 @@ def total(
     start = 0
     for group, end in enumerate(group_ends):
         others = cases = others_before = cases_before = false_alarms = found = pairs = 0.0
-        for i in range(start, end):
+        # An unsigned index is not checked for counting from the end.
+        for i in range(np.uint64(start), np.uint64(end)):
             weight = copies[units[i]] * weights[i]
             of_case, flagged = weight * (cells[i] >> 1), cells[i] & 1
             cases += of_case

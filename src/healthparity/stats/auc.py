@@ -39,11 +39,11 @@ def _place_sorted(
         running = np.append(0, np.cumsum(other_weights))
         of_cases = (running[below] + running[through]) / (2 * running[-1])
     both = None if case_weights is None else np.tile(case_weights, 2)
-    passed = np.bincount(np.append(below, through), both, len(others) + 1).astype(float, copy=False)
+    passed = np.bincount(np.append(below, through), both, len(others) + 1)
     np.cumsum(passed, out=passed)
-    passed /= -passed[-1]
-    passed += 1
-    return passed[:-1], of_cases
+    of_others = passed[:-1] / -passed[-1]
+    of_others += 1
+    return of_others, of_cases
 
 
 def auc(ranking: Ranking) -> Estimates:

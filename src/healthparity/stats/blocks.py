@@ -32,4 +32,6 @@ def summed(function: Callable[..., Any], first: NDArray[Any], *others: Column) -
 
 
 def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
+    if size <= 4:  # Counting into so few cells makes each addition wait for the last.
+        return np.array([np.count_nonzero(cells == cell) for cell in range(size)], dtype=np.int64)
     return summed(lambda part: np.bincount(part, minlength=size), cells).astype(np.int64)

@@ -1,7 +1,5 @@
 """How far a forecast was from what happened."""
 
-from functools import partial
-
 import numpy as np
 
 from healthparity.runtime.arrays import Floats
@@ -18,20 +16,17 @@ def interval_scores(quantiles: Floats, observed: Floats, levels: Floats) -> dict
 
     Their sum is twice the mean pinball loss. `quantiles` has a row for each forecast.
     """
-    share, lower = 2 / len(levels), levels < 0.5
-    # The median counts half as a lower end and half as an upper end.
-    as_lower = np.where(lower, 1, np.where(levels == 0.5, 0.5, 0))
-    ends = int(np.count_nonzero(as_lower))
-    # A matrix product rounds a row by its place in the matrix. This sum does not.
-    weighted = partial(np.einsum, "ij,j->i")
-    over, under = quantiles[:, :ends] - observed[:, None], observed[:, None] - quantiles[:, -ends:]
-    return {
-        "dispersion": weighted(
-            quantiles[:, : -ends - 1 : -1] - quantiles[:, :ends], share * levels[:ends]
-        ),
-        "overprediction": weighted(np.maximum(over, 0, out=over), share * as_lower[:ends]),
-        "underprediction": weighted(np.maximum(under, 0, out=under), share * as_lower[:ends][::-1]),
-    }
+    share = 2 / len(levels)
+    dispersion, over, under = np.zeros((3, len(observed)))
+    # One interval at a time, so that a forecast is rounded alike wherever it stands.
+    for i in np.flatnonzero(levels <= 0.5):
+        low, high = quantiles[:, i], quantiles[:, -1 - i]
+        # The median counts half as a lower end and half as an upper end.
+        weight = share / 2 if levels[i] == 0.5 else share
+        dispersion += (high - low) * (share * levels[i])
+        over += np.maximum(low - observed, 0) * weight
+        under += np.maximum(observed - high, 0) * weight
+    return {"dispersion": dispersion, "overprediction": over, "underprediction": under}
 
 
 def quantiles_of_rows(ordered: Floats, levels: Floats) -> Floats:
@@ -43,9 +38,11 @@ def quantiles_of_rows(ordered: Floats, levels: Floats) -> Floats:
 
 def persistence_quantiles(last: Floats, moves: Floats, levels: Floats) -> Floats:
     """Each row's last value, give or take its past moves. A move that is not known is NaN."""
-    sizes, spread = np.sort(np.abs(moves), axis=1), np.zeros((len(moves), len(levels)))
+    sizes = np.asfortranarray(np.sort(np.abs(moves), axis=1))
     counts = np.count_nonzero(~np.isnan(sizes), axis=1)
-    for count in np.unique(counts[counts > 0]):
+    widths, place = np.unique(np.abs(2 * levels - 1).round(12), return_inverse=True)
+    spread = np.zeros((len(moves), len(widths)), order="F")
+    for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
         rows = slice(None) if (counts == count).all() else counts == count
-        spread[rows] = quantiles_of_rows(sizes[rows, :count], np.abs(2 * levels - 1))
-    return np.asarray(last[:, None] + spread * np.sign(levels - 0.5))
+        spread[rows] = quantiles_of_rows(sizes[rows, :count], widths)
+    return np.asarray(last[:, None] + spread[:, place] * np.sign(levels - 0.5))

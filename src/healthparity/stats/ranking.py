@@ -32,8 +32,11 @@ class Ranking:
         keep_rows: bool = False,
     ) -> "Ranking":
         cells = groups.astype(np.int8 if size < 64 else np.int16) * 2 + case.view(np.int8)
-        rows = np.argsort(cells, kind="stable")
-        ends = np.searchsorted(cells[rows], np.arange(2 * size + 1, dtype=cells.dtype))
+        if size <= 2:  # With so few cells, a pass for each is faster than a radix sort.
+            rows = np.concatenate([np.flatnonzero(cells == cell) for cell in range(2 * size)])
+        else:
+            rows = np.argsort(cells, kind="stable")
+        ends = np.searchsorted(cells, np.arange(2 * size + 1, dtype=cells.dtype), sorter=rows)
         scores, keep_rows = score[rows], keep_rows or not design.simple
         for cell in map(slice, ends[:-1], ends[1:]):
             if keep_rows:

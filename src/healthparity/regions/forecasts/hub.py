@@ -91,7 +91,7 @@ class Hub:
         self, levels: Mapping[Series, Levels], source: Source
     ) -> tuple[pl.DataFrame, Submitted]:
         submitted = read_forecasts(source, self.conventions, self.targets, self.where)
-        key = pl.col("key")
+        key, tasks = pl.col("key").cast(pl.String), submitted.tasks
         level = (
             pl.when(key == "us")
             .then(pl.lit("nation"))
@@ -99,23 +99,20 @@ class Hub:
             .then(pl.lit("state"))
             .otherwise(pl.lit("county"))
         )
-        tasks = submitted.tasks.with_columns(geography=level if self.us_codes else pl.lit("region"))
-        numbered = pl.DataFrame(
-            [(*series, i + 1) for i, series in enumerate(levels)],
-            {**dict.fromkeys(SERIES, pl.String), "series": pl.Int64},
-            orient="row",
-        )
-        tasks = tasks.join(numbered, on=SERIES, how="left", maintain_order="left").with_columns(
-            pl.col("series").fill_null(0)
-        )
+        level = level if self.us_codes else pl.lit("region")
+        tasks = tasks.with_columns(geography=level.cast(pl.Categorical), series=0)
+        if levels:
+            numbered = pl.DataFrame(
+                [(*series, i + 1) for i, series in enumerate(levels)],
+                {**dict.fromkeys(SERIES, pl.Categorical), "series": pl.Int32},
+                orient="row",
+            )
+            tasks = tasks.update(numbered, on=SERIES)
         scored = score(submitted, tasks, self.truth, dict(enumerate(levels.values(), 1)))
         if self.geography:
             scored = scored.filter(geography=self.geography)
-        compact = scored.drop("series", "kind", "daily").with_columns(
-            pl.col(*SERIES, "key").cast(pl.Categorical)
-        )
         empty = np.zeros(0)
-        return compact, replace(
+        return scored.drop("series", "kind", "daily"), replace(
             submitted, tasks=pl.DataFrame(), task=empty.astype(int), levels=empty, values=empty
         )
 
@@ -148,9 +145,10 @@ def _without_copies(scored: pl.DataFrame) -> pl.DataFrame:
     """Of several forecasts for one task, the latest counts. Copies of that must agree."""
     task = [*SERIES, "key", *ROUND]
     # Hashes find the few candidates without holding a second copy of every key.
-    candidates = scored.select(pl.struct(task).hash().is_duplicated().arg_true()).to_series()
-    if candidates.is_empty():
+    hashes = scored.select(task).hash_rows()
+    if hashes.n_unique() == len(hashes):
         return scored
+    candidates = hashes.is_duplicated().arg_true()
     latest, same_day = pl.col("origin") == pl.col("origin").max().over(task), [*task, "origin"]
     disagree = (
         pl.struct("levels", "problem", pl.col("wis", "dispersion", "error").round_sig_figs(10))

@@ -7,6 +7,7 @@ import numpy as np
 
 from healthparity.regions.sources.hub import SAMPLE, Submitted
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.parallel import batches
 from healthparity.stats.losses import quantiles_of_rows
 
 # Levels are held in millionths, which rounds away float noise. A point forecast has no levels.
@@ -56,9 +57,11 @@ def tidied(submitted: Submitted) -> tuple[Rows, dict[str, Bools]]:
         task = np.append(task[~drawn], np.repeat(which, len(_OF_SAMPLES)))
         exact = np.append(exact[~drawn], np.tile(_OF_SAMPLES.round(6), len(which)))
         values = np.append(values[~drawn], derived)
-    rounded = np.rint(exact * ONE)
-    flags["noisy"] = np.bincount(task[rounded / ONE != exact], minlength=n) > 0
-    levels, new = rounded.astype(np.int32), task[1:] != task[:-1]
+    levels, flags["noisy"] = np.empty(len(task), dtype=np.int32), np.zeros(n, dtype=bool)
+    for block in batches(len(task), 1 << 15):
+        levels[block] = rounded = np.rint(exact[block] * ONE)
+        flags["noisy"][task[block][rounded / ONE != exact[block]]] = True
+    new = task[1:] != task[:-1]
     repeated = conflicting = np.zeros(0, dtype=int)
     if not ((task[1:] >= task[:-1]).all() and (new | (levels[1:] > levels[:-1])).all()):
         order = np.argsort(task.astype(np.int64) * 2 * ONE + levels)

@@ -82,7 +82,7 @@ def score(
             (tasks["kind"] == UNSCORED).to_numpy(),
             rows.counts == 0,
             flags.pop("conflicting"),
-            np.array(names)[own_levels] == "",
+            (np.array(names) == "")[own_levels],
         ],
         [1, 2, 3, 4],
     )
@@ -93,28 +93,21 @@ def score(
         "conflicting duplicates",
         "missing quantile levels",
     ]
+    columns = {"observed": observed, **scores, **flags, "crossed": crossed}
     return tasks.with_columns(
         levels=pl.Series(names, dtype=pl.Categorical).gather(own_levels),
         problem=pl.Series(reasons, dtype=pl.Categorical).gather(problem),
-        **{
-            name: pl.Series(column, nan_to_null=True)
-            for name, column in {
-                "observed": observed,
-                **scores,
-                **flags,
-                "crossed": crossed,
-            }.items()
-        },
+        **{name: pl.Series(column, nan_to_null=True) for name, column in columns.items()},
     )
 
 
 def _in_blocks(
     groups: Iterator[tuple[Ints, Levels, Floats]],
 ) -> Iterator[tuple[Ints, Levels, Floats]]:
-    """Blocks that fit the processor's cache are scored about twice as fast."""
+    """Blocks that fit the processor's cache, with each level's values side by side."""
     for members, levels, values in groups:
-        for block in batches(len(members), 2048):
-            yield members[block], levels, values[block]
+        for block in batches(len(members), 4096):
+            yield members[block], levels, np.asfortranarray(values[block])
 
 
 def _scores(
@@ -166,5 +159,5 @@ def _against(tasks: pl.DataFrame, truth: Truth) -> tuple[Floats, Floats, Floats]
 
 
 def _past_moves(series: Observed, rows: Ints, day: Ints, lead: Ints) -> Floats:
-    days = day[:, None] - series.step * np.arange(_PAST_MOVES)
-    return series.at(rows[:, None], days) - series.at(rows[:, None], days - lead[:, None])
+    days = day - series.step * np.arange(_PAST_MOVES)[:, None]
+    return (series.at(rows, days) - series.at(rows, days - lead)).T

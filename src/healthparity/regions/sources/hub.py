@@ -73,26 +73,12 @@ def read_forecasts(
             "column.",
             "Give files in the hubverse's layout or the COVID-19 Forecast Hub's.",
         )
-    # A forecast's rows nearly always stand together, so only the first of each run is parsed.
-    labels = [
-        pl.nth(i)
-        for i, name in enumerate(table.frame.columns)
-        if name in (*columns.values(), *where)
-        and name not in (columns["value"], columns.get("level"))
-    ]
     others = [name for name in table.frame.columns if name not in (*known, *where)]
-    labels += [
-        pl.nth(table.frame.get_column_index(name))
-        for name in others
-        if table.column(name).n_unique() <= len(table.frame) // 2
-    ]
-    changes = pl.any_horizontal(column.ne_missing(column.shift()) for column in labels)
-    starts = (
-        table.frame.lazy()
-        .select((changes | (pl.int_range(pl.len()) == 0)).arg_true())
-        .collect()
-        .to_series()
-    )
+    labels = [name for role, name in columns.items() if role not in ("value", "level")]
+    labels += filter(table.has, where)
+    labels += [name for name in others if table.column(name).n_unique() <= len(table.frame) // 2]
+    # A forecast's rows nearly always stand together, so only the first of each run is parsed.
+    starts = _run_starts(table.frame, labels)
     heads = table.take(starts)
     lengths = np.diff(starts.to_numpy().astype(int), append=len(table.frame))
     runs = _described(heads, columns, model_name(source))
@@ -102,21 +88,12 @@ def read_forecasts(
         wanted &= runs["target"].is_in(pl.Series(chosen, dtype=pl.String).implode())
     require_one_series(chosen_heads := heads.take(wanted.arg_true()), others, runs.filter(wanted))
 
-    kept = runs.with_row_index("run").filter(wanted)
-    tasks = kept.group_by(TASK, maintain_order=True).agg("run", pl.min("kind"), pl.first("daily"))
-    task = np.full(len(runs), -1, dtype=np.int32)
-    members = tasks.select("run", task=pl.int_range(pl.len()), best="kind").explode(
-        "run", empty_as_null=False
-    )
-    rows = members["run"].to_numpy()
-    task[rows] = np.where(
-        runs["kind"].to_numpy()[rows] == members["best"].to_numpy(), members["task"].to_numpy(), -1
-    )
+    tasks, task = _tasks(runs, wanted)
     is_quantile = np.repeat((runs["kind"].to_numpy() == QUANTILE) & (task >= 0), lengths)
     levels = _levels(table, columns.get("level", "output_type_id"), is_quantile)
     found = runs["target"].unique().to_list()
     return Submitted(
-        tasks.drop("run"),
+        tasks,
         np.repeat(task, lengths),
         levels,
         numbers(table, columns["value"], signed=True),
@@ -124,6 +101,29 @@ def read_forecasts(
         table.frame.columns,
         strata_of(chosen_heads),
     )
+
+
+def _run_starts(frame: pl.DataFrame, labels: Sequence[str]) -> pl.Series:
+    columns = (pl.nth(frame.get_column_index(name)) for name in labels)
+    changes = pl.any_horizontal(column.ne_missing(column.shift()) for column in columns)
+    starts = changes | (pl.int_range(pl.len()) == 0)
+    return frame.lazy().select(starts.arg_true()).collect().to_series()
+
+
+def _tasks(runs: pl.DataFrame, wanted: pl.Series) -> tuple[pl.DataFrame, Ints]:
+    """The forecasts, and the one that each run is scored for. A run that is not used has -1."""
+    kept = runs.with_row_index("run").filter(wanted)
+    kept = kept.with_columns(pl.col("model", "target", "key").cast(pl.Categorical))
+    task = np.full(len(runs), -1, dtype=np.int32)
+    if kept.select(TASK).hash_rows().n_unique() == len(kept):  # Each forecast is one run.
+        task[kept["run"].to_numpy()] = np.arange(len(kept))
+        return kept.select(*TASK, "kind", "daily"), task
+    tasks = kept.group_by(TASK, maintain_order=True).agg("run", pl.min("kind"), pl.first("daily"))
+    members = tasks.select("run", task=pl.int_range(pl.len()), best="kind")
+    members = members.explode("run", empty_as_null=False)
+    members = members.filter(runs["kind"].gather(members["run"]) == members["best"])
+    task[members["run"].to_numpy()] = members["task"].to_numpy()
+    return tasks.drop("run"), task
 
 
 def is_chosen(target: str, choices: Sequence[str]) -> bool:

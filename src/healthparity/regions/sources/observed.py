@@ -84,7 +84,7 @@ class Truth:
                 f"The truth for {quoted(target)} spans over 80 years.", "Check its dates."
             )
         values = np.full((len(keys), np.ptp(days) + 1), np.nan)
-        values[keys.search_sorted(rows["key"]).to_numpy(), days - days.min()] = rows[
+        values[rows["key"].cast(pl.Enum(keys)).to_physical().to_numpy(), days - days.min()] = rows[
             "value"
         ].to_numpy()
         steps = np.diff(np.unique(days))
