@@ -139,6 +139,8 @@ def first_use():
     print_row("Compiling every kernel, once", duration(times[0] - times[1]), "", "")
 
 
+# Where this is set, Python compiles every module again on each start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 print()
 print_row("Command", "Whole process, with its report", "Peak memory", "Python call")
 print_row(*["---"] * 4)

@@ -110,6 +110,26 @@ def rates_and_auc():
         )
 
 
+def ready_decisions():
+    from aequitas.bias import Bias
+    from aequitas.group import Group
+
+    table = inputs.scored_people(1_000_000, seed=1).with_columns(pl.col("score") >= -1)
+    frame = table.select("group", pl.col("score").cast(int), label_value="sick").to_pandas()
+
+    def aequitas():
+        rates, _ = Group().get_crosstabs(frame, attr_cols=["group"])
+        return Bias().get_disparity_major_group(rates, frame)
+
+    ours, result = best_time(
+        lambda: hp.audit_classifier(table, outcome="sick", prediction="score", group="group")
+    )
+    theirs, expected = best_time(aequitas)
+    found = result.tables["metrics"].filter(attribute="group", metric="sensitivity")
+    assert_allclose(found["estimate"], expected["tpr"])
+    report("The whole audit of their decisions", ours, "Aequitas, no intervals", theirs, None)
+
+
 def bootstrap():
     import rapidstats
 
@@ -363,7 +383,14 @@ def loading(folder):
 print_row("Work", "healthparity", "Peer", "Its time", "Speed-up", "Target")
 print_row(*["---"] * 6)
 with tempfile.TemporaryDirectory() as scratch:
-    for benchmark in (rates_and_auc, bootstrap, cut_offs, logistic_refits, forecast_scores):
+    for benchmark in (
+        rates_and_auc,
+        ready_decisions,
+        bootstrap,
+        cut_offs,
+        logistic_refits,
+        forecast_scores,
+    ):
         if chosen(benchmark.__name__):
             benchmark()
     for benchmark in (quantile_fits, infection_dynamics, loading) if DATA else (loading,):

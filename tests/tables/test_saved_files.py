@@ -14,6 +14,7 @@ from helpers import AUDIT, people, row
 
 from healthparity import InputError, audit_classifier, study
 from healthparity.tables.dates import dates
+from healthparity.tables.labels import labels
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions
@@ -272,6 +273,16 @@ def test_dates_that_could_be_either_way():
             read(cells)
 
 
+def test_a_sas_file_reads_as_it_does_in_r(r):
+    theirs = r("""
+        path <- system.file("examples", "iris.sas7bdat", package = "haven")
+        c(list(path = path), haven::read_sas(path))
+    """)
+    ours = read_table(theirs["path"][0], ["Petal_Length", "Species"], Conventions())
+    assert numbers(ours, "Petal_Length").tolist() == theirs["Petal_Length"]
+    assert ours.column("Species").to_list() == theirs["Species"]
+
+
 def test_real_files_of_each_kind(data):
     def table(name, *columns, **conventions):
         return read_table(data / "formats" / name, columns, Conventions(**conventions))
@@ -315,3 +326,12 @@ def test_real_files_of_each_kind(data):
 def test_utf8_that_could_pass_for_cp1252(tmp_path, name):
     table = read_table(saved(tmp_path, f"site,y\n{name},1\nb,0\n"), ["site"], Conventions())
     assert table.column("site")[0] == name
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Float64])
+def test_a_rare_group_in_a_long_column_is_found(kind):
+    names = ["1"] * 10_000 + ["2"] * 10_000
+    names[7], names[9] = "3", None
+    table = read_table({"site": pl.Series(names).cast(kind)}, ["site"], Conventions())
+    found = labels(table, "site")
+    assert [found.names[code] if code >= 0 else None for code in found.codes] == names

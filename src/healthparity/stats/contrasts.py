@@ -85,13 +85,12 @@ def _rate_gaps(rates: Estimates, reference: int, margin: float) -> Contrasts:
         )
 
     # Find the critical value at which the interval's nearer end touches the margin.
-    inner, outer = np.zeros(len(gap)), np.full(len(gap), 64.0)
-    for _ in range(44 if (np.abs(gap) > margin).any() else 0):
-        z = (inner + outer) / 2
-        low, high = newcombe(z)
-        clear = (low > margin) | (high < -margin)
-        inner, outer = np.where(clear, z, inner), np.where(clear, outer, z)
-
+    # Each round tries 31 values at once, and so narrows the search 32 times.
+    inner, step = np.zeros(len(gap)), 2.0
+    for _ in range(9 if (np.abs(gap) > margin).any() else 0):
+        low, high = newcombe(inner + step * np.arange(1, 32)[:, None])
+        inner += step * np.count_nonzero((low > margin) | (high < -margin), axis=0)
+        step /= 32
     p = np.array([_fisher(*row) for row in zip(own, own_size, theirs, their_size, strict=True)])
     p = np.where(np.isinf(df), p, two_sided_p(ndtri(p / 2), df))
     p_margin = np.maximum(two_sided_p(inner, df), p)

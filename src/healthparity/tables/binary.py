@@ -106,8 +106,11 @@ def _stated(
 
 
 def _coded(found: Labels, coding: dict[str, bool]) -> Binary:
-    lookup = np.array([*(coding[folded(name)] for name in found.names), False])
-    return Binary(lookup[found.codes], found.codes >= 0, coding)
+    yes = np.zeros(len(found.codes), dtype=bool)
+    for code, name in enumerate(found.names):
+        if coding[folded(name)]:
+            yes |= found.codes == code
+    return Binary(yes, found.codes >= 0, coding)
 
 
 def _typed(name: str) -> str:

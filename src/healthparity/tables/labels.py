@@ -11,6 +11,8 @@ from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS, folded, natural_order, spelled
 
+_SAMPLE, _FEW = 5000, 50
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -27,18 +29,21 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "Give plain values.")
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
-    if (
-        (cells.dtype.is_integer() or cells.dtype == pl.Boolean)
-        and len(cells)
-        and not cells.has_nulls()
-    ):
+    whole = cells.dtype.is_integer() or cells.dtype == pl.Boolean
+    if whole and len(cells) and not cells.has_nulls():
         codes = cells.cast(pl.Int16, strict=False).fill_null(-1).to_numpy()
-        if codes.min() >= 0 and codes.max() < 2:  # The usual outcome, which needs no hashing.
-            return pl.Series(range(codes.min(), codes.max() + 1)).cast(
-                cells.dtype
-            ), codes - codes.min()
-    lazy = cells.to_frame("cell").lazy()
-    values = lazy.select(pl.first().unique()).collect().to_series().drop_nulls()
+        low, high = codes.min(), codes.max()
+        if low >= 0 and high <= 1:  # The usual outcome, which needs no hashing.
+            return pl.Series(range(low, high + 1)).cast(cells.dtype), codes - low
+    # A sample nearly always holds every value of a column that has few. That saves a pass.
+    values = cells.gather_every(len(cells) // _SAMPLE + 1).unique().drop_nulls()
+    if len(cells) >= _SAMPLE and len(values) <= _FEW:
+        values, places = _placed(cells, values)
+        if np.count_nonzero(places == len(values)) == cells.null_count():
+            return values, places
+    if len(cells) >= _SAMPLE:
+        values = cells.to_frame("cell").lazy().select(pl.first().unique()).collect().to_series()
+        values = values.drop_nulls()
     if most is not None and len(values) > most:
         raise InputError(
             f"{table.place(column)} has {len(values):,} different values, so it looks like an "
@@ -46,15 +51,19 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
             "Choose a column with a few categories. To group by a number, cut it, as in "
             f"{column}:q4.",
         )
+    return _placed(cells, values)
+
+
+def _placed(cells: pl.Series, values: pl.Series) -> tuple[pl.Series, Ints]:
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
         values = values.cast(pl.String).sort()
-        place = pl.first().cast(pl.Enum(values)).to_physical()
+        place = pl.first().cast(pl.Enum(values), strict=False).to_physical()
     else:
         values = values.sort()
         place = pl.first().replace_strict(values, range(len(values)), default=None)
     small = pl.Int16 if len(values) < 2**15 - 1 else pl.Int32
-    places = lazy.select(place.cast(small).fill_null(len(values))).collect()
-    return values, places.to_series().to_numpy()
+    places = cells.to_frame("cell").lazy().select(place.cast(small).fill_null(len(values)))
+    return values, places.collect().to_series().to_numpy()
 
 
 def labels(table: Table, column: str, most: int | None = None, *, markers: bool = False) -> Labels:
