@@ -377,7 +377,9 @@ def loading(folder):
     (plain, _), (whole, columns) = best_time(load), best_time(typed)
     assert_allclose(columns[0], expected["score"])
     report("Loading a clean CSV; 1M rows", plain, "polars", theirs, 1 / 1.5)
-    report("The same, with each column typed by its role", whole, "polars", theirs, None)
+    coded, _ = best_time(lambda: pl.read_csv(path, schema_overrides={"group": pl.Categorical}))
+    for peer, time in (("polars", theirs), ("polars, with groups as categories", coded)):
+        report("The same, with each column typed by its role", whole, peer, time, None)
 
 
 print_row("Work", "healthparity", "Peer", "Its time", "Speed-up", "Target")

@@ -35,3 +35,14 @@ def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
     if size <= 4:  # Counting into so few cells makes each addition wait for the last.
         return np.array([np.count_nonzero(cells == cell) for cell in range(size)], dtype=np.int64)
     return summed(lambda part: np.bincount(part, minlength=size), cells).astype(np.int64)
+
+
+def in_cell_order(cells: NDArray[Any], size: int) -> NDArray[np.intp]:
+    """The rows of the first cell, then of the second, and so on, each in their own order."""
+    if size <= 4:  # With so few cells, a pass for each is faster than a radix sort.
+        return np.concatenate([np.flatnonzero(cells == cell) for cell in range(size)])
+    return np.argsort(cells, kind="stable")
+
+
+def members_of(cells: NDArray[Any], size: int) -> list[NDArray[np.intp]]:
+    return np.split(in_cell_order(cells, size), np.cumsum(counted(cells, size))[:-1])

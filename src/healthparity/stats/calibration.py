@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import counted, mapped, summed
+from healthparity.stats.blocks import counted, mapped, members_of, summed
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interval
@@ -39,11 +39,7 @@ def _slope(risk: Floats, case: Bools, groups: Ints, size: int, design: Design) -
     """From a logistic regression on the logit of the risk, with a sandwich variance."""
     x = mapped(lambda p: logit(p.clip(_NEAREST, 1 - _NEAREST)), risk)
     slopes, n = np.full(size, np.nan), counted(groups, size)
-    members: Any = (
-        [slice(None)]
-        if size == 1
-        else np.split(np.argsort(groups, kind="stable"), np.cumsum(n)[:-1])
-    )
+    members: Any = [slice(None)] if size == 1 else members_of(groups, size)
     for group, rows in enumerate(members):
         own = x[rows]
         y = case[rows]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import in_cell_order
 from healthparity.stats.design import Design
 
 
@@ -32,10 +33,7 @@ class Ranking:
         keep_rows: bool = False,
     ) -> "Ranking":
         cells = groups.astype(np.int8 if size < 64 else np.int16) * 2 + case.view(np.int8)
-        if size <= 2:  # With so few cells, a pass for each is faster than a radix sort.
-            rows = np.concatenate([np.flatnonzero(cells == cell) for cell in range(2 * size)])
-        else:
-            rows = np.argsort(cells, kind="stable")
+        rows = in_cell_order(cells, 2 * size)
         ends = np.searchsorted(cells, np.arange(2 * size + 1, dtype=cells.dtype), sorter=rows)
         scores, keep_rows = score[rows], keep_rows or not design.simple
         for cell in map(slice, ends[:-1], ends[1:]):

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import members_of
 from healthparity.stats.design import ratio
 
 # Rates that are exactly a margin apart must not be parted by rounding.
@@ -84,9 +85,7 @@ class Search:
         ends = _run_ends(score)
         self._shared_cuts = np.append(np.inf, score[ends])
         place = np.repeat(np.arange(1, len(ends) + 1), np.diff(ends, prepend=-1))
-        members = np.split(
-            np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups, minlength=size))[:-1]
-        )
+        members = members_of(groups, size)
         self._curves = [self._curve(rows, score, case, weights, place) for rows in members]
 
         self._shared_values = sum(

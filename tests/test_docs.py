@@ -1,0 +1,95 @@
+"""The manual: its examples run, and what it names exists."""
+
+import pkgutil
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from healthparity.cli import main
+from healthparity.parity.vocabulary import METRICS
+from healthparity.runtime.command import declared_options
+from healthparity.workflows.commands import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = (ROOT / "docs/reference.md").read_text("utf-8")
+# The public files that examples name, and their places in the folder of real data.
+PUBLIC = {
+    "us-counties-2020.csv": "counties/us-counties-2020.csv.gz",
+    "us-counties-2021.csv": "counties/us-counties-2021.csv.gz",
+    "cc-est2019-alldata.csv": "counties/cc-est2019-alldata.csv.gz",
+    "SVI2018_US_COUNTY.csv": "counties/SVI2018_US_COUNTY.csv.gz",
+    "diabetes130.csv": "patients/diabetes130.csv.gz",
+    "covid-hub": "covid-hub",
+    "rsv-hub": "rsv-hub",
+}
+
+
+def examples(page):
+    """Each command as its words, and each block of Python as text."""
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.S):
+        if language == "python":
+            yield code
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            words = shlex.split(line.removeprefix("uv run "), comments=True)
+            if words[:1] == ["healthparity"]:
+                yield words[1:]
+
+
+def needs_data(example):
+    return isinstance(example, list) and not PUBLIC.keys().isdisjoint(example)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs") / "healthparity-demo"
+    assert main(["demo", "--quiet", "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize(
+    ("page", "public"),
+    [
+        pytest.param(page, public, id=page.stem + "-public-data" * public)
+        for page in PAGES
+        for public in sorted({needs_data(example) for example in examples(page)})
+    ],
+)
+def test_the_examples_run_and_their_tables_are_in_the_reference(
+    page, public, demo, request, monkeypatch
+):
+    monkeypatch.chdir(demo.parent)
+    paths = {name: str(request.getfixturevalue("data") / PUBLIC[name]) for name in PUBLIC if public}
+    namespace = {}
+    for example in (one for one in examples(page) if needs_data(one) == public):
+        if isinstance(example, str):
+            exec(example, namespace)
+        else:
+            assert main([paths.get(word, word) for word in example]) == 0, example
+    written = {path.stem for path in demo.parent.rglob("tables/*.csv")}
+    assert [name for name in written if f"`{name}`" not in REFERENCE] == []
+
+
+def test_every_metric_and_command_is_in_the_reference():
+    assert [name for name in (*METRICS, *COMMANDS) if f"`{name}`" not in REFERENCE] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_flags_and_functions_exist(page):
+    text = page.read_text("utf-8")
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+    flags = {one.flag for run in COMMANDS.values() for one in declared_options(run).values()}
+    named = {flag.replace("--no-", "--") for flag in re.findall(r"`(--[a-z-]+)", text)}
+    assert named - flags <= {"--help", "--quiet"}
+    layers = "report|patients|regions|parity|stats|solvers|runtime"
+    for name in re.findall(rf"`((?:{layers})(?:\.\w+){{2,}})`", text):
+        pkgutil.resolve_name(f"healthparity.{name}")
