@@ -66,7 +66,7 @@ WAYS = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "title rows": 'Risk, by site\n"Exported on\nMonday"\n\nsick\n' + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,\n  \n", 5) + "\n\n",
     "a footer": CLEAN + "\nSource: the registry\n",
