@@ -47,6 +47,7 @@ def test_clinical_measures_need_a_probability():
         )
 
 
+@pytest.mark.simulation
 def test_a_calibrated_model_is_seldom_called_miscalibrated():
     results = [
         audit_classifier(
@@ -157,6 +158,7 @@ def test_paired_differences_against_a_bootstrap():
 SEARCH = {"search": ["sex", "age", "site"]}
 
 
+@pytest.mark.simulation
 def test_noise_seldom_confirms_a_subgroup():
     found = [
         audit_classifier(people(seed, 1500), **AUDIT, **SEARCH, probability=False).tables[
