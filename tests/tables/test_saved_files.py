@@ -239,6 +239,8 @@ def test_a_measurement_with_its_unit_is_no_category():
         "%d-%b-%y",
         "%B %d, %Y",
         "%d%b%Y",
+        "%d%b%Y:00:00:00",
+        "%A, %B %d, %Y",
         "%Y-%m-%dT00:00:00Z",
         "%m/%d/%Y 0:00",
     ],

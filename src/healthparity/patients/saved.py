@@ -48,6 +48,8 @@ class Saved(Part):
         results = self._predict(table)
         if not keep:
             return results
+        for column in table.value_labels:
+            table = table.by_labels(column) or table
         place = {heading_key(heading): i for i, heading in enumerate(table.header)}
         given = table.frame.select(
             pl.nth(i)

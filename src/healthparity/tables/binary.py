@@ -1,18 +1,25 @@
 """Columns of yes and no: outcomes and ready decisions."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.tables.labels import Labels, labels
+from healthparity.tables.placeholders import declare_or_keep
 from healthparity.tables.table import Table
-from healthparity.tables.text import MISSING_MARKERS, folded
+from healthparity.tables.text import MISSING_MARKERS, NO_ANSWER, folded
 
-_PLAIN = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_PLAIN = {
+    **dict.fromkeys(("1", "true", "yes", "y"), True),
+    **dict.fromkeys(("0", "false", "no", "n"), False),
+}
 _MOST_VALUES = 1000
+_USUAL_CODE = re.compile(r"-\d+|9+|77+|88+")
 
 
 @dataclass(frozen=True)
@@ -30,11 +37,22 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
         return _coded(found, _stated(table, column, found, positive, flag))
     if plain := _plain(table, column, found):
         return _coded(found, plain)
+    answers = [name for name in found.names if folded(name) in _PLAIN]
+    if len({_PLAIN[folded(name)] for name in answers}) == 2:
+        for other in (name for name in found.names if name not in answers):
+            table.refuse(
+                column,
+                pl.Series(found.codes == found.names.index(other)),
+                f"besides {listing(answers)}",
+                f"Correct it, or add --missing {_typed(other)} if it means no result. "
+                f"If it is a result, say which values are positive with {flag}, once for each.",
+            )
     choices = listing((f"{flag} {_typed(name)}" for name in found.names[:4]), word="or")
+    several = " Repeat it for several. The rest are negative, unless --missing names them."
     raise InputError(
         f"{table.place(column)} holds {listing(map(_typed, found.names))}, so it is not clear "
         "which is positive.",
-        f"Add {choices}." + (" Repeat it for several." if len(found.names) > 2 else ""),
+        f"Add {choices}." + several * (len(found.names) > 2),
     )
 
 
@@ -42,6 +60,12 @@ def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str
     """A ready decision is coded like the outcome or plainly. Where those clash, the user says."""
     if not positive:
         found = _values(table, column, ())
+        if len(found.names) > 20:
+            raise InputError(
+                f"{table.place(column)} has {len(found.names):,} different values, and a decision "
+                "has two.",
+                "If it is a score, give it as --score, with a --threshold.",
+            )
         keys = {folded(name) for name in found.names}
         like_outcome = {key: outcome.coding[key] for key in keys & outcome.coding.keys()}
         plain = _plain(table, column, found)
@@ -91,7 +115,8 @@ def _stated(
     for value in positive:
         key = folded(value)
         alike = [other for other in coding if key in _PLAIN and _PLAIN.get(other) == _PLAIN[key]]
-        matches = [key] if key in coding else [k for k in [by_code.get(key), *alike] if k in coding]
+        named = [key] if key in coding else [by_code.get(key)]
+        matches = [k for k in [*named, *alike] if k in coding]
         if not matches:
             marker = " That is a marker of missing values." if key in MISSING_MARKERS else ""
             raise InputError(
@@ -99,10 +124,27 @@ def _stated(
                 f"Give {flag} one of its values: {listing(map(_typed, found.names), word='or')}.",
             )
         coding.update(dict.fromkeys(map(str, matches), True))
-    negative = [name for name in found.names if not coding[folded(name)]]
-    if len(negative) > 1:
-        table.assume(column, f"holds {listing(map(quoted, negative))}, all counted as negative.")
+    _check_negatives(table, column, found, coding)
     return coding
+
+
+def _check_negatives(table: Table, column: str, found: Labels, coding: dict[str, bool]) -> None:
+    """Several diagnoses can all be non-cases. A missing result or a slip of the pen is none."""
+    negative = {i: name for i, name in enumerate(found.names) if not coding[folded(name)]}
+    if len(negative) < 2:
+        return
+    in_words = {_PLAIN[key] for key in coding if key in _PLAIN and key.isalpha()} == {True, False}
+    for i, name in () if table.conventions.has_no_other_code(column) else negative.items():
+        stray = in_words and folded(name) not in _PLAIN
+        if stray or NO_ANSWER.search(name) or _USUAL_CODE.fullmatch(name):
+            table.refuse(
+                column,
+                pl.Series(found.codes == i),
+                "which would count as negative, and may mean that there is no result",
+                declare_or_keep(table, column, name),
+            )
+    counts = (f"{quoted(name)} ({(found.codes == i).sum():,})" for i, name in negative.items())
+    table.assume(column, f"holds {listing(counts)}, all counted as negative.")
 
 
 def _coded(found: Labels, coding: dict[str, bool]) -> Binary:

@@ -21,7 +21,7 @@ def code_key(code: object) -> str:
 
 def region_codes(table: Table, column: str) -> pl.DataFrame:
     """Each row's `code` as written, and the `key` by which it is matched. Both can be null."""
-    values, places = distinct(table, column)
+    values, places = distinct(table.decoded(column), column)
     absent = set(map(code_key, table.conventions.missing_codes(column) | {""}))
     codes = [None if code_key(value) in absent else spelled(value) for value in values]
     keys = [code and code_key(code) for code in codes]

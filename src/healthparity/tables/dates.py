@@ -14,7 +14,8 @@ from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS, folded
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_TIME = re.compile(r"[ t]\d{1,2}:\d\d.*$")
+_TIME = re.compile(r"([ t]|(?<=[a-z]{3}\d{4}):)\d{1,2}:\d\d.*$")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
 _DAY_THEN_NAME = re.compile(r"(\d\d?)[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
@@ -25,6 +26,7 @@ _ORDERS = ("day-first", "month-first")
 
 
 def dates(table: Table, column: str) -> pl.Series:
+    table = table.decoded(column)
     cells = table.column(column)
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.date()
@@ -74,7 +76,7 @@ def parse_dates(texts: Sequence[str], place: str, stated_order: str | None) -> l
 
 
 def _date(text: str, order: str) -> date | None:
-    text = _TIME.sub("", text)
+    text = _WEEKDAY.sub("", _TIME.sub("", text))
     try:
         if _SERIAL.fullmatch(text):
             return _SERIAL_ZERO + timedelta(int(text))

@@ -8,6 +8,7 @@ import charset_normalizer
 import numpy as np
 
 from healthparity.runtime.errors import InputError
+from healthparity.runtime.record import assume
 
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
@@ -23,6 +24,8 @@ def as_utf8(name: str, raw: bytes) -> bytes:
             match := min(fits, key=lambda fit: encodings.index(fit.encoding), default=None)
         ) is None:
             raise _not_text(name)
+        if match.encoding == "cp1252":
+            assume(f"{name} is not UTF-8 throughout, and was read as Windows-1252.")
         data = str(match).removeprefix("\ufeff").encode()
     if data[:200].count(0) > 20:
         raise _not_text(name)

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -14,8 +16,11 @@ from healthparity.tables.decoding import as_utf8
 from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
 from healthparity.tables.table import Table
+from healthparity.tables.widths import check_short_rows, with_unnamed_column
 
 _SEPARATORS = ",;\t|"
+_SPACED_BY_R = re.compile(r'"[^"\n]*"( "[^"\n]*")+\r?\n')
+_DECIMAL_COMMA = re.compile(r"-?[\d.]+,(\d\d?|\d{4,})|-?0,\d+")
 _HEAD_BYTES = 1 << 18
 
 
@@ -30,15 +35,15 @@ def read_delimited(name: str, source: bytes | Path, wanted: Wanted) -> Table:
     head = text(_HEAD_BYTES)
     if not head.strip():
         raise InputError(f"{name} is empty.", "Export it again.")
-    tables = {mark: list(islice(_rows(name, head, mark), HEADER_ROWS)) for mark in _SEPARATORS}
+    marks = " " if _SPACED_BY_R.match(head) else _SEPARATORS
+    tables = {mark: list(islice(_rows(name, head, mark), HEADER_ROWS)) for mark in marks}
     separator = max(tables, key=lambda mark: max(wanted.fit(row) for _, row in tables[mark]))
     rows = [row for _, row in tables[separator]]
     above = wanted.header_row(rows)
-    header, last_line = headings(rows[above]), tables[separator][above][0]
+    below, last_line = rows[above + 1 :], tables[separator][above][0]
+    quoted_start = head.split("\n", last_line)[-1].startswith('"')
+    header = with_unnamed_column(name, headings(rows[above]), below, quoted_start=quoted_start)
     width = len(header)
-    below = [row for row in rows[above + 1 : above + 11] if len(row) > 1]
-    if below and all(row[width:] == [""] for row in below):  # Each row ends with a separator.
-        width += 1
     body = pl.scan_csv(
         data,
         has_header=False,
@@ -49,11 +54,13 @@ def read_delimited(name: str, source: bytes | Path, wanted: Wanted) -> Table:
         raise_if_empty=False,
         glob=False,
     )
+    check = partial(check_short_rows, text=data, separator=separator, header_line=last_line)
     try:
-        table = table_from_grid(name, header, body, wanted, above)
+        table = table_from_grid(name, header, body, wanted, above, check)
     except pl.exceptions.PolarsError:
         raise _malformed(name, text(), separator, last_line, width) from None
-    return replace(table, semicolons=separator == ";")
+    commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in below for cell in row if "," in cell)
+    return replace(table, point_in_doubt=separator == ";" or commas)
 
 
 def _rows(name: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -63,6 +63,10 @@ def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
 
 
 def as_series(name: str, values: Any) -> pl.Series:
+    if getattr(values, "shape", ())[1:] == (1,):  # A table of one column is that column.
+        values = values.iloc[:, 0] if is_pandas(values) else values[:, 0]
+    if is_pandas(values) and hasattr(values, "sparse") and values.ndim == 1:
+        values = values.sparse.to_dense()
     if isinstance(values, pl.Series):
         return values.alias(name)
     if is_pandas(values) and values.ndim == 1:

@@ -1,29 +1,40 @@
 """The body of a text file or sheet: its data rows, without empty rows and a footer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
 from healthparity.tables.header import Wanted
 from healthparity.tables.table import Table
+from healthparity.tables.text import heading_key
 
 _FOOTER_ROWS = 50
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum)\s*:?\s*", re.IGNORECASE)
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|mean|average|median)\s*:?\s*|\x1a", re.IGNORECASE)
 _PROSE = re.compile(r"[^\W\d].*[ :]|[ :].*[^\W\d]|^\s*[#*`]")
 
 
 def table_from_grid(
-    name: str, header: Sequence[str], body: pl.LazyFrame, wanted: Wanted, rows_above: int
+    name: str,
+    header: Sequence[str],
+    body: pl.LazyFrame,
+    wanted: Wanted,
+    rows_above: int,
+    if_last_cell_is_empty: Callable[[Table], None] = lambda table: None,
 ) -> Table:
     """`body` holds the cells below the header, as text."""
     cells = body.collect_schema().names()
     positions = wanted.positions(header, name)
+    last = max((i for i, heading in enumerate(header) if heading), default=0)
     loaded = body.select(
         *(pl.col(cells[position]).alias(str(i)) for i, position in enumerate(positions.values())),
         filled=pl.sum_horizontal(pl.all().is_not_null().cast(pl.UInt16)),
         first=pl.nth(0),
+        ends_empty=pl.nth(last).is_null(),
+        # Joined files keep their headers. The first heading is often blank, so try the last.
+        like_header=pl.nth(last).is_in([heading for heading in header if heading]),
     ).collect()
     columns = {column: loaded[str(i)] for i, column in enumerate(positions)}
     frame, first_row = pl.DataFrame(columns), rows_above + 2
@@ -36,11 +47,34 @@ def table_from_grid(
     end = _end_of_data(loaded, empty, len(header))
     if footer := int((~empty[end:]).sum()):
         assume(f"{name}: passed over {footer:,} footer or total row(s) below the data.")
-    if not (gaps := int(empty[:end].sum())):
-        return Table(name, header, frame[:end], first_row=first_row)
-    assume(f"{name}: passed over {gaps:,} empty row(s).")
-    kept = (~empty[:end]).arg_true()
-    return Table(name, header, frame[kept], row_numbers=kept + first_row)
+    if gaps := int(empty[:end].sum()):
+        assume(f"{name}: passed over {gaps:,} empty row(s).")
+    table = Table(name, header, frame[:end], first_row=first_row)
+    repeats = _repeated_headers(table, loaded["like_header"][:end].fill_null(False).arg_true())
+    if gaps or len(repeats):
+        table = table.take((~empty[:end]).scatter(repeats, False).arg_true())
+    if (loaded["ends_empty"] & ~empty)[:end].any():
+        if_last_cell_is_empty(table)
+    return table
+
+
+def _repeated_headers(table: Table, rows: pl.Series) -> pl.Series:
+    """Which of these rows are the header again."""
+    if rows.is_empty():
+        return rows
+    cells = table.frame[rows].select(pl.all().str.strip_prefix("\ufeff"))
+    are_headings = cells.select(pl.all_horizontal(pl.all().is_in(table.header))).to_series()
+    rows, cells = rows.filter(are_headings), cells.filter(are_headings)
+    for row, again in zip(rows, cells.rows(), strict=True):
+        if list(map(heading_key, again)) != list(map(heading_key, cells.columns)):
+            raise InputError(
+                f"{table.name}: row {table.first_row + row:,} is a second header, with the columns "
+                "in another order.",
+                "Join the files by their column names.",
+            )
+    if len(rows):
+        assume(f"{table.name}: passed over {len(rows):,} repeat(s) of the header.")
+    return rows
 
 
 def _empty_rows(loaded: pl.DataFrame) -> pl.Series:

@@ -49,7 +49,7 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
             f"{table.place(column)} has {len(values):,} different values, so it looks like an "
             "identifier or a measurement.",
             "Choose a column with a few categories. To group by a number, cut it, as in "
-            f"{column}:q4.",
+            f"{column}:q4. A model's scores go in --score.",
         )
     return _placed(cells, values)
 

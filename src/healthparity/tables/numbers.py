@@ -5,6 +5,7 @@ import polars as pl
 
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
+from healthparity.tables.placeholders import refuse_codes, refuse_total
 from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS
 
@@ -19,7 +20,6 @@ def _pattern(decimal: str, grouping: str) -> str:
 _STYLES = {"point": _pattern(r"\.", "[, ']"), "comma": _pattern(",", "[. ']")}
 # Products of larger numbers would overflow.
 _LARGEST = 1e50
-_USUAL_CODES = (-9, -99, -999, -9999)
 _GROUPING = {"point": "[, ']", "comma": "[. ']"}
 
 
@@ -28,6 +28,8 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
 
     Counts and `signed` values can be revised below zero, so a lone -9 among them is no code.
     """
+    if (named := table.by_labels(column)) and holds_numbers(named, column):
+        table = named  # Numbers that were saved as a factor.
     cells = table.column(column)
     declared = table.conventions.missing_codes(column)
     if cells.dtype == pl.Float32:  # Widening 0.19 in binary would put it under a cut-off of 0.19.
@@ -39,34 +41,33 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
     else:
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "It needs numbers.")
     array = values.to_numpy()
-    if max(np.fmax.reduce(array, initial=0), -np.fmin.reduce(array, initial=0)) > _LARGEST:
+    codes = pl.Series(list(declared), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    if len(codes):
+        array = np.where(np.isin(array, codes.to_numpy()), np.nan, array)
+    low, high = np.fmin.reduce(array, initial=0), np.fmax.reduce(array, initial=0)
+    if max(high, -low) > _LARGEST:
         table.refuse(
             column,
             pl.Series(np.abs(array) > _LARGEST),
             "which is not finite, or is absurdly large",
             "Correct it, or empty it.",
         )
-    codes = pl.Series(list(declared), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    if (
-        not (counts or signed or table.conventions.missing)
-        and (lowest := values.min()) in _USUAL_CODES
-        and not ((array < 0) & (array != lowest)).any()
-    ):
-        table.refuse(
-            column,
-            values == lowest,
-            "and nothing else in it is negative, so that looks like a code for missing",
-            f"Add --missing {lowest:.0f}. If it is a real value, add --missing NA to say that "
-            "there is no other code.",
-        )
-    return np.where(np.isin(array, codes.to_numpy()), np.nan, array) if len(codes) else array
+    if not (counts or signed):
+        refuse_codes(table, column, array, low, high)
+        refuse_total(table, column, array, low, high)
+    return array
 
 
 def holds_numbers(table: Table, column: str) -> bool:
     """Whether most filled cells are numbers. Any text among them is then a slip, not a category."""
     cells = table.column(column)
-    if column in table.value_labels or cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return cells.dtype.is_numeric() and column not in table.value_labels
+    if named := table.by_labels(column):
+        return holds_numbers(named, column)
+    if labels := table.value_labels.get(column):  # A measurement has a few, as for "80 or over".
+        values = set(cells.drop_nulls().unique())
+        return cells.dtype.is_numeric() and len(values & labels.keys()) < len(values) / 2
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells.dtype.is_numeric()
     text = _tidied(cells.cast(pl.String), table.conventions.missing_codes(column)).drop_nulls()
     numeric = text.str.strip_suffix("%").str.contains("|".join(_STYLES.values()))
     # Many values that are each a number and one unit, such as "120 mg", are not categories.
@@ -94,7 +95,7 @@ def _parsed(
     table: Table, column: str, cells: pl.Series, declared: set[str], counts: bool
 ) -> pl.Series:
     stated = table.conventions.decimal
-    point_in_doubt = not stated and (table.semicolons or counts)
+    point_in_doubt = not stated and (table.point_in_doubt or counts or _like_thousands(cells))
     plain = _cast(cells, pl.Float64)
     settled = stated != "comma" and not (
         point_in_doubt and cells.str.contains(".", literal=True).any()
@@ -118,6 +119,13 @@ def _parsed(
     # Moving the point in the text gives exactly the number that 0.191 would; dividing may not.
     shifted = (digits + "e-2").cast(pl.Float64, strict=False)
     return shifted.fill_null(digits.cast(pl.Float64) / 100)
+
+
+def _like_thousands(cells: pl.Series) -> bool:
+    """Whether the first cells are all such as 850 and 3.997, which rounding seldom gives."""
+    first = cells.head(1000).drop_nulls()
+    grouped = first.str.contains(r"^-?(0|[1-9]\d{0,2}(\.\d{3})*)$")
+    return grouped.all() and first.str.contains(r"^\d{3}$").any()
 
 
 def _decimal_mark(table: Table, column: str, text: pl.Series, point_in_doubt: bool) -> str:

@@ -44,6 +44,8 @@ class Request:
             return [self._add(str(name), array) for name, array in given.items()]
         if isinstance(given, pl.DataFrame) or (is_pandas(given) and given.ndim == 2):
             return [self._add(str(name), given[name]) for name in given.columns]
+        if type(given).__name__ == "Index" and self._source is not None:  # Some of frame.columns.
+            given = list(given)
         if isinstance(given, list | tuple) and all(map(self._is_column, given)):
             return list(dict.fromkeys(self.one(column, role) for column in given))
         return [self.one(given, role)]

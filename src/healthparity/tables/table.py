@@ -27,6 +27,10 @@ class Conventions:
                 codes.add(folded(code))
         return codes
 
+    def has_no_other_code(self, column: str) -> bool:
+        """Declaring NA, which is missing anyway, says that what only looks like a code is data."""
+        return "na" in self.missing_codes(column)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -38,8 +42,8 @@ class Table:
     # The number that a spreadsheet would show beside each row, or its name, if not simply counted.
     row_numbers: pl.Series | None = None
     value_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)
-    # Semicolons are what spreadsheets write where the comma is the decimal mark.
-    semicolons: bool = False
+    # The file has semicolons or decimal commas, so a point in it may set off thousands.
+    point_in_doubt: bool = False
 
     def has(self, *columns: str) -> bool:
         return all(column in self.frame.columns for column in columns)
@@ -56,6 +60,25 @@ class Table:
         """Some rows, by position, which keep their numbers for messages."""
         numbers = rows + self.first_row if self.row_numbers is None else self.row_numbers[rows]
         return replace(self, frame=self.frame.select(pl.all().gather(rows)), row_numbers=numbers)
+
+    def by_labels(self, column: str) -> "Table | None":
+        """With the column's value labels in place of its codes, if every code in it has one."""
+        if not (labels := self.value_labels.get(column)):
+            return None
+        cells = self.column(column)
+        names = {code: labels.get(code) for code in cells.drop_nulls().unique()}
+        if None in names.values():
+            return None
+        absent = self.conventions.missing_codes(column)
+        kept = {code: name for code, name in names.items() if folded(code) not in absent}
+        text = cells.replace_strict(kept, default=None, return_dtype=pl.String)
+        others = {name: own for name, own in self.value_labels.items() if name != column}
+        return replace(self, frame=self.frame.with_columns(text), value_labels=others)
+
+    def decoded(self, column: str) -> "Table":
+        """R's factors and Stata's encode number a column's values from 1, anew in each file."""
+        codes = set(self.value_labels.get(column, ()))
+        return (codes == set(range(1, len(codes) + 1)) and self.by_labels(column)) or self
 
     def place(self, column: str) -> str:
         return f"{self.name}: column {quoted(column)}"

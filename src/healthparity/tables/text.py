@@ -8,6 +8,13 @@ MISSING_MARKERS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "nat", "missing", "?", ".", "-", "--"}
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
+# Words for an answer that was not given. They can be real categories too, so the user is asked.
+NO_ANSWER = re.compile(
+    r"\b(unknown|unk|refused|declined|pending|awaiting|missing|indeterminate|inconclusive|equivocal"
+    r"|invalid|do(n.t| not) know|no (answer|data|result)"
+    r"|not (known|done|tested|asked|stated|recorded|available|applicable|ascertained))\b",
+    re.IGNORECASE,
+)
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
 

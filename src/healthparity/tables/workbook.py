@@ -19,7 +19,7 @@ def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> T
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"{name} cannot be read as an Excel workbook: {str(error).splitlines()[0]}",
-            "Save it again as .xlsx or CSV, without a password.",
+            "Save it again as .xlsx or CSV, without a password. If it is a zip archive, unpack it.",
         ) from None
 
 

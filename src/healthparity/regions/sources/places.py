@@ -50,7 +50,7 @@ class RegionTables:
             pl.DataFrame(columns),
             conventions,
             row_numbers="region " + places.labels["region"],
-            semicolons=any(table.semicolons for table in self.tables),
+            point_in_doubt=any(table.point_in_doubt for table in self.tables),
         )
         return replace(places, attributes=joined)
 
@@ -105,7 +105,8 @@ def _plain(table: Table) -> Places:
     codes = region_codes(table, key)
 
     def text(column: str) -> pl.Series:
-        cells = table.column(column) if table.has(column) else [None] * len(population)
+        named = table.by_labels(column) or table
+        cells = named.column(column) if table.has(column) else [None] * len(population)
         return pl.Series(
             [cell if cell is None else spelled(cell) or None for cell in cells], dtype=pl.String
         )
@@ -162,7 +163,9 @@ def _aligned(table: Table, names: Sequence[str], places: Places) -> pl.DataFrame
             f"{table.name} has no row for {rows.null_count():,} region(s); their values "
             "are missing."
         )
-    return pl.DataFrame([table.column(name).gather(rows) for name in names])
+    return pl.DataFrame(
+        [(table.by_labels(name) or table).column(name).gather(rows) for name in names]
+    )
 
 
 def _conventions(table: Table, names: Sequence[str], so_far: Conventions) -> Conventions:

@@ -1,0 +1,79 @@
+"""Rows of text with more or fewer cells than their header, whose columns may have shifted."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.record import assume
+from healthparity.tables.table import Table
+
+
+def with_unnamed_column(
+    name: str, header: list[str], rows: Sequence[Sequence[str]], *, quoted_start: bool
+) -> list[str]:
+    """The header, with a blank heading where the first rows all have one cell more.
+
+    That cell is a row name in front, as R writes it, or the empty one after a final separator.
+    """
+    rows = [row for row in rows if len(row) > 1]
+    if not rows or any(len(row) != len(header) + 1 for row in rows[:10]):
+        return header
+    firsts = [row[0] for row in rows]
+    could_be_names = len(set(firsts)) == len(firsts) and not any("." in first for first in firsts)
+    ends_empty = not any(cell for row in rows for cell in row[len(header) :])
+    if ends_empty and not could_be_names:
+        return [*header, ""]
+    if could_be_names and quoted_start and not ends_empty:
+        assume(f"{name}: each row starts with a row name, as R writes it, which has no heading.")
+        return ["", *header]
+    other = (
+        "each row ends with a separator" if ends_empty else "a value holds an unquoted separator"
+    )
+    raise InputError(
+        f"{name}: the rows have one cell more than the header. Either they start with a row "
+        f"name, or {other}.",
+        "Give the extra column a heading, at the start or the end, or quote that value. In R, "
+        "write with row.names = FALSE.",
+    )
+
+
+def check_short_rows(table: Table, text: bytes | Path, separator: str, header_line: int) -> None:
+    """A few programs leave out a row's last cells when they are empty, here and there.
+
+    One unbroken run of short rows is more likely another export, which lacks some other column.
+    """
+    line = pl.col("line")
+    opens = line.str.count_matches('"', literal=True) % 2 == 1
+    unquoted = line.str.replace_all('"[^"]*"', "")
+    records = (
+        pl.scan_lines(text, name="line", glob=False)
+        .with_row_index("number", 1)
+        .slice(header_line)
+        .select(
+            "number", opens=opens, cells=unquoted.str.count_matches(separator, literal=True) + 1
+        )
+        # A line that starts inside quotes goes on with the row above it.
+        .filter((pl.col("opens").cum_sum() - pl.col("opens")) % 2 == 0)
+        .collect()
+    )
+    rows = records[: len(table.frame)]
+    if table.row_numbers is not None:
+        rows = records[table.row_numbers - table.first_row]
+    width = max(i for i, heading in enumerate(table.header, 1) if heading)
+    short = rows.with_row_index("row").filter(~pl.col("opens"), pl.col("cells") < width)
+    if short.is_empty():
+        return
+    first, last = short.row(0, named=True), short["row"][-1]
+    if last - first["row"] + 1 == len(short) and (len(short) > 1 or last == len(rows) - 1):
+        others = f" (and the next {len(short) - 1:,})" * (len(short) > 1)
+        raise InputError(
+            f"{table.name}: line {first['number']:,}{others} has {first['cells']} cell(s), and the "
+            f"header has {width}, so it is not clear which are left out.",
+            "Give every row the same columns and separator, and check that the file is whole.",
+        )
+    assume(
+        f"{table.name}: {len(short):,} row(s) have fewer cells than the header, the first in line "
+        f"{first['number']:,}. Their last cells were taken as empty."
+    )
