@@ -102,3 +102,12 @@ def test_the_demo_runs_without_a_network(tmp_path, monkeypatch, capsys):
     assert (
         "SIMULATED" in (tmp_path / "healthparity-demo/simulated-epidemic/report.html").read_text()
     )
+
+
+@pytest.mark.parametrize(
+    ("more", "advice"),
+    [(["sex"], "Repeat a flag"), (["--margin", "5"], "is 5 points"), (["--margin", "0,1"], "0.19")],
+)
+def test_a_slip_on_the_command_line_gets_advice(file, capsys, more, advice):
+    assert audit(file, *more) == 2
+    assert advice in capsys.readouterr().err

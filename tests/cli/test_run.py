@@ -103,3 +103,44 @@ def test_a_copied_project_reads_its_own_files(tmp_path_factory):
     copy = shutil.copytree(".", tmp_path_factory.mktemp("copy") / "project")
     people(n=700).write_csv(copy / "scores.csv")
     assert "700 of 700" in run(copy / "gate/settings.toml").about["Data"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"risk": pl.col("risk") * 100}, "flags almost everybody"),
+        ({"risk": pl.col("risk") * 0.32}, "flags almost no case"),
+        ({"site": pl.when(pl.col("age") < 30).then("site")}, "rows used have no site"),
+        ({"risk": pl.when((pl.col("site") != "B") | (pl.col("age") < 30)).then("risk")}, "Most of"),
+    ],
+)
+def test_a_broken_pipeline_does_not_pass_the_gate(change, message):
+    sound = people(n=8000)
+    assert audit_classifier(sound, **AUDIT, require="no-excess").passed
+    warning = audit_classifier(sound.with_columns(**change), **AUDIT).findings[0]
+    assert warning.verdict == "warning" and message in warning
+    with pytest.raises(InputError, match=message):
+        audit_classifier(sound.with_columns(**change), **AUDIT, require="no-excess")
+
+
+def test_too_few_clusters_are_named():
+    assert "only 2 clusters" in audit_classifier("scores.csv", **AUDIT, cluster="sex").findings[0]
+
+
+def test_settings_run_on_another_table(capsys):
+    audit_classifier("scores.csv", **AUDIT, out="first")
+    people(seed=1).write_csv("new.csv")
+    assert same(run("first/settings.toml", data="new.csv"), audit_classifier("new.csv", **AUDIT))
+    assert main(["run", "first/settings.toml", "--data", "new.csv", "--require", "within"]) == 1
+    assert "NOT met (of 6 judged gaps: " in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("made", "given"), [(1, 100), (100, 1)])
+def test_a_rule_refuses_scores_on_another_scale(made, given):
+    def scaled(scale):
+        return people(n=2000).with_columns(pl.col("risk") * scale)
+
+    rule = choose_thresholds(scaled(made), outcome="sick", score="risk", group="site")
+    assert 0.1 < rule.artifacts["rule"].predict(scaled(made))["decision"].mean() < 0.9
+    with pytest.raises(InputError, match="on the scale"):
+        rule.artifacts["rule"].predict(scaled(given))

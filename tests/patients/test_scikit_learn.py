@@ -112,3 +112,38 @@ def test_help_shows_the_real_options():
     page = pydoc.render_doc(hp.audit_classifier, renderer=pydoc.plaintext)
     assert "criterion='equalized-odds'" in page and "weight: A column of sampling weights." in page
     assert all(getattr(hp, name).__doc__ for name in hp.__all__)
+
+
+def test_pandas_rows_are_never_paired_by_position():
+    x, y, _ = arrays()
+    shuffled = x["male"].sample(frac=1, random_state=0)
+    rule = hp.ThresholdClassifier(LogisticRegression(), margin=0.5).fit(x, y, x["male"])
+    for call in (
+        lambda: clone(rule).fit(x, y, shuffled),
+        lambda: rule.predict(x, shuffled),
+        lambda: hp.fairness_scorer()(rule.estimator_, x, y, shuffled),
+    ):
+        with pytest.raises(hp.InputError, match="different indexes"):
+            call()
+
+
+def test_the_threshold_rule_is_tuned_with_routed_groups():
+    x, y, sex = arrays()
+    rule = hp.ThresholdClassifier(LogisticRegression(), margin=0.5)
+    train, test = next(StratifiedKFold(3).split(x, y))
+    decided = clone(rule).fit(x.iloc[train], y[train], sex[train]).predict(x.iloc[test], sex[test])
+    gap = equalized_odds_difference(
+        y[test] == "yes", decided == "yes", sensitive_features=sex[test]
+    )
+    for scoring, expected in ((hp.fairness_scorer(), -gap), (None, (decided == y[test]).mean())):
+        with config_context(enable_metadata_routing=True):
+            search = GridSearchCV(rule, {"margin": [0.5]}, scoring=scoring, cv=3)
+            search.fit(x, y, sensitive_features=sex)
+        assert search.cv_results_["split0_test_score"][0] == pytest.approx(expected)
+
+
+def test_options_out_of_range_are_refused():
+    with pytest.raises(hp.InputError, match="criterion"):
+        hp.fairness_scorer("male", criterion="calibration")
+    with pytest.raises(hp.InputError, match="margin"):
+        hp.ThresholdClassifier(LogisticRegression(), margin=5).fit(*arrays())

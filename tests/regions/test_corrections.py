@@ -215,7 +215,7 @@ def test_each_robustness_check_by_brute_force(larger):
 
     loss = pl.col("corrected")
     assert checks["by medians"] == pytest.approx(ratio(losses, loss.median()))
-    assert checks["not per person"] == pytest.approx(
+    assert checks["in raw counts"] == pytest.approx(
         ratio(losses, (loss * pl.col("population")).mean())
     )
     without = [
@@ -240,7 +240,7 @@ def test_a_finding_that_flips_is_called_fragile():
     )
     result = audit(epidemic, regions=regions)
     assert (
-        row(result, "robustness", finding="ratio", series="corrected", check="not per person")[
+        row(result, "robustness", finding="ratio", series="corrected", check="in raw counts")[
             "result"
         ]
         == "flips"

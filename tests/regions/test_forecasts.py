@@ -441,3 +441,27 @@ def test_jhus_placeholder_zeros_are_no_truth(data):
     }
     scores = audit_forecasts(data / "covid-hub/PandemicCentral-USCounty", **files).tables["scores"]
     assert "49035" in scores["region"] and "49057" not in scores["region"]
+
+
+def test_a_model_with_nothing_scored_does_not_pass():
+    later = pl.selectors.date() + timedelta(7 * 100)
+    both = pl.concat([CAREFUL, CAREFUL.with_columns(later, model_id=pl.lit("late"))])
+    assert audit(CAREFUL, require="no-excess", ratio_margin=5).passed
+    warning = audit(both).findings[0]
+    assert warning.verdict == "warning" and "by late, for " in warning and "no truth" in warning
+    with pytest.raises(InputError, match="cannot be judged"):
+        audit(both, require="no-excess", ratio_margin=5)
+
+
+def test_quantiles_are_set_against_the_lowest():
+    regions = EPIDEMIC.regions[:-3]
+    result = audit(CAREFUL, regions=regions, group="population:q4")
+    assert result.tables["regions"]["population:q4"].mode().min() != "Q1"
+    assert set(result.tables["gaps"]["reference"]) == {"Q1"}
+
+
+def test_a_state_is_never_summed_from_some_of_its_counties(data):
+    census = pl.read_csv(data / "counties/cc-est2019-alldata.csv.gz", encoding="utf8-lossy")
+    partial = census.filter(pl.col("CTYNAME") != "Los Angeles County")
+    with pytest.raises(InputError, match="57 of the 58 counties of California"):
+        audit_forecasts(data / "rsv-hub", regions=partial)

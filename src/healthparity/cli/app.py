@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, UnusedCliTokensError
 
 from healthparity.cli.flags import with_flags
 from healthparity.runtime.errors import InputError
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _failed("Stopped. Nothing half-written was left.", INTERRUPTED)
     except CycloptsError as error:
-        return _failed(f"{error}\nAdd --help to see the options.", BAD_INPUT)
+        return _failed(f"{error}\n{_usage_advice(error)}", BAD_INPUT)
     except InputError as error:
         return _failed(str(error), BAD_INPUT)
     except BaseException as error:
@@ -37,6 +37,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         advice = "This is a fault in healthparity, not in your data. Please report it."
         return _failed(f"{traceback.format_exc()}\n{advice}", FAULT)
+
+
+def _usage_advice(error: CycloptsError) -> str:
+    advice = ""
+    if isinstance(error, UnusedCliTokensError):
+        advice = 'Quote a name with spaces, as in "Risk Score". Repeat a flag for each value.'
+    elif error.argument is not None:
+        advice = f"{error.argument.name}: {error.argument.parameter.help}"
+        if "float" in str(error):
+            advice += " Write a number as in 0.19."
+    return f"{advice}\nAdd --help to see the options.".lstrip()
 
 
 def _failed(message: str, code: int) -> int:

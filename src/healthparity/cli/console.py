@@ -67,7 +67,7 @@ def show_summary(result: "Result") -> None:
     if counts := [f"{count} {noun}{'s' * (count > 1)}" for noun, count in rest.items() if count]:
         console.print(f"The report has {' and '.join(counts)}.")
     if result.passed is not None:
-        met = "met" if result.passed else "NOT met"
+        met = "met" if result.passed else f"NOT met{_failing(result)}"
         console.print(f"--require {result.record.settings['require']}: {met}.", style="bold")
     closing = (
         f"Report: {result.reports[-1]}"
@@ -75,6 +75,15 @@ def show_summary(result: "Result") -> None:
         else "Add --out FOLDER to write the report."
     )
     console.print(printable(closing), soft_wrap=True)
+
+
+def _failing(result: "Result") -> str:
+    verdicts = result.verdicts()
+    failing = ["exceeds"] + ["differs", "inconclusive"] * (
+        result.record.settings["require"] == "within"
+    )
+    counts = ", ".join(f"{verdict} {verdicts[verdict]}" for verdict in failing if verdicts[verdict])
+    return f" (of {verdicts.total()} judged gaps: {counts})" if counts else ""
 
 
 def show_error(message: str) -> None:

@@ -39,7 +39,7 @@ def _flag(declared: Declared, group: Group) -> inspect.Parameter:
     positional = parameter.kind is not parameter.KEYWORD_ONLY
     settings = Parameter(
         name=("PATH" if declared.repeats else "FILE")
-        if parameter.name in ("data", "paths")
+        if positional and parameter.name in ("data", "paths")
         else None,
         help=declared.option.help,
         group=group,

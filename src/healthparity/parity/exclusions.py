@@ -7,9 +7,12 @@ import polars as pl
 
 from healthparity.parity.findings import Finding
 from healthparity.parity.groups import OVERALL, Grouping
+from healthparity.parity.measurement import FEWEST
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError, listing, quoted
 
+ZERO_WEIGHT = "zero weight"
+_MEND = "Mend those rows, or take them out if they are not meant to count."
 EXCLUDED = pl.Schema(
     {"reason": pl.String(), "attribute": pl.String(), "group": pl.String(), "count": pl.Int64()}
 )
@@ -42,17 +45,31 @@ def require_references(by: Sequence[Grouping], kept: Bools, excluded: pl.DataFra
 
 
 def lost_groups(by: Sequence[Grouping], excluded: pl.DataFrame) -> list[Finding]:
-    return [
-        Finding(
-            f"Nothing can be said of {grouping.attribute} {name}: all of it was excluded, for "
-            f"{reasons_text(excluded, grouping.attribute, name)}.",
-            "warning",
-        )
-        for grouping in by
-        for name in (
-            grouping.names[group] for group in grouping.named if not grouping.counts[group]
-        )
-    ]
+    """Where most rows are lost, as after a broken join, the rest cannot speak for them."""
+    unmeant = excluded.filter(pl.col("reason") != ZERO_WEIGHT)
+    totals = unmeant.group_by("attribute", "group").agg(pl.sum("count")).rows()
+    lost = {(attribute, name): count for attribute, name, count in totals}
+    warnings = []
+    for grouping in by:
+        attribute, named = grouping.attribute, int(grouping.counts[grouping.named].sum())
+        if (blank := len(grouping.codes) - named) > named:
+            warnings.append(
+                f"{blank:,} of the {blank + named:,} rows used have no {attribute}, so its gaps "
+                f"rest on the other {named:,}. {_MEND}"
+            )
+        for name, used in ((grouping.names[g], grouping.counts[g]) for g in grouping.named):
+            if not used:
+                warnings.append(
+                    f"Nothing can be said of {attribute} {name}: all of it was excluded, for "
+                    f"{reasons_text(excluded, attribute, name)}."
+                )
+            elif lost.get((attribute, name), 0) > max(used, FEWEST):
+                warnings.append(
+                    f"Most of {attribute} {name} was excluded, for "
+                    f"{reasons_text(unmeant, attribute, name)}, and the {used:,} left may not be "
+                    f"like them. {_MEND}"
+                )
+    return [Finding(warning, "warning") for warning in warnings]
 
 
 def reasons_text(excluded: pl.DataFrame, attribute: str = OVERALL, group: str = "all") -> str:

@@ -93,8 +93,9 @@ def _unsettled(gaps: list[dict[str, Any]], judged: int, describe: Callable[[Gap]
         "data to say either way, which is not evidence of fairness."
     )
     if tested := [gap for gap in gaps if not gap["note"]]:
-        widest = describe(max(tested, key=_size))
-        return f"{sentence} The widest: {widest[:1].lower()}{widest[1:]}"
+        pooled = [gap for gap in tested if gap.get("horizon") is None] or tested
+        worst = describe(min(pooled, key=_gravity))
+        return f"{sentence} The one to watch: {worst[:1].lower()}{worst[1:]}"
     return (
         f"{sentence} None can be tested: {listing(dict.fromkeys(gap['name'] for gap in gaps), 4)}."
     )
@@ -154,9 +155,11 @@ def verdict_sentence(gap: Gap) -> str:
         margin = f"the {100 * gap['margin_high']:.3g}-point margin"
     else:
         margin = f"the margin of {gap['margin_high']:.3g}"
+    outside = gap["low"] > gap["margin_high"] or gap["high"] < gap["margin_low"]
+    but = " but, allowing for the number of comparisons," if outside else ", but"
     return {
         "exceeds": f"That is beyond {margin}.",
-        "differs": f"The gap is real, but may or may not be beyond {margin}.",
+        "differs": f"The gap is real{but} may or may not be beyond {margin}.",
         "inconclusive": "Allowing for the number of comparisons, that could be chance.",
         "within": f"That is within {margin}.",
     }[gap["verdict"]]

@@ -20,6 +20,7 @@ from healthparity.tables.text import folded
 
 MISSING = "(missing)"
 OVERALL = "overall"
+_QUANTILES = re.compile(r"[^+]+:\s*[qQ]\d+")
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,11 @@ class Grouping:
 
 
 def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
-    found = [Grouping.of(spec, labels_of(table, spec)) for spec in specs]
+    # Quantiles are of one size, so the largest would be any of them.
+    found = [
+        Grouping.of(spec, labels_of(table, spec), "Q1" if _QUANTILES.fullmatch(spec) else None)
+        for spec in specs
+    ]
     for grouping in found:
         if grouping.attribute == OVERALL:
             raise InputError(f'"{OVERALL}" names the whole sample here.', "Rename that column.")
@@ -98,6 +103,13 @@ def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
                 f"{len(grouping.codes):,} rows, as an identifier or a measurement would.",
                 f"An attribute can have up to {MOST_GROUPS} groups, most with several rows. "
                 "Choose a coarser one, or cut a number, as in age:40,65.",
+            )
+        names = [grouping.names[group] for group in grouping.named]
+        if len(names) > 20 and all(name.replace(".", "", 1).isdecimal() for name in names):
+            table.assume(
+                grouping.attribute,
+                f"gives a group for each of its {len(names)} numbers. If it is a measurement, cut "
+                f"it, as in {grouping.attribute}:q4.",
             )
     return found
 

@@ -1,5 +1,6 @@
 """What every command returns."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -37,6 +38,13 @@ class Result:
     passed: bool | None = None
     record: Record = field(default_factory=current_record)
     reports: list[Path] = field(default_factory=list, init=False)
+
+    def verdicts(self) -> Counter[str]:
+        """How many judged gaps have each verdict. Of cut-off rules, the saved one counts."""
+        gaps = self.tables.get("gaps")
+        if gaps is not None and "Saved rule" in self.about:
+            gaps = gaps.filter(rule=self.about["Saved rule"])
+        return Counter([] if gaps is None else gaps["verdict"].drop_nulls())
 
     def save(self, folder: FilePath, *, figures: str | None = None) -> Path:
         """Write the report, the tables and the settings, and return the report's path.

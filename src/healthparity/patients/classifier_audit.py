@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.exclusions import exclusion_findings, lost_groups
+from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import Finding, by_gravity, data_steps
 from healthparity.parity.gate import gate
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
@@ -90,7 +90,7 @@ class ClassifierAudit:
         gaps, sample = self.tables["gaps"], self.sample
         return Result(
             title=title,
-            findings=by_gravity(self.findings + lost_groups(sample.groupings, sample.excluded))
+            findings=by_gravity(self.findings + sample.doubts())
             + exclusion_findings(sample.excluded, sample.size, "rows"),
             tables={**self.tables, **self.measures.curves(), "excluded": sample.excluded},
             about={
@@ -112,9 +112,7 @@ class ClassifierAudit:
             and "exceeds" in self.tables["subgroups"].filter("confirmed")["verdict"]
         ):
             return False
-        doubts = lost_groups(self.sample.groupings, self.sample.excluded) + words.doubts(
-            self.tables["metrics"]
-        )
+        doubts = self.sample.doubts() + words.doubts(self.tables["metrics"])
         return gate(self.tables["gaps"], self.require, doubts)
 
     def _add_metrics(self, measurements: Sequence[Measurement]) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from healthparity.patients.models import Model
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.intervals import ALPHA
 
+_NEARLY = {"specificity": "everybody", "sensitivity": "no case"}
 DO_NOT_SIGN = "Do not sign the model off until each gap beyond the margin is mended or justified."
 
 
@@ -79,18 +80,27 @@ def target_findings(metrics: pl.DataFrame, share: float) -> list[Finding]:
 
 def doubts(metrics: pl.DataFrame) -> list[Finding]:
     """Signs that the audit was given the wrong thing. They come before any gap."""
-    signs = []
-    for row in metrics.filter(attribute=OVERALL).drop_nulls("estimate").to_dicts():
+    signs, overall = [], metrics.filter(attribute=OVERALL).drop_nulls("estimate")
+    constant = overall.filter(pl.col("estimate").is_in([0.0, 1.0]), metric="selection_rate")[
+        "model"
+    ]
+    for row in overall.sort(pl.col("metric") != "auc", maintain_order=True).to_dicts():
         model, value = quoted(row["model"]), row["estimate"]
         if row["metric"] == "auc" and value < 0.5:
             signs.append(
                 f"{model} ranks non-cases above cases: its AUC is {number(value)}, under the 0.5 "
                 "of guessing. The score was not flipped. Check --positive and --lower-is-positive."
             )
-        elif row["metric"] == "selection_rate" and value in (0, 1):
+        elif row["metric"] == "selection_rate" and row["model"] in constant:
             signs.append(
                 f"{model} flags {'everybody' if value else 'nobody'}, so equal rates say nothing "
                 "for it. Check that the threshold is on the scale of the score."
+            )
+        elif row["metric"] in _NEARLY and value < 0.05 and row["model"] not in constant:
+            signs.append(
+                f"{model} flags almost {_NEARLY[row['metric']]}: its {row['metric']} is "
+                f"{shown(row['metric'], value)}, so equal rates say little for it. Check that the "
+                "threshold is on the scale of the score."
             )
         elif row["metric"] == "prevalence" and value in (0, 1):
             signs.append(f"{'Everybody' if value else 'Nobody'} is a case. Check --outcome.")
@@ -151,10 +161,11 @@ def next_steps(gaps: pl.DataFrame, models: Sequence[Model], *, explained: bool) 
         steps.append(DO_NOT_SIGN)
     if not real.is_empty() and not explained:
         steps.append(
-            "Add --feature columns to see which differences between the groups go with a gap."
+            "Look for the cause: with --feature columns, the audit shows which differences between "
+            "the groups go with a gap."
         )
     if len(real.filter(pl.col("metric") != "auc")) and any(m.score is not None for m in models):
         steps.append(
-            "Run healthparity thresholds to see whether other cut-offs help, and at what cost."
+            "Try other cut-offs: healthparity thresholds shows whether they help, and at what cost."
         )
     return steps

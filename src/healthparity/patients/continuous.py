@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.exclusions import exclusion_findings, lost_groups
+from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import (
     IS_REAL,
     Gap,
@@ -80,7 +80,7 @@ def regression_result(
     def describe(gap: Gap) -> str:
         return gap_sentence(gap, quoted(gap["model"]) if len(predictions) > 1 else "the model")
 
-    lost = lost_groups(sample.groupings, sample.excluded)
+    lost = sample.doubts()
     about = {
         **sample.about,
         "Model": listing(map(quoted, predictions)),

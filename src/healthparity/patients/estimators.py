@@ -5,27 +5,30 @@ Each learns from cross-validated scores. For a model that is already fitted, wra
 """
 
 import warnings
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from healthparity.parity.groups import groupings, with_references
-from healthparity.patients.cutoffs.choose import RULES, choose_cutoffs
+from healthparity.patients.cutoffs.choose import choose_cutoffs
 from healthparity.patients.cutoffs.rule import Cutoffs
 from healthparity.patients.cutoffs.search import Goal
-from healthparity.patients.options import RateCriterion
 from healthparity.patients.scorer import groups_in
 from healthparity.patients.study.learners import scores_of
 from healthparity.patients.study.training import calibration_line
 from healthparity.patients.target import prevalences
+from healthparity.patients.thresholds import choose_thresholds
 from healthparity.runtime.arrays import Bools, Floats
-from healthparity.runtime.errors import InputError, listing
+from healthparity.runtime.command import check_options
+from healthparity.runtime.errors import InputError
+from healthparity.tables.frames import require_same_index
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
 
@@ -36,6 +39,7 @@ class _Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ign
 
     def _fit_inner(self, x: Any, y: Any) -> tuple[Floats, Bools]:
         """Scores from models that did not see their rows, on the scale of the final one."""
+        require_same_index([x, y])
         x, y = indexable(x, column_or_1d(y, warn=True))
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -111,6 +115,7 @@ class ThresholdClassifier(_Wrapper):
     # The names are scikit-learn's: metadata routing passes the groups on without being asked.
     __metadata_request__fit = {"sensitive_features": True}  # noqa: RUF012
     __metadata_request__predict = {"sensitive_features": True}  # noqa: RUF012
+    __metadata_request__score = {"sensitive_features": True}  # noqa: RUF012
 
     def __init__(
         self,
@@ -130,12 +135,14 @@ class ThresholdClassifier(_Wrapper):
         self.min_sensitivity, self.miss_cost = min_sensitivity, miss_cost
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        for name, known in (("rule", RULES), ("criterion", get_args(get_args(RateCriterion)[0]))):
-            if getattr(self, name) not in known:
-                raise InputError(
-                    f"{name} cannot be {getattr(self, name)!r}.",
-                    f"Choose {listing(known, word='or')}.",
-                )
+        check_options(
+            choose_thresholds,
+            rule=str(self.rule),
+            criterion=self.criterion,
+            margin=self.margin or 0,
+            min_sensitivity=self.min_sensitivity,
+            miss_cost=self.miss_cost,
+        )
         scores, case = self._fit_inner(X, y)
         references = [] if self.reference is None else [f"group={self.reference}"]
         (grouping,) = with_references(
@@ -156,6 +163,13 @@ class ThresholdClassifier(_Wrapper):
             return self.classes_[(scores >= cuts).astype(int)]
         table = self._groups(X, sensitive_features, len(scores))
         return self.classes_[(scores >= self.cutoffs_.for_rows(table, len(scores))).astype(int)]
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None
+    ) -> float:
+        """The accuracy of the decisions."""
+        decisions = self.predict(X, sensitive_features)
+        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
 
     def _groups(self, x: Any, given: Any, rows: int) -> Table:
         table = read_table({"group": groups_in(x, self.group, given)}, ["group"], Conventions())

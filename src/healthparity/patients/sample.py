@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from healthparity.parity.exclusions import exclude, reasons_text, require_references
+from healthparity.parity.exclusions import (
+    ZERO_WEIGHT,
+    exclude,
+    lost_groups,
+    reasons_text,
+    require_references,
+)
+from healthparity.parity.findings import Finding
 from healthparity.parity.groups import MISSING, Grouping, groupings, with_references
 from healthparity.parity.measurement import FEWEST
 from healthparity.parity.rounding import plural
@@ -37,6 +44,19 @@ class Sample:
     @property
     def with_overall(self) -> list[Grouping]:
         return [Grouping.overall(self.size), *self.groupings]
+
+    def doubts(self) -> list[Finding]:
+        """Why these rows may not be fit to judge. A gate does not pass in spite of them."""
+        doubts, units = lost_groups(self.groupings, self.excluded), self.design.units_in_stratum
+        if self.design.clusters is not None and units is not None and units.sum() < FEWEST:
+            doubts.append(
+                Finding(
+                    f"There are only {units.sum()} clusters, too few to test a gap, however many "
+                    "people they hold. If they are numbered anew in each stratum, add --strata.",
+                    "warning",
+                )
+            )
+        return doubts
 
     def take(self, rows: Ints | Bools) -> "Sample":
         """Some of the people, with the references that all of them gave."""
@@ -80,7 +100,7 @@ class SampleColumns:
                 f"missing {first.attribute}": first.codes == first.names.index(MISSING),
             }
         if design.weights is not None:
-            reasons = {**reasons, "zero weight": design.weights == 0}
+            reasons = {**reasons, ZERO_WEIGHT: design.weights == 0}
         kept, excluded = exclude(reasons, found)
         if not kept.any():
             raise InputError(

@@ -1,12 +1,15 @@
 """A fairness gap as a scikit-learn scorer."""
 
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from healthparity.patients.classifier import audit_classifier
+from healthparity.patients.thresholds import choose_thresholds
+from healthparity.runtime.command import check_options
 from healthparity.runtime.errors import InputError
+from healthparity.tables.frames import require_same_index
 
 
 def fairness_scorer(
@@ -20,55 +23,60 @@ def fairness_scorer(
     Args:
         group: The name or position of the column of X that holds the groups. Without it, they
             come as `sensitive_features`, through scikit-learn's metadata routing.
-        criterion: Which rates are compared, as in `audit_classifier`.
+        criterion: Which rates are compared, as in `choose_thresholds`.
         reference: The reference group. The default is the largest in each fold.
     """
-    if group is not None:
-        return partial(_score, group, criterion, reference)
-    from sklearn import config_context
-    from sklearn.metrics import make_scorer
-
-    with config_context(enable_metadata_routing=True):
-        scorer = make_scorer(
-            _widest_gap, greater_is_better=False, criterion=criterion, reference=reference
-        )
-        return scorer.set_score_request(sensitive_features=True)
+    check_options(choose_thresholds, criterion=criterion)
+    return _Scorer(group, criterion, reference)
 
 
 def groups_in(x: Any, group: str | int | None, given: Any) -> Any:
     if given is None and group is None:
         raise InputError(
             "The groups are not given.",
-            "Pass sensitive_features, or name their column of X with group.",
+            "Pass sensitive_features, or name their column of X with group. Under "
+            "scikit-learn's own scorers, only group reaches predict.",
         )
     if given is not None:
+        require_same_index([x, given])
         return given
     if isinstance(group, str):
         return x[group]
     return x.iloc[:, group] if hasattr(x, "iloc") else x[:, group]
 
 
-def _score(
-    group: str | int, criterion: str, reference: Any, estimator: Any, x: Any, y: Any
-) -> float:
-    return -_widest_gap(y, estimator.predict(x), groups_in(x, group, None), criterion, reference)
+@dataclass(frozen=True)
+class _Scorer:
+    """Unlike `make_scorer`'s, it hands routed groups on to a `predict` that needs them."""
 
+    group: str | int | None
+    criterion: Any
+    reference: Any
 
-def _widest_gap(
-    y: Any,
-    predicted: Any,
-    sensitive_features: Any = None,
-    criterion: Any = None,
-    reference: Any = None,
-) -> float:
-    y, predicted = np.asarray(y), np.asarray(predicted)
-    positive = np.unique(np.concatenate([y, predicted]))[-1]
-    gaps = audit_classifier(
-        outcome=y == positive,
-        prediction=predicted == positive,
-        group={"group": groups_in(None, None, sensitive_features)},
-        criterion=criterion,
-        reference=() if reference is None else {"group": reference},
-    ).tables["gaps"]
-    judged = gaps.drop_nulls(["verdict", "estimate"])["estimate"].to_numpy()
-    return float(np.abs(judged).max()) if len(judged) else np.nan
+    def __call__(self, estimator: Any, x: Any, y: Any, sensitive_features: Any = None) -> float:
+        from sklearn.utils.metadata_routing import get_routing_for_object
+
+        groups, routed = groups_in(x, self.group, sensitive_features), {}
+        require_same_index([y, groups])
+        if sensitive_features is not None:
+            taken = get_routing_for_object(estimator).consumes("predict", ["sensitive_features"])
+            routed = dict.fromkeys(taken, groups)
+        y, predicted = np.ravel(y), np.asarray(estimator.predict(x, **routed))
+        positive = np.unique(np.concatenate([y, predicted]))[-1]
+        gaps = audit_classifier(
+            outcome=y == positive,
+            prediction=predicted == positive,
+            group={"group": groups},
+            criterion=self.criterion,
+            reference=() if self.reference is None else {"group": self.reference},
+        ).tables["gaps"]
+        judged = gaps.drop_nulls(["verdict", "estimate"])["estimate"].to_numpy()
+        return -float(np.abs(judged).max()) if len(judged) else np.nan
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner="fairness_scorer")
+        if self.group is None:
+            request.score.add_request(param="sensitive_features", alias=True)
+        return request

@@ -107,7 +107,7 @@ def _checks(quantity: Quantity, grouping: Grouping) -> Iterator[Check]:
             if quantity.before is None
             else quantity.before * places.population**quantity.before_per_person
         )
-        yield "not per person", None, replace(quantity, loss=loss, before=before), grouping, simple
+        yield "in raw counts", None, replace(quantity, loss=loss, before=before), grouping, simple
     if (states := places.states) is not None and 1 < states.max() + 1 < len(places):
         yield "clustered by state", None, quantity, grouping, Design.of(clusters=states)
     if quantity.control is not None:

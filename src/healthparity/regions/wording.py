@@ -18,6 +18,10 @@ def regions_of(attribute: str, group: str) -> str:
         return (
             "regions with no majority" if group == "No majority" else f"{attribute}-{group} regions"
         )
+    column, _, cuts = attribute.rpartition(":")
+    if column and "+" not in column and cuts.lower().startswith("q") and group.startswith("Q"):
+        end = {"1": " (the lowest)", cuts[1:]: " (the highest)"}.get(group[1:], "")
+        return f"regions in {group}{end} of {column}"
     return f"regions with {attribute} {group}"
 
 

@@ -1,6 +1,5 @@
 """Pages, from templates. Everything is escaped except our own scripts and styles."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -25,10 +24,7 @@ def render(template: str, **content: Any) -> str:
 
 
 def report_html(result: Result, sections: Sequence[Section]) -> str:
-    gaps = result.tables.get("gaps")
-    if gaps is not None and "Saved rule" in result.about:
-        gaps = gaps.filter(rule=result.about["Saved rule"])
-    verdicts = Counter([] if gaps is None else gaps["verdict"].drop_nulls())
+    verdicts = result.verdicts()
     has_charts = any(section.charts or section.widget for section in sections)
     return render(
         "report.html",

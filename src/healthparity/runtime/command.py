@@ -74,6 +74,13 @@ def command(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     return decorate
 
 
+def check_options(function: Callable[..., Any], **values: Any) -> None:
+    """Refuse what the command would, for code that takes its options by another way."""
+    options = declared_options(function)
+    for name, value in values.items():
+        _checked(options[name], value)
+
+
 def _document(function: Any, options: dict[str, Declared]) -> None:
     """help() gets a short signature, with each option's text below it."""
     plain = [one.parameter.replace(annotation=inspect.Parameter.empty) for one in options.values()]
@@ -115,7 +122,9 @@ def _validated(declared: Declared, value: Any) -> Any:
         return _adapter(declared.flag_type).validate_python(value)
     except ValidationError as error:
         reason = error.errors()[0]["msg"].replace("Input should", "It should")
-        raise InputError(f"{declared.flag} cannot be {value!r}.", f"{reason}.") from None
+        raise InputError(
+            f"{declared.flag} cannot be {value!r}.", f"{reason}. {declared.option.help}"
+        ) from None
 
 
 @cache

@@ -57,7 +57,8 @@ Group = Annotated[
 Reference = Annotated[
     Sequence[str] | Mapping[str, Value],
     Option(
-        "ATTRIBUTE=VALUE, the group that the others are compared with. The default is the largest.",
+        "ATTRIBUTE=VALUE, the group that the others are compared with. The default is the "
+        "largest, or Q1 among quantiles.",
         "Groups",
         list[str],
     ),
@@ -65,7 +66,8 @@ Reference = Annotated[
 Margin = Annotated[
     Annotated[float, Gt(0), Lt(1)] | None,
     Option(
-        "The largest tolerable difference in a rate or in AUC. The default is 0.05.", "Verdicts"
+        "The largest tolerable difference in a rate or in AUC. The default, 0.05, is 5 points.",
+        "Verdicts",
     ),
 ]
 RatioMargin = Annotated[

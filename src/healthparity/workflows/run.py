@@ -1,12 +1,13 @@
 """`run`: repeat a command from its saved settings."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from healthparity.runtime import options as common
 from healthparity.runtime.command import Declared, declared_options
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
-from healthparity.runtime.options import FilePath, Option
+from healthparity.runtime.options import FilePath, Option, Source
 from healthparity.workflows.commands import COMMANDS
 
 if TYPE_CHECKING:
@@ -15,11 +16,18 @@ if TYPE_CHECKING:
 Settings = Annotated[
     FilePath, Option("A settings.toml, from an earlier run or written by hand.", "Data", str)
 ]
+Data = Annotated[
+    Source | None,
+    Option(
+        "A table of people, in place of the one that the file names.", "Data", str | None, "file"
+    ),
+]
 
 
 def run(
     settings: Settings,
     *,
+    data: Data = None,
     out: common.Out = None,
     figures: common.Figures = None,
     require: common.Require = None,
@@ -42,6 +50,8 @@ def run(
             f"{settings} names no known command.", suggestion(str(name), COMMANDS, "commands")
         )
     declared = declared_options(COMMANDS[name])
+    if data is not None:
+        options["data"] = data
     folder = Path(settings).expanduser().absolute().parent
     given = {key.replace("-", "_"): value for key, value in saved.items()}
     if unknown := [key for key in (*given, *options) if key not in declared]:
@@ -76,7 +86,15 @@ def run(
         raise InputError(
             f"{settings} lacks {listing(lacking)}.", f"Add it as {name} would take it."
         )
-    result: Result = COMMANDS[name](**given)
+    try:
+        result: Result = COMMANDS[name](**given)
+    except InputError as error:
+        flags = re.findall(r"--[a-z-]+", str(error))
+        keys = [key for key, one in declared.items() if one.flag in flags and key not in running]
+        if not keys:
+            raise
+        advice = f"In {settings}, {declared[keys[0]].flag} is the key {keys[0]}."
+        raise InputError(str(error), advice) from None
     return result
 
 

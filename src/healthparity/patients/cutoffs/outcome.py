@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.exclusions import exclusion_findings, lost_groups
+from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import Finding
 from healthparity.parity.gate import gate
 from healthparity.parity.groups import Grouping
@@ -78,10 +78,12 @@ def rules_result(
     roc = roc_table(model, grouping, ranking, cut_points(model, ranking))
 
     given = {rule: model.as_given(cuts[rule]) for rule in RULES}
+    ends = model.as_given(np.array([score.min(), score.max()]))
     rules = {
         f"rule-{rule}": ThresholdRule(
             score=model.name,
             lower_is_positive=model.negated,
+            zero_to_one=bool(ends.min() >= 0 and ends.max() <= 1),
             cutoffs=Cutoffs.of(rule, grouping, own),
             missing=list(missing),
         )
@@ -97,7 +99,9 @@ def rules_result(
     findings[1 + len(sample.groupings) : 1 + len(sample.groupings)] = chosen.shortfalls()
     return Result(
         title=f"Cut-offs for {model.name} by {grouping.attribute}",
-        findings=findings + exclusion_findings(sample.excluded, sample.size, "rows"),
+        findings=sample.doubts()
+        + findings
+        + exclusion_findings(sample.excluded, sample.size, "rows"),
         tables={
             "thresholds": thresholds_table(grouping, given),
             "costs": costs,
@@ -124,9 +128,7 @@ def rules_result(
             "Apply a rule to new rows with healthparity predict rule.json FILE.",
         ],
         artifacts={"rule": rules[f"rule-{saved_rule}"], **rules},
-        passed=gate(
-            gaps.filter(rule=saved_rule), require, lost_groups(sample.groupings, sample.excluded)
-        ),
+        passed=gate(gaps.filter(rule=saved_rule), require, sample.doubts()),
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AllowInfNan, model_validator
 from healthparity.parity.groups import Grouping
 from healthparity.patients.saved import Part, Saved, known_levels
 from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import InputError
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
 
@@ -60,6 +61,8 @@ class ThresholdRule(Saved):
     kind: Literal["threshold rule"] = "threshold rule"
     score: str
     lower_is_positive: bool = False
+    # Whether the scores that it was made from all lay in 0 to 1.
+    zero_to_one: bool = False
     cutoffs: Cutoffs
 
     def _columns(self) -> list[str]:
@@ -74,5 +77,19 @@ class ThresholdRule(Saved):
             "Score those rows, or take them out and decide them by hand.",
         )
         cuts = self.cutoffs.for_rows(table, len(score))
+        self._check_scale(table, score, cuts)
         flagged = score <= cuts if self.lower_is_positive else score >= cuts
         return pl.DataFrame({"threshold": cuts, "decision": flagged.astype(np.int8)})
+
+    def _check_scale(self, table: Table, score: Floats, cuts: Floats) -> None:
+        """Percentages where shares were, or the reverse, would give everyone one decision."""
+        remedy = "Give the scores on the scale that the rule was made for."
+        if self.zero_to_one:  # A linear model can stray a little beyond 1.
+            problem = "and the rule was made for scores from 0 to 1"
+            table.refuse(self.score, pl.Series(np.abs(score) > 2), problem, remedy)
+        elif len(score) >= 20 and 0 <= score.min() < score.max() < 1 < cuts.min() < np.inf:
+            raise InputError(
+                f"{table.place(self.score)} lies between 0 and 1, and the rule cuts at "
+                f"{cuts.min():g} or more.",
+                remedy,
+            )

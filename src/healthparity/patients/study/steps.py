@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from healthparity.parity.compare import Margins, compare
-from healthparity.parity.exclusions import exclusion_findings, lost_groups
+from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import Finding, by_gravity, data_steps, gap_findings, gap_sentence
 from healthparity.parity.gate import gate
 from healthparity.parity.groups import OVERALL
@@ -148,7 +148,7 @@ class Study:
                 f"the {test.outcome} model", first, metrics, self.goal.min_sensitivity
             )
             self.findings += unseen_levels(remedy, test)
-            self._doubts += lost_groups(patients.sample.groupings, patients.sample.excluded)
+            self._doubts += patients.sample.doubts()
             self._doubts += _no_use(test.outcome, metrics)
             sizes = {
                 "n_train": len(patients) - len(test),

@@ -24,10 +24,10 @@ def cohorts_for(
 ) -> dict[str, Cohort]:
     """All the regions at each level. States are summed from the Census file."""
     places = tables.places
-    levels = {"county": places, "state": as_states(places)} if places.census else {"region": places}
+    levels = ["county", "state"] if places.census else ["region"]
     cohorts = {}
-    for name in [name for name in levels if name in geographies] or list(levels)[:1]:
-        own = tables.with_attributes(levels[name])
+    for name in [name for name in levels if name in geographies] or levels[:1]:
+        own = tables.with_attributes(as_states(places) if name == "state" else places)
         cohorts[name] = Cohort(own, label_regions(own, specs, references))
     return cohorts
 

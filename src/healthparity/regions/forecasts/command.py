@@ -91,14 +91,14 @@ def audit_forecasts(
     So is how complete they are.
 
     Example:
-        healthparity audit forecasts covid-hub --truth us-counties-2021.csv
-            --regions cc-est2019-alldata.csv --target "inc case" --out hub-audit
+        healthparity audit forecasts rsv-hub --regions cc-est2019-alldata.csv
+            --baseline RSVHub-baseline --out hub-audit
     """
     from healthparity.parity.compare import Margins
     from healthparity.parity.gate import gate
     from healthparity.parity.result import Result
     from healthparity.regions.forecasts.accounting import cohorts_for, placed
-    from healthparity.regions.forecasts.findings import forecast_findings, next_steps
+    from healthparity.regions.forecasts.findings import forecast_findings, next_steps, unscored
     from healthparity.regions.forecasts.hub import Hub
     from healthparity.regions.forecasts.ranking import ranking
     from healthparity.regions.forecasts.tables import described, forecast_tables, series_of
@@ -128,13 +128,13 @@ def audit_forecasts(
     if len(ranks := ranking(series, lambda levels: placed(hub.forecasts(levels), cohorts))):
         tables["ranking"] = ranks
 
-    standard = baseline or "a persistence forecast"
+    standard, doubts = baseline or "a persistence forecast", unscored(tables, scored)
     return Result(
         title="Forecast errors by group of regions",
-        findings=forecast_findings(tables, scored["problem"].null_count(), standard),
+        findings=doubts + forecast_findings(tables, scored["problem"].null_count(), standard),
         tables=tables,
         about={**described(series, standard), "Margin": margins.described(tables["gaps"])},
         next_steps=next_steps(tables["gaps"]),
         artifacts=shapes_for(places.places, shapes),
-        passed=gate(tables["gaps"], require),
+        passed=gate(tables["gaps"], require, doubts),
     )

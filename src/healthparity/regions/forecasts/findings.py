@@ -21,6 +21,7 @@ from healthparity.regions.wording import checks_sentence, ratio_sentence, region
 from healthparity.runtime.errors import quoted
 
 Tables = Mapping[str, pl.DataFrame]
+_MOST_TOLD = 4
 
 
 def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]:
@@ -46,13 +47,51 @@ def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]
             gap, opening, "error", checks + _against_baseline(gap, tables["gaps"], baseline)
         )
 
-    findings = gap_findings(tables["gaps"], describe) + _ranking(
-        tables.get("ranking", pl.DataFrame())
-    )
+    findings = gap_findings(tables["gaps"], describe) + _each_model(tables["gaps"])
+    findings += _ranking(tables.get("ranking", pl.DataFrame()))
     findings += exclusion_findings(tables["excluded"], used, "forecasts")
     if len(tables["adjusted"]):
         findings.append(Finding(f"Among the forecasts used: {reasons_text(tables['adjusted'])}."))
     return findings
+
+
+def unscored(tables: Tables, forecasts: pl.DataFrame) -> list[Finding]:
+    """A model with no forecast that can be scored is not thereby fair."""
+    scored = set(tables["losses"].select(SERIES).unique().rows())
+    totals = tables["excluded"].filter(pl.col("geography") != "nation", attribute=OVERALL)
+    lost = {k: part for k, part in totals.group_by(SERIES, maintain_order=True) if k not in scored}
+    warnings = []
+    for (model, target, geography), reasons in list(lost.items())[:_MOST_TOLD]:
+        ends = forecasts.filter(model=model, target=target, geography=geography)["end"].drop_nulls()
+        span = f", for {ends.min()!s} to {ends.max()!s}," if len(ends) else ""
+        warnings.append(
+            f"None of the {geography} forecasts of {quoted(target)} by {model}{span} can be "
+            f"scored: {reasons_text(reasons)}. Check --truth, or leave them out."
+        )
+    if len(lost) > _MOST_TOLD:
+        warnings[-1] += f" The same holds for {len(lost) - _MOST_TOLD:,} more, listed as excluded."
+    return [Finding(warning, "warning") for warning in warnings]
+
+
+def _each_model(gaps: pl.DataFrame) -> list[Finding]:
+    """Where a model shows no real gap in error, the group in which it comes nearest to one."""
+    errors = gaps.filter(pl.col("verdict").is_not_null(), pl.col("metric") != "completeness")
+    highest = (
+        errors.filter(~IS_REAL.any().over(SERIES), pl.col("note").is_null())
+        .filter(pl.col("horizon").is_null())
+        .sort("estimate", descending=True, maintain_order=True)
+        .unique(SERIES, keep="first", maintain_order=True)
+    )
+    return [
+        Finding(
+            f"Over all horizons, the highest error ratio of the {gap['geography']} forecasts of "
+            f"{quoted(gap['target'])} by {gap['model']} is {ratio_text(gap['estimate'])} "
+            f"{interval(gap['low'], gap['high'], ratio_text)}, in "
+            f"{regions_of(gap['attribute'], gap['group'])}. Allowing for the number of "
+            "comparisons, none is shown to be real."
+        )
+        for gap in highest.head(_MOST_TOLD).to_dicts()
+    ]
 
 
 def _against_baseline(gap: Gap, gaps: pl.DataFrame, baseline: str) -> str:
@@ -108,4 +147,15 @@ def next_steps(gaps: pl.DataFrame) -> list[str]:
         steps.append(
             "Check each gap against the baseline and under Robustness before you act on it."
         )
+    judged = gaps.drop_nulls("verdict")
+    if "inconclusive" in judged["verdict"]:
+        steps.append(
+            "Treat an inconclusive gap as open. Regions are the units here, so more weeks of "
+            "forecasts narrow it only a little."
+        )
+        if judged.select(*SERIES, "horizon").n_unique() > 1:
+            steps.append(
+                f"The allowance for chance is shared among {len(judged):,} gaps. For one question, "
+                "chosen beforehand, give one model's folder, a --target or --where horizon=1."
+            )
     return steps or data_steps(gaps)

@@ -1,5 +1,6 @@
 """The Census Bureau's county estimates by age, sex and race (cc-est2019-alldata and later)."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,14 @@ COLUMNS = (
 )
 BOROUGHS = ("36005", "36047", "36061", "36081", "36085")
 _AGE_GROUPS = 18
+# The counties of each state in 2019, by its code. No state has had fewer since.
+_COUNTIES = {
+    1: 67, 2: 29, 4: 15, 5: 75, 6: 58, 8: 64, 9: 8, 10: 3, 11: 1, 12: 67, 13: 159, 15: 5,
+    16: 44, 17: 102, 18: 92, 19: 99, 20: 105, 21: 120, 22: 64, 23: 16, 24: 24, 25: 14, 26: 83,
+    27: 87, 28: 82, 29: 115, 30: 56, 31: 93, 32: 17, 33: 10, 34: 21, 35: 33, 36: 62, 37: 100,
+    38: 53, 39: 88, 40: 77, 41: 36, 42: 67, 44: 5, 45: 46, 46: 66, 47: 95, 48: 254, 49: 29,
+    50: 14, 51: 133, 53: 39, 54: 55, 55: 72, 56: 23,
+}  # fmt: skip
 
 
 def read_census(table: Table) -> Places:
@@ -87,4 +96,11 @@ def with_new_york_city(counties: Places) -> Places:
 def as_states(counties: Places) -> Places:
     codes = counties.labels["region"].str.head(2).to_list()
     names = dict(zip(codes, counties.labels["state"], strict=True))
+    for code, count in Counter(codes).items():
+        if count < (whole := _COUNTIES.get(int(code), 0)):
+            raise InputError(
+                f"The Census file has {count} of the {whole} counties of {names[code]}, so they "
+                "do not add up to the state.",
+                "Give the whole file, or add --geography county.",
+            )
     return replace(counties.merged(codes, names), census="us-states")
