@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
 from healthparity.tables.table import Table
+
+_BLOCK = 1 << 18
 
 
 def with_unnamed_column(
@@ -44,6 +47,8 @@ def check_short_rows(table: Table, text: bytes | Path, separator: str, header_li
 
     One unbroken run of short rows is more likely another export, which lacks some other column.
     """
+    if _count(text, separator) == (len(table.frame) + 1) * (len(table.header) - 1):
+        return  # A clean file, which need not be read again.
     line = pl.col("line")
     opens = line.str.count_matches('"', literal=True) % 2 == 1
     unquoted = line.str.replace_all('"[^"]*"', "")
@@ -77,3 +82,9 @@ def check_short_rows(table: Table, text: bytes | Path, separator: str, header_li
         f"{table.name}: {len(short):,} row(s) have fewer cells than the header, the first in line "
         f"{first['number']:,}. Their last cells were taken as empty."
     )
+
+
+def _count(text: bytes | Path, mark: str) -> int:
+    data = np.frombuffer(text, np.uint8) if isinstance(text, bytes) else np.memmap(text, mode="r")
+    blocks = np.array_split(np.asarray(data), len(data) // _BLOCK + 1)
+    return sum(int(np.count_nonzero(block == ord(mark))) for block in blocks)
