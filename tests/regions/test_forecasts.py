@@ -4,6 +4,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from helpers import row
 from scoringrules import crps_quantile
@@ -465,3 +466,16 @@ def test_a_state_is_never_summed_from_some_of_its_counties(data):
     partial = census.filter(pl.col("CTYNAME") != "Los Angeles County")
     with pytest.raises(InputError, match="57 of the 58 counties of California"):
         audit_forecasts(data / "rsv-hub", regions=partial)
+
+
+def test_a_labelled_column_of_regions_gives_names_and_can_be_cut(tmp_path):
+    coded = EPIDEMIC.regions.select("region", rural=pl.int_range(pl.len(), dtype=pl.Int32) % 3)
+    labels = {"rural": {0: "city", 1: "town", 2: "village"}}
+    pyreadstat.write_dta(coded.to_pandas(), tmp_path / "a.dta", variable_value_labels=labels)
+    regions = [EPIDEMIC.regions, tmp_path / "a.dta"]
+    found = audit(CAREFUL, regions=regions, group=["rural", "rural:1"]).tables["regions"]
+    assert set(found.select("rural", "rural:1").rows()) == {
+        ("city", "under 1"),
+        ("town", "1 and over"),
+        ("village", "1 and over"),
+    }

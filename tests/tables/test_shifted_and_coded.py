@@ -160,3 +160,10 @@ def test_columns_in_other_shapes():
     for sick in (frame[["sick"]], frame[["sick"]].to_numpy(), frame["sick"].astype("Sparse[int]")):
         result = audit_classifier(frame, **AUDIT | {"outcome": sick, "group": frame.columns[2:3]})
         assert np.allclose(result.tables["metrics"]["estimate"], EXPECTED["estimate"])
+
+
+def test_a_category_called_average_is_no_footer(audit):
+    assert audit(CLEAN + "Total,9,,,\nAverage,0.3,,,54\n").tables["metrics"].equals(EXPECTED)
+    rated = TABLE.select(pl.col("site").replace("C", "Average"), "sick", "risk").sort("site")
+    last = pl.concat([rated.remove(site="Average"), rated.filter(site="Average")])
+    assert "300 of 300" in audit(last.write_csv()).about["Data"]

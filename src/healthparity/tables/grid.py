@@ -12,7 +12,8 @@ from healthparity.tables.table import Table
 from healthparity.tables.text import heading_key
 
 _FOOTER_ROWS = 50
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|mean|average|median)\s*:?\s*|\x1a", re.IGNORECASE)
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum)\s*:?\s*|\x1a", re.IGNORECASE)
+_MEAN = re.compile(r"\s*(mean|average|median)\s*:?\s*", re.IGNORECASE)
 _PROSE = re.compile(r"[^\W\d].*[ :]|[ :].*[^\W\d]|^\s*[#*`]")
 
 
@@ -91,7 +92,11 @@ def _end_of_data(loaded: pl.DataFrame, empty: pl.Series, width: int) -> int:
         first, filled = loaded["first"][row] or "", loaded["filled"][row]
         # A note has words in its first cell, and little else. "Rows: ,120" has two cells.
         sparse = width > 1 and (filled == 1 or (filled == 2 < width and ":" in first))
-        if not (empty[row] or _TOTAL.fullmatch(first) or (sparse and _PROSE.search(first))):
+        # "Average" and "mean" are also a rating and a kind of forecast, but those recur.
+        summary = _TOTAL.fullmatch(first) or (
+            _MEAN.fullmatch(first) and (loaded["first"] == first).sum() == 1
+        )
+        if not (empty[row] or summary or (sparse and _PROSE.search(first))):
             break
         end = row
     return end

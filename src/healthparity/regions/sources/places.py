@@ -1,7 +1,7 @@
 """Tables of regions: one gives the populations, and the others add columns to it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -39,17 +39,20 @@ class RegionTables:
         for name, share in places.shares.items():
             columns[f"share_{name.lower().replace(' ', '_')}"] = pl.Series(share)
         header, conventions = list(columns), Conventions()
+        value_labels: dict[str, Mapping[object, str]] = {}
         for table in self.tables:
             header += table.header
             if names := [name for name in self.wanted if table.has(name) and name not in columns]:
                 columns |= _aligned(table, names, places).to_dict()
                 conventions = _conventions(table, names, conventions)
+                value_labels |= {name: table.value_labels.get(name, {}) for name in names}
         joined = Table(
             "The table of regions",
             list(dict.fromkeys(header)),
             pl.DataFrame(columns),
             conventions,
             row_numbers="region " + places.labels["region"],
+            value_labels=value_labels,
             point_in_doubt=any(table.point_in_doubt for table in self.tables),
         )
         return replace(places, attributes=joined)
@@ -163,9 +166,7 @@ def _aligned(table: Table, names: Sequence[str], places: Places) -> pl.DataFrame
             f"{table.name} has no row for {rows.null_count():,} region(s); their values "
             "are missing."
         )
-    return pl.DataFrame(
-        [(table.by_labels(name) or table).column(name).gather(rows) for name in names]
-    )
+    return pl.DataFrame([table.column(name).gather(rows) for name in names])
 
 
 def _conventions(table: Table, names: Sequence[str], so_far: Conventions) -> Conventions:
