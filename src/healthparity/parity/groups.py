@@ -7,10 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from healthparity.parity.specs import (
-    MOST_GROUPS,
-    labels_of,
-)
+from healthparity.parity.specs import MOST_GROUPS, labels_of, quantile_cut
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.stats.blocks import counted
@@ -20,7 +17,6 @@ from healthparity.tables.text import folded
 
 MISSING = "(missing)"
 OVERALL = "overall"
-_QUANTILES = re.compile(r"[^+]+:\s*[qQ]\d+")
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,7 @@ class Grouping:
 def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
     # Quantiles are of one size, so the largest would be any of them.
     found = [
-        Grouping.of(spec, labels_of(table, spec), "Q1" if _QUANTILES.fullmatch(spec) else None)
+        Grouping.of(spec, labels_of(table, spec), "Q1" if quantile_cut(spec) else None)
         for spec in specs
     ]
     for grouping in found:

@@ -54,6 +54,12 @@ def cut_points_of(spec: str, cuts: str) -> list[float] | int:
     return points
 
 
+def quantile_cut(spec: str) -> tuple[str, str] | None:
+    """The column and the last group's name, if this is one column cut as in `income:q4`."""
+    found = re.fullmatch(r"([^+]*):\s*[qQ](\d+)\s*", spec)
+    return (found[1], f"Q{found[2]}") if found else None
+
+
 def range_names(points: Sequence[float]) -> list[str]:
     texts = [f"{point:.12g}" for point in points]
     middle = [f"{low} to under {high}" for low, high in pairwise(texts)]

@@ -7,6 +7,7 @@ import polars as pl
 
 from healthparity.parity.findings import Gap, needed_sentence, verdict_sentence
 from healthparity.parity.rounding import interval, ratio_text
+from healthparity.parity.specs import quantile_cut
 from healthparity.regions.robustness import LIKE_SIZE
 from healthparity.runtime.errors import listing
 
@@ -18,9 +19,9 @@ def regions_of(attribute: str, group: str) -> str:
         return (
             "regions with no majority" if group == "No majority" else f"{attribute}-{group} regions"
         )
-    column, _, cuts = attribute.rpartition(":")
-    if column and "+" not in column and cuts.lower().startswith("q") and group.startswith("Q"):
-        end = {"1": " (the lowest)", cuts[1:]: " (the highest)"}.get(group[1:], "")
+    if (cut := quantile_cut(attribute)) and group.startswith("Q"):
+        column, last = cut
+        end = {"Q1": " (the lowest)", last: " (the highest)"}.get(group, "")
         return f"regions in {group}{end} of {column}"
     return f"regions with {attribute} {group}"
 

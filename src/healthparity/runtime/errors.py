@@ -31,6 +31,11 @@ def quoted(value: object, most: int = 60) -> str:
     return f'"{text}"' if len(text) <= most else f'"{text[:most]}..."'
 
 
+def typed(value: str) -> str:
+    """A value as it is typed after a flag: in quotes, unless it is one word or a whole number."""
+    return value if value.lstrip("-").isalnum() else quoted(value)
+
+
 def suggestion(name: str, known: Iterable[str], what: str) -> str:
     """The remedy for an unknown name: the nearest known one, or else all of them."""
     names = {option.casefold(): option for option in known}

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Bools
-from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.errors import InputError, listing, quoted, typed
 from healthparity.tables.labels import Labels, labels
 from healthparity.tables.placeholders import declare_or_keep
 from healthparity.tables.table import Table
@@ -39,18 +39,18 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
         return _coded(found, plain)
     answers = [name for name in found.names if folded(name) in _PLAIN]
     if len({_PLAIN[folded(name)] for name in answers}) == 2:
-        for other in (name for name in found.names if name not in answers):
-            table.refuse(
-                column,
-                pl.Series(found.codes == found.names.index(other)),
-                f"besides {listing(answers)}",
-                f"Correct it, or add --missing {_typed(other)} if it means no result. "
-                f"If it is a result, say which values are positive with {flag}, once for each.",
-            )
-    choices = listing((f"{flag} {_typed(name)}" for name in found.names[:4]), word="or")
+        other = next(name for name in found.names if name not in answers)
+        table.refuse(
+            column,
+            pl.Series(found.codes == found.names.index(other)),
+            f"besides {listing(answers)}",
+            f"Correct it, or add --missing {typed(other)} if it means no result. "
+            f"If it is a result, say which values are positive with {flag}, once for each.",
+        )
+    choices = listing((f"{flag} {typed(name)}" for name in found.names[:4]), word="or")
     several = " Repeat it for several. The rest are negative, unless --missing names them."
     raise InputError(
-        f"{table.place(column)} holds {listing(map(_typed, found.names))}, so it is not clear "
+        f"{table.place(column)} holds {listing(map(typed, found.names))}, so it is not clear "
         "which is positive.",
         f"Add {choices}." + several * (len(found.names) > 2),
     )
@@ -121,7 +121,7 @@ def _stated(
             marker = " That is a marker of missing values." if key in MISSING_MARKERS else ""
             raise InputError(
                 f"{table.place(column)} never holds {quoted(value)}.{marker}",
-                f"Give {flag} one of its values: {listing(map(_typed, found.names), word='or')}.",
+                f"Give {flag} one of its values: {listing(map(typed, found.names), word='or')}.",
             )
         coding.update(dict.fromkeys(map(str, matches), True))
     _check_negatives(table, column, found, coding)
@@ -134,14 +134,15 @@ def _check_negatives(table: Table, column: str, found: Labels, coding: dict[str,
     if len(negative) < 2:
         return
     in_words = {_PLAIN[key] for key in coding if key in _PLAIN and key.isalpha()} == {True, False}
-    for i, name in () if table.conventions.has_no_other_code(column) else negative.items():
+    for i, name in negative.items():
         stray = in_words and folded(name) not in _PLAIN
-        if stray or NO_ANSWER.search(name) or _USUAL_CODE.fullmatch(name):
+        doubtful = stray or NO_ANSWER.search(name) or _USUAL_CODE.fullmatch(name)
+        if doubtful and not table.conventions.has_no_other_code(column):
             table.refuse(
                 column,
                 pl.Series(found.codes == i),
                 "which would count as negative, and may mean that there is no result",
-                declare_or_keep(table, column, name),
+                declare_or_keep(column, name),
             )
     counts = (f"{quoted(name)} ({(found.codes == i).sum():,})" for i, name in negative.items())
     table.assume(column, f"holds {listing(counts)}, all counted as negative.")
@@ -153,7 +154,3 @@ def _coded(found: Labels, coding: dict[str, bool]) -> Binary:
         if coding[folded(name)]:
             yes |= found.codes == code
     return Binary(yes, found.codes >= 0, coding)
-
-
-def _typed(name: str) -> str:
-    return name if name.isalnum() else quoted(name)

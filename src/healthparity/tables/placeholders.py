@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Floats
-from healthparity.runtime.errors import listing, quoted
+from healthparity.runtime.errors import listing, quoted, typed
 from healthparity.tables.table import Table
 from healthparity.tables.text import NO_ANSWER
 
@@ -15,10 +15,10 @@ _ENOUGH = 20
 _EDGE = 5
 
 
-def declare_or_keep(table: Table, column: str, code: str) -> str:
+def declare_or_keep(column: str, code: str) -> str:
     """The remedy for a value that looks like a code for missing."""
     return (
-        f"Add --missing {code if code.lstrip('-').isalnum() else quoted(code)}. If it is a real "
+        f"Add --missing {typed(code)}. If it is a real "
         f"value, add --missing {quoted(column + '=NA')} to say that the column has no other code."
     )
 
@@ -43,12 +43,13 @@ def refuse_codes(table: Table, column: str, values: Floats, low: float, high: fl
         and rest.max() < high / 2
     ):
         signs[high] = "and nothing else in it is half as large"
-    for code, sign in () if table.conventions.has_no_other_code(column) else signs.items():
+    if signs and not table.conventions.has_no_other_code(column):
+        code, sign = next(iter(signs.items()))
         table.refuse(
             column,
             pl.Series(values == code),
             f"{sign}, so that looks like a code for missing",
-            declare_or_keep(table, column, f"{code:g}"),
+            declare_or_keep(column, f"{code:g}"),
         )
     if labelled:
         pairs = listing(f"{code:g} for {quoted(label)}" for code, label in labelled.items())

@@ -1,6 +1,5 @@
 """Choose the rules on some rows, measure them on the rest, and put the result together."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from healthparity.parity.gate import gate
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import metrics_table
 from healthparity.parity.result import Result
+from healthparity.parity.specs import quantile_cut
 from healthparity.parity.vocabulary import CRITERIA
 from healthparity.patients.curves import cut_points, roc_table
 from healthparity.patients.cutoffs.choose import RULES, Chosen, choose_cutoffs
@@ -133,7 +133,7 @@ def rules_result(
 
 
 def require_fixed_groups(grouping: Grouping) -> None:
-    if re.search(r":\s*[qQ]\d+\s*(\+|$)", grouping.attribute):
+    if any(map(quantile_cut, grouping.attribute.split("+"))):
         raise InputError(
             f"A rule cannot go by {quoted(grouping.attribute)}: new rows would have "
             "other quantiles.",

@@ -128,7 +128,8 @@ def audit_forecasts(
     if len(ranks := ranking(series, lambda levels: placed(hub.forecasts(levels), cohorts))):
         tables["ranking"] = ranks
 
-    standard, doubts = baseline or "a persistence forecast", unscored(tables, scored)
+    standard = baseline or "a persistence forecast"
+    doubts = unscored(scored, series, tables["excluded"])
     return Result(
         title="Forecast errors by group of regions",
         findings=doubts + forecast_findings(tables, scored["problem"].null_count(), standard),

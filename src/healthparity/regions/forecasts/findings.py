@@ -1,6 +1,6 @@
 """A forecast audit in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -17,6 +17,7 @@ from healthparity.parity.findings import (
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.rounding import interval, plural, ratio_text
 from healthparity.regions.forecasts.hub import SERIES
+from healthparity.regions.forecasts.measures import Scores
 from healthparity.regions.wording import checks_sentence, ratio_sentence, regions_of
 from healthparity.runtime.errors import quoted
 
@@ -55,10 +56,12 @@ def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]
     return findings
 
 
-def unscored(tables: Tables, forecasts: pl.DataFrame) -> list[Finding]:
+def unscored(
+    forecasts: pl.DataFrame, series: Sequence[Scores], excluded: pl.DataFrame
+) -> list[Finding]:
     """A model with no forecast that can be scored is not thereby fair."""
-    scored = set(tables["losses"].select(SERIES).unique().rows())
-    totals = tables["excluded"].filter(pl.col("geography") != "nation", attribute=OVERALL)
+    scored = {tuple(scores.keys[key] for key in SERIES) for scores in series}
+    totals = excluded.filter(pl.col("geography") != "nation", attribute=OVERALL)
     lost = {k: part for k, part in totals.group_by(SERIES, maintain_order=True) if k not in scored}
     warnings = []
     for (model, target, geography), reasons in list(lost.items())[:_MOST_TOLD]:
