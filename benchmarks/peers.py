@@ -376,10 +376,11 @@ def loading(folder):
     theirs, expected = best_time(lambda: pl.read_csv(path))
     (plain, _), (whole, columns) = best_time(load), best_time(typed)
     assert_allclose(columns[0], expected["score"])
-    report("Loading a clean CSV; 1M rows", plain, "polars", theirs, 1 / 1.5)
+    report("Loading a clean CSV as text; 1M rows", plain, "polars", theirs, None)
     coded, _ = best_time(lambda: pl.read_csv(path, schema_overrides={"group": pl.Categorical}))
-    for peer, time in (("polars", theirs), ("polars, with groups as categories", coded)):
-        report("The same, with each column typed by its role", whole, peer, time, None)
+    work = "The same, with each column typed by its role"
+    report(work, whole, "polars", theirs, 1 / 1.5)
+    report(work, whole, "polars, with groups as categories", coded, None)
 
 
 print_row("Work", "healthparity", "Peer", "Its time", "Speed-up", "Target")
