@@ -106,7 +106,8 @@ def audit_classifier(
 
     request = Request(data, Conventions(sheet, common.listed(missing), decimal))
     outcome_column = request.one(outcome, "outcome")
-    scores, predictions = request.many(score, "score"), request.many(prediction, "prediction")
+    scores = request.many(score, "score", number=True)
+    predictions = request.many(prediction, "prediction")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata)
     searched, alike = request.many(search, "search"), request.many(similar, "similar")
     features = request.many(feature, "feature")

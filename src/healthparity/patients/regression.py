@@ -79,8 +79,11 @@ def audit_regression(
     from healthparity.tables.table import Conventions
 
     request = Request(data, Conventions(sheet, common.listed(missing), decimal))
-    outcome_column, need_column = request.one(outcome, "outcome"), request.optional(need, "need")
-    if not (models := request.many(prediction, "prediction") + request.many(score, "score")):
+    outcome_column = request.one(outcome, "outcome", number=True)
+    need_column = request.optional(need, "need", number=True)
+    models = request.many(prediction, "prediction", number=True)
+    models += request.many(score, "score", number=True)
+    if not models:
         raise InputError("There is no model to audit.", "Add --prediction with a column.")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata)
     table = request.read()

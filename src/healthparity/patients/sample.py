@@ -82,7 +82,7 @@ class SampleColumns:
             raise InputError("There is nothing to compare by.", "Add --group with a column.")
         request.perhaps(columns_named(self.groups))
         self.references = list(reference)
-        self.weight = request.optional(weight, "weight")
+        self.weight = request.optional(weight, "weight", number=True)
         self.cluster = request.optional(cluster, "cluster")
         self.strata = request.optional(strata, "strata")
 

@@ -81,7 +81,8 @@ def choose_thresholds(
     from healthparity.tables.table import Conventions
 
     request = Request(data, Conventions(sheet, common.listed(missing), decimal))
-    outcome_column, score_column = request.one(outcome, "outcome"), request.one(score, "score")
+    outcome_column = request.one(outcome, "outcome")
+    score_column = request.one(score, "score", number=True)
     sampling = SampleColumns(request, group, reference, weight, cluster, strata)
     table = request.read()
     truth = binary(table, outcome_column, common.listed(positive))

@@ -3,67 +3,108 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from healthparity.runtime.errors import InputError
-from healthparity.tables.decoding import as_utf8
+from healthparity.tables.decoding import as_utf8, first_lines, is_plain_text
 from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
+from healthparity.tables.numbers import plain_type
 from healthparity.tables.table import Table
 from healthparity.tables.widths import check_short_rows, with_unnamed_column
 
 _SEPARATORS = ",;\t|"
 _SPACED_BY_R = re.compile(r'"[^"\n]*"( "[^"\n]*")+\r?\n')
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+,(\d\d?|\d{4,})|-?0,\d+")
-_HEAD_BYTES = 1 << 18
+
+
+class _Layout(NamedTuple):
+    separator: str
+    header: list[str]
+    rows_above: int
+    header_line: int
+    # The first rows under the header.
+    below: list[list[str]]
 
 
 def read_delimited(name: str, source: bytes | Path, wanted: Wanted) -> Table:
-    """A path must be that of plain text."""
-    data = as_utf8(name, source) if isinstance(source, bytes) else source
+    # A clean file is parsed where it lies, which is faster, and needs no copy in memory.
+    if is_plain_text(head := first_lines(source)):
+        with suppress(pl.exceptions.PolarsError):
+            return _table(name, source, _layout(name, head, wanted), wanted)
+    data = as_utf8(name, source if isinstance(source, bytes) else source.read_bytes())
+    layout = _layout(name, first_lines(data), wanted)
+    try:
+        return _table(name, data, layout, wanted)
+    except pl.exceptions.PolarsError:
+        raise _malformed(name, data.decode(), layout) from None
 
-    def text(size: int = -1) -> str:
-        with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as file:
-            return file.read(size).decode(errors="ignore")
 
-    head = text(_HEAD_BYTES)
+def _layout(name: str, lines: bytes, wanted: Wanted) -> _Layout:
+    head = lines.decode("utf-8-sig", errors="ignore")
     if not head.strip():
         raise InputError(f"{name} is empty.", "Export it again.")
-    marks = " " if _SPACED_BY_R.match(head) else _SEPARATORS
-    tables = {mark: list(islice(_rows(name, head, mark), HEADER_ROWS)) for mark in marks}
-    separator = max(tables, key=lambda mark: max(wanted.fit(row) for _, row in tables[mark]))
+    marks = " " if _SPACED_BY_R.match(head) else [m for m in _SEPARATORS if m in head] or ","
+    tables = {mark: list(islice(_rows(head, mark), HEADER_ROWS)) for mark in marks}
+    separator = marks[0]
+    if len(marks) > 1:
+        separator = max(tables, key=lambda mark: max(wanted.fit(row) for _, row in tables[mark]))
     rows = [row for _, row in tables[separator]]
     above = wanted.header_row(rows)
-    below, last_line = rows[above + 1 :], tables[separator][above][0]
-    quoted_start = head.split("\n", last_line)[-1].startswith('"')
+    below, line = rows[above + 1 :], tables[separator][above][0]
+    quoted_start = head.split("\n", line)[-1].startswith('"')
     header = with_unnamed_column(name, headings(rows[above]), below, quoted_start=quoted_start)
-    width = len(header)
-    body = pl.scan_csv(
-        data,
-        has_header=False,
-        separator=separator,
-        skip_lines=last_line,
-        schema={str(i): pl.String for i in range(width)},
-        missing_columns="insert",
-        raise_if_empty=False,
-        glob=False,
-    )
-    check = partial(check_short_rows, text=data, separator=separator, header_line=last_line)
-    try:
+    return _Layout(separator, header, above, line, below)
+
+
+def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Table:
+    separator, header, above, line, below = layout
+
+    def parsed(types: Mapping[int, type[pl.DataType]]) -> Table:
+        body = pl.scan_csv(
+            text,
+            has_header=False,
+            separator=separator,
+            skip_lines=line,
+            schema={str(i): types.get(i, pl.String) for i in range(len(header))},
+            missing_columns="insert",
+            raise_if_empty=False,
+            glob=False,
+        )
+        check = partial(check_short_rows, text=text, separator=separator, header_line=line)
         table = table_from_grid(name, header, body, wanted, above, check)
-    except pl.exceptions.PolarsError:
-        raise _malformed(name, text(), separator, last_line, width) from None
-    commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in below for cell in row if "," in cell)
-    return replace(table, point_in_doubt=separator == ";" or commas)
+        cells = (cell for row in below for cell in row if "," in cell)
+        commas = any(map(_DECIMAL_COMMA.fullmatch, cells))
+        return replace(table, point_in_doubt=separator == ";" or commas)
+
+    if types := _plain_numbers(name, layout, wanted):
+        with suppress(pl.exceptions.PolarsError):  # Further down there is text, such as NA.
+            return parsed(types)
+    return parsed({})
 
 
-def _rows(name: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _plain_numbers(name: str, layout: _Layout, wanted: Wanted) -> dict[int, type[pl.DataType]]:
+    """The types of the columns of numbers whose first cells leave nothing to judge."""
+    positions = wanted.positions(layout.header, name)
+    as_text = {i for column, i in positions.items() if column not in wanted.numbers}
+    # A repeat of the header must fail to parse, or it would be taken for data.
+    return {
+        i: dtype
+        for i in set(positions.values()) - as_text
+        if not plain_type([layout.header[i]])
+        and (dtype := plain_type([row[i] for row in layout.below if len(row) > i and row[i]]))
+    }
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row, with the number of its last line."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     try:
@@ -73,9 +114,10 @@ def _rows(name: str, text: str, separator: str) -> Iterator[tuple[int, list[str]
         yield reader.line_num, []
 
 
-def _malformed(name: str, text: str, separator: str, header_line: int, width: int) -> InputError:
-    for line, row in _rows(name, text, separator):
-        if line > header_line and len(row) > width:
+def _malformed(name: str, text: str, layout: _Layout) -> InputError:
+    separator, width = layout.separator, len(layout.header)
+    for line, row in _rows(text, separator):
+        if line > layout.header_line and len(row) > width:
             return InputError(
                 f"{name}: line {line:,} has {len(row)} cells, and the header has {width}.",
                 f"Put quotes around any value that holds {separator!r}, or remove that line.",

@@ -13,7 +13,7 @@ from healthparity.tables.text import heading_key
 
 _FOOTER_ROWS = 50
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum)\s*:?\s*|\x1a", re.IGNORECASE)
-_MEAN = re.compile(r"\s*(mean|average|median)\s*:?\s*", re.IGNORECASE)
+_SUMMARY = re.compile(rf"{_TOTAL.pattern}|\s*(mean|average|median)\s*:?\s*", re.IGNORECASE)
 _PROSE = re.compile(r"[^\W\d].*[ :]|[ :].*[^\W\d]|^\s*[#*`]")
 
 
@@ -25,17 +25,24 @@ def table_from_grid(
     rows_above: int,
     if_last_cell_is_empty: Callable[[Table], None] = lambda table: None,
 ) -> Table:
-    """`body` holds the cells below the header, as text."""
-    cells = body.collect_schema().names()
+    """`body` holds the cells below the header. All are text, but for columns of plain numbers."""
+    schema = body.collect_schema()
+    cells = schema.names()
     positions = wanted.positions(header, name)
     last = max((i for i, heading in enumerate(header) if heading), default=0)
+    # Joined files keep their headers. The first heading is often blank, so try the last.
+    like_header = pl.lit(False)
+    if set(schema.dtypes()) == {pl.String}:  # Otherwise a heading would not have been parsed.
+        like_header = pl.nth(last).is_in([heading for heading in header if heading])
     loaded = body.select(
         *(pl.col(cells[position]).alias(str(i)) for i, position in enumerate(positions.values())),
-        filled=pl.sum_horizontal(pl.all().is_not_null().cast(pl.UInt16)),
         first=pl.nth(0),
+        second=pl.nth(min(1, len(cells) - 1)),
+        # Using every column also makes polars notice a row with too many cells.
+        after_first=pl.any_horizontal(pl.lit(False), pl.exclude(cells[:1]).is_not_null()),
+        after_second=pl.any_horizontal(pl.lit(False), pl.exclude(cells[:2]).is_not_null()),
         ends_empty=pl.nth(last).is_null(),
-        # Joined files keep their headers. The first heading is often blank, so try the last.
-        like_header=pl.nth(last).is_in([heading for heading in header if heading]),
+        like_header=like_header,
     ).collect()
     columns = {column: loaded[str(i)] for i, column in enumerate(positions)}
     frame, first_row = pl.DataFrame(columns), rows_above + 2
@@ -79,24 +86,27 @@ def _repeated_headers(table: Table, rows: pl.Series) -> pl.Series:
 
 
 def _empty_rows(loaded: pl.DataFrame) -> pl.Series:
-    if loaded.is_empty() or not (loaded["first"].is_null() | (loaded["filled"] < 2)).any():
-        return pl.repeat(False, len(loaded), eager=True)
-    blank_first = pl.col("first").str.strip_chars() == ""
-    empty = (pl.col("filled") == 0) | ((pl.col("filled") == 1) & blank_first)
-    return loaded.select(empty.fill_null(False)).to_series()
+    empty = ~loaded["after_first"]
+    if len(rows := empty.arg_true()):
+        first = loaded["first"].gather(rows).cast(pl.String).str.strip_chars()
+        empty = empty.scatter(rows, first.fill_null("") == "")
+    return empty
 
 
 def _end_of_data(loaded: pl.DataFrame, empty: pl.Series, width: int) -> int:
     end = len(loaded)
     for row in range(end - 1, max(end - 1 - _FOOTER_ROWS, -1), -1):
-        first, filled = loaded["first"][row] or "", loaded["filled"][row]
+        cells = loaded.row(row, named=True)
+        side = "second" if cells["first"] is None else "first"
+        label = cells[side] if isinstance(cells[side], str) else ""
         # A note has words in its first cell, and little else. "Rows: ,120" has two cells.
-        sparse = width > 1 and (filled == 1 or (filled == 2 < width and ":" in first))
+        alone = width > 1 and not cells["after_first"]
+        paired = width > 2 and not cells["after_second"] and ":" in label and side == "first"
         # "Average" and "mean" are also a rating and a kind of forecast, but those recur.
-        summary = _TOTAL.fullmatch(first) or (
-            _MEAN.fullmatch(first) and (loaded["first"] == first).sum() == 1
+        summary = (side == "first" and _TOTAL.fullmatch(label)) or (
+            _SUMMARY.fullmatch(label) and (loaded[side] == label).sum() == 1
         )
-        if not (empty[row] or summary or (sparse and _PROSE.search(first))):
+        if not (empty[row] or summary or ((alone or paired) and _PROSE.search(label))):
             break
         end = row
     return end

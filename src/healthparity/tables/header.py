@@ -1,6 +1,6 @@
 """Finds the header among title rows, and a user's columns in the header."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,14 +17,15 @@ class Wanted:
 
     names: Sequence[str]
     also: Callable[[str], bool] | None = None
+    # Those whose text is of no use, and which a reader may therefore give as numbers.
+    numbers: Collection[str] = ()
 
     def fit(self, row: Sequence[object]) -> tuple[int, int]:
         """How well a row would do as the header: the names it holds, then its width."""
         cells = [cell for cell in row if cell is not None and str(cell).strip()]
         # A number is no heading, and wide files have a great many.
-        keys = {
-            heading_key(cell) for cell in cells if cell in self.names or not str(cell).isdecimal()
-        }
+        words = (cell for cell in cells if cell in self.names or str(cell).strip("0123456789.-"))
+        keys = set(map(heading_key, words))
         return len(keys & self._keys), len(cells)
 
     @cached_property

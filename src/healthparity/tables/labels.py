@@ -55,6 +55,11 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
 
 
 def _placed(cells: pl.Series, values: pl.Series) -> tuple[pl.Series, Ints]:
+    if cells.dtype == pl.String and len(values) <= 3:  # Comparing is faster than hashing.
+        values, found = values.sort(), np.full(len(cells), len(values), dtype=np.int8)
+        for i, value in enumerate(values):
+            found -= cells.eq_missing(value).to_numpy().view(np.int8) * (len(values) - i)
+        return values, found.astype(np.int16)
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
         values = values.cast(pl.String).sort()
         place = pl.first().cast(pl.Enum(values), strict=False).to_physical()

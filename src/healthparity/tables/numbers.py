@@ -1,5 +1,8 @@
 """Columns of numbers, however they are written. Missing values become NaN."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -18,6 +21,7 @@ def _pattern(decimal: str, grouping: str) -> str:
 
 
 _STYLES = {"point": _pattern(r"\.", "[, ']"), "comma": _pattern(",", "[. ']")}
+_PLAIN = re.compile(r"-?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
 # Products of larger numbers would overflow.
 _LARGEST = 1e50
 _GROUPING = {"point": "[, ']", "comma": "[. ']"}
@@ -76,6 +80,16 @@ def holds_numbers(table: Table, column: str) -> bool:
     return len(text) > 0 and (measured or numeric.sum() > 0.9 * len(text))
 
 
+def plain_type(cells: Sequence[str]) -> type[pl.DataType] | None:
+    """The type as which a column that starts so can be parsed, with no doubt about any mark."""
+    if not cells or not all(map(_PLAIN.fullmatch, cells)):
+        return None
+    pointed = [cell for cell in cells if "." in cell]
+    if not pointed:
+        return pl.Int64
+    return None if all(re.match(_STYLES["comma"], cell) for cell in pointed) else pl.Float64
+
+
 def _cast(cells: pl.Series, *types: type[pl.DataType]) -> pl.Series:
     cast = pl.first()
     for dtype in types:
@@ -102,10 +116,12 @@ def _parsed(
     )
     if settled and plain.null_count() == cells.null_count():
         return plain
+    if settled and _tidied(cells.filter(plain.is_null()).unique(), declared).is_null().all():
+        _note_markers(table, column, plain.null_count() - cells.null_count())
+        return plain
 
     text = _tidied(cells, declared)
-    if marked := text.null_count() - cells.null_count():
-        table.assume(column, f"has {marked:,} cell(s) with a marker such as NA, taken as missing.")
+    _note_markers(table, column, text.null_count() - cells.null_count())
     percent = text.str.ends_with("%")
     text = text.str.strip_suffix("%")
     style = _decimal_mark(table, column, text, point_in_doubt)
@@ -119,6 +135,11 @@ def _parsed(
     # Moving the point in the text gives exactly the number that 0.191 would; dividing may not.
     shifted = (digits + "e-2").cast(pl.Float64, strict=False)
     return shifted.fill_null(digits.cast(pl.Float64) / 100)
+
+
+def _note_markers(table: Table, column: str, count: int) -> None:
+    if count:
+        table.assume(column, f"has {count:,} cell(s) with a marker such as NA, taken as missing.")
 
 
 def _like_thousands(cells: pl.Series) -> bool:

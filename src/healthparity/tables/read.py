@@ -5,7 +5,7 @@ import os
 import sys
 import tomllib
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import polars as pl
 from healthparity.runtime.errors import InputError, suggestion
 from healthparity.runtime.options import FilePath, Source
 from healthparity.runtime.record import note_input
-from healthparity.tables.decoding import as_utf8, is_plain_text
+from healthparity.tables.decoding import as_utf8, first_lines, is_plain_text
 from healthparity.tables.delimited import read_delimited
 from healthparity.tables.frames import read_frame, read_lazy
 from healthparity.tables.header import Wanted
@@ -32,9 +32,14 @@ def read_table(
     names: Sequence[str],
     conventions: Conventions,
     also: Callable[[str], bool] | None = None,
+    numbers: Collection[str] = (),
 ) -> Table:
-    """Load the named columns that the source has. Using one that it lacks raises `InputError`."""
-    wanted = Wanted(list(dict.fromkeys(names)), also)
+    """Load the named columns that the source has. Using one that it lacks raises `InputError`.
+
+    Those that will only be used as `numbers` load faster.
+    """
+    plain = () if conventions.decimal == "comma" else numbers
+    wanted = Wanted(list(dict.fromkeys(names)), also, plain)
     if isinstance(source, str | os.PathLike):
         table = _read_file(source, wanted, conventions.sheet)
     else:
@@ -82,7 +87,7 @@ def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     path = None if source == "-" else existing_file(source)
     # These are scanned where they lie, which is faster, and needs no copy in memory.
-    if path and (path.suffix.lower() == ".parquet" or (suffix in _TEXT and is_plain_text(path))):
+    if path and (path.suffix.lower() == ".parquet" or (suffix in _TEXT and _starts_plain(path))):
         note_input(path)
         return (
             _read_parquet(name, path, wanted)
@@ -103,6 +108,11 @@ def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
 
         return read_statistical(name, raw, wanted, suffix)
     return read_delimited(name, raw, wanted)
+
+
+def _starts_plain(path: Path) -> bool:
+    """A pipe can be read only once, and `file_bytes` says why any other file cannot be."""
+    return path.is_file() and os.access(path, os.R_OK) and is_plain_text(first_lines(path))
 
 
 def _read_parquet(name: str, source: Path | bytes, wanted: Wanted) -> Table:

@@ -18,12 +18,14 @@ class Request:
         self._source = source
         self._conventions = conventions
         self._names: list[str] = []
+        self._numbers: list[str] = []
         self._arrays: dict[str, Any] = {}
 
-    def one(self, column: Column, role: str) -> str:
+    def one(self, column: Column, role: str, *, number: bool = False) -> str:
         """Ask for a column, and get the name that it will have in the table."""
         if isinstance(column, str):
             self._names.append(column)
+            self._numbers += [column] * number
             return column
         own = getattr(column, "name", None)
         return self._add(own if isinstance(own, str) and own else role, column)
@@ -33,10 +35,10 @@ class Request:
         if self._source is not None:
             self._names += names
 
-    def optional(self, column: Column | None, role: str) -> str | None:
-        return None if column is None else self.one(column, role)
+    def optional(self, column: Column | None, role: str, *, number: bool = False) -> str | None:
+        return None if column is None else self.one(column, role, number=number)
 
-    def many(self, columns: Columns | None, role: str) -> list[str]:
+    def many(self, columns: Columns | None, role: str, *, number: bool = False) -> list[str]:
         given: Any = columns
         if given is None:
             return []
@@ -47,14 +49,15 @@ class Request:
         if type(given).__name__ == "Index" and self._source is not None:  # Some of frame.columns.
             given = list(given)
         if isinstance(given, list | tuple) and all(map(self._is_column, given)):
-            return list(dict.fromkeys(self.one(column, role) for column in given))
-        return [self.one(given, role)]
+            return list(dict.fromkeys(self.one(column, role, number=number) for column in given))
+        return [self.one(given, role, number=number)]
 
     def read(self) -> Table:
         require_same_index([self._source, *self._arrays.values()])
         if self._source is not None:
             names = [name for name in self._names if name not in self._arrays]
-            table = read_table(self._source, names, self._conventions)
+            numbers = [name for name in names if names.count(name) == self._numbers.count(name)]
+            table = read_table(self._source, names, self._conventions, numbers=numbers)
         elif unknown := [name for name in self._names if name not in self._arrays]:
             raise InputError(
                 f"There is no table in which to find the column {quoted(unknown[0])}.",

@@ -5,7 +5,23 @@ import unicodedata
 
 # What exports and spreadsheets write where a number is missing, in lower case.
 MISSING_MARKERS = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "nat", "missing", "?", ".", "-", "--"}
+    {
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "null",
+        "\\n",
+        "none",
+        "<na>",
+        "nat",
+        "missing",
+        "?",
+        ".",
+        "-",
+        "--",
+    }
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
 # Words for an answer that was not given. They can be real categories too, so the user is asked.

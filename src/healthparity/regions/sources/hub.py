@@ -63,7 +63,7 @@ def read_forecasts(
     source: Source, conventions: Conventions, targets: Sequence[str], where: Mapping[str, str]
 ) -> Submitted:
     known = [name for names in _NAMES.values() for name in names]
-    table = read_table(source, [*known, *where], conventions, also=bool)
+    table = read_table(source, [*known, *where], conventions, bool, numbers=_NAMES["value"])
     columns = {role: name for role, names in _NAMES.items() if (name := first_of(table, names))}
     if lacking := [
         _NAMES[role][0] for role in ("location", "value", "origin") if role not in columns
