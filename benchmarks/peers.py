@@ -362,25 +362,28 @@ def forecast_scores():
 
 
 def loading(folder):
-    inputs.scored_people(1_000_000, seed=1).with_row_index("id").write_csv(
-        path := folder / "people.csv"
-    )
+    def compare(shape, table, target=1 / 1.5, **style):
+        table.write_csv(path := folder / "people.csv", **style)
 
-    def load():
-        return read_table(path, ["sick", "score", "group"], Conventions())
+        def typed():
+            table = read_table(path, ["sick", "score", "group"], Conventions(), numbers=["score"])
+            return numbers(table, "score"), labels(table, "sick"), labels(table, "group")
 
-    def typed():
-        table = load()
-        return numbers(table, "score"), labels(table, "sick"), labels(table, "group")
+        # The two take turns, so that a busy spell slows both.
+        turns = [(best_time(typed)[0], best_time(lambda: pl.read_csv(path))[0]) for _ in range(3)]
+        assert_allclose(typed()[0], pl.read_csv(path)["score"])
+        ours, theirs = np.min(turns, axis=0)
+        report(f"Loading and typing a CSV; {shape}", ours, "polars", theirs, target)
 
-    theirs, expected = best_time(lambda: pl.read_csv(path))
-    (plain, _), (whole, columns) = best_time(load), best_time(typed)
-    assert_allclose(columns[0], expected["score"])
-    report("Loading a clean CSV as text; 1M rows", plain, "polars", theirs, None)
-    coded, _ = best_time(lambda: pl.read_csv(path, schema_overrides={"group": pl.Categorical}))
-    work = "The same, with each column typed by its role"
-    report(work, whole, "polars", theirs, 1 / 1.5)
-    report(work, whole, "polars, with groups as categories", coded, None)
+    people = inputs.scored_people(1_000_000, seed=1)
+    numbered = people.with_row_index("id")
+    accented = numbered.with_columns(pl.col("group").str.replace("group", "région"))
+    others = np.random.default_rng(2).normal(size=(20, len(people))).round(2)
+    compare("1M rows, 3 of 4 columns", numbered)
+    compare("the same, as Excel's UTF-8", accented, include_bom=True, line_terminator="\r\n")
+    compare("1M rows, 3 of 3 columns", people)
+    compare("1M rows, 3 of 24 columns", numbered.hstack(pl.DataFrame(list(others), orient="col")))
+    compare("10,000 rows, 3 of 4 columns", numbered[:10_000])
 
 
 print_row("Work", "healthparity", "Peer", "Its time", "Speed-up", "Target")

@@ -58,8 +58,8 @@ def table_from_grid(
     if gaps := int(empty[:end].sum()):
         assume(f"{name}: passed over {gaps:,} empty row(s).")
     table = Table(name, header, frame[:end], first_row=first_row)
-    repeats = _repeated_headers(table, loaded["like_header"][:end].fill_null(False).arg_true())
-    if gaps or len(repeats):
+    if gaps or loaded["like_header"].any():
+        repeats = _repeated_headers(table, loaded["like_header"][:end].fill_null(False).arg_true())
         table = table.take((~empty[:end]).scatter(repeats, False).arg_true())
     if (loaded["ends_empty"] & ~empty)[:end].any():
         if_last_cell_is_empty(table)
@@ -87,7 +87,8 @@ def _repeated_headers(table: Table, rows: pl.Series) -> pl.Series:
 
 def _empty_rows(loaded: pl.DataFrame) -> pl.Series:
     empty = ~loaded["after_first"]
-    if len(rows := empty.arg_true()):
+    if empty.any():
+        rows = empty.arg_true()
         first = loaded["first"].gather(rows).cast(pl.String).str.strip_chars()
         empty = empty.scatter(rows, first.fill_null("") == "")
     return empty

@@ -45,8 +45,8 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
     else:
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "It needs numbers.")
     array = values.to_numpy()
-    codes = pl.Series(list(declared), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    if len(codes):
+    if declared:
+        codes = pl.Series(list(declared)).cast(pl.Float64, strict=False)
         array = np.where(np.isin(array, codes.to_numpy()), np.nan, array)
     low, high = np.fmin.reduce(array, initial=0), np.fmax.reduce(array, initial=0)
     if max(high, -low) > _LARGEST:
