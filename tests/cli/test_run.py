@@ -123,6 +123,16 @@ def test_a_broken_pipeline_does_not_pass_the_gate(change, message):
         audit_classifier(sound.with_columns(**change), **AUDIT, require="no-excess")
 
 
+def test_a_model_that_tells_nothing_passes_no_gate():
+    sound, usual = people(n=8000), {"outcome": "sick", "group": "site", "require": "no-excess"}
+    reversed_ = sound.with_columns(flag=pl.col("risk") < 0.3)
+    with pytest.raises(InputError, match=r"no better than guessing: it flags 2\d% of cases"):
+        audit_classifier(reversed_, prediction="flag", **usual)
+    assert choose_thresholds(sound, score="risk", **usual).passed
+    with pytest.raises(InputError, match=r"rule flags (nobody|almost no case)"):
+        choose_thresholds(sound, score="risk", miss_cost=0.01, **usual)
+
+
 def test_too_few_clusters_are_named():
     assert "only 2 clusters" in audit_classifier("scores.csv", **AUDIT, cluster="sex").findings[0]
 

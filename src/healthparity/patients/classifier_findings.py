@@ -9,10 +9,10 @@ from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.rounding import interval, number
 from healthparity.parity.vocabulary import CRITERIA, metric, shown
 from healthparity.patients.models import Model
+from healthparity.patients.usefulness import no_use
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.intervals import ALPHA
 
-_NEARLY = {"specificity": "everybody", "sensitivity": "no case"}
 DO_NOT_SIGN = "Do not sign the model off until each gap beyond the margin is mended or justified."
 
 
@@ -80,31 +80,21 @@ def target_findings(metrics: pl.DataFrame, share: float) -> list[Finding]:
 
 def doubts(metrics: pl.DataFrame) -> list[Finding]:
     """Signs that the audit was given the wrong thing. They come before any gap."""
-    signs, overall = [], metrics.filter(attribute=OVERALL).drop_nulls("estimate")
-    constant = overall.filter(pl.col("estimate").is_in([0.0, 1.0]), metric="selection_rate")[
-        "model"
+    signs = []
+    for (model,), own in metrics.group_by("model", maintain_order=True):
+        signs += no_use(
+            quoted(model),
+            own,
+            if_reversed="It was not flipped. Check --positive, and --lower-is-positive for a "
+            "score or --predicted-positive for a decision.",
+            if_one_sided="Check that the threshold is on the scale of the score.",
+        )
+    shares = metrics.filter(attribute=OVERALL, metric="prevalence")["estimate"].unique()
+    return signs + [
+        Finding(f"{'Everybody' if share else 'Nobody'} is a case. Check --outcome.", "warning")
+        for share in shares
+        if share in (0, 1)
     ]
-    for row in overall.sort(pl.col("metric") != "auc", maintain_order=True).to_dicts():
-        model, value = quoted(row["model"]), row["estimate"]
-        if row["metric"] == "auc" and value < 0.5:
-            signs.append(
-                f"{model} ranks non-cases above cases: its AUC is {number(value)}, under the 0.5 "
-                "of guessing. The score was not flipped. Check --positive and --lower-is-positive."
-            )
-        elif row["metric"] == "selection_rate" and row["model"] in constant:
-            signs.append(
-                f"{model} flags {'everybody' if value else 'nobody'}, so equal rates say nothing "
-                "for it. Check that the threshold is on the scale of the score."
-            )
-        elif row["metric"] in _NEARLY and value < 0.05 and row["model"] not in constant:
-            signs.append(
-                f"{model} flags almost {_NEARLY[row['metric']]}: its {row['metric']} is "
-                f"{shown(row['metric'], value)}, so equal rates say little for it. Check that the "
-                "threshold is on the scale of the score."
-            )
-        elif row["metric"] == "prevalence" and value in (0, 1):
-            signs.append(f"{'Everybody' if value else 'Nobody'} is a case. Check --outcome.")
-    return [Finding(doubt, "warning") for doubt in dict.fromkeys(signs)]
 
 
 def overall_sentence(model: Model, overall: pl.DataFrame, opening: str) -> str:

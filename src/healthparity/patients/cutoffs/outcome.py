@@ -22,6 +22,7 @@ from healthparity.patients.cutoffs.rule import Cutoffs, ThresholdRule
 from healthparity.patients.cutoffs.search import Goal
 from healthparity.patients.models import Model
 from healthparity.patients.sample import Sample
+from healthparity.patients.usefulness import no_use
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.ranking import Ranking
@@ -97,11 +98,15 @@ def rules_result(
             f"the {rule} rule", grouping.attribute, metrics.filter(rule=rule), goal.min_sensitivity
         )
     findings[1 + len(sample.groupings) : 1 + len(sample.groupings)] = chosen.shortfalls()
+    doubts = sample.doubts() + no_use(
+        f"On held-out people, the {saved_rule} rule",
+        metrics.filter(rule=saved_rule),
+        if_reversed="Check --positive and --lower-is-positive.",
+        if_one_sided="Check --threshold, --miss-cost and --min-sensitivity.",
+    )
     return Result(
         title=f"Cut-offs for {model.name} by {grouping.attribute}",
-        findings=sample.doubts()
-        + findings
-        + exclusion_findings(sample.excluded, sample.size, "rows"),
+        findings=doubts + findings + exclusion_findings(sample.excluded, sample.size, "rows"),
         tables={
             "thresholds": thresholds_table(grouping, given),
             "costs": costs,
@@ -128,7 +133,7 @@ def rules_result(
             "Apply a rule to new rows with healthparity predict rule.json FILE.",
         ],
         artifacts={"rule": rules[f"rule-{saved_rule}"], **rules},
-        passed=gate(gaps.filter(rule=saved_rule), require, sample.doubts()),
+        passed=gate(gaps.filter(rule=saved_rule), require, doubts),
     )
 
 

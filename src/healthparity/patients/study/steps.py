@@ -36,6 +36,7 @@ from healthparity.patients.study.remedy_table import (
 )
 from healthparity.patients.study.shift import population_shift
 from healthparity.patients.study.training import Recipe, train
+from healthparity.patients.usefulness import no_use
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.record import assume
 from healthparity.stats.prevalence import Prevalence
@@ -149,7 +150,7 @@ class Study:
             )
             self.findings += unseen_levels(remedy, test)
             self._doubts += patients.sample.doubts()
-            self._doubts += _no_use(test.outcome, metrics)
+            self._doubts += no_use(f"On held-out people, the {test.outcome} model", metrics)
             sizes = {
                 "n_train": len(patients) - len(test),
                 "n_test": len(test),
@@ -296,18 +297,3 @@ class Study:
                 "is used."
             )
         return steps
-
-
-def _no_use(outcome: str, metrics: pl.DataFrame) -> list[Finding]:
-    """A model that tells nothing treats all groups alike."""
-    overall = dict(metrics.filter(attribute=OVERALL).select("metric", "estimate").rows())
-    if overall["auc"] > 0.5 and 0 < overall["selection_rate"] < 1:
-        return []
-    return [
-        Finding(
-            f"On held-out people, the {outcome} model flags {overall['selection_rate']:.0%} with "
-            f"an AUC of {overall['auc']:.2f}. It is no better than guessing, so equal rates say "
-            "nothing for it.",
-            "warning",
-        )
-    ]
