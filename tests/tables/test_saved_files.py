@@ -162,6 +162,24 @@ def test_workbooks(tmp_path):
     assert "200 of 200" in audit(tmp_path / "two.xlsx", sheet="2024").about["Data"]
 
 
+def test_merged_cells_hold_in_every_row_they_span(tmp_path):
+    table = TABLE.sort("site")
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_chartsheet().set_chart(chart := book.add_chart({"type": "line"}))
+        chart.add_series({"values": "=Data!$C$5:$C$9"})
+        sheet = book.add_worksheet("Data")
+        sheet.merge_range("B3:B4", "site")
+        sheet.merge_range("C3:E3", "Measured")
+        for i, cells in enumerate([table.columns, *table.rows()]):
+            sheet.write_row(3 + i, 2, cells[1:])
+        for (site,), rows in table.with_row_index(offset=4).group_by("site"):
+            sheet.merge_range(rows["index"][0], 1, rows["index"][-1], 1, site)
+        sheet.write_row(4 + len(table), 2, ["Total", table["risk"].sum()])
+    result = audit(tmp_path / "a.xlsx")
+    assert result.tables["metrics"].equals(audit(table).tables["metrics"])
+    assert any("3 merged cell(s)" in text for text in result.record.assumptions)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -55,6 +55,14 @@ def test_short_rows(audit):
     assert "fewer cells than the header, the first in line 4." in trimmed.record.assumptions[0]
 
 
+def test_a_row_that_lost_a_cell_in_the_middle(audit):
+    lines = TABLE.select("sick", "site", "risk", "age", "sex").write_csv().splitlines()
+    cells = lines[40].split(",")
+    lines[40] = ",".join(cells[:2] + cells[3:])  # Its age would be read as its risk.
+    with pytest.raises(InputError, match=r'line 41 has 4 cell.* ends with a value of "sex"'):
+        audit("\n".join(lines))
+
+
 def test_row_names_as_r_writes_them(audit, r, tmp_path):
     TABLE.write_csv(source := tmp_path / "clean.csv")
     spaces, tabs, unquoted, blank_end = r(f"""

@@ -1,5 +1,6 @@
 """Bytes as people save them, turned into UTF-8 with plain line ends."""
 
+import codecs
 import io
 import re
 from pathlib import Path
@@ -10,7 +11,6 @@ from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_MARK = "\ufeff".encode()
 _HEAD_BYTES = 1 << 17
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
@@ -25,8 +25,7 @@ def as_utf8(name: str, raw: bytes) -> bytes:
             f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252.",
             'Save it as "CSV UTF-8", or give the file its usual ending, such as .xlsx or .sav.',
         )
-    # Joined files have a byte-order mark at each seam.
-    data = data.removeprefix(_MARK).replace(b"\n" + _MARK, b"\n")
+    data = data.removeprefix(codecs.BOM_UTF8)
     return re.sub(rb"\r+\n?", b"\n", data) if b"\r" in data and _LONE_RETURN.search(data) else data
 
 

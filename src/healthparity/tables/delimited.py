@@ -79,7 +79,9 @@ def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Ta
             raise_if_empty=False,
             glob=False,
         )
-        check = partial(check_short_rows, text=text, separator=separator, header_line=line)
+        check = partial(
+            check_short_rows, body=body, text=text, separator=separator, header_line=line
+        )
         table = table_from_grid(name, header, body, wanted, above, check)
         cells = (cell for row in below for cell in row if "," in cell)
         commas = any(map(_DECIMAL_COMMA.fullmatch, cells))

@@ -14,6 +14,8 @@ from healthparity.tables.text import heading_key
 _FOOTER_ROWS = 50
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum)\s*:?\s*|\x1a", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|\s*(mean|average|median)\s*:?\s*", re.IGNORECASE)
+# Each of several joined files can start with a byte-order mark, which hides the quotes after it.
+_AFTER_MARK = '^(?:\ufeff|ï»¿)"?(.*?)"?$'
 _PROSE = re.compile(r"[^\W\d].*[ :]|[ :].*[^\W\d]|^\s*[#*`]")
 
 
@@ -70,7 +72,7 @@ def _repeated_headers(table: Table, rows: pl.Series) -> pl.Series:
     """Which of these rows are the header again."""
     if rows.is_empty():
         return rows
-    cells = table.frame[rows].select(pl.all().str.strip_prefix("\ufeff"))
+    cells = table.frame[rows].select(pl.all().str.replace(_AFTER_MARK, "$1"))
     are_headings = cells.select(pl.all_horizontal(pl.all().is_in(table.header))).to_series()
     rows, cells = rows.filter(are_headings), cells.filter(are_headings)
     for row, again in zip(rows, cells.rows(), strict=True):

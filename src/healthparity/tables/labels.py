@@ -130,6 +130,8 @@ def identifiers(table: Table, column: str) -> Ints:
     """A code for each distinct identifier, such as a patient's. Letter case counts here."""
     values, places = distinct(table, column)
     text = values.cast(pl.String).str.strip_chars().str.replace(r"^(\d+)\.0+$", "$1")
+    if len(accented := text.str.contains(r"[\x80-\u036f]").arg_true()):
+        text = text.scatter(accented, list(map(spelled, text[accented])))
     absent = table.conventions.missing_codes(column) | {""}
     markers = text.str.to_lowercase().is_in(list(MISSING_MARKERS))
     missing = text.str.to_lowercase().is_in(list(absent))

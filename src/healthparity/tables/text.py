@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from healthparity.runtime.record import assume
+
 # What exports and spreadsheets write where a number is missing, in lower case.
 MISSING_MARKERS = frozenset(
     {
@@ -36,14 +38,26 @@ _PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
 
 
 def spelled(value: object) -> str:
-    """A cell as a name: trimmed, with accents composed, and 12.0 as 12."""
-    text = unicodedata.normalize("NFC", str(value)).strip(_PADDING).strip()
+    """A cell as a name: trimmed, with accents restored and composed, and 12.0 as 12."""
+    text = unicodedata.normalize("NFC", _restored(str(value))).strip(_PADDING).strip()
     return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(text)) else text
+
+
+def _restored(text: str) -> str:
+    """A file joined from two exports can spell one group both Québec and QuÃ©bec."""
+    if text.isascii():
+        return text
+    import ftfy
+
+    if (restored := ftfy.fix_encoding(text)) != text:
+        assume("Names that a wrong encoding had garbled, as é into Ã©, were restored.")
+    return restored
 
 
 def folded(value: object) -> str:
     """A key that is equal for spellings that differ only in case, spacing or a final stop."""
-    text = " ".join(spelled(unicodedata.normalize("NFKC", str(value))).casefold().split())
+    text = spelled(unicodedata.normalize("NFKC", _restored(str(value))))
+    text = " ".join(text.casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
 

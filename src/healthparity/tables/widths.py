@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.table import Table
 
 _BLOCK = 1 << 18
+# How often a value must recur in a column to be taken as that column's own.
+_USUAL = 5
 
 
 def with_unnamed_column(
@@ -42,10 +44,13 @@ def with_unnamed_column(
     )
 
 
-def check_short_rows(table: Table, text: bytes | Path, separator: str, header_line: int) -> None:
+def check_short_rows(
+    table: Table, body: pl.LazyFrame, text: bytes | Path, separator: str, header_line: int
+) -> None:
     """A few programs leave out a row's last cells when they are empty, here and there.
 
     One unbroken run of short rows is more likely another export, which lacks some other column.
+    `body` holds every cell under the header.
     """
     if _count(text, separator) == (len(table.frame) + 1) * (len(table.header) - 1):
         return  # A clean file, which need not be read again.
@@ -61,6 +66,7 @@ def check_short_rows(table: Table, text: bytes | Path, separator: str, header_li
         )
         # A line that starts inside quotes goes on with the row above it.
         .filter((pl.col("opens").cum_sum() - pl.col("opens")) % 2 == 0)
+        .with_row_index("record")
         .collect()
     )
     rows = records[: len(table.frame)]
@@ -78,10 +84,29 @@ def check_short_rows(table: Table, text: bytes | Path, separator: str, header_li
             f"header has {width}, so it is not clear which are left out.",
             "Give every row the same columns and separator, and check that the file is whole.",
         )
+    _refuse_shifted(table, body, short, width)
     assume(
         f"{table.name}: {len(short):,} row(s) have fewer cells than the header, the first in line "
         f"{first['number']:,}. Their last cells were taken as empty."
     )
+
+
+def _refuse_shifted(table: Table, body: pl.LazyFrame, short: pl.DataFrame, width: int) -> None:
+    """A row that lost a cell in the middle ends with a value that belongs in the last column."""
+    for (cells,), rows in short.group_by("cells", maintain_order=True):
+        pair = body.select(own=pl.nth(cells - 1), last=pl.nth(width - 1))
+        loaded = pair.cast(pl.String).collect()
+        whole = loaded.drop_nulls("last")
+        usual = whole.filter(pl.len().over("last") >= _USUAL)["last"].implode()
+        ends = loaded["own"].gather(rows["record"])
+        moved = ends.is_in(usual) & ~ends.is_in(whole["own"].implode())
+        if moved.any():
+            raise InputError(
+                f"{table.name}: line {rows['number'].filter(moved)[0]:,} has {cells} cell(s), and "
+                f"the header has {width}. It ends with a value of {quoted(table.header[width - 1])}"
+                ", so a cell before that is left out.",
+                "Put a separator in the place of the missing cell.",
+            )
 
 
 def _count(text: bytes | Path, mark: str) -> int:

@@ -1,9 +1,10 @@
 """Excel workbooks."""
 
-from dataclasses import replace
+import io
+from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import assume
@@ -12,57 +13,74 @@ from healthparity.tables.header import HEADER_ROWS, Wanted, headings
 from healthparity.tables.table import Table
 from healthparity.tables.text import folded
 
+_Rows = list[list[Any]]
+
 
 def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> Table:
     try:
-        return _read(name, fastexcel.read_excel(raw), wanted, sheet)
-    except fastexcel.FastExcelError as error:
+        sheets = _sheets(name, CalamineWorkbook.from_filelike(io.BytesIO(raw)), sheet)
+    except CalamineError as error:
         raise InputError(
             f"{name} cannot be read as an Excel workbook: {str(error).splitlines()[0]}",
             "Save it again as .xlsx or CSV, without a password. If it is a zip archive, unpack it.",
         ) from None
-
-
-def _read(name: str, book: fastexcel.ExcelReader, wanted: Wanted, sheet: str | None) -> Table:
-    def cells(title: str, rows: int | None = None) -> pl.DataFrame:
-        return book.load_sheet(
-            title, header_row=None, skip_rows=0, n_rows=rows, dtypes="string"
-        ).to_polars()
-
-    titles = [title for title in book.sheet_names if not sheet or folded(title) == folded(sheet)]
-    if not titles:
-        raise InputError(
-            f"{name} has no sheet {quoted(sheet)}.",
-            suggestion(str(sheet), book.sheet_names, "sheets"),
-        )
-    tops = {title: rows for title in titles if (rows := cells(title, HEADER_ROWS).rows())}
+    tops = {title: rows for title in sheets if (rows := _rows(sheets[title], HEADER_ROWS))}
     if not tops:
         raise InputError(f"{name} is empty.", "Export it again.")
     title = _sheet_with_data(name, tops, wanted)
-    if len(titles) > 1:
+    if len(sheets) > 1:
         assume(f"{name}: read the sheet {quoted(title)}, which holds the columns asked for.")
     above = wanted.header_row(tops[title])
     header = headings(tops[title][above])
-    body = cells(title)[above + 1 :]
-    table = table_from_grid(name, header, body.lazy(), wanted, above)
+    top, _ = sheets[title].start or (0, 0)
+    used = wanted.positions(header, name).values()
+    spans = _spans(sheets[title])
+    if merged := sum(first > above and column in used for first, _, column in spans):
+        assume(f"{name}: {merged:,} merged cell(s) were read as holding in every row they span.")
+    columns = list(zip(*_rows(sheets[title])[above + 1 :], strict=True)) or [()] * len(header)
+    texts = [
+        pl.Series(str(i), [*map(_whole, cells)] if i in used else cells, pl.String, strict=False)
+        for i, cells in enumerate(columns)
+    ]
+    return table_from_grid(name, header, pl.LazyFrame(texts), wanted, top + above)
 
-    # Text rounds a number to nine decimals, so cells that are numbers are taken as numbers.
-    numbers = book.load_sheet(title, header_row=None, skip_rows=above + 1, dtypes="float")
-    exact = numbers.to_polars()
-    counted = pl.int_range(len(table.frame), eager=True)
-    kept = counted if table.row_numbers is None else table.row_numbers - above - 2
-    restored = []
-    for column, position in wanted.positions(header, name).items():
-        text, number = table.column(column), exact.to_series(position).gather(kept)
-        rounded = text.str.contains(r"^-?\d+(\.\d+)?$") & (number != number.floor())
-        restored.append(
-            number.cast(pl.String).zip_with(rounded.fill_null(False), text).alias(column)
+
+def _sheets(name: str, book: CalamineWorkbook, chosen: str | None) -> dict[str, CalamineSheet]:
+    titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    kept = [title for title in titles if not chosen or folded(title) == folded(chosen)]
+    if chosen and not kept:
+        raise InputError(
+            f"{name} has no sheet {quoted(chosen)}.", suggestion(chosen, titles, "sheets")
         )
-    return replace(table, frame=pl.DataFrame(restored))
+    return {title: book.get_sheet_by_name(title, load_merged_cells=True) for title in kept}
 
 
-def _sheet_with_data(name: str, tops: dict[str, list[tuple[str, ...]]], wanted: Wanted) -> str:
-    def fit(rows: list[tuple[str, ...]]) -> tuple[int, bool]:
+def _rows(sheet: CalamineSheet, most: int | None = None) -> _Rows:
+    """The cells, from the first row and column that hold anything."""
+    rows = sheet.to_python(nrows=most, empty_as_none=True)
+    for first, last, column in _spans(sheet):
+        for row in rows[first + 1 : last + 1]:
+            row[column] = rows[first][column]
+    return rows
+
+
+def _spans(sheet: CalamineSheet) -> list[tuple[int, int, int]]:
+    """The first row, last row and column in `_rows` of each cell that is merged downwards."""
+    top, left = sheet.start or (0, 0)
+    return [
+        (first - top, last - top, column - left)
+        for (first, column), (last, _) in sheet.merged_cell_ranges
+        if top <= first < last and 0 <= column - left < sheet.width
+    ]
+
+
+def _whole(cell: object) -> object:
+    """Excel holds 12 as 12.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else cell
+
+
+def _sheet_with_data(name: str, tops: dict[str, _Rows], wanted: Wanted) -> str:
+    def fit(rows: _Rows) -> tuple[int, bool]:
         above = wanted.header_row(rows)
         return wanted.fit(rows[above])[0], above + 1 < len(rows)
 

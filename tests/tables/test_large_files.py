@@ -1,0 +1,106 @@
+"""A file is judged by its first lines for speed. What comes far below must still be read right."""
+
+import polars as pl
+import pytest
+from helpers import AUDIT, people
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from healthparity import InputError, audit_classifier
+from healthparity.runtime.record import Record, recording
+from healthparity.tables.labels import identifiers, labels
+from healthparity.tables.numbers import numbers
+from healthparity.tables.read import read_table
+from healthparity.tables.table import Conventions
+
+SITES = {"A": "Québec", "B": "≥65"}
+TABLE = people(n=12_000, decimals=3).with_columns(pl.col("site").replace(SITES))
+TOP, BOTTOM = TABLE[:11_000], TABLE[11_000:]
+EXPECTED = audit_classifier(TABLE, **AUDIT).tables["metrics"]
+
+
+def rows(table, **style):
+    return table.write_csv(include_header=False, **style)
+
+
+ENDINGS = {
+    "clean": rows(BOTTOM),
+    "old Mac line ends": rows(BOTTOM, line_terminator="\r"),
+    "CR CR LF": rows(BOTTOM, line_terminator="\r\r\n"),
+    "a second header": BOTTOM.write_csv(),
+    "a second, quoted header": BOTTOM.write_csv(include_bom=True, quote_style="always"),
+    "a footer": rows(BOTTOM) + "\nSource: the registry\n",
+    "a total in the second column": rows(BOTTOM) + ",Total,,,500\n",
+    "spaces": rows(BOTTOM).replace(",", " , "),
+    "garbled names": rows(BOTTOM).encode().decode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_the_end_of_a_file_can_differ_from_its_start(tmp_path, ending):
+    (tmp_path / "a.csv").write_bytes((TOP.write_csv() + ENDINGS[ending]).encode())
+    assert audit_classifier(tmp_path / "a.csv", **AUDIT).tables["metrics"].equals(EXPECTED)
+
+
+@pytest.mark.parametrize("encodings", [("utf-8-sig", "cp1252"), ("cp1252", "utf-8")])
+def test_two_encodings_do_not_split_a_group_or_a_cluster(tmp_path, encodings):
+    parts = [text.replace("≥", "à ") for text in (TOP.write_csv(), rows(BOTTOM))]
+    (tmp_path / "a.csv").write_bytes(b"".join(map(str.encode, parts, encodings)))
+    with recording(record := Record()):
+        table = read_table(tmp_path / "a.csv", ["sick", "site"], Conventions())
+        found = labels(table, "site")
+    assert [found.names[code] for code in found.codes] == [
+        site.replace("≥", "à ") for site in TABLE["site"]
+    ]
+    assert len(set(identifiers(table, "site"))) == 3 and table.has("sick")
+    assert any("restored" in text for text in record.assumptions)
+
+
+def test_a_late_row_with_too_many_cells_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text(TOP.write_csv() + "1,0,5,C,male,40\n" + rows(BOTTOM))
+    with pytest.raises(InputError, match="line 11,002 has 6 cells"):
+        audit_classifier(tmp_path / "a.csv", **AUDIT)
+
+
+def test_a_column_with_two_roles_keeps_its_text(tmp_path):
+    codes = pl.when(pl.col("age") < 50).then(pl.lit("250.10")).otherwise(pl.lit("250.1"))
+    TABLE.with_columns(code=codes).write_csv(tmp_path / "a.csv")
+    result = audit_classifier(tmp_path / "a.csv", **AUDIT | {"group": "code"}, weight="code")
+    assert {"250.10", "250.1"} <= set(result.tables["metrics"]["group"])
+
+
+CELLS = st.lists(
+    st.sampled_from([*'.,-+e %"\t', "0", "1", "12", "234", "9" * 20, "NA", "nan", "inf", "\\N"]),
+    max_size=4,
+).map("".join)
+
+
+@settings(max_examples=600)
+@given(
+    start=st.sampled_from(["0.25", "7", "1.234", "850", "1e3"]),
+    late=st.lists(CELLS, min_size=1, max_size=2),
+    separator=st.sampled_from(",;"),
+    decimal=st.sampled_from([None, "point", "comma"]),
+    counts=st.booleans(),
+)
+def test_numbers_parsed_while_reading_equal_those_parsed_from_text(
+    tmp_path, start, late, separator, decimal, counts
+):
+    cells = pl.DataFrame({"id": "a", "x": [start] * 120 + late + [start]})
+    cells.write_csv(tmp_path / "a.csv", separator=separator)
+
+    def read(**options):
+        try:
+            table = read_table(tmp_path / "a.csv", ["x"], Conventions(decimal=decimal), **options)
+            return pl.Series(numbers(table, "x", counts=counts)).fill_nan(None).to_list()
+        except InputError:
+            return "refused"
+
+    assert read(numbers=["x"]) == read()
+
+
+def test_plain_numbers_are_parsed_while_reading(tmp_path):
+    TABLE.write_csv(tmp_path / "a.csv")
+    table = read_table(tmp_path / "a.csv", ["risk", "age"], Conventions(), numbers=["risk", "age"])
+    assert table.frame.equals(TABLE.select("risk", "age"))
+    assert table.frame.dtypes == [pl.Float64, pl.Int64]
