@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 from pathlib import Path
 
@@ -33,11 +34,25 @@ def test_someone_elses_file_is_never_overwritten(result, tmp_path, name):
     assert contents(tmp_path) == {tmp_path / name: b"{}"}
 
 
+def test_notes_added_to_a_table_are_not_lost(result, tmp_path):
+    result.save(tmp_path)
+    gaps, roc = tmp_path / "tables/gaps.csv", tmp_path / "tables/roc.csv"
+    gaps.write_bytes(gaps.read_bytes().replace(b"\n", b"\r\n"))
+    roc.write_text(roc.read_text() + "Ask about this.")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"holds tables/roc.csv, .* changed since"):
+        result.save(tmp_path)
+    assert contents(tmp_path) == before
+    audit_classifier(people(), outcome="sick", prediction="sick", group="site").save(tmp_path)
+    assert roc.read_bytes() == before[roc] and gaps.read_bytes() != before[gaps]
+
+
 def test_an_edited_index_cannot_delete_files_elsewhere(result, tmp_path):
     result.save(tmp_path / "out")
     (tmp_path / "thesis.txt").write_text("mine")
     index = json.loads((tmp_path / "out/result.json").read_text())
-    index["files"] += ["../thesis.txt", str(tmp_path / "thesis.txt")]
+    mine = hashlib.sha256(b"mine").hexdigest()
+    index["files"] |= {"../thesis.txt": mine, str(tmp_path / "thesis.txt"): mine}
     (tmp_path / "out/result.json").write_text(json.dumps(index))
     result.save(tmp_path / "out")
     assert (tmp_path / "thesis.txt").exists()

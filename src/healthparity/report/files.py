@@ -1,10 +1,11 @@
 """The content of each file in a result's folder."""
 
+import hashlib
 import json
 import os
 import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ _SUMMARY_TABLES = (
     "bias",
     "remedies",
 )
+_NUMBER = r"^[+-]?[\d.,]*(\d[eE][+-]?\d+|%)?$"
 _LIBRARIES = ("numpy", "scipy", "polars", "numba", "sklearn", "imblearn")
 
 
@@ -38,9 +40,10 @@ def as_csv(table: pl.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def inert(text: pl.Expr) -> pl.Expr:
-        formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(r"^[+-]?[\d.]+$")
+        formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(_NUMBER)
         return pl.when(formula).then("'" + text).otherwise(text).name.keep()
 
+    table = table.with_columns(_as_text(column) for column in table if not _is_plain(column.dtype))
     names = pl.DataFrame({"name": table.columns}).select(inert(pl.col("name"))).to_series()
     texts = [inert(pl.nth(i)) for i, kind in enumerate(table.dtypes) if kind == pl.String]
     safe = table.with_columns(texts)
@@ -48,6 +51,23 @@ def as_csv(table: pl.DataFrame) -> bytes:
     text = safe.write_csv()
     # Excel needs a byte-order mark to read accents. Other readers are better off without one.
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def _is_plain(kind: pl.DataType) -> bool:
+    return kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Time)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    """Categories, and whatever else a Parquet file can hold and a CSV file cannot."""
+    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return column.cast(pl.String)
+    texts = [None if cell is None else str(cell) for cell in column.to_list()]
+    return pl.Series(column.name, texts, pl.String)
+
+
+def fingerprint(content: bytes) -> str:
+    """Git can change line endings, which is no edit."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
 def settings_toml(record: Record, folder: Path) -> bytes:
@@ -70,7 +90,7 @@ def settings_toml(record: Record, folder: Path) -> bytes:
     return tomli_w.dumps(header | settings).encode(errors="replace")
 
 
-def result_json(result: Result, files: Sequence[str]) -> bytes:
+def result_json(result: Result, files: Mapping[str, bytes]) -> bytes:
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     content = {
         "format": RESULT_FORMAT,
@@ -94,6 +114,6 @@ def result_json(result: Result, files: Sequence[str]) -> bytes:
             for path, digest in sorted(result.record.inputs.items())
         ],
         "versions": {"healthparity": VERSION, "python": platform.python_version(), **loaded},
-        "files": list(files),
+        "files": {name: fingerprint(content) for name, content in files.items()},
     }
     return json.dumps(content, indent=1, default=str, allow_nan=False).encode()
