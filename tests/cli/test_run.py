@@ -1,8 +1,13 @@
 """The gate, `run` and `predict`."""
 
+import json
+import re
 import shutil
+from datetime import timedelta
+from pathlib import Path
 
 import polars as pl
+import pyreadstat
 import pytest
 from helpers import AUDIT, people
 
@@ -112,13 +117,18 @@ def test_a_copied_project_reads_its_own_files(tmp_path_factory):
         ({"risk": pl.col("risk") * 0.32}, "flags almost no case"),
         ({"site": pl.when(pl.col("age") < 30).then("site")}, "rows used have no site"),
         ({"risk": pl.when((pl.col("site") != "B") | (pl.col("age") < 30)).then("risk")}, "Most of"),
+        (
+            {"sick": pl.when((pl.col("site") != "B") | (pl.col("sick") == 0)).then("sick")},
+            "no cases",
+        ),
+        ({"risk": pl.when(site="B", sick=1).then(None).otherwise("risk")}, "cases in site B were"),
     ],
 )
 def test_a_broken_pipeline_does_not_pass_the_gate(change, message):
     sound = people(n=8000)
     assert audit_classifier(sound, **AUDIT, require="no-excess").passed
     warning = audit_classifier(sound.with_columns(**change), **AUDIT).findings[0]
-    assert warning.verdict == "warning" and message in warning
+    assert warning.verdict == "warning" and re.search(message, warning)
     with pytest.raises(InputError, match=message):
         audit_classifier(sound.with_columns(**change), **AUDIT, require="no-excess")
 
@@ -154,3 +164,33 @@ def test_a_rule_refuses_scores_on_another_scale(made, given):
     assert 0.1 < rule.artifacts["rule"].predict(scaled(made))["decision"].mean() < 0.9
     with pytest.raises(InputError, match="on the scale"):
         rule.artifacts["rule"].predict(scaled(given))
+
+
+def test_predict_keeps_every_row_and_column_as_it_was():
+    rule = {"format": 1, "kind": "threshold rule", "score": "risk", "zero_to_one": True}
+    Path("rule.json").write_text(json.dumps(rule | {"cutoffs": {"threshold": 0.3}}))
+
+    def predicted(name):
+        Path("out.csv").unlink(missing_ok=True)
+        code = main(["predict", "rule.json", name, "--out", "out.csv"])
+        return code or Path("out.csv").read_text().splitlines()
+
+    Path("r.csv").write_text('"","risk","x"\n"P7",0.5,"-1,5"\n"P9",0.1,-\n"P2",0.1,-1e-05\n')
+    assert predicted("r.csv") == [
+        "row name,risk,x,threshold,decision",
+        'P7,0.5,"-1,5",0.3,1',
+        "P9,0.1,-,0.3,0",
+        "P2,0.1,-1e-05,0.3,0",
+    ]
+    pyreadstat.write_sav(pl.DataFrame({"id": [1001.0], "risk": [0.5]}).to_pandas(), "a.sav")
+    assert predicted("a.sav")[1] == "1001,0.5,0.3,1"
+    rich = {
+        "visits": [[1, 2]],
+        "stay": [timedelta(2)],
+        "ward": pl.Series(["=1"], dtype=pl.Categorical),
+    }
+    pl.DataFrame({"risk": [0.5], **rich}).write_parquet("a.parquet")
+    assert predicted("a.parquet")[1] == '0.5,"[1, 2]","2 days, 0:00:00",\'=1,0.3,1'
+    for text in ("name,risk\nAl Roe,0.5\nBo Poe,0.1\nCy Doe,\n", "risk\n0.5\n-1\n"):
+        Path("unscored.csv").write_text(text)
+        assert predicted("unscored.csv") == 2

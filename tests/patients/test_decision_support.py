@@ -279,6 +279,7 @@ def test_real_work(data):
         data / "patients/diabetes130.csv.gz",
         outcome="readmitted",
         positive="<30",
+        negative=["NO", ">30"],
         score="number_inpatient",
         threshold=1,
         group="race",

@@ -64,8 +64,12 @@ def test_duplicating_rows_is_doubling_their_weights(table):
 @given(SAMPLES, st.sampled_from([np.exp, np.cbrt, lambda x: 1000 * x - 7]))
 def test_a_monotone_change_of_score(table, change):
     changed = table.with_columns(risk=change(table["risk"].to_numpy()))
+    # A risk of 0 can become a lone -7, which would be asked about as a code for missing.
     moved = audit_classifier(
-        changed, **FIXED | {"threshold": change(np.array([0.3]))[0]}, probability=False
+        changed,
+        **FIXED | {"threshold": change(np.array([0.3]))[0]},
+        probability=False,
+        missing="NA",
     )
     assert_same(audit_classifier(table, **FIXED, probability=False), moved)
 

@@ -429,3 +429,13 @@ def test_a_value_cannot_be_known_before_its_day():
     early = SMALL.counts.select("region", "date", corrected="cases", as_of=pl.col("date").min())
     with pytest.raises(InputError, match="before the day counted"):
         audit(corrected=early)
+
+
+def test_a_group_with_no_counts_does_not_pass():
+    epidemic = simulate_epidemic(45, 220)
+    regions = epidemic.regions.with_columns(part=pl.int_range(pl.len()) % 3)
+    options = {"regions": regions, "group": "part", "require": "no-excess", "ratio_margin": 9}
+    assert audit(epidemic, **options).passed
+    counts = epidemic.counts.join(regions.filter(part=2), on="region", how="anti")
+    with pytest.raises(InputError, match="15 regions of part 2 are scored 0% as often"):
+        audit(epidemic, counts=counts, **options)

@@ -454,6 +454,15 @@ def test_a_model_with_nothing_scored_does_not_pass():
         audit(both, require="no-excess", ratio_margin=5)
 
 
+def test_a_group_with_no_truth_does_not_pass():
+    regions = EPIDEMIC.regions.with_columns(part=pl.int_range(pl.len()) % 3)
+    options = {"regions": regions, "group": "part", "require": "no-excess", "ratio_margin": 5}
+    assert audit(CAREFUL, **options).passed
+    truth = EPIDEMIC.counts.join(regions.filter(part=2), on="region", how="anti")
+    with pytest.raises(InputError, match="26 regions of part 2 are scored 0% as often"):
+        audit(CAREFUL, truth=truth, **options)
+
+
 def test_quantiles_are_set_against_the_lowest():
     regions = EPIDEMIC.regions[:-3]
     result = audit(CAREFUL, regions=regions, group="population:q4")

@@ -190,7 +190,7 @@ def test_merged_cells_hold_in_every_row_they_span(tmp_path):
         (CLEAN.replace("Doña Ana", "Ana, Doña", 1), r"line \d+ has 5 cells"),
         (CLEAN.replace("Doña Ana", 'Do"ña', 1), r"quote mark in line \d+"),
         (CLEAN.replace(",w", ",risk", 1), "all called"),
-        (rewritten("risk", lambda risk: -99 if risk < 0.1 else risk + 0.0), "--missing -99"),
+        (rewritten("risk", lambda risk: -99 if risk < 0.1 else risk + 0.0), "--missing risk=-99"),
         (rewritten("risk", lambda risk: "inf" if risk < 0.1 else str(risk)), "not finite"),
         ("site,sick,risk,w\n", "no rows"),
         ("", "is empty"),
@@ -317,7 +317,7 @@ def test_real_files_of_each_kind(data):
         data / "formats/pbc.sav", outcome="status", score="bili", group="sex", missing=-9
     )
     assert row(liver, group="(missing)", metric="prevalence")["n"] == 106
-    with pytest.raises(InputError, match="--missing -9"):
+    with pytest.raises(InputError, match="--missing sgot=-9"):
         audit_classifier(data / "formats/pbc.sav", outcome="status", score="sgot", group="sex")
 
     deaths = pd.read_stata(data / "formats/nhefs.dta").groupby("sex", observed=True)["death"].mean()

@@ -107,7 +107,7 @@ def test_points_between_thousands(tmp_path):
 def test_a_high_code_among_risks(audit):
     coded = TABLE.with_columns(risk=every(10, "risk", 999)).write_csv()
     for unrelated in ((), "sex=-9"):
-        with pytest.raises(InputError, match="--missing 999"):
+        with pytest.raises(InputError, match="--missing risk=999"):
             audit(coded, missing=unrelated)
     assert row(audit(coded, missing=999), "excluded", group="all")["count"] == 30
     assert audit(coded, missing="risk=NA").tables["excluded"].is_empty()
@@ -117,17 +117,26 @@ def test_a_high_code_among_risks(audit):
 
 @pytest.mark.parametrize(
     ("no", "yes", "other"),
-    [("No", "Yes", "Pending"), ("No", "Yes", "Yse"), ("2", "1", "9"), ("well", "ill", "Not done")],
+    [
+        ("No", "Yes", "Pending"),
+        ("No", "Yes", "Yse"),
+        ("2", "1", "7"),
+        ("Alive", "Dead", "Lost to follow-up"),
+        ("Negative", "Positive", "POS"),
+    ],
 )
 def test_no_result_is_not_a_negative_one(audit, no, yes, other):
     answers = pl.col("sick").replace_strict({0: no, 1: yes})
     text = TABLE.with_columns(sick=every(10, answers, other)).write_csv()
-    with pytest.raises(InputError, match="--missing"):
+    with pytest.raises(InputError, match="--positive"):
         audit(text)
-    with pytest.raises(InputError, match=rf'"{other}" in row 2 \(and 29 more'):
+    with pytest.raises(InputError, match=rf'"{other}" \(30\)'):
         audit(text, positive=yes)
     assert row(audit(text, positive=yes, missing=other), "excluded", group="all")["count"] == 30
     assert f'"{other}" (30)' in audit(text, positive=yes, missing="sick=NA").record.assumptions[0]
+    named = audit(text, positive=yes, negative=[no, other])
+    cases = TABLE.select(every(10, "sick", 0)).to_series().mean()
+    assert row(named, group="all", metric="prevalence")["estimate"] == pytest.approx(cases)
 
 
 @pytest.mark.parametrize("positive", [(), "Yes"])

@@ -1,6 +1,7 @@
 """Accounting for every row: each is used, or excluded for one reason."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,10 @@ from healthparity.parity.groups import OVERALL, Grouping
 from healthparity.parity.measurement import FEWEST
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.stats.blocks import counted
 
 ZERO_WEIGHT = "zero weight"
+_BY_CHANCE = 1e-6
 _MEND = "Mend those rows, or take them out if they are not meant to count."
 EXCLUDED = pl.Schema(
     {"reason": pl.String(), "attribute": pl.String(), "group": pl.String(), "count": pl.Int64()}
@@ -68,6 +71,33 @@ def lost_groups(by: Sequence[Grouping], excluded: pl.DataFrame) -> list[Finding]
                     f"Most of {attribute} {name} was excluded, for "
                     f"{reasons_text(unmeant, attribute, name)}, and the {used:,} left may not be "
                     f"like them. {_MEND}"
+                )
+    return [Finding(warning, "warning") for warning in warnings]
+
+
+def lost_classes(by: Sequence[Grouping], case: Bools, known: Bools, kept: Bools) -> list[Finding]:
+    """A group with no cases has no sensitivity to fall short in, so it could not fail a gate."""
+    warnings = []
+    for grouping in by:
+        cells = grouping.codes * 4 + case * np.int8(2) + kept
+        counts = counted(cells if known.all() else cells[known], 4 * grouping.size)
+        lost, used = counts.reshape(-1, 2, 2).transpose(2, 0, 1)
+        for group, (side, noun) in product(grouping.named, enumerate(("non-cases", "cases"))):
+            name, size = f"{grouping.attribute} {grouping.names[group]}", used[group].sum()
+            gone, left = lost[group, side], used[group, side]
+            others = used.sum(axis=0) - used[group]
+            share = others[side] / max(others.sum(), 1)
+            # `lost_groups` tells of a group that is mostly lost.
+            if gone >= FEWEST and left < gone and lost[group].sum() <= size:
+                warnings.append(
+                    f"{gone:,} of the {gone + left:,} {noun} in {name} were excluded, and any that "
+                    f"are left may not be like them. {_MEND}"
+                )
+            elif size >= FEWEST and not left and (1 - share) ** size < _BY_CHANCE:
+                warnings.append(
+                    f"There are no {noun} among the {size:,} rows of {name}, where the other "
+                    f"groups' rate would give {size * share:,.0f}. Check how their outcome is "
+                    f"coded. {_MEND}"
                 )
     return [Finding(warning, "warning") for warning in warnings]
 

@@ -13,7 +13,7 @@ from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.stats.blocks import counted
 from healthparity.tables.labels import Labels
 from healthparity.tables.table import Table
-from healthparity.tables.text import folded
+from healthparity.tables.text import SUMMARY, folded, is_numeral
 
 MISSING = "(missing)"
 OVERALL = "overall"
@@ -101,13 +101,25 @@ def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
                 "Choose a coarser one, or cut a number, as in age:40,65.",
             )
         names = [grouping.names[group] for group in grouping.named]
-        if len(names) > 20 and all(name.replace(".", "", 1).isdecimal() for name in names):
+        _refuse_subtotals(table, grouping)
+        if len(names) > 20 and all(map(is_numeral, names)):
             table.assume(
                 grouping.attribute,
                 f"gives a group for each of its {len(names)} numbers. If it is a measurement, cut "
                 f"it, as in {grouping.attribute}:q4.",
             )
     return found
+
+
+def _refuse_subtotals(table: Table, grouping: Grouping) -> None:
+    """Excel puts a row called "Asian Total" or "Asian Average" under each group's rows."""
+    for name, rows in zip(grouping.names, grouping.counts, strict=True):
+        parts = re.fullmatch(rf"(.+) ({SUMMARY})", name, re.IGNORECASE)
+        if rows == 1 and parts and parts[1] in grouping.names:
+            raise InputError(
+                f"{table.place(grouping.attribute)} holds {quoted(name)}, which sums up others.",
+                "Remove the subtotals.",
+            )
 
 
 def with_references(found: Sequence[Grouping], references: Sequence[str]) -> list[Grouping]:

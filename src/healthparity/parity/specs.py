@@ -91,5 +91,4 @@ def crossed(first: Labels, second: Labels) -> Labels:
 def present(names: Sequence[str], codes: Ints) -> Labels:
     """Without the names that no row has."""
     used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
-    lookup = np.append(np.cumsum(used) - 1, -1).astype(np.int32)
-    return Labels([name for name, kept in zip(names, used, strict=True) if kept], lookup[codes])
+    return Labels(names, codes).only(used.tolist())

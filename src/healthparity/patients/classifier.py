@@ -56,6 +56,7 @@ def audit_classifier(
     outcome: people.Outcome,
     group: common.Group,
     positive: people.Positive = (),
+    negative: people.Negative = (),
     score: people.Score = (),
     threshold: people.Threshold = (),
     lower_is_positive: people.LowerIsPositive = False,
@@ -104,7 +105,8 @@ def audit_classifier(
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
-    request = Request(data, Conventions(sheet, common.listed(missing), decimal))
+    conventions = Conventions(sheet, common.listed(missing), decimal, None, common.listed(negative))
+    request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
     scores = request.many(score, "score", number=True)
     predictions = request.many(prediction, "prediction")
@@ -126,7 +128,7 @@ def audit_classifier(
         lower_is_positive=lower_is_positive,
         probability=probability,
     )
-    sample = sampling.sample(table, {"missing outcome": ~truth.known, **lacking})
+    sample = sampling.sample(table, lacking, truth)
     case, models = truth.yes[sample.rows], [model.take(sample.rows) for model in models]
 
     audit = ClassifierAudit(

@@ -12,6 +12,9 @@ from healthparity.tables.binary import Binary, decisions
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
 
+# So many scores on end show their scale.
+_RUN = 30
+
 
 @dataclass(frozen=True)
 class Model:
@@ -63,6 +66,7 @@ def read_models(
     several = len(scores) + len(predictions) > 1
     for i, name in enumerate(scores):
         values = numbers(table, name)
+        _refuse_two_scales(table, name, values, outcome)
         lacking[f"missing score ({name})" if several else "missing score"] = np.isnan(values)
         is_probability = _is_probability(table, name, values, probability, lower_is_positive)
         sign = -1 if lower_is_positive else 1
@@ -94,6 +98,29 @@ def _check(scores: Sequence[str], predictions: Sequence[str], thresholds: Sequen
         )
     if both := set(scores) & set(predictions):
         raise InputError(f"{quoted(both.pop())} is both a score and a prediction.", "Choose one.")
+
+
+def _refuse_two_scales(table: Table, column: str, values: Floats, outcome: Binary) -> None:
+    """Two joined exports can give one risk as a share and as a percentage."""
+    for order in (slice(None), slice(None, None, -1)):
+        ordered = values[order]
+        if (ordered[:_RUN] > 1).any() or (end := int(np.argmax(ordered > 1))) < _RUN:
+            continue
+        shares, rest = (part[~np.isnan(part)] for part in np.split(ordered, [end]))
+        # A file that is sorted by score or by outcome also starts low.
+        steps, cases = np.diff(shares), outcome.yes[order][:end]
+        if len(rest) < _RUN or not (
+            (steps < 0).any() and (steps > 0).any() and 0 < cases.sum() < end
+        ):
+            continue
+        if shares.min() >= 0 and rest.max() <= 100 and 30 * shares.mean() < rest.mean():
+            table.refuse(
+                column,
+                pl.Series((np.arange(len(values)) == end)[order]),
+                f"beside {end:,} rows on end that lie between 0 and 1, so it seems to mix "
+                "percentages and shares",
+                "Put all the scores on one scale.",
+            )
 
 
 def _is_probability(

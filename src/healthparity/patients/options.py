@@ -27,6 +27,15 @@ Positive = Annotated[
         list[str],
     ),
 ]
+Negative = Annotated[
+    Values,
+    Option(
+        "An outcome or decision that is negative, where --positive leaves several. Repeat it for "
+        "each.",
+        "Data",
+        list[str],
+    ),
+]
 Score = Annotated[
     Columns,
     Option("A column of scores. Repeat it to compare models.", "Model", list[str], "column"),

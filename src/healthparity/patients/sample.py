@@ -9,6 +9,7 @@ import polars as pl
 from healthparity.parity.exclusions import (
     ZERO_WEIGHT,
     exclude,
+    lost_classes,
     lost_groups,
     reasons_text,
     require_references,
@@ -22,6 +23,7 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Column, Columns
 from healthparity.stats.design import Design
+from healthparity.tables.binary import Binary
 from healthparity.tables.labels import identifiers
 from healthparity.tables.numbers import numbers
 from healthparity.tables.request import Request
@@ -36,6 +38,7 @@ class Sample:
     rows: Bools | slice
     excluded: pl.DataFrame
     about: Mapping[str, str]
+    lost_classes: Sequence[Finding] = ()
 
     @property
     def size(self) -> int:
@@ -47,7 +50,8 @@ class Sample:
 
     def doubts(self) -> list[Finding]:
         """Why these rows may not be fit to judge. A gate does not pass in spite of them."""
-        doubts, units = lost_groups(self.groupings, self.excluded), self.design.units_in_stratum
+        doubts = [*lost_groups(self.groupings, self.excluded), *self.lost_classes]
+        units = self.design.units_in_stratum
         if self.design.clusters is not None and units is not None and units.sum() < FEWEST:
             doubts.append(
                 Finding(
@@ -87,8 +91,15 @@ class SampleColumns:
         self.strata = request.optional(strata, "strata")
 
     def sample(
-        self, table: Table, reasons: Mapping[str, Bools], *, need_first_group: bool = False
+        self,
+        table: Table,
+        reasons: Mapping[str, Bools],
+        outcome: Binary | None = None,
+        *,
+        need_first_group: bool = False,
     ) -> Sample:
+        if outcome:
+            reasons = {"missing outcome": ~outcome.known, **reasons}
         found = with_references(groupings(table, self.groups), self.references)
         design = self._design(table)
         # Clusters that mostly have few rows are patients, not clinics.
@@ -112,10 +123,16 @@ class SampleColumns:
             "Data": f"{table.name}: {int(kept.sum()):,} of {plural(len(kept), 'row')} used",
             "Sampling": self._described(design),
         }
+        lost = []
+        if outcome:
+            meant = (
+                outcome.known if design.weights is None else outcome.known & (design.weights > 0)
+            )
+            lost = lost_classes(found, outcome.yes, meant, kept)
         if kept.all():
-            return Sample(found, design, slice(None), excluded, about)
+            return Sample(found, design, slice(None), excluded, about, lost)
         used = [grouping.take(kept) for grouping in found]
-        return Sample(used, design.take(kept), kept, excluded, about)
+        return Sample(used, design.take(kept), kept, excluded, about, lost)
 
     def _design(self, table: Table) -> Design:
         design = Design.of(

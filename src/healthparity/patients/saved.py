@@ -42,18 +42,19 @@ class Saved(Part):
         """One row of results for each row of `data`, in order. `keep` puts its columns in front."""
         codes = [missing] if isinstance(missing, str | int | float) else missing
         conventions = Conventions(sheet, [*map(str, codes), *self.missing], decimal)
-        table = read_table(
-            data, columns_named(self._columns()), conventions, bool if keep else None
-        )
+        everything = (lambda heading: True) if keep else None
+        table = read_table(data, columns_named(self._columns()), conventions, everything)
         results = self._predict(table)
         if not keep:
             return results
         for column in table.value_labels:
             table = table.by_labels(column) or table
-        place = {heading_key(heading): i for i, heading in enumerate(table.header)}
-        given = table.frame.select(
-            pl.nth(i)
-            for i in np.argsort([place[heading_key(c)] for c in table.frame.columns]).tolist()
+        keys = list(map(heading_key, table.header))
+        given = pl.DataFrame(
+            [
+                column.alias(column.name or "row name")
+                for column in sorted(table.frame, key=lambda c: keys.index(heading_key(c.name)))
+            ]
         )
         return given.rename(
             {name: f"{name} (given)" for name in results.columns if name in given}

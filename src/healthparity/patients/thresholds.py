@@ -41,6 +41,7 @@ def choose_thresholds(
     score: Score,
     group: common.Group,
     positive: people.Positive = (),
+    negative: people.Negative = (),
     threshold: Starting = None,
     lower_is_positive: people.LowerIsPositive = False,
     reference: common.Reference = (),
@@ -80,7 +81,8 @@ def choose_thresholds(
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
-    request = Request(data, Conventions(sheet, common.listed(missing), decimal))
+    conventions = Conventions(sheet, common.listed(missing), decimal, None, common.listed(negative))
+    request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
     score_column = request.one(score, "score", number=True)
     sampling = SampleColumns(request, group, reference, weight, cluster, strata)
@@ -90,9 +92,7 @@ def choose_thresholds(
     (model,), lacking = read_models(
         table, [score_column], [], truth, thresholds=starting, lower_is_positive=lower_is_positive
     )
-    sample = sampling.sample(
-        table, {"missing outcome": ~truth.known, **lacking}, need_first_group=True
-    )
+    sample = sampling.sample(table, lacking, truth, need_first_group=True)
     return rules_result(
         model.take(sample.rows),
         truth.yes[sample.rows],

@@ -150,12 +150,19 @@ def audit_corrections(
 
     tests, margins = backtest(methods, setting), Margins.of(None, ratio_margin)
     tables = main_tables(tests, margins) | further_tables(tests, adjust, plan.realtime)
+    doubts = [
+        warning
+        for test in tests
+        for warning in cohort.thin_groups(
+            test.selection.rows, test.selection.excluded, f"With {test.method.name}"
+        )
+    ]
     return Result(
         title=f"Forecast fairness after {' and '.join(one.name for one in methods)}",
-        findings=correction_findings(tables),
+        findings=doubts + correction_findings(tables),
         tables=tables,
         about={**setting.described(tests), "Margin": margins.described(tables["gaps"])},
         next_steps=next_steps(tables, plan.realtime),
         artifacts=artifacts,
-        passed=gate(tables["gaps"], require),
+        passed=gate(tables["gaps"], require, doubts),
     )

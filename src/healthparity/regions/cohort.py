@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.exclusions import EXCLUDED, exclude, reasons_text, require_references
+from healthparity.parity.findings import Finding
 from healthparity.parity.groups import MISSING, OVERALL, Grouping
+from healthparity.parity.measurement import FEWEST
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.regions.sources.census import BOROUGHS, with_new_york_city
@@ -40,6 +42,28 @@ class Cohort:
         return own.with_columns(
             **{name: column for name, column in groups.items() if name not in own}
         )
+
+    def thin_groups(self, used: Ints, excluded: pl.DataFrame, subject: str) -> list[Finding]:
+        """Groups that lose far more than the others. `used` has a region's row for each score."""
+        warnings = []
+        for grouping in self.groupings:
+            scores = np.bincount(grouping.codes[used], minlength=grouping.size)
+            for group in grouping.named:
+                keys = {"attribute": grouping.attribute, "group": grouping.names[group]}
+                size, own = grouping.counts[group], scores[group]
+                usual = size * (len(used) - own) / max(len(self) - size, 1)
+                if (
+                    size >= FEWEST
+                    and own < usual / 2
+                    and own < excluded.filter(**keys)["count"].sum()
+                ):
+                    warnings.append(
+                        f"{subject}, the {size:,} regions of {' '.join(keys.values())} are scored "
+                        f"{own / usual:.0%} as often as the others, for "
+                        f"{reasons_text(excluded, **keys)}. Mend that, or take them out of "
+                        "--regions."
+                    )
+        return [Finding(warning, "warning") for warning in warnings]
 
     def take(self, rows: Ints) -> "Cohort":
         return Cohort(self.places.take(rows), [grouping.take(rows) for grouping in self.groupings])

@@ -1,5 +1,6 @@
 """The errors that healthparity raises on purpose."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -33,7 +34,7 @@ def quoted(value: object, most: int = 60) -> str:
 
 def typed(value: str) -> str:
     """A value as it is typed after a flag: in quotes, unless it is one word or a whole number."""
-    return value if value.lstrip("-").isalnum() else quoted(value)
+    return value if re.fullmatch(r"(\w+=)?-?\w+", value) else quoted(value)
 
 
 def suggestion(name: str, known: Iterable[str], what: str) -> str:

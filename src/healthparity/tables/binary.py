@@ -1,6 +1,5 @@
 """Columns of yes and no: outcomes and ready decisions."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,16 +9,16 @@ import polars as pl
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError, listing, quoted, typed
 from healthparity.tables.labels import Labels, labels
-from healthparity.tables.placeholders import declare_or_keep
+from healthparity.tables.placeholders import declaring
 from healthparity.tables.table import Table
-from healthparity.tables.text import MISSING_MARKERS, NO_ANSWER, folded
+from healthparity.tables.text import MISSING_MARKERS, NO_ANSWER, folded, is_numeral
 
 _PLAIN = {
     **dict.fromkeys(("1", "true", "yes", "y"), True),
     **dict.fromkeys(("0", "false", "no", "n"), False),
 }
 _MOST_VALUES = 1000
-_USUAL_CODE = re.compile(r"-\d+|9+|77+|88+")
+_RARE = 10
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,11 @@ class Binary:
 
 def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--positive") -> Binary:
     """0/1, true/false and yes/no speak for themselves. Any other coding needs `positive`."""
-    found = _values(table, column, positive)
+    found = _values(table, column)
     if positive:
         return _coded(found, _stated(table, column, found, positive, flag))
+    if table.conventions.negative and flag == "--positive":
+        raise InputError("--negative goes with --positive.", "Add --positive with each case value.")
     if plain := _plain(table, column, found):
         return _coded(found, plain)
     answers = [name for name in found.names if folded(name) in _PLAIN]
@@ -44,11 +45,11 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
             column,
             pl.Series(found.codes == found.names.index(other)),
             f"besides {listing(answers)}",
-            f"Correct it, or add --missing {typed(other)} if it means no result. "
-            f"If it is a result, say which values are positive with {flag}, once for each.",
+            f"Correct it, or add {declaring(column, other)} if it means no result. If it is a "
+            f"result, name the positive values with {flag} and the others with --negative.",
         )
     choices = listing((f"{flag} {typed(name)}" for name in found.names[:4]), word="or")
-    several = " Repeat it for several. The rest are negative, unless --missing names them."
+    several = " Repeat it for several."
     raise InputError(
         f"{table.place(column)} holds {listing(map(typed, found.names))}, so it is not clear "
         "which is positive.",
@@ -59,7 +60,7 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
 def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str]) -> Binary:
     """A ready decision is coded like the outcome or plainly. Where those clash, the user says."""
     if not positive:
-        found = _values(table, column, ())
+        found = _values(table, column)
         if len(found.names) > 20:
             raise InputError(
                 f"{table.place(column)} has {len(found.names):,} different values, and a decision "
@@ -83,13 +84,14 @@ def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str
     return binary(table, column, positive, "--predicted-positive")
 
 
-def _values(table: Table, column: str, positive: Sequence[str]) -> Labels:
-    # "None" is a real answer, as in "complications: None", at least as often as it is a marker.
-    found = labels(table, column, _MOST_VALUES, markers=True)
-    if positive and len(found.names) == 1:
-        named = labels(table, column, _MOST_VALUES)
-        if "none" in map(folded, named.names) and len(named.names) == 2:
-            return named
+def _values(table: Table, column: str) -> Labels:
+    found = labels(table, column, _MOST_VALUES, markers=MISSING_MARKERS - {"none", "-"})
+    keys = [folded(name) for name in found.names]
+    # These two markers are answers too: None beside Mild and Severe, and - beside +.
+    others = set(keys) - {"none", "-"}
+    in_words = not (others <= _PLAIN.keys() or all(map(is_numeral, others)))
+    are_answers = {"none": in_words or len(others) == 1, "-": "+" in others or len(others) == 1}
+    found = found.only([are_answers.get(key, True) for key in keys])
     if not found.names:
         raise InputError(f"{table.place(column)} has no values.", "Choose another column.")
     return found
@@ -111,41 +113,64 @@ def _stated(
     table: Table, column: str, found: Labels, positive: Sequence[str], flag: str
 ) -> dict[str, bool]:
     coding = {folded(name): False for name in found.names}
-    by_code = {folded(code): folded(x) for code, x in table.value_labels.get(column, {}).items()}
     for value in positive:
         key = folded(value)
         alike = [other for other in coding if key in _PLAIN and _PLAIN.get(other) == _PLAIN[key]]
-        named = [key] if key in coding else [by_code.get(key)]
-        matches = [k for k in [*named, *alike] if k in coding]
+        matches = [k for k in [_key(table, column, value, coding), *alike] if k in coding]
         if not matches:
             marker = " That is a marker of missing values." if key in MISSING_MARKERS else ""
             raise InputError(
                 f"{table.place(column)} never holds {quoted(value)}.{marker}",
                 f"Give {flag} one of its values: {listing(map(typed, found.names), word='or')}.",
             )
-        coding.update(dict.fromkeys(map(str, matches), True))
+        coding.update(dict.fromkeys(matches, True))
     _check_negatives(table, column, found, coding)
     return coding
 
 
 def _check_negatives(table: Table, column: str, found: Labels, coding: dict[str, bool]) -> None:
-    """Several diagnoses can all be non-cases. A missing result or a slip of the pen is none."""
+    """Only the user can tell a second kind of non-case from a lost sample or a slip of the pen."""
     negative = {i: name for i, name in enumerate(found.names) if not coding[folded(name)]}
-    if len(negative) < 2:
+    stated = {_key(table, column, value, coding) for value in table.conventions.negative}
+    if clash := [name for name in found.names if folded(name) in stated and coding[folded(name)]]:
+        raise InputError(
+            f"{table.place(column)}: {quoted(clash[0])} is both positive and --negative.",
+            "Choose one.",
+        )
+    unsaid = {i: name for i, name in negative.items() if folded(name) not in stated}
+    if len(negative) == 1 and not any(map(NO_ANSWER.search, negative.values())):
         return
-    in_words = {_PLAIN[key] for key in coding if key in _PLAIN and key.isalpha()} == {True, False}
-    for i, name in negative.items():
-        stray = in_words and folded(name) not in _PLAIN
-        doubtful = stray or NO_ANSWER.search(name) or _USUAL_CODE.fullmatch(name)
-        if doubtful and not table.conventions.has_no_other_code(column):
-            table.refuse(
-                column,
-                pl.Series(found.codes == i),
-                "which would count as negative, and may mean that there is no result",
-                declare_or_keep(column, name),
-            )
-    counts = (f"{quoted(name)} ({(found.codes == i).sum():,})" for i, name in negative.items())
-    table.assume(column, f"holds {listing(counts)}, all counted as negative.")
+    # Beside yes, no is negative. Beside 2, 0 could be anything.
+    if any(_PLAIN.get(key) for key, yes in coding.items() if yes and key.isalpha()):
+        unsaid = {i: name for i, name in unsaid.items() if _PLAIN.get(folded(name)) is not False}
+    if not unsaid:
+        return
+    counts = np.bincount(found.codes + 1, minlength=len(found.names) + 1)[1:]
+    commonest = sorted(unsaid, key=lambda i: -counts[i])
+    if table.conventions.has_no_other_code(column):
+        # A rare value can be one patient's free text, and assumptions go into the report.
+        usual = [f"{quoted(unsaid[i])} ({counts[i]:,})" for i in commonest if counts[i] >= _RARE]
+        rare = len(unsaid) - len(usual)
+        values = listing(usual + [f"{rare:,} rare value(s)"] * bool(rare))
+        table.assume(column, f"holds {values}, counted as negative.")
+        return
+    first, last = unsaid[commonest[0]], unsaid[commonest[-1]]
+    raise InputError(
+        f"{table.place(column)} also holds "
+        f"{listing(f'{quoted(unsaid[i])} ({counts[i]:,})' for i in commonest)}, and it is not "
+        "clear whether that is a negative result or no result.",
+        f"Name each negative one, as in --negative {typed(first)}, and each that means no result, "
+        f"as in {declaring(column, last)}."
+        + f" If all are negative, {declaring(column, 'NA')} says so."
+        * (len(unsaid) > 3),
+    )
+
+
+def _key(table: Table, column: str, value: str, coding: dict[str, bool]) -> str:
+    """A value can be named by its label or by its code."""
+    by_code = {folded(code): folded(x) for code, x in table.value_labels.get(column, {}).items()}
+    key = folded(value)
+    return key if key in coding else by_code.get(key, key)
 
 
 def _coded(found: Labels, coding: dict[str, bool]) -> Binary:

@@ -19,10 +19,16 @@ from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
 from healthparity.tables.numbers import plain_type
 from healthparity.tables.table import Table
-from healthparity.tables.widths import check_short_rows, with_unnamed_column
+from healthparity.tables.widths import (
+    MEND_QUOTES,
+    check_short_rows,
+    refuse_swallowed_rows,
+    with_unnamed_column,
+)
 
 _SEPARATORS = ",;\t|"
 _SPACED_BY_R = re.compile(r'"[^"\n]*"( "[^"\n]*")+\r?\n')
+_MARKUP = re.compile(r"\s*<(!doctype|html|table|meta|\?xml)[\s>]", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+,(\d\d?|\d{4,})|-?0,\d+")
 
 
@@ -52,6 +58,11 @@ def _layout(name: str, lines: bytes, wanted: Wanted) -> _Layout:
     head = lines.decode("utf-8-sig", errors="ignore")
     if not head.strip():
         raise InputError(f"{name} is empty.", "Export it again.")
+    if _MARKUP.match(head):
+        raise InputError(
+            f"{name} is a web page or XML, whatever its ending.",
+            "Open it in a spreadsheet, and save it as .xlsx or CSV.",
+        )
     marks = " " if _SPACED_BY_R.match(head) else [m for m in _SEPARATORS if m in head] or ","
     tables = {mark: list(islice(_rows(head, mark), HEADER_ROWS)) for mark in marks}
     separator = marks[0]
@@ -83,6 +94,8 @@ def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Ta
             check_short_rows, body=body, text=text, separator=separator, header_line=line
         )
         table = table_from_grid(name, header, body, wanted, above, check)
+        if table.frame.width:
+            refuse_swallowed_rows(table, text, separator, line)
         cells = (cell for row in below for cell in row if "," in cell)
         commas = any(map(_DECIMAL_COMMA.fullmatch, cells))
         return replace(table, point_in_doubt=separator == ";" or commas)
@@ -128,5 +141,5 @@ def _malformed(name: str, text: str, layout: _Layout) -> InputError:
     where = next((f" in line {i:,}" for i, line in lines if line.count('"') % 2), "")
     return InputError(
         f"{name} has a stray or unclosed quote mark{where}.",
-        'Put quotes around the whole value and double those inside it, as in "5"" tall".',
+        MEND_QUOTES,
     )

@@ -53,6 +53,14 @@ def _from_arrays(name: str, names: list[Any], arrays: list[Any], wanted: Wanted)
     )
 
 
+def widened(cells: pl.Series) -> pl.Series:
+    """Single precision as it is written. Widened in binary, 0.19 is under a cut-off of 0.19."""
+    if cells.dtype != pl.Float32:
+        return cells
+    wide = pl.first().cast(pl.String).cast(pl.Float64)
+    return cells.to_frame().lazy().select(wide).collect().to_series()
+
+
 def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
     if len({len(series) for series in columns.values()}) > 1:
         lengths = ", ".join(f"{quoted(name)} {len(series):,}" for name, series in columns.items())

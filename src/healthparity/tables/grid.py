@@ -1,22 +1,18 @@
 """The body of a text file or sheet: its data rows, without empty rows and a footer."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
+from healthparity.tables.footer import end_of_data
 from healthparity.tables.header import Wanted
 from healthparity.tables.table import Table
 from healthparity.tables.text import heading_key
 
-_FOOTER_ROWS = 50
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum)\s*:?\s*|\x1a", re.IGNORECASE)
-_SUMMARY = re.compile(rf"{_TOTAL.pattern}|\s*(mean|average|median)\s*:?\s*", re.IGNORECASE)
 # Each of several joined files can start with a byte-order mark, which hides the quotes after it.
 _AFTER_MARK = '^(?:\ufeff|ï»¿)"?(.*?)"?$'
-_PROSE = re.compile(r"[^\W\d].*[ :]|[ :].*[^\W\d]|^\s*[#*`]")
 
 
 def table_from_grid(
@@ -35,7 +31,7 @@ def table_from_grid(
     # Joined files keep their headers. The first heading is often blank, so try the last.
     like_header = pl.lit(False)
     if set(schema.dtypes()) == {pl.String}:  # Otherwise a heading would not have been parsed.
-        like_header = pl.nth(last).is_in([heading for heading in header if heading])
+        like_header = pl.nth(last).is_in(_spellings(header))
     loaded = body.select(
         *(pl.col(cells[position]).alias(str(i)) for i, position in enumerate(positions.values())),
         first=pl.nth(0),
@@ -54,7 +50,9 @@ def table_from_grid(
         return Table(name, header, frame)
 
     empty = _empty_rows(loaded)
-    end = _end_of_data(loaded, empty, len(header))
+    if _is_rule(frame[:1]):
+        empty = empty.scatter(0, True)
+    end = end_of_data(loaded, empty, len(header))
     if footer := int((~empty[end:]).sum()):
         assume(f"{name}: passed over {footer:,} footer or total row(s) below the data.")
     if gaps := int(empty[:end].sum()):
@@ -68,12 +66,19 @@ def table_from_grid(
     return table
 
 
+def _spellings(header: Sequence[str]) -> list[str]:
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    return list({case(heading) for heading in header if heading for case in cases})
+
+
 def _repeated_headers(table: Table, rows: pl.Series) -> pl.Series:
     """Which of these rows are the header again."""
     if rows.is_empty():
         return rows
     cells = table.frame[rows].select(pl.all().str.replace(_AFTER_MARK, "$1"))
-    are_headings = cells.select(pl.all_horizontal(pl.all().is_in(table.header))).to_series()
+    are_headings = cells.select(
+        pl.all_horizontal(pl.all().is_in(_spellings(table.header)))
+    ).to_series()
     rows, cells = rows.filter(are_headings), cells.filter(are_headings)
     for row, again in zip(rows, cells.rows(), strict=True):
         if list(map(heading_key, again)) != list(map(heading_key, cells.columns)):
@@ -96,20 +101,7 @@ def _empty_rows(loaded: pl.DataFrame) -> pl.Series:
     return empty
 
 
-def _end_of_data(loaded: pl.DataFrame, empty: pl.Series, width: int) -> int:
-    end = len(loaded)
-    for row in range(end - 1, max(end - 1 - _FOOTER_ROWS, -1), -1):
-        cells = loaded.row(row, named=True)
-        side = "second" if cells["first"] is None else "first"
-        label = cells[side] if isinstance(cells[side], str) else ""
-        # A note has words in its first cell, and little else. "Rows: ,120" has two cells.
-        alone = width > 1 and not cells["after_first"]
-        paired = width > 2 and not cells["after_second"] and ":" in label and side == "first"
-        # "Average" and "mean" are also a rating and a kind of forecast, but those recur.
-        summary = (side == "first" and _TOTAL.fullmatch(label)) or (
-            _SUMMARY.fullmatch(label) and (loaded[side] == label).sum() == 1
-        )
-        if not (empty[row] or summary or ((alone or paired) and _PROSE.search(label))):
-            break
-        end = row
-    return end
+def _is_rule(row: pl.DataFrame) -> bool:
+    """Database tools draw a line of dashes under the header."""
+    cells = [str(cell).strip() for cells in row.rows() for cell in cells]
+    return any("---" in cell for cell in cells) and not "".join(cells).strip("-")

@@ -48,6 +48,8 @@ class Wanted:
             others = (cell for cell, key in zip(header, keys, strict=True) if key not in asked)
             names += [cell for cell in others if cell and self.also(cell)]
         found = {}
+        if self.also and header and not header[0] and self.also(""):  # R's row names.
+            found[""] = 0
         for name in names:
             key, exact = heading_key(name), spelled(name)
             places = [i for i, other in enumerate(keys) if other == key]

@@ -1,15 +1,18 @@
 """Columns of names: groups, categories and identifiers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.tables.frames import widened
+from healthparity.tables.placeholders import declaring
 from healthparity.tables.table import Table
-from healthparity.tables.text import MISSING_MARKERS, folded, natural_order, spelled
+from healthparity.tables.text import MISSING_MARKERS, folded, is_numeral, natural_order, spelled
 
 _SAMPLE, _FEW = 5000, 50
 
@@ -20,6 +23,13 @@ class Labels:
 
     names: Sequence[str]
     codes: Ints
+
+    def only(self, kept: Sequence[bool]) -> "Labels":
+        """The rows of the other names have no value."""
+        if all(kept):
+            return self
+        lookup = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+        return Labels(list(compress(self.names, kept)), lookup[self.codes])
 
 
 def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Series, Ints]:
@@ -71,24 +81,26 @@ def _placed(cells: pl.Series, values: pl.Series) -> tuple[pl.Series, Ints]:
     return values, places.collect().to_series().to_numpy()
 
 
-def labels(table: Table, column: str, most: int | None = None, *, markers: bool = False) -> Labels:
+def labels(
+    table: Table, column: str, most: int | None = None, *, markers: Collection[str] = ()
+) -> Labels:
     """Spellings that differ in case or spacing are one label, shown as most rows have it.
 
-    A group can really be called NA, so the usual markers are missing only with `markers`, or in
-    a column that otherwise holds numbers.
+    A group can really be called NA, so the usual markers are missing only in a column that
+    otherwise holds numbers, unless `markers` says which are.
     """
     values, places = distinct(table, column, most)
     value_labels = table.value_labels.get(column, {})
-    stored = values.cast(pl.String).to_list() if values.dtype == pl.Float32 else values.to_list()
+    stored = widened(values).to_list()
     names = [spelled(value_labels.get(value, value)) for value in stored]
     keys = [folded(name) for name in names]
 
     absent = table.conventions.missing_codes(column) | {""}
     usual = {key for name, key in zip(names, keys, strict=True) if name.lower() in MISSING_MARKERS}
     others = set(keys) - usual - absent
-    if markers or (
-        others and all(key.lstrip("-").replace(".", "", 1).isdecimal() for key in others)
-    ):
+    if markers:
+        absent |= set(map(folded, markers))
+    elif others and all(map(is_numeral, others)):
         absent |= usual
     elif kept := [name for name, key in zip(names, keys, strict=True) if key in usual - absent]:
         table.assume(
@@ -99,7 +111,8 @@ def labels(table: Table, column: str, most: int | None = None, *, markers: bool 
 
     for code in sorted({"-9", "-99", "-999"} & set(keys) - absent):
         table.assume(
-            column, f"holds {code}, kept as a value. If that means missing, add --missing {code}."
+            column,
+            f"holds {code}, kept as a value. If that means missing, add {declaring(column, code)}.",
         )
     # Rows are counted only to choose between spellings.
     counts = np.bincount(places) if len(set(keys)) < len(keys) else np.ones(len(keys), dtype=int)

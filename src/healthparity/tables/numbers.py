@@ -8,9 +8,11 @@ import polars as pl
 
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
-from healthparity.tables.placeholders import refuse_codes, refuse_total
+from healthparity.tables.frames import widened
+from healthparity.tables.placeholders import refuse_codes, refuse_codes_among_counts
 from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS
+from healthparity.tables.totals import refuse_total
 
 
 def _pattern(decimal: str, grouping: str) -> str:
@@ -34,10 +36,8 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
     """
     if (named := table.by_labels(column)) and holds_numbers(named, column):
         table = named  # Numbers that were saved as a factor.
-    cells = table.column(column)
-    declared = table.conventions.missing_codes(column)
-    if cells.dtype == pl.Float32:  # Widening 0.19 in binary would put it under a cut-off of 0.19.
-        cells = _cast(cells, pl.String, pl.Float64)
+    cells = widened(table.column(column))
+    declared = table.missing_codes(column)
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         values = cells.cast(pl.Float64)
     elif cells.dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -56,7 +56,9 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
             "which is not finite, or is absurdly large",
             "Correct it, or empty it.",
         )
-    if not (counts or signed):
+    if counts or signed:
+        refuse_codes_among_counts(table, column, array, low)
+    else:
         refuse_codes(table, column, array, low, high)
         refuse_total(table, column, array, low, high)
     return array
@@ -90,13 +92,6 @@ def plain_type(cells: Sequence[str]) -> type[pl.DataType] | None:
     return None if all(re.match(_STYLES["comma"], cell) for cell in pointed) else pl.Float64
 
 
-def _cast(cells: pl.Series, *types: type[pl.DataType]) -> pl.Series:
-    cast = pl.first()
-    for dtype in types:
-        cast = cast.cast(dtype, strict=False)
-    return cells.to_frame().lazy().select(cast).collect().to_series()
-
-
 def _tidied(cells: pl.Series, declared: set[str]) -> pl.Series:
     text = pl.first().str.normalize("NFKC").str.strip_chars(" \t\r\n\x00").str.to_lowercase()
     text = text.str.replace_many(["\u2212", "\u2019", " %"], ["-", "'", "%"])
@@ -110,7 +105,8 @@ def _parsed(
 ) -> pl.Series:
     stated = table.conventions.decimal
     point_in_doubt = not stated and (table.point_in_doubt or counts or _like_thousands(cells))
-    plain = _cast(cells, pl.Float64)
+    cast = pl.first().cast(pl.Float64, strict=False)
+    plain = cells.to_frame().lazy().select(cast).collect().to_series()
     settled = stated != "comma" and not (
         point_in_doubt and cells.str.contains(".", literal=True).any()
     )
@@ -158,6 +154,11 @@ def _decimal_mark(table: Table, column: str, text: pl.Series, point_in_doubt: bo
         "Correct it, or add --missing with that text if it means that there is no value.",
     )
     if stated := table.conventions.decimal:
+        # One run can read a German file of counts and an English one of forecasts.
+        own = "comma" if table.point_in_doubt else "point"
+        if fits[own].all() and not fits[stated].all():
+            table.assume(column, f"was read with a decimal {own}, the only mark that fits it.")
+            return own
         problem = f"which does not fit --decimal {stated}"
         table.refuse(column, ~fits[stated], problem, "Write all numbers with one decimal mark.")
         return stated

@@ -1,4 +1,7 @@
-"""Numbers that are no measurement: codes for a missing value, and totals."""
+"""Numbers that are no measurement, but codes for a missing value."""
+
+import re
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -8,68 +11,93 @@ from healthparity.runtime.errors import listing, quoted, typed
 from healthparity.tables.table import Table
 from healthparity.tables.text import NO_ANSWER
 
-_LOW_CODES, _HIGH_CODES = (-9, -99, -999, -9999), (99, 999, 9999, 99999)
+# Such as 77, 888, 98, 999 and 9997.
+_CODE = re.compile(r"66+|77+|88+|9+[5-9]|[789]")
 # With fewer other values, one that stands apart from them is no surprise.
 _ENOUGH = 20
-# How many rows, such as means and counts, can lie beyond a row of totals.
-_EDGE = 5
 
 
-def declare_or_keep(column: str, code: str) -> str:
-    """The remedy for a value that looks like a code for missing."""
-    return (
-        f"Add --missing {typed(code)}. If it is a real "
-        f"value, add --missing {quoted(column + '=NA')} to say that the column has no other code."
-    )
+def declaring(column: str, *codes: str) -> str:
+    """The flags that declare codes for this column alone. Elsewhere, 9 may be a real value."""
+    return " ".join(f"--missing {typed(f'{column}={code}')}" for code in codes)
 
 
 def refuse_codes(table: Table, column: str, values: Floats, low: float, high: float) -> None:
     """`low` and `high` are the extremes of `values`."""
     labelled = {
-        code: label
+        float(str(code)): label
         for code, label in table.value_labels.get(column, {}).items()
         if (values == code).any()
     }
+    far = "and no measurement in it is half as large"
     signs = {
-        float(str(code)): f"whose label is {quoted(label)}"
-        for code, label in labelled.items()
-        if NO_ANSWER.search(label)
+        **dict.fromkeys(_far_codes(values, high), far),
+        **{-code: far for code in (_far_codes(-values, -low) if _is_code(low) else ())},
+        **dict.fromkeys(_low_codes(values, low), "and no negative value is like a measurement"),
+        **{c: f"whose label is {quoted(labelled[c])}" for c in _labelled_codes(values, labelled)},
     }
-    if low in _LOW_CODES and not ((values < 0) & (values != low)).any():
-        signs[low] = "and nothing else in it is negative"
-    if (
-        high in _HIGH_CODES
-        and len(rest := values[values < high]) >= _ENOUGH
-        and rest.max() < high / 2
-    ):
-        signs[high] = "and nothing else in it is half as large"
+    _refuse(table, column, values, signs)
+    if labelled:
+        pairs = listing(f"{code:g} for {quoted(label)}" for code, label in labelled.items())
+        table.assume(column, f"was read as its stored numbers, with {pairs}.")
+
+
+def refuse_codes_among_counts(table: Table, column: str, values: Floats, low: float) -> None:
+    """A downward revision can be of any size, but is seldom of 999 and never of anything else."""
+    if re.fullmatch(r"-99+", f"{low:.12g}") and (values[values < 0] == low).all():
+        _refuse(table, column, values, {low: "and nothing else in it is negative"})
+
+
+def _refuse(table: Table, column: str, values: Floats, signs: Mapping[float, str]) -> None:
     if signs and not table.conventions.has_no_other_code(column):
         code, sign = next(iter(signs.items()))
         table.refuse(
             column,
             pl.Series(values == code),
             f"{sign}, so that looks like a code for missing",
-            declare_or_keep(column, f"{code:g}"),
+            f"Add {declaring(column, *(f'{code:.12g}' for code in signs))}. If it is a real value, "
+            f"add {declaring(column, 'NA')} to say that the column has no other code.",
         )
-    if labelled:
-        pairs = listing(f"{code:g} for {quoted(label)}" for code, label in labelled.items())
-        table.assume(column, f"was read as its stored numbers, with {pairs}.")
 
 
-def refuse_total(table: Table, column: str, values: Floats, low: float, high: float) -> None:
-    """A row of totals with no label, or one in any language, shows by its arithmetic."""
-    total = high if high >= -low else low
-    if len(values) < _ENOUGH or not total:
-        return
-    top = [row for row in range(_EDGE) if values[row] == total]
-    bottom = [row for row in range(len(values) - _EDGE, len(values)) if values[row] == total]
-    sides = [(row, values[row + 1 :]) for row in top] + [(row, values[:row]) for row in bottom]
-    for row, others in sides:
-        # The cells may have been rounded after they were summed.
-        if (np.abs(others) > 0).sum() >= 10 and np.isclose(np.nansum(others), total, 2e-3, 0):
-            table.refuse(
-                column,
-                pl.Series(np.arange(len(values)) == row),
-                "which is the sum of the other rows",
-                "Remove the row of totals.",
-            )
+def _is_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(f"{abs(value):.12g}"))
+
+
+def _low_codes(values: Floats, low: float) -> list[float]:
+    if low >= 0 or low % 1:
+        return []
+    negative = pl.Series(values[values < 0]).unique().sort().to_numpy()
+    if len(negative) > 9 or (negative % 1).any():
+        return []
+    rest = values[values >= 0]
+    # A score in points can be -1. Among fractions, only a code is negative and always whole.
+    fractional = len(rest) >= _ENOUGH and np.mean(rest % 1 > 0) > 0.7
+    return negative.tolist() if fractional or all(map(_is_code, negative)) else []
+
+
+def _far_codes(values: Floats, high: float) -> list[float]:
+    codes = []
+    while high > 0 and _is_code(high) and len(values := values[values < high]) >= _ENOUGH:
+        codes.append(high)
+        high = values.max()
+        # A count of visits can well jump from 4 to 9.
+        if high < codes[-1] / 2 and (codes[-1] > 9 or high <= 1):
+            return codes + _far_codes(values, high)
+    return []
+
+
+def _labelled_codes(values: Floats, labelled: Mapping[float, str]) -> list[float]:
+    """The ends of a scale have labels too, but they lie beside the values that have none."""
+    codes = [code for code, label in labelled.items() if NO_ANSWER.search(label)]
+    plain = values[~np.isin(values, list(labelled)) & ~np.isnan(values)] if labelled else values[:0]
+    if len(plain) >= _ENOUGH:
+        low, high = plain.min(), plain.max()
+        near = max(1, (high - low) / 5)
+        codes += [
+            code
+            for code, label in labelled.items()
+            if (code < 0 <= low or not low - near <= code <= high + near)
+            and not re.search(r"\d", label)  # As in "80 or over".
+        ]
+    return codes

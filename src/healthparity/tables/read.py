@@ -23,6 +23,7 @@ from healthparity.tables.table import Conventions, Table
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TEXT = (".csv", ".tsv", ".txt")
+_OBJECTS = (".rds", ".rda", ".rdata", ".pkl", ".pickle")
 _ARROW = b"ARROW1"
 _STATISTICAL = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
 
@@ -93,6 +94,11 @@ def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
             _read_parquet(name, path, wanted)
             if suffix == ".parquet"
             else read_delimited(name, path, wanted)
+        )
+    if suffix in _OBJECTS:
+        raise InputError(
+            f"{name} holds objects of R or Python, which are not read, as they can run code.",
+            "Save the table as Parquet or CSV.",
         )
     raw = file_bytes(source)
     if raw.startswith(_PARQUET):

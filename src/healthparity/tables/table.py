@@ -18,6 +18,8 @@ class Conventions:
     missing: Sequence[str] = ()
     decimal: str | None = None
     date_order: str | None = None
+    # The outcomes and decisions that are negative results, and not the lack of one.
+    negative: Sequence[str] = ()
 
     def missing_codes(self, column: str) -> set[str]:
         codes = set()
@@ -56,6 +58,11 @@ class Table:
             )
         return self.frame.get_column(name)
 
+    def missing_codes(self, column: str) -> set[str]:
+        """Those declared, and the codes of any value labels that were."""
+        declared, labels = self.conventions.missing_codes(column), self.value_labels.get(column, {})
+        return declared | {folded(code) for code, x in labels.items() if folded(x) in declared}
+
     def take(self, rows: pl.Series) -> "Table":
         """Some rows, by position, which keep their numbers for messages."""
         numbers = rows + self.first_row if self.row_numbers is None else self.row_numbers[rows]
@@ -69,7 +76,7 @@ class Table:
         names = {code: labels.get(code) for code in cells.drop_nulls().unique()}
         if None in names.values():
             return None
-        absent = self.conventions.missing_codes(column)
+        absent = self.missing_codes(column)
         kept = {code: name for code, name in names.items() if folded(code) not in absent}
         text = cells.replace_strict(kept, default=None, return_dtype=pl.String)
         others = {name: own for name, own in self.value_labels.items() if name != column}

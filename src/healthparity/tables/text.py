@@ -29,10 +29,13 @@ MISSING_MARKERS = frozenset(
 # Words for an answer that was not given. They can be real categories too, so the user is asked.
 NO_ANSWER = re.compile(
     r"\b(unknown|unk|refused|declined|pending|awaiting|missing|indeterminate|inconclusive|equivocal"
-    r"|invalid|do(n.t| not) know|no (answer|data|result)"
-    r"|not (known|done|tested|asked|stated|recorded|available|applicable|ascertained))\b",
+    r"|invalid|inapplicable|refusal|skip(ped)?|dk|niu|do(n.t| not) know|can(.t|not) (be|say)"
+    r"|no (answer|data|result|response)|prefer not|not (in universe|known|done|tested|asked|stated"
+    r"|sure|recorded|reported|measured|answered|available|applicable|ascertained))\b",
     re.IGNORECASE,
 )
+# What spreadsheets call a row that sums up others.
+SUMMARY = r"(grand |sub-?)?totals?|sum|mean|average|median"
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
 
@@ -61,9 +64,13 @@ def folded(value: object) -> str:
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
 
+def is_numeral(name: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+(\.\d+)?", name))
+
+
 def natural_order(name: str) -> list[tuple[float, str]]:
     """A sort key that puts 2 before 10."""
-    if re.fullmatch(r"-?\d+(\.\d+)?", name):
+    if is_numeral(name):
         return [(float(name), name)]
     parts = filter(None, re.split(r"(\d+)", name))
     return [(float(part), part) if part.isdecimal() else (float("inf"), part) for part in parts]

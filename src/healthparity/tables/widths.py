@@ -1,5 +1,6 @@
 """Rows of text with more or fewer cells than their header, whose columns may have shifted."""
 
+import mmap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.table import Table
 
+MEND_QUOTES = 'Put quotes around the whole value and double those inside it, as in "5"" tall".'
 _BLOCK = 1 << 18
 # How often a value must recur in a column to be taken as that column's own.
 _USUAL = 5
@@ -107,6 +109,42 @@ def _refuse_shifted(table: Table, body: pl.LazyFrame, short: pl.DataFrame, width
                 ", so a cell before that is left out.",
                 "Put a separator in the place of the missing cell.",
             )
+
+
+def refuse_swallowed_rows(
+    table: Table, text: bytes | Path, separator: str, header_line: int
+) -> None:
+    """Two stray quote marks make one cell of all the rows between them."""
+    if b'"' not in text if isinstance(text, bytes) else _lacks_quotes(text):
+        return
+    if _count(text, "\n") <= header_line + len(table.frame):
+        return
+    opens = pl.col("line").str.count_matches('"', literal=True) % 2
+    cells = pl.col("line").str.split(separator)
+    # A line of a long note does not have a row's cells, with its numbers in the same places.
+    numbers = cells.list.eval(pl.element().str.contains(r'^"?-?[\d.,]+"?\s*$'))
+    swallowed = (
+        pl.scan_lines(text, name="line", glob=False)
+        .with_row_index("number", 1)
+        .slice(header_line)
+        .with_columns(above=pl.col("line").shift())
+        .filter((opens.cum_sum() - opens) % 2 == 1, cells.list.len() == len(table.header))
+        .with_columns(own=numbers)
+        .with_columns(line="above")
+        .filter(pl.col("own").list.any(), pl.col("own") == numbers)
+        .collect()
+    )
+    if len(swallowed):
+        raise InputError(
+            f"{table.name}: a stray quote mark in or before line {swallowed['number'][0] - 1:,} "
+            "makes one cell of the rows that follow.",
+            MEND_QUOTES,
+        )
+
+
+def _lacks_quotes(path: Path) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b'"') < 0
 
 
 def _count(text: bytes | Path, mark: str) -> int:

@@ -1,7 +1,12 @@
 """Excel workbooks."""
 
 import io
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
@@ -14,6 +19,7 @@ from healthparity.tables.table import Table
 from healthparity.tables.text import folded
 
 _Rows = list[list[Any]]
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> Table:
@@ -42,7 +48,33 @@ def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> T
         pl.Series(str(i), [*map(_whole, cells)] if i in used else cells, pl.String, strict=False)
         for i, cells in enumerate(columns)
     ]
-    return table_from_grid(name, header, pl.LazyFrame(texts), wanted, top + above)
+    for i in used:
+        if columns[i] and not any(columns[i]) and _awaits_calculation(raw):
+            raise InputError(
+                f"{name}: column {quoted(header[i])} is all zero or empty, and the workbook has "
+                "formulas that were never calculated.",
+                "Open it in a spreadsheet, recalculate it and save it.",
+            )
+    table = table_from_grid(name, header, pl.LazyFrame(texts), wanted, top + above)
+    return replace(table, point_in_doubt=any(_has_typed_thousands(columns[i]) for i in used))
+
+
+def _awaits_calculation(raw: bytes) -> bool:
+    """Programs that write formulas leave their results to the first spreadsheet that opens them."""
+    try:
+        with ZipFile(io.BytesIO(raw)) as book:
+            sheets = (part for part in book.namelist() if part.startswith("xl/worksheets/"))
+            return b"fullCalcOnLoad" in book.read("xl/workbook.xml") and any(
+                b"</f>" in book.read(part) for part in sheets
+            )
+    except (BadZipFile, KeyError, zlib.error):
+        return False
+
+
+def _has_typed_thousands(cells: Sequence[object]) -> bool:
+    """A spreadsheet keeps 1.894 as text among numbers where the point is not its decimal mark."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    return any(map(_THOUSANDS.fullmatch, texts)) and any(isinstance(c, float) for c in cells)
 
 
 def _sheets(name: str, book: CalamineWorkbook, chosen: str | None) -> dict[str, CalamineSheet]:

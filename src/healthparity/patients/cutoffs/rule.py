@@ -84,9 +84,9 @@ class ThresholdRule(Saved):
     def _check_scale(self, table: Table, score: Floats, cuts: Floats) -> None:
         """Percentages where shares were, or the reverse, would give everyone one decision."""
         remedy = "Give the scores on the scale that the rule was made for."
-        if self.zero_to_one:  # A linear model can stray a little beyond 1.
+        if self.zero_to_one:  # A linear model can stray a little beyond them.
             problem = "and the rule was made for scores from 0 to 1"
-            table.refuse(self.score, pl.Series(np.abs(score) > 2), problem, remedy)
+            table.refuse(self.score, pl.Series((score <= -1) | (score > 2)), problem, remedy)
         elif len(score) >= 20 and 0 <= score.min() < score.max() < 1 < cuts.min() < np.inf:
             raise InputError(
                 f"{table.place(self.score)} lies between 0 and 1, and the rule cuts at "

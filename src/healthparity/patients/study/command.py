@@ -103,6 +103,7 @@ def study(
     feature: Features,
     group: common.Group,
     positive: people.Positive = (),
+    negative: people.Negative = (),
     context: Context = None,
     reference: common.Reference = (),
     cluster: people.Cluster = None,
@@ -157,7 +158,8 @@ def study(
     from healthparity.tables.table import Conventions
 
     listed = common.listed
-    request = Request(data, conventions := Conventions(sheet, listed(missing), decimal))
+    conventions = Conventions(sheet, listed(missing), decimal, None, listed(negative))
+    request = Request(data, conventions)
     outcomes, features = request.many(outcome, "outcome"), request.many(feature, "feature")
     sampling = SampleColumns(request, group, reference, cluster=cluster)
     request.perhaps([*columns_in(features), *(text.partition("=")[0] for text in test)])

@@ -58,7 +58,7 @@ def read_patients(
     chosen = _chosen_for_test(table, test)
     cohorts = []
     for name, outcome in outcomes.items():
-        sample = sampling.sample(table, {"missing outcome": ~outcome.known})
+        sample = sampling.sample(table, {}, outcome)
         features = {feature.name: feature for feature in read_features(table, columns, sample.rows)}
         patients = Patients(
             name,

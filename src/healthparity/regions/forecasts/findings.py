@@ -59,7 +59,7 @@ def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]
 def unscored(
     forecasts: pl.DataFrame, series: Sequence[Scores], excluded: pl.DataFrame
 ) -> list[Finding]:
-    """A model with no forecast that can be scored is not thereby fair."""
+    """A model that cannot be scored, or not in some group, is not thereby fair."""
     scored = {tuple(scores.keys[key] for key in SERIES) for scores in series}
     totals = excluded.filter(pl.col("geography") != "nation", attribute=OVERALL)
     lost = {k: part for k, part in totals.group_by(SERIES, maintain_order=True) if k not in scored}
@@ -73,7 +73,16 @@ def unscored(
         )
     if len(lost) > _MOST_TOLD:
         warnings[-1] += f" The same holds for {len(lost) - _MOST_TOLD:,} more, listed as excluded."
-    return [Finding(warning, "warning") for warning in warnings]
+    thin = [
+        warning
+        for one in series
+        for warning in one.everywhere.thin_groups(
+            one.forecasts["row"].to_numpy(),
+            excluded.filter(**{key: one.keys[key] for key in SERIES}),
+            f"For {quoted(one.keys['target'])} by {one.keys['model']}",
+        )
+    ]
+    return [Finding(warning, "warning") for warning in warnings] + thin[:_MOST_TOLD]
 
 
 def _each_model(gaps: pl.DataFrame) -> list[Finding]:
