@@ -381,6 +381,7 @@ def loading(folder):
     others = np.random.default_rng(2).normal(size=(20, len(people))).round(2)
     compare("1M rows, 3 of 4 columns", numbered)
     compare("the same, as Excel's UTF-8", accented, include_bom=True, line_terminator="\r\n")
+    compare("the same, quoted as by R", numbered, quote_style="non_numeric")
     compare("1M rows, 3 of 3 columns", people)
     compare("1M rows, 3 of 24 columns", numbered.hstack(pl.DataFrame(list(others), orient="col")))
     compare("10,000 rows, 3 of 4 columns", numbered[:10_000])
