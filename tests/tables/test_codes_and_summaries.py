@@ -229,3 +229,8 @@ def test_files_that_are_something_else(saved):
         read(saved("<html><table><tr><td>x</td></tr></table></html>", "a.xls"))
     with pytest.raises(InputError, match="objects of R"):
         read(saved("X", "a.rds"))
+
+
+def test_negative_amounts_as_accountants_write_them():
+    cells = {"x": ["(1,234.50)", "($2.25)", " $ (3.50)", "4.75-", " $  5.50 "]}
+    assert read(cells).tolist() == [-1234.5, -2.25, -3.5, -4.75, 5.5]

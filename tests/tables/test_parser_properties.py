@@ -3,9 +3,13 @@
 import csv
 import io
 import os
+import re
 from contextlib import suppress
+from datetime import date
+from zipfile import ZipFile
 
 import pytest
+import xlsxwriter
 from helpers import AUDIT, people
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -140,3 +144,38 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, kind, edits):
     (tmp_path / "file.csv").write_bytes(damaged(text, edits))
     with suppress(hp.InputError):
         assert use(tmp_path / "file.csv") is not None
+
+
+def workbook_parts():
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet, table = book.add_worksheet(), people(n=25).sort("site")
+        for i, cells in enumerate([table.columns, *table.rows()]):
+            sheet.write_row(i, 0, cells)
+        sheet.merge_range("C2:C4", "A")
+        sheet.write_datetime("F2", date(2020, 1, 1), book.add_format({"num_format": 14}))
+    with ZipFile(file) as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+PARTS = workbook_parts()
+
+
+@settings(max_examples=FUZZ_EXAMPLES)
+@given(
+    part=st.sampled_from(
+        [name for name in PARTS if name.startswith("xl/") and "theme" not in name]
+    ),
+    changes=st.lists(
+        st.tuples(st.integers(0, 999), PIECES | st.sampled_from("ABFbes139")), max_size=4
+    ),
+)
+def test_a_workbook_with_changed_values_is_read_or_refused(tmp_path, part, changes):
+    # Values and attributes change, and the XML mostly stays whole, so that our own code is reached.
+    pieces = re.split(r'((?<==")[A-Z]|(?<=[">A-Z])\d+|(?<=t=")\w)', PARTS[part])
+    for place, piece in changes:
+        pieces[(2 * place + 1) % (len(pieces) - 1)] = piece
+    with ZipFile(tmp_path / "a.xlsx", "w") as archive:
+        for name, text in (PARTS | {part: "".join(pieces)}).items():
+            archive.writestr(name, text)
+    with suppress(hp.InputError):
+        assert hp.audit_classifier(tmp_path / "a.xlsx", **AUDIT) is not None

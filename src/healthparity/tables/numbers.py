@@ -95,7 +95,9 @@ def plain_type(cells: Sequence[str]) -> type[pl.DataType] | None:
 def _tidied(cells: pl.Series, declared: set[str]) -> pl.Series:
     text = pl.first().str.normalize("NFKC").str.strip_chars(" \t\r\n\x00").str.to_lowercase()
     text = text.str.replace_many(["\u2212", "\u2019", " %"], ["-", "'", "%"])
-    text = text.str.replace(r"^([+-]?)[$€£₹¥] ?(\d)|(\d) ?[$€£₹¥]$", "$1$2$3")
+    # Accountants write a negative amount as (12.50) or 12.50-.
+    text = text.str.replace(r"^(?:[$€£₹¥] *)?\(([$€£₹¥]?[\d.,]*\d%?)\)$|^([\d.,]*\d)-$", "-$1$2")
+    text = text.str.replace(r"^([+-]?)[$€£₹¥] *(\d)|(\d) ?[$€£₹¥]$", "$1$2$3")
     markers = list(MISSING_MARKERS | declared)
     return cells.to_frame().select(pl.when(~text.is_in(markers)).then(text)).to_series()
 
@@ -118,6 +120,10 @@ def _parsed(
 
     text = _tidied(cells, declared)
     _note_markers(table, column, text.null_count() - cells.null_count())
+    if (text.str.starts_with("-") & cells.str.contains(r"[)-]\s*$")).any():
+        table.assume(
+            column, "has numbers in brackets or with a minus after them, read as negative."
+        )
     percent = text.str.ends_with("%")
     text = text.str.strip_suffix("%")
     style = _decimal_mark(table, column, text, point_in_doubt)
