@@ -115,7 +115,8 @@ def test_a_copied_project_reads_its_own_files(tmp_path_factory):
     [
         ({"risk": pl.col("risk") * 100}, "flags almost everybody"),
         ({"risk": pl.col("risk") * 0.32}, "flags almost no case"),
-        ({"site": pl.when(pl.col("age") < 30).then("site")}, "rows used have no site"),
+        ({"site": pl.when(pl.col("age") < 30).then("site")}, "rows used have no known site"),
+        ({"site": pl.when(pl.col("age") < 30).then("site").otherwise(pl.lit("NA"))}, "no known"),
         ({"risk": pl.when((pl.col("site") != "B") | (pl.col("age") < 30)).then("risk")}, "Most of"),
         (
             {"sick": pl.when((pl.col("site") != "B") | (pl.col("sick") == 0)).then("sick")},

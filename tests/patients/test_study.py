@@ -457,3 +457,30 @@ def test_a_useless_model_or_a_lost_group_cannot_pass_the_gate():
     unknown = cohort(1, 200).with_columns(sex=pl.lit("other"), sick=None)
     with pytest.raises(InputError, match="Nothing can be said of sex other"):
         study(pl.concat([cohort(), unknown]), **options)
+
+
+def test_yes_and_no_give_one_model_however_they_are_written():
+    words = cohort(n=1200)
+    tables = [words] + [
+        words.with_columns((pl.col("smoker") == "yes").cast(kind)) for kind in (pl.Int8, pl.Boolean)
+    ]
+    models = [study(table, **STUDY, step="deploy").artifacts["model"] for table in tables]
+    expected = models[0].predict(words)["sick_risk"].to_numpy()
+    for model in models:
+        for table in tables:
+            assert model.predict(table)["sick_risk"].to_numpy() == pytest.approx(expected, rel=1e-6)
+    with pytest.raises(InputError, match="0 for no and 1 for yes"):
+        models[1].predict(tables[1].with_columns(smoker=2 - pl.col("smoker")))
+
+
+def test_codes_as_a_category():
+    codes = ["V57"] * 20 + ["E9"] * 3 + ["428", "250", "786"] * 392 + ["428"]
+    table = cohort(n=1200).with_columns(code=pl.Series(codes))
+    with pytest.raises(InputError, match='"code:category"'):
+        study(table, **STUDY | {"feature": ["a", "code"]})
+    model = study(table, **STUDY | {"feature": ["a", "code:category"]}, step="deploy").artifacts[
+        "model"
+    ]
+    assert set(model.inputs()[1].weights) == {"V57", "428", "250", "786"}
+    with pytest.raises(InputError, match="not among the rows"):
+        model.predict(table.with_columns(code=pl.lit("heart failure")))

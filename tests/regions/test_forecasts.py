@@ -488,3 +488,22 @@ def test_a_labelled_column_of_regions_gives_names_and_can_be_cut(tmp_path):
         ("town", "1 and over"),
         ("village", "1 and over"),
     }
+
+
+def test_forecasts_of_one_day_or_of_deaths_get_that_truth():
+    for target, measure, days in (("day inc cases", "cases", 1), ("wk mortality", "deaths", 7)):
+        scores = audit(CAREFUL.with_columns(target=pl.lit(target))).tables["scores"]
+        sums = pl.col(measure).rolling_sum(days).over("region")
+        both = scores.join(
+            EPIDEMIC.counts.select("region", target_end_date="date", expected=sums),
+            on=["region", "target_end_date"],
+        )
+        assert len(both) == len(scores) and (both["observed"] == both["expected"]).all()
+
+
+def test_the_wrong_truth_passes_no_gate():
+    with pytest.raises(InputError, match=r"add up to 0\.0\d+ times the truth"):
+        audit(CAREFUL.with_columns(pl.col("value") / 20), require="within")
+    running = EPIDEMIC.counts.with_columns(pl.col("cases", "deaths").cum_sum().over("region"))
+    with pytest.raises(InputError, match="--counts-are cumulative"):
+        audit(CAREFUL, truth=running)

@@ -81,6 +81,9 @@ def test_one_patients_words_stay_out_of_the_report():
         (RISKS, [-1]),
         (RISKS, [-88, 888]),
         (RISKS, [9]),
+        (RISKS, [99.9]),
+        (AGES, [-1]),
+        ([1, 2, 2] * 50, [7, 9]),
         ([risk - 0.5 for risk in RISKS], [-999]),
     ],
     ids=lambda cells: str(cells[:3]),
@@ -116,6 +119,8 @@ def test_measurements_are_seldom_taken_for_codes_or_totals():
 def test_a_code_among_daily_counts():
     with pytest.raises(InputError, match="--missing x=-999"):
         read([3, 0, -999, 12], counts=True)
+    with pytest.raises(InputError, match="--missing x=-1"):
+        read([7, 0, -1] * 30, counts=True)
     assert read([3, -9, -999, 12], counts=True).sum() == -993
 
 
@@ -172,6 +177,8 @@ def test_rows_that_are_no_data(saved, text):
 def test_last_rows_that_are_data(saved):
     operations = TABLE.with_columns(pl.col("site").replace("C", "Total")).sort("site")
     assert "300 of 300" in audit_classifier(saved(operations.write_csv()), **AUDIT).about["Data"]
+    once = TABLE.select(pl.Series("band", ["Low"] * 299 + ["Average"]), pl.all())
+    assert "300 of 300" in audit_classifier(saved(once.write_csv()), **AUDIT).about["Data"]
     assert read(saved("state,x\nRI,1\nSC,2\nSD,3\n")).tolist() == [1, 2, 3]
     named = TABLE.select(pl.format("Patient {}", pl.int_range(300)), pl.all()).write_csv()
     assert (
@@ -196,12 +203,12 @@ def test_two_stray_quotes_swallow_no_rows(saved, marks, apart):
 
 def test_shares_joined_to_percentages():
     scaled = TABLE.with_columns(pl.col("risk") * 100)
-    for parts in ([TABLE, scaled], [scaled, TABLE]):
+    for parts in ([TABLE, scaled], [scaled, TABLE], [pl.concat([TABLE, scaled]).sort("age")]):
         with pytest.raises(InputError, match="mix percentages and shares"):
             audit_classifier(pl.concat(parts), **AUDIT)
-    marker = TABLE.with_columns(risk=pl.col("risk") * 100 ** pl.col("sick"))
-    for order in ("sick", "risk"):
-        assert "300 of 300" in audit_classifier(marker.sort(order), **AUDIT).about["Data"]
+    for seed in range(30):  # A laboratory value that lies on both sides of 1.
+        marker = people(seed).with_columns(risk=100 ** pl.col("risk") / 4).sort("sick")
+        assert "600 of 600" in audit_classifier(marker, **AUDIT).about["Data"]
 
 
 def test_the_stated_mark_leaves_a_clear_file_alone(saved):
@@ -234,3 +241,29 @@ def test_files_that_are_something_else(saved):
 def test_negative_amounts_as_accountants_write_them():
     cells = {"x": ["(1,234.50)", "($2.25)", " $ (3.50)", "4.75-", " $  5.50 "]}
     assert read(cells).tolist() == [-1234.5, -2.25, -3.5, -4.75, 5.5]
+    assert read({"x": [" 1,200.50 ", " -   ", " $-   "]}).tolist() == [1200.5, 0, 0]
+    assert np.isnan(read({"x": ["1.5 ", "-   ", "0   "]})[1])
+
+
+@pytest.mark.parametrize("note", ["ht 5'10\"", '"feels fine" he says', '"'])
+def test_tabs_and_no_quoting(saved, note):
+    noted = TABLE.select("site", note=pl.Series([note, "ok"] * 150)).hstack(TABLE.drop("site"))
+    text = noted.write_csv(separator="\t", quote_style="never")
+    assert audit_classifier(saved(text), **AUDIT).tables["metrics"].equals(EXPECTED)
+
+
+@pytest.mark.parametrize("marker", ["NULL", "\\N", "#N/A", "NA", "Unknown"])
+def test_a_marker_is_never_the_reference(marker):
+    site = pl.when(pl.col("age") >= 50).then("site")
+    blank, marked = (
+        audit_classifier(TABLE.with_columns(site=cells), **AUDIT).tables["gaps"]
+        for cells in (site, site.otherwise(pl.lit(marker)))
+    )
+    assert marked["reference"].equals(blank["reference"])
+    assert (marker in marked["group"]) == (marker in ("NA", "Unknown"))
+
+
+def test_patients_with_no_number_are_not_one_cluster():
+    numbered = ["NA" if i % 9 == 0 else f"M{i}" for i in range(300)]
+    with pytest.raises(InputError, match="cluster is unknown"):
+        audit_classifier(TABLE, **AUDIT, cluster=numbered)

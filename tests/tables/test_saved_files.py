@@ -288,6 +288,7 @@ def test_dates_that_could_be_either_way():
         (["03/04/2020"], "--date-order"),
         (["13/04/2020", "04/13/2020"], "mixes"),
         (["2020-02-30"], "not a date"),
+        ([22281], "not a date"),
     ):
         with pytest.raises(InputError, match=message):
             read(cells)
@@ -308,7 +309,9 @@ def test_real_files_of_each_kind(data):
         return read_table(data / "formats" / name, columns, Conventions(**conventions))
 
     theirs = pd.read_sas(data / "formats/RDQ_F.XPT")["RDQ090"].to_numpy()
-    ours = numbers(table("RDQ_F.XPT", "rdq090"), "rdq090")
+    with pytest.raises(InputError, match="--missing rdq090=9"):  # The survey's "Don't know".
+        numbers(table("RDQ_F.XPT", "rdq090"), "rdq090")
+    ours = numbers(table("RDQ_F.XPT", "rdq090", missing=["NA"]), "rdq090")
     assert (
         np.allclose(ours, theirs, equal_nan=True) and (ours == 0).any() and not (theirs == 0).any()
     )

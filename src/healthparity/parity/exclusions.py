@@ -54,11 +54,11 @@ def lost_groups(by: Sequence[Grouping], excluded: pl.DataFrame) -> list[Finding]
     lost = {(attribute, name): count for attribute, name, count in totals}
     warnings = []
     for grouping in by:
-        attribute, named = grouping.attribute, int(grouping.counts[grouping.named].sum())
+        attribute, named = grouping.attribute, int(grouping.counts[grouping.definite].sum())
         if (blank := len(grouping.codes) - named) > named:
             warnings.append(
-                f"{blank:,} of the {blank + named:,} rows used have no {attribute}, so its gaps "
-                f"rest on the other {named:,}. {_MEND}"
+                f"{blank:,} of the {blank + named:,} rows used have no known {attribute}, so its "
+                f"gaps rest on the other {named:,}. {_MEND}"
             )
         for name, used in ((grouping.names[g], grouping.counts[g]) for g in grouping.named):
             if not used:

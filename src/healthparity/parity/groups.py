@@ -13,7 +13,7 @@ from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.stats.blocks import counted
 from healthparity.tables.labels import Labels
 from healthparity.tables.table import Table
-from healthparity.tables.text import SUMMARY, folded, is_numeral
+from healthparity.tables.text import SUMMARY, folded, is_numeral, may_mean_missing
 
 MISSING = "(missing)"
 OVERALL = "overall"
@@ -62,11 +62,21 @@ class Grouping:
         """The groups that get a verdict: all but the one for rows with no value."""
         return [i for i, name in enumerate(self.names) if name != MISSING]
 
+    @cached_property
+    def definite(self) -> list[int]:
+        """Without Unknown and its like, against which no two real groups would be compared."""
+        return [
+            i
+            for i in self.named
+            if self.names[i] == self.chosen_reference
+            or not any(map(may_mean_missing, self.names[i].split(" + ")))
+        ]
+
     @property
     def reference(self) -> int:
         if self.chosen_reference in self.names:
             return self.names.index(self.chosen_reference)
-        return max(self.named, key=lambda i: self.counts[i], default=0)
+        return max(self.definite or self.named, key=lambda i: self.counts[i], default=0)
 
     def take(self, rows: Ints | Bools | slice) -> "Grouping":
         patients = None if self.patients is None else self.patients[rows]

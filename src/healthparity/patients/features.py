@@ -8,9 +8,11 @@ import numpy as np
 from healthparity.parity.groups import MISSING
 from healthparity.parity.specs import MOST_GROUPS, labels_of, range_names
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.numbers import holds_numbers, numbers
 from healthparity.tables.table import Table
+
+AS_CATEGORY = ":category"
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,16 @@ class Feature:
 
 
 def read_features(table: Table, specs: Sequence[str], rows: Bools | slice) -> list[Feature]:
-    """A specification is a column, or a column cut as groups are: `age:40,65`."""
+    """A specification is a column, one cut as groups are (`age:40,65`), or `code:category`."""
     features = []
-    for spec in specs:
-        if table.has(spec) and holds_numbers(table, spec):
-            feature = Feature(spec, numbers(table, spec))
+    for given in specs:
+        spec = given if table.has(given) else given.removesuffix(AS_CATEGORY)
+        if table.has(given) and holds_numbers(table, spec):
+            try:
+                feature = Feature(spec, numbers(table, spec))
+            except InputError as error:
+                other = f"If it is a category, give it as {quoted(spec + AS_CATEGORY)}."
+                raise InputError(str(error), other) from None
         else:
             found = labels_of(table, spec)
             if len(found.names) > min(MOST_GROUPS, max(20, len(found.codes) // 2)):

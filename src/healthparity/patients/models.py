@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from healthparity.parity.measurement import FEWEST
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.binary import Binary, decisions
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
-
-# So many scores on end show their scale.
-_RUN = 30
 
 
 @dataclass(frozen=True)
@@ -101,26 +99,29 @@ def _check(scores: Sequence[str], predictions: Sequence[str], thresholds: Sequen
 
 
 def _refuse_two_scales(table: Table, column: str, values: Floats, outcome: Binary) -> None:
-    """Two joined exports can give one risk as a share and as a percentage."""
-    for order in (slice(None), slice(None, None, -1)):
-        ordered = values[order]
-        if (ordered[:_RUN] > 1).any() or (end := int(np.argmax(ordered > 1))) < _RUN:
-            continue
-        shares, rest = (part[~np.isnan(part)] for part in np.split(ordered, [end]))
-        # A file that is sorted by score or by outcome also starts low.
-        steps, cases = np.diff(shares), outcome.yes[order][:end]
-        if len(rest) < _RUN or not (
-            (steps < 0).any() and (steps > 0).any() and 0 < cases.sum() < end
-        ):
-            continue
-        if shares.min() >= 0 and rest.max() <= 100 and 30 * shares.mean() < rest.mean():
-            table.refuse(
-                column,
-                pl.Series((np.arange(len(values)) == end)[order]),
-                f"beside {end:,} rows on end that lie between 0 and 1, so it seems to mix "
-                "percentages and shares",
-                "Put all the scores on one scale.",
-            )
+    """Where some rows give a risk as a share and some as a percentage, cases grow commoner up to
+    1, are rare just past it, and grow commoner again. No real measurement does that."""
+    if not 1 < np.fmax.reduce(values) <= 100:
+        return
+    ends = []
+    for rows in ((values > 0) & (values < 1), values > 1):
+        if np.count_nonzero(rows := rows & outcome.known) < 3 * FEWEST:
+            return
+        scores, cases = values[rows], outcome.yes[rows]
+        low, high = np.quantile(scores, [1 / 3, 2 / 3])
+        ends += [cases[scores <= low], cases[scores >= high]]
+    rates, sizes = np.array([(end.mean(), len(end)) for end in ends]).T
+    overall = np.average(rates, weights=sizes)
+    errors = np.sqrt(overall * (1 - overall) * (1 / sizes[1:] + 1 / sizes[:-1]))
+    turns = np.diff(rates) * [1, -1, 1]
+    if (turns > 2.5 * errors).all() or (turns < -2.5 * errors).all():
+        table.refuse(
+            column,
+            pl.Series(values > 1),
+            "and the outcome follows the values over 1 as it does those under 1, so it seems to "
+            "mix percentages and shares",
+            "Put all the scores on one scale.",
+        )
 
 
 def _is_probability(

@@ -1,20 +1,22 @@
 """What saved rules and models have in common: plain JSON, checked on loading, that runs no code."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from healthparity.parity.measurement import FEWEST
 from healthparity.parity.specs import columns_named, labels_of
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
+from healthparity.tables.binary import yes_or_no
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
-from healthparity.tables.text import MISSING_MARKERS, folded, heading_key
+from healthparity.tables.text import MISSING_MARKERS, folded, heading_key, is_numeral
 
 FORMAT = 1
 
@@ -82,19 +84,20 @@ def known_levels(
 
     A new one gets `otherwise`, or is an error.
     """
-    found, place = labels_of(table, spec), {folded(level): i for i, level in enumerate(levels)}
-    places = [
-        place.get(
-            folded(name),
-            -1 if folded(name) in MISSING_MARKERS else -2 if otherwise is None else otherwise,
-        )
-        for name in found.names
-    ]
+    found = labels_of(table, spec)
+    plain = {yes_or_no(level) for level in levels} == {True, False} and len(levels) == 2
+    key: Callable[[str], object] = yes_or_no if plain else folded
+    place = {key(level): i for i, level in enumerate(levels)}
+    # A rare value is one thing. Codes in the place of labels, or nothing known at all, is another.
+    recoded = not any(map(is_numeral, levels)) and all(map(is_numeral, found.names))
+    strange = len(found.codes) >= FEWEST and place.keys().isdisjoint(map(key, found.names))
+    new = -2 if otherwise is None or recoded or strange else otherwise
+    places = [place.get(key(n), -1 if folded(n) in MISSING_MARKERS else new) for n in found.names]
     codes = np.array([*places, -1])[found.codes]
     if (codes == -2).any():
-        new = [name for name, code in zip(found.names, places, strict=True) if code == -2]
+        unknown = [name for name, code in zip(found.names, places, strict=True) if code == -2]
         raise InputError(
-            f"{table.place(spec)} holds {listing(map(quoted, new))}, first in data row "
+            f"{table.place(spec)} holds {listing(map(quoted, unknown))}, first in data row "
             f"{np.argmax(codes == -2) + 1:,}, which was not among the rows that this was made "
             "from.",
             f"The known values are {listing(map(quoted, levels), 20)}. Correct those rows, or "

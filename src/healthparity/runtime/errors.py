@@ -33,8 +33,8 @@ def quoted(value: object, most: int = 60) -> str:
 
 
 def typed(value: str) -> str:
-    """A value as it is typed after a flag: in quotes, unless it is one word or a whole number."""
-    return value if re.fullmatch(r"(\w+=)?-?\w+", value) else quoted(value)
+    """A value as it is typed after a flag: in quotes, unless it is one word or a number."""
+    return value if re.fullmatch(r"(\w+=)?-?\w[\w.]*", value) else quoted(value)
 
 
 def suggestion(name: str, known: Iterable[str], what: str) -> str:

@@ -29,6 +29,10 @@ class Binary:
     coding: dict[str, bool]
 
 
+def yes_or_no(name: str) -> bool | None:
+    return _PLAIN.get(folded(name))
+
+
 def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--positive") -> Binary:
     """0/1, true/false and yes/no speak for themselves. Any other coding needs `positive`."""
     found = _values(table, column)

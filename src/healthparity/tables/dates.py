@@ -20,7 +20,8 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
 _DAY_THEN_NAME = re.compile(r"(\d\d?)[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
 _NAME_THEN_DAY = re.compile(r"([a-z]{3,9})[-/. ]*(\d\d?)[-/., ]+(\d{4})")
-_SERIAL = re.compile(r"[2-6]\d{4}")
+# Smaller day numbers are from SAS or Stata, which count from 1960.
+_SERIAL = re.compile(r"[3-6]\d{4}")
 _SERIAL_ZERO = date(1899, 12, 30)
 _ORDERS = ("day-first", "month-first")
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import polars as pl
 
 from healthparity.runtime.errors import InputError
+from healthparity.runtime.record import assume
 from healthparity.tables.decoding import as_utf8, first_lines, is_plain_text
 from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
@@ -21,6 +22,7 @@ from healthparity.tables.numbers import plain_type
 from healthparity.tables.table import Table
 from healthparity.tables.widths import (
     MEND_QUOTES,
+    StrayQuoteError,
     check_short_rows,
     refuse_swallowed_rows,
     with_unnamed_column,
@@ -39,18 +41,24 @@ class _Layout(NamedTuple):
     header_line: int
     # The first rows under the header.
     below: list[list[str]]
+    quote: str | None = '"'
 
 
 def read_delimited(name: str, source: bytes | Path, wanted: Wanted) -> Table:
     # A clean file is parsed where it lies, which is faster, and needs no copy in memory.
     if is_plain_text(head := first_lines(source)):
-        with suppress(pl.exceptions.PolarsError):
+        with suppress(pl.exceptions.PolarsError, StrayQuoteError):
             return _table(name, source, _layout(name, head, wanted), wanted)
     data = as_utf8(name, source if isinstance(source, bytes) else source.read_bytes())
     layout = _layout(name, first_lines(data), wanted)
     try:
         return _table(name, data, layout, wanted)
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, StrayQuoteError) as error:
+        if _unquoted(data, layout):
+            assume(f"{name} quotes no cells, so its quote marks were read as text.")
+            return _table(name, data, layout._replace(quote=None), wanted)
+        if isinstance(error, StrayQuoteError):
+            raise
         raise _malformed(name, data.decode(), layout) from None
 
 
@@ -76,14 +84,24 @@ def _layout(name: str, lines: bytes, wanted: Wanted) -> _Layout:
     return _Layout(separator, header, above, line, below)
 
 
+def _unquoted(data: bytes, layout: _Layout) -> bool:
+    """Database tools put tabs between cells and quote nothing, so 5'10" is written as it is."""
+    if layout.separator not in "\t|" or b'"' not in data:
+        return False
+    lines = pl.scan_lines(data, name="line").slice(layout.header_line - 1).collect().to_series()
+    widths = lines.filter(lines != "").str.count_matches(layout.separator, literal=True) + 1
+    return '"' not in lines[0] and (widths == len(layout.header)).all()
+
+
 def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Table:
-    separator, header, above, line, below = layout
+    separator, header, above, line, below, quote = layout
 
     def parsed(types: Mapping[int, type[pl.DataType]]) -> Table:
         body = pl.scan_csv(
             text,
             has_header=False,
             separator=separator,
+            quote_char=quote,
             skip_lines=line,
             schema={str(i): types.get(i, pl.String) for i in range(len(header))},
             missing_columns="insert",
@@ -94,7 +112,7 @@ def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Ta
             check_short_rows, body=body, text=text, separator=separator, header_line=line
         )
         table = table_from_grid(name, header, body, wanted, above, check)
-        if table.frame.width:
+        if table.frame.width and quote:
             refuse_swallowed_rows(table, text, separator, line)
         cells = (cell for row in below for cell in row if "," in cell)
         commas = any(map(_DECIMAL_COMMA.fullmatch, cells))

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.tables.text import SUMMARY
+from healthparity.tables.text import MISSING_MARKERS, SUMMARY
 
 _MOST_ROWS = 50
 _SUMMARY = re.compile(rf"\s*({SUMMARY})\s*:?\s*|\x1a", re.IGNORECASE)
@@ -27,21 +27,29 @@ def end_of_data(rows: pl.DataFrame, empty: pl.Series, width: int) -> int:
     for row in range(end - 1, max(end - 1 - _MOST_ROWS, -1), -1):
         cells = rows.row(row, named=True)
         side = "second" if cells["first"] is None else "first"
-        label, above = cells[side] if isinstance(cells[side], str) else "", rows[side][:row]
+        label = cells[side] if isinstance(cells[side], str) else ""
+        summary, statistic = _SUMMARY.fullmatch(label), _STATISTIC.fullmatch(label)
         if empty[row]:
             end = row if end == row + 1 else end
-        # "Average" is also a rating, and "Total" a kind of operation, but those recur.
-        elif _SUMMARY.fullmatch(label) and label not in above:
-            end, summed_up = row, True
-        elif _STATISTIC.fullmatch(label) and label not in above:
-            end = row if summed_up else end
-        elif _is_note(cells, label, width, rows["second"][0]) and label not in above:
-            if row and not empty[row - 1] and _is_name(label, above):
-                break
-            end = row
-        else:
+            continue
+        note = not (summary or statistic) and _is_note(cells, label, width, rows["second"][0])
+        if not (summary or statistic or note) or _has_a_category(rows, row):
             break
+        if note and row and not empty[row - 1] and _is_name(label, rows[side][:row]):
+            break
+        summed_up = summed_up or bool(summary)
+        end = row if summed_up or note else end
     return end
+
+
+def _has_a_category(rows: pl.DataFrame, row: int) -> bool:
+    """Average is also a rating, and Total an operation, but a row of data has words that recur."""
+    words = (column for column in rows if column.dtype == pl.String)
+    cells = ((column[row] or "", column[:row]) for column in words)
+    return any(
+        cell.lower() not in MISSING_MARKERS and re.search(r"[^\W\d]", cell) and cell in above
+        for cell, above in cells
+    )
 
 
 def _is_note(cells: dict[str, Any], label: str, width: int, usual_second: object) -> bool:

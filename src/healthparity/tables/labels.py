@@ -12,7 +12,14 @@ from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.tables.frames import widened
 from healthparity.tables.placeholders import declaring
 from healthparity.tables.table import Table
-from healthparity.tables.text import MISSING_MARKERS, folded, is_numeral, natural_order, spelled
+from healthparity.tables.text import (
+    MISSING_MARKERS,
+    NEVER_NAMES,
+    folded,
+    is_numeral,
+    natural_order,
+    spelled,
+)
 
 _SAMPLE, _FEW = 5000, 50
 
@@ -98,6 +105,9 @@ def labels(
     absent = table.conventions.missing_codes(column) | {""}
     usual = {key for name, key in zip(names, keys, strict=True) if name.lower() in MISSING_MARKERS}
     others = set(keys) - usual - absent
+    if certain := sorted(NEVER_NAMES.intersection(names)):
+        absent |= set(map(folded, certain))
+        table.assume(column, f"holds {listing(map(quoted, certain))}, taken as missing.")
     if markers:
         absent |= set(map(folded, markers))
     elif others and all(map(is_numeral, others)):
@@ -147,8 +157,9 @@ def identifiers(table: Table, column: str) -> Ints:
         text = text.scatter(accented, list(map(spelled, text[accented])))
     absent = table.conventions.missing_codes(column) | {""}
     markers = text.str.to_lowercase().is_in(list(MISSING_MARKERS))
-    missing = text.str.to_lowercase().is_in(list(absent))
-    if text.filter(~markers & ~missing).str.contains(r"^\d+$").all():
+    missing = text.str.to_lowercase().is_in(list(absent)) | text.is_in(list(NEVER_NAMES))
+    # Among a few names, such as those of strata, NA can be one.
+    if len(text) > _FEW or text.filter(~markers & ~missing).str.contains(r"^\d+$").all():
         missing |= markers
     lookup = np.where(missing, -1, text.rank("dense").cast(pl.Int32) - 1)
     return np.append(lookup, -1)[places]

@@ -57,7 +57,7 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
             "Correct it, or empty it.",
         )
     if counts or signed:
-        refuse_codes_among_counts(table, column, array, low)
+        refuse_codes_among_counts(table, column, array, low, signed=signed)
     else:
         refuse_codes(table, column, array, low, high)
         refuse_total(table, column, array, low, high)
@@ -114,6 +114,9 @@ def _parsed(
     )
     if settled and plain.null_count() == cells.null_count():
         return plain
+    if "-" not in declared and (dashes := _accounting_zeros(cells, plain)).any():
+        table.assume(column, "has dashes where Excel's accounting style shows 0, read as 0.")
+        return _parsed(table, column, cells.clone().set(dashes, "0"), declared, counts)
     if settled and _tidied(cells.filter(plain.is_null()).unique(), declared).is_null().all():
         _note_markers(table, column, plain.null_count() - cells.null_count())
         return plain
@@ -137,6 +140,16 @@ def _parsed(
     # Moving the point in the text gives exactly the number that 0.191 would; dividing may not.
     shifted = (digits + "e-2").cast(pl.Float64, strict=False)
     return shifted.fill_null(digits.cast(pl.Float64) / 100)
+
+
+def _accounting_zeros(cells: pl.Series, plain: pl.Series) -> pl.Series:
+    """That style pads its dash to line up with the decimals, or puts a currency sign by it."""
+    dash = r"^ *- {2,}$|^ *[$€£₹¥] *- *$|^ *- +[$€£₹¥] *$"
+    if not cells.filter(plain.is_null()).unique().str.contains(dash).any():
+        return pl.Series([False])
+    # A file of fixed widths pads a dash too, but writes its zeros.
+    has_zeros = cells.str.contains(r"^[ $€£₹¥]*0([.,]0+)?[ $€£₹¥]*$").any()
+    return cells.str.contains(dash).fill_null(False) & (not has_zeros)
 
 
 def _note_markers(table: Table, column: str, count: int) -> None:

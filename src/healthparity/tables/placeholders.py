@@ -11,8 +11,8 @@ from healthparity.runtime.errors import listing, quoted, typed
 from healthparity.tables.table import Table
 from healthparity.tables.text import NO_ANSWER
 
-# Such as 77, 888, 98, 999 and 9997.
-_CODE = re.compile(r"66+|77+|88+|9+[5-9]|[789]")
+# Such as 77, 888, 98, 999, 9997 and 99.9.
+_CODE = re.compile(r"66+|77+|88+|9+[5-9]|[789]|9+\.9+")
 # With fewer other values, one that stands apart from them is no surprise.
 _ENOUGH = 20
 
@@ -29,7 +29,7 @@ def refuse_codes(table: Table, column: str, values: Floats, low: float, high: fl
         for code, label in table.value_labels.get(column, {}).items()
         if (values == code).any()
     }
-    far = "and no measurement in it is half as large"
+    far = "which stands apart from the other values"
     signs = {
         **dict.fromkeys(_far_codes(values, high), far),
         **{-code: far for code in (_far_codes(-values, -low) if _is_code(low) else ())},
@@ -42,9 +42,13 @@ def refuse_codes(table: Table, column: str, values: Floats, low: float, high: fl
         table.assume(column, f"was read as its stored numbers, with {pairs}.")
 
 
-def refuse_codes_among_counts(table: Table, column: str, values: Floats, low: float) -> None:
-    """A downward revision can be of any size, but is seldom of 999 and never of anything else."""
-    if re.fullmatch(r"-99+", f"{low:.12g}") and (values[values < 0] == low).all():
+def refuse_codes_among_counts(
+    table: Table, column: str, values: Floats, low: float, *, signed: bool
+) -> None:
+    """Downward revisions differ in size, and are seldom of 999. A horizon can often be -1."""
+    if low >= 0 or (values[values < 0] != low).any():
+        return
+    if re.fullmatch(r"-99+", f"{low:.12g}") or (not signed and (values == low).sum() >= _ENOUGH):
         _refuse(table, column, values, {low: "and nothing else in it is negative"})
 
 
@@ -73,7 +77,9 @@ def _low_codes(values: Floats, low: float) -> list[float]:
     rest = values[values >= 0]
     # A score in points can be -1. Among fractions, only a code is negative and always whole.
     fractional = len(rest) >= _ENOUGH and np.mean(rest % 1 > 0) > 0.7
-    return negative.tolist() if fractional or all(map(_is_code, negative)) else []
+    # Nor is the lowest score commoner than the next. A feature can be coded -1 and 1.
+    heaped = low == -1 and rest.max(initial=0) > 1 and (values == -1).sum() > 2 * (rest == 0).sum()
+    return negative.tolist() if fractional or heaped or all(map(_is_code, negative)) else []
 
 
 def _far_codes(values: Floats, high: float) -> list[float]:
@@ -81,8 +87,9 @@ def _far_codes(values: Floats, high: float) -> list[float]:
     while high > 0 and _is_code(high) and len(values := values[values < high]) >= _ENOUGH:
         codes.append(high)
         high = values.max()
-        # A count of visits can well jump from 4 to 9.
-        if high < codes[-1] / 2 and (codes[-1] > 9 or high <= 1):
+        # A count of visits can well jump from 4 to 9, but 4 is then rare. An answer is not.
+        answers = high <= 5 and np.mean(values == high) > 0.05 and not (values % 1).any()
+        if (high < codes[-1] / 2 and (codes[-1] > 9 or high <= 1)) or answers:
             return codes + _far_codes(values, high)
     return []
 

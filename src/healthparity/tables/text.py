@@ -26,6 +26,11 @@ MISSING_MARKERS = frozenset(
     }
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
+# No group is called these, as spelt. One can be NA or None, or Null, as a blood type is.
+NEVER_NAMES = frozenset(
+    {"NULL", "\\N", "NaN", "nan", "<NA>", "NaT", "?", "."}
+    | {marker.upper() for marker in MISSING_MARKERS if marker.startswith("#")}
+)
 # Words for an answer that was not given. They can be real categories too, so the user is asked.
 NO_ANSWER = re.compile(
     r"\b(unknown|unk|refused|declined|pending|awaiting|missing|indeterminate|inconclusive|equivocal"
@@ -62,6 +67,10 @@ def folded(value: object) -> str:
     text = spelled(unicodedata.normalize("NFKC", _restored(str(value))))
     text = " ".join(text.casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
+def may_mean_missing(name: str) -> bool:
+    return name.lower() in ("na", "n/a", "null") or bool(NO_ANSWER.fullmatch(name))
 
 
 def is_numeral(name: str) -> bool:

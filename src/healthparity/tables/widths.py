@@ -17,6 +17,10 @@ _BLOCK = 1 << 18
 _USUAL = 5
 
 
+class StrayQuoteError(InputError):
+    pass
+
+
 def with_unnamed_column(
     name: str, header: list[str], rows: Sequence[Sequence[str]], *, quoted_start: bool
 ) -> list[str]:
@@ -135,7 +139,7 @@ def refuse_swallowed_rows(
         .collect()
     )
     if len(swallowed):
-        raise InputError(
+        raise StrayQuoteError(
             f"{table.name}: a stray quote mark in or before line {swallowed['number'][0] - 1:,} "
             "makes one cell of the rows that follow.",
             MEND_QUOTES,

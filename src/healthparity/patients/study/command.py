@@ -23,7 +23,8 @@ Features = Annotated[
     Columns,
     Option(
         "A column to predict from. age:40,65 and bmi:q4 cut it into bins, and peak_flow~age+sex "
-        "takes it as a share of its expected value. Repeat it for more.",
+        "takes it as a share of its expected value. code:category is never a number. Repeat it "
+        "for more.",
         "Data",
         list[str],
         "column",
@@ -148,7 +149,7 @@ def study(
     from healthparity.patients.study.context import read_context
     from healthparity.patients.study.learners import Learner
     from healthparity.patients.study.patients import read_patients
-    from healthparity.patients.study.specs import columns_in, read_specs
+    from healthparity.patients.study.specs import columns_in, read_specs, to_read
     from healthparity.patients.study.steps import Study
     from healthparity.patients.study.training import Recipe
     from healthparity.patients.target import prevalences
@@ -165,16 +166,15 @@ def study(
     request.perhaps([*columns_in(features), *(text.partition("=")[0] for text in test)])
     table = request.read()
     specs = read_specs(table, features, outcomes)
-    columns = list(dict.fromkeys(column for spec in specs for column in spec.columns))
     truths = {name: binary(table, name, listed(positive)) for name in outcomes}
     target = (
         None
         if target_sample is None
-        else read_table(target_sample, [*columns, *sampling.groups], conventions)
+        else read_table(target_sample, [*columns_in(features), *sampling.groups], conventions)
     )
 
     work = Study(
-        read_patients(table, truths, columns, sampling, test, test_share, seed),
+        read_patients(table, truths, to_read(specs), sampling, test, test_share, seed),
         Recipe(specs, Learner(estimator, imbalance, seed), tune, single_disease),
         Goal(criterion, min_sensitivity or 0, miss_cost),
         Margins.of(margin, None),

@@ -136,9 +136,10 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
         return CategoryTerm(**common, weights=dict.fromkeys(levels, 0.0), takes_others=bool(rare))
     common["low"], common["high"] = _outwards(known.min(), known.max())
     if not (spec.cuts or spec.quantiles):
-        return NumberTerm(
-            **common, mean=known.mean(), sd=known.std() or 1, yes_or_no=set(known) <= {0, 1}
-        )
+        # 0 and 1 are not scaled, so that they are penalised as "no" and "yes" would be.
+        yes_or_no = set(known) <= {0, 1}
+        sd = 1 if yes_or_no else known.std() or 1
+        return NumberTerm(**common, mean=known.mean(), sd=sd, yes_or_no=yes_or_no)
     expected = _expected(spec, features, healthy) if spec.given else None
     values = relative(feature.values, expected, features)
     cuts = list(spec.cuts) or Feature(feature.name, values).cut_points(spec.quantiles)

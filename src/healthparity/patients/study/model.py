@@ -11,10 +11,17 @@ from scipy.special import expit, logit
 from healthparity.patients.cutoffs.rule import Cutoffs
 from healthparity.patients.features import Feature
 from healthparity.patients.saved import Part, Saved, known_levels
-from healthparity.patients.study.terms import OTHER, CategoryTerm, Features, Linear, Term
+from healthparity.patients.study.terms import (
+    OTHER,
+    CategoryTerm,
+    Features,
+    Linear,
+    NumberTerm,
+    Term,
+)
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError
-from healthparity.tables.numbers import numbers
+from healthparity.tables.numbers import holds_numbers, numbers
 from healthparity.tables.table import Table
 
 Share = Field(gt=0, lt=1)
@@ -113,6 +120,8 @@ class ScreeningModel(Saved):
 
 
 def _read(table: Table, term: Term) -> Feature:
+    if isinstance(term, NumberTerm) and term.yes_or_no:
+        return Feature(term.name, _ones_and_zeros(table, term.name))
     if not isinstance(term, CategoryTerm):
         return Feature(term.name, numbers(table, term.name))
     levels = list(term.weights | {OTHER: 0} if term.takes_others else term.weights)
@@ -124,6 +133,17 @@ def _read(table: Table, term: Term) -> Feature:
         otherwise=levels.index(OTHER) if term.takes_others else None,
     )
     return Feature(term.name, np.where(codes < 0, np.nan, codes), levels)
+
+
+def _ones_and_zeros(table: Table, column: str) -> Floats:
+    if not holds_numbers(table, column) and column not in table.value_labels:
+        codes = known_levels(table, column, ["0", "1"], required=False)
+        return np.where(codes < 0, np.nan, codes)
+    values = numbers(table, column)
+    if not (values == 0).any():
+        problem = "and the model was trained on 0 for no and 1 for yes"
+        table.refuse(column, pl.Series(values == 2), problem, "Code it in that way.")
+    return values
 
 
 def _warnings(inputs: Sequence[Term], features: Features) -> pl.Series:

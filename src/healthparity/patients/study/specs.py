@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from healthparity.parity.specs import cut_points_of
+from healthparity.patients.features import AS_CATEGORY
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.numbers import holds_numbers, numbers
 from healthparity.tables.table import Table
@@ -17,6 +18,7 @@ class FeatureSpec:
     quantiles: int = 0
     # The columns from which its expected value is predicted.
     given: Sequence[str] = ()
+    category: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -31,6 +33,13 @@ def columns_in(texts: Sequence[str]) -> list[str]:
         for name in (text, text.rpartition(":")[0], *re.split("[~+]", text))
         if name
     ]
+
+
+def to_read(specs: Sequence[FeatureSpec]) -> list[str]:
+    """Each column once, as `read_features` takes it."""
+    categories = {spec.column for spec in specs if spec.category}
+    columns = dict.fromkeys(column for spec in specs for column in spec.columns)
+    return [column + AS_CATEGORY * (column in categories) for column in columns]
 
 
 def read_specs(table: Table, texts: Sequence[str], outcomes: Sequence[str]) -> list[FeatureSpec]:
@@ -58,6 +67,8 @@ def read_specs(table: Table, texts: Sequence[str], outcomes: Sequence[str]) -> l
 def _spec(table: Table, text: str) -> FeatureSpec:
     if table.has(text):
         return FeatureSpec(text)
+    if text.endswith(AS_CATEGORY):
+        return FeatureSpec(text.removesuffix(AS_CATEGORY), category=True)
     if "~" in text:
         column, _, given = text.partition("~")
         return FeatureSpec(

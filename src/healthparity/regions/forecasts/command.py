@@ -98,7 +98,12 @@ def audit_forecasts(
     from healthparity.parity.gate import gate
     from healthparity.parity.result import Result
     from healthparity.regions.forecasts.accounting import cohorts_for, placed
-    from healthparity.regions.forecasts.findings import forecast_findings, next_steps, unscored
+    from healthparity.regions.forecasts.findings import (
+        forecast_findings,
+        next_steps,
+        off_scale,
+        unscored,
+    )
     from healthparity.regions.forecasts.hub import Hub
     from healthparity.regions.forecasts.ranking import ranking
     from healthparity.regions.forecasts.tables import described, forecast_tables, series_of
@@ -129,7 +134,7 @@ def audit_forecasts(
         tables["ranking"] = ranks
 
     standard = baseline or "a persistence forecast"
-    doubts = unscored(scored, series, tables["excluded"])
+    doubts = unscored(scored, series, tables["excluded"]) + off_scale(series)
     return Result(
         title="Forecast errors by group of regions",
         findings=doubts + forecast_findings(tables, scored["problem"].null_count(), standard),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from healthparity.parity.exclusions import exclusion_findings, reasons_text
@@ -15,6 +16,7 @@ from healthparity.parity.findings import (
     verdict_sentence,
 )
 from healthparity.parity.groups import OVERALL
+from healthparity.parity.measurement import FEWEST
 from healthparity.parity.rounding import interval, plural, ratio_text
 from healthparity.regions.forecasts.hub import SERIES
 from healthparity.regions.forecasts.measures import Scores
@@ -23,6 +25,8 @@ from healthparity.runtime.errors import quoted
 
 Tables = Mapping[str, pl.DataFrame]
 _MOST_TOLD = 4
+# A day set against a week is off by seven.
+_OFF_SCALE = 4
 
 
 def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]:
@@ -83,6 +87,23 @@ def unscored(
         )
     ]
     return [Finding(warning, "warning") for warning in warnings] + thin[:_MOST_TOLD]
+
+
+def off_scale(series: Sequence[Scores]) -> list[Finding]:
+    """Against the wrong truth, the errors are all of its size, and alike in every group."""
+    warnings = []
+    for scores in series:
+        known = scores.forecasts.select("error", "observed").drop_nulls()
+        errors, truth = known["error"].to_numpy(), float(known["observed"].sum())
+        ratio = 1 + errors.sum() / truth if truth > 0 else 1
+        agreeing, erring = np.count_nonzero(errors * (ratio - 1) > 0), np.count_nonzero(errors)
+        if not 1 / _OFF_SCALE < ratio < _OFF_SCALE and agreeing > 0.9 * erring >= FEWEST:
+            warnings.append(
+                f"The {scores.keys['geography']} forecasts of {quoted(scores.keys['target'])} by "
+                f"{scores.keys['model']} add up to {ratio:.2g} times the truth, and nearly all err "
+                "the same way. Check that --truth counts the same thing, over as many days."
+            )
+    return [Finding(warning, "warning") for warning in warnings[:_MOST_TOLD]]
 
 
 def _each_model(gaps: pl.DataFrame) -> list[Finding]:

@@ -188,4 +188,8 @@ def _check_kind(names: str, running: Floats, cumulative: bool) -> None:
             "Use --counts-are daily.",
         )
     if not cumulative and rises > 200 and falls < 0.02 * rises:
-        assume(f"{names}: cases hardly ever fall, as running totals would not. Check --counts-are.")
+        raise InputError(
+            f"{names}: cases rise from one day to the next {rises:,} times and fall {falls:,} "
+            "times, so they are running totals.",
+            "Use --counts-are cumulative.",
+        )

@@ -41,6 +41,7 @@ _NAMES = {
     "horizon": ("horizon",),
 }
 _AHEAD = r"^(-?\d+) (wk|day) ahead (.+)$"
+_OF_ONE_DAY = re.compile(r"\d day ahead|^day\b|^(?!.*(wk|week)).*daily", re.IGNORECASE)
 DAILY = " (daily)"
 TASK = ["model", "target", "key", "origin", "end", "horizon"]
 
@@ -160,7 +161,7 @@ def _described(heads: Table, columns: Mapping[str, str], model: str) -> pl.DataF
                 return_dtype=pl.Float64,
             ),
             "daily": written.replace_strict(
-                {name: bool(found and found[2] == "day") for name, found in parts.items()}
+                {name: bool(_OF_ONE_DAY.search(name)) for name in parts}
             ),
             "kind": kinds.replace_strict(
                 {name: _KINDS.get(folded(name), UNSCORED) for name in kinds.unique()},
@@ -190,9 +191,11 @@ def _described(heads: Table, columns: Mapping[str, str], model: str) -> pl.DataF
             f"{heads.name} has neither a target_end_date nor a horizon column.", "Add one."
         )
     assume(
-        "Where a file has no target_end_date, a horizon is taken to count weeks from the origin."
+        "Where a file has no target_end_date, a horizon is taken to count weeks from the origin, "
+        "or days for a daily target."
     )
-    return runs.with_columns(end=pl.col("origin") + pl.duration(weeks="horizon"))
+    days = pl.col("horizon") * pl.when("daily").then(1).otherwise(7)
+    return runs.with_columns(end=pl.col("origin") + pl.duration(days=days))
 
 
 def _levels(table: Table, column: str, is_quantile: Bools) -> Floats:

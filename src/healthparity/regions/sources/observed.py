@@ -93,7 +93,8 @@ class Truth:
         )
 
     def _counted(self, target: str, daily: bool) -> Observed | None:
-        counts, measure = self._counts, "deaths" if "death" in target else "cases"
+        counts = self._counts
+        measure = "deaths" if "death" in target or "mortality" in target else "cases"
         if (
             counts is None
             or measure not in counts.reported
@@ -101,7 +102,7 @@ class Truth:
             or ("hosp" in target and counts.states)
         ):
             return None
-        if "death" not in target and "case" not in target:
+        if measure == "cases" and "case" not in target:
             self.unnamed.add(target)
         step = 1 if daily else WEEK
         keys, totals, holes = _with_states(counts, measure)
