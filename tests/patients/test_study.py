@@ -484,3 +484,10 @@ def test_codes_as_a_category():
     assert set(model.inputs()[1].weights) == {"V57", "428", "250", "786"}
     with pytest.raises(InputError, match="not among the rows"):
         model.predict(table.with_columns(code=pl.lit("heart failure")))
+
+
+def test_an_excluded_row_changes_nothing():
+    table = cohort(n=400)
+    with_units = pl.concat([pl.DataFrame({"sick": ["-"]}), table], how="diagonal_relaxed")
+    clean, other = (study(data, **STUDY, step="train") for data in (table, with_units))
+    assert other.tables["metrics"].equals(clean.tables["metrics"])

@@ -131,7 +131,7 @@ class SampleColumns:
             lost = lost_classes(found, outcome.yes, meant, kept)
         if kept.all():
             return Sample(found, design, slice(None), excluded, about, lost)
-        used = [grouping.take(kept) for grouping in found]
+        used = [_without_empty_missing(grouping.take(kept)) for grouping in found]
         return Sample(used, design.take(kept), kept, excluded, about, lost)
 
     def _design(self, table: Table) -> Design:
@@ -167,6 +167,12 @@ class SampleColumns:
             strata = np.count_nonzero(design.units_in_stratum)
             parts.append(f"{strata:,} strata of {quoted(self.strata)}")
         return ", ".join(parts)
+
+
+def _without_empty_missing(grouping: Grouping) -> Grouping:
+    """An excluded row must leave no trace in the splits, which are drawn group by group."""
+    empty = grouping.names[-1] == MISSING and not grouping.counts[-1]
+    return replace(grouping, names=grouping.names[:-1]) if empty else grouping
 
 
 def _weights(table: Table, column: str) -> Floats:
