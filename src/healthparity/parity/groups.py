@@ -110,8 +110,8 @@ def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
                 f"An attribute can have up to {MOST_GROUPS} groups, most with several rows. "
                 "Choose a coarser one, or cut a number, as in age:40,65.",
             )
-        names = [grouping.names[group] for group in grouping.named]
         _refuse_subtotals(table, grouping)
+        names = [grouping.names[group] for group in grouping.named]
         if len(names) > 20 and all(map(is_numeral, names)):
             table.assume(
                 grouping.attribute,

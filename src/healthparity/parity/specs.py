@@ -90,5 +90,5 @@ def crossed(first: Labels, second: Labels) -> Labels:
 
 def present(names: Sequence[str], codes: Ints) -> Labels:
     """Without the names that no row has."""
-    used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
-    return Labels(names, codes).only(used.tolist())
+    found = Labels(names, codes)
+    return found.only((found.counts() > 0).tolist())

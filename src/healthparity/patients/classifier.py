@@ -105,7 +105,9 @@ def audit_classifier(
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
-    conventions = Conventions(sheet, common.listed(missing), decimal, None, common.listed(negative))
+    conventions = Conventions(
+        sheet, common.listed(missing), decimal, negative=common.listed(negative)
+    )
     request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
     scores = request.many(score, "score", number=True)

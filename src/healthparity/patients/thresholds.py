@@ -81,7 +81,9 @@ def choose_thresholds(
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
-    conventions = Conventions(sheet, common.listed(missing), decimal, None, common.listed(negative))
+    conventions = Conventions(
+        sheet, common.listed(missing), decimal, negative=common.listed(negative)
+    )
     request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
     score_column = request.one(score, "score", number=True)

@@ -42,8 +42,8 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
         raise InputError("--negative goes with --positive.", "Add --positive with each case value.")
     if plain := _plain(table, column, found):
         return _coded(found, plain)
-    answers = [name for name in found.names if folded(name) in _PLAIN]
-    if len({_PLAIN[folded(name)] for name in answers}) == 2:
+    answers = [name for name in found.names if yes_or_no(name) is not None]
+    if len(set(map(yes_or_no, answers))) == 2:
         other = next(name for name in found.names if name not in answers)
         table.refuse(
             column,
@@ -53,11 +53,10 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
             f"result, name the positive values with {flag} and the others with --negative.",
         )
     choices = listing((f"{flag} {typed(name)}" for name in found.names[:4]), word="or")
-    several = " Repeat it for several."
     raise InputError(
         f"{table.place(column)} holds {listing(map(typed, found.names))}, so it is not clear "
         "which is positive.",
-        f"Add {choices}." + several * (len(found.names) > 2),
+        f"Add {choices}." + " Repeat it for several." * (len(found.names) > 2),
     )
 
 
@@ -146,10 +145,10 @@ def _check_negatives(table: Table, column: str, found: Labels, coding: dict[str,
         return
     # Beside yes, no is negative. Beside 2, 0 could be anything.
     if any(_PLAIN.get(key) for key, yes in coding.items() if yes and key.isalpha()):
-        unsaid = {i: name for i, name in unsaid.items() if _PLAIN.get(folded(name)) is not False}
+        unsaid = {i: name for i, name in unsaid.items() if yes_or_no(name) is not False}
     if not unsaid:
         return
-    counts = np.bincount(found.codes + 1, minlength=len(found.names) + 1)[1:]
+    counts = found.counts()
     commonest = sorted(unsaid, key=lambda i: -counts[i])
     if table.conventions.has_no_other_code(column):
         # A rare value can be one patient's free text, and assumptions go into the report.

@@ -25,13 +25,13 @@ def end_of_data(rows: pl.DataFrame, empty: pl.Series, width: int) -> int:
         end = 0 if empty.all() else (~empty).arg_true()[-1] + 1
     summed_up = False
     for row in range(end - 1, max(end - 1 - _MOST_ROWS, -1), -1):
+        if empty[row]:
+            end = row if end == row + 1 else end
+            continue
         cells = rows.row(row, named=True)
         side = "second" if cells["first"] is None else "first"
         label = cells[side] if isinstance(cells[side], str) else ""
         summary, statistic = _SUMMARY.fullmatch(label), _STATISTIC.fullmatch(label)
-        if empty[row]:
-            end = row if end == row + 1 else end
-            continue
         note = not (summary or statistic) and _is_note(cells, label, width, rows["second"][0])
         if not (summary or statistic or note) or _has_a_category(rows, row):
             break

@@ -31,6 +31,10 @@ class Labels:
     names: Sequence[str]
     codes: Ints
 
+    def counts(self) -> Ints:
+        """How many rows have each name."""
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
     def only(self, kept: Sequence[bool]) -> "Labels":
         """The rows of the other names have no value."""
         if all(kept):

@@ -114,10 +114,11 @@ def _parsed(
     )
     if settled and plain.null_count() == cells.null_count():
         return plain
-    if "-" not in declared and (dashes := _accounting_zeros(cells, plain)).any():
+    unparsed = cells.filter(plain.is_null()).unique()
+    if "-" not in declared and (dashes := _accounting_zeros(cells, unparsed)).any():
         table.assume(column, "has dashes where Excel's accounting style shows 0, read as 0.")
         return _parsed(table, column, cells.clone().set(dashes, "0"), declared, counts)
-    if settled and _tidied(cells.filter(plain.is_null()).unique(), declared).is_null().all():
+    if settled and _tidied(unparsed, declared).is_null().all():
         _note_markers(table, column, plain.null_count() - cells.null_count())
         return plain
 
@@ -142,10 +143,10 @@ def _parsed(
     return shifted.fill_null(digits.cast(pl.Float64) / 100)
 
 
-def _accounting_zeros(cells: pl.Series, plain: pl.Series) -> pl.Series:
+def _accounting_zeros(cells: pl.Series, unparsed: pl.Series) -> pl.Series:
     """That style pads its dash to line up with the decimals, or puts a currency sign by it."""
     dash = r"^ *- {2,}$|^ *[$€£₹¥] *- *$|^ *- +[$€£₹¥] *$"
-    if not cells.filter(plain.is_null()).unique().str.contains(dash).any():
+    if not unparsed.str.contains(dash).any():
         return pl.Series([False])
     # A file of fixed widths pads a dash too, but writes its zeros.
     has_zeros = cells.str.contains(r"^[ $€£₹¥]*0([.,]0+)?[ $€£₹¥]*$").any()

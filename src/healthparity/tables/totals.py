@@ -43,9 +43,11 @@ def _subtotal(values: Floats, largest: float) -> int:
     head = np.nan_to_num(values[:reach])
     above = np.cumsum(head) - head
     rows = np.flatnonzero(_is_near(above, head) & (head != 0))
-    rows = rows[np.cumsum(head != 0)[rows] > _ENOUGH] if len(rows) else rows
+    if not len(rows):
+        return 0
+    rows = rows[np.cumsum(head != 0)[rows] > _ENOUGH]
     # Sums of both signs wander, and pass close to many a small value.
-    largest_above = np.maximum.accumulate(np.abs(head))[rows - 1] if len(rows) else 0
+    largest_above = np.maximum.accumulate(np.abs(head))[rows - 1]
     return next(iter(rows[np.abs(head[rows]) > largest_above].tolist()), 0)
 
 

@@ -60,18 +60,11 @@ def check_short_rows(
     """
     if _count(text, separator) == (len(table.frame) + 1) * (len(table.header) - 1):
         return  # A clean file, which need not be read again.
-    line = pl.col("line")
-    opens = line.str.count_matches('"', literal=True) % 2 == 1
-    unquoted = line.str.replace_all('"[^"]*"', "")
+    unquoted = pl.col("line").str.replace_all('"[^"]*"', "")
     records = (
-        pl.scan_lines(text, name="line", glob=False)
-        .with_row_index("number", 1)
-        .slice(header_line)
-        .select(
-            "number", opens=opens, cells=unquoted.str.count_matches(separator, literal=True) + 1
-        )
-        # A line that starts inside quotes goes on with the row above it.
-        .filter((pl.col("opens").cum_sum() - pl.col("opens")) % 2 == 0)
+        _lines(text, header_line)
+        .filter(~pl.col("goes_on"))
+        .select("number", "opens", cells=unquoted.str.count_matches(separator, literal=True) + 1)
         .with_row_index("record")
         .collect()
     )
@@ -119,20 +112,15 @@ def refuse_swallowed_rows(
     table: Table, text: bytes | Path, separator: str, header_line: int
 ) -> None:
     """Two stray quote marks make one cell of all the rows between them."""
-    if b'"' not in text if isinstance(text, bytes) else _lacks_quotes(text):
+    if not _has_quotes(text) or _count(text, "\n") <= header_line + len(table.frame):
         return
-    if _count(text, "\n") <= header_line + len(table.frame):
-        return
-    opens = pl.col("line").str.count_matches('"', literal=True) % 2
     cells = pl.col("line").str.split(separator)
     # A line of a long note does not have a row's cells, with its numbers in the same places.
     numbers = cells.list.eval(pl.element().str.contains(r'^"?-?[\d.,]+"?\s*$'))
     swallowed = (
-        pl.scan_lines(text, name="line", glob=False)
-        .with_row_index("number", 1)
-        .slice(header_line)
+        _lines(text, header_line)
         .with_columns(above=pl.col("line").shift())
-        .filter((opens.cum_sum() - opens) % 2 == 1, cells.list.len() == len(table.header))
+        .filter("goes_on", cells.list.len() == len(table.header))
         .with_columns(own=numbers)
         .with_columns(line="above")
         .filter(pl.col("own").list.any(), pl.col("own") == numbers)
@@ -146,9 +134,22 @@ def refuse_swallowed_rows(
         )
 
 
-def _lacks_quotes(path: Path) -> bool:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(b'"') < 0
+def _lines(text: bytes | Path, header_line: int) -> pl.LazyFrame:
+    """Those under the header. One that starts inside quotes `goes_on` with the row above it."""
+    return (
+        pl.scan_lines(text, name="line", glob=False)
+        .with_row_index("number", 1)
+        .slice(header_line)
+        .with_columns(opens=pl.col("line").str.count_matches('"', literal=True) % 2 == 1)
+        .with_columns(goes_on=(pl.col("opens").cum_sum() - pl.col("opens")) % 2 == 1)
+    )
+
+
+def _has_quotes(text: bytes | Path) -> bool:
+    if isinstance(text, bytes):
+        return b'"' in text
+    with text.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b'"') >= 0
 
 
 def _count(text: bytes | Path, mark: str) -> int:

@@ -159,7 +159,7 @@ def study(
     from healthparity.tables.table import Conventions
 
     listed = common.listed
-    conventions = Conventions(sheet, listed(missing), decimal, None, listed(negative))
+    conventions = Conventions(sheet, listed(missing), decimal, negative=listed(negative))
     request = Request(data, conventions)
     outcomes, features = request.many(outcome, "outcome"), request.many(feature, "feature")
     sampling = SampleColumns(request, group, reference, cluster=cluster)
