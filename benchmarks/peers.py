@@ -1,5 +1,6 @@
 """The same work by us and by each peer, on one thread, with a check that the answers agree."""
 
+import gzip
 import json
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from timing import DATA, best_time, chosen, duration, print_row
 
 import healthparity as hp
 from healthparity.patients.cutoffs.search import Goal, Search
+from healthparity.regions.sources.count_layouts import read_reports
 from healthparity.regions.sources.counts import read_counts
 from healthparity.solvers.count_splines import fit_count_splines
 from healthparity.solvers.logistic import fit_logistic, ridge
@@ -387,6 +389,27 @@ def loading(folder):
     compare("10,000 rows, 3 of 4 columns", numbered[:10_000])
 
 
+def loading_real_files(folder):
+    def compare(name, typed):
+        with (gzip.open if name.endswith(".gz") else open)(Path(DATA, name), "rb") as file:
+            (path := folder / "real.csv").write_bytes(file.read())
+        theirs, table = best_time(lambda: pl.read_csv(path))
+        ours, _ = best_time(lambda: typed(path))
+        work = f"Loading and typing `{Path(name).name.removesuffix('.gz')}`; {len(table):,} rows"
+        report(work, ours, "polars", theirs, 1 / 1.5)
+
+    def people(score, *others):
+        def typed(path):
+            table = read_table(path, [score, *others], Conventions(), numbers=[score])
+            return numbers(table, score), [labels(table, name) for name in others]
+
+        return typed
+
+    compare("patients/nhanes_copd_scores.csv", people("risk", "copd", "sex"))
+    compare("patients/diabetes130.csv.gz", people("number_inpatient", "readmitted", "race"))
+    compare("counties/us-counties-2021.csv.gz", lambda path: read_reports(path, Conventions()))
+
+
 print_row("Work", "healthparity", "Peer", "Its time", "Speed-up", "Target")
 print_row(*["---"] * 6)
 with tempfile.TemporaryDirectory() as scratch:
@@ -400,6 +423,7 @@ with tempfile.TemporaryDirectory() as scratch:
     ):
         if chosen(benchmark.__name__):
             benchmark()
-    for benchmark in (quantile_fits, infection_dynamics, loading) if DATA else (loading,):
+    with_data = (quantile_fits, infection_dynamics, loading, loading_real_files)
+    for benchmark in with_data if DATA else (loading,):
         if chosen(benchmark.__name__):
             benchmark(Path(scratch))
