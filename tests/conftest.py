@@ -51,7 +51,7 @@ def _rscript(code):
     return subprocess.run(["Rscript", "-"], input=code, capture_output=True, text=True)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # Playwright's event loop must not outlive the tests that use it.
 def browser():
     path = os.environ.get("HEALTHPARITY_BROWSER") or shutil.which("chromium")
     if not path:

@@ -53,7 +53,9 @@ def test_scores_against_scoringrules_and_by_hand():
     observed = np.array(
         [week_to(*task) for task in tasks.select("location", "target_end_date").rows()], dtype=float
     )
-    scores, wis = result.tables["scores"], crps_quantile(observed, values, LEVELS)
+    # Its default is a cached numba gufunc, which can crash Python (numba/numba#10128).
+    wis = crps_quantile(observed, values, LEVELS, backend="numpy")
+    scores = result.tables["scores"]
     assert scores["wis"].to_numpy() == pytest.approx(wis)
     assert scores["overprediction"].to_numpy() == pytest.approx(
         ((values[:, :4] - observed[:, None]).clip(0) @ [1, 1, 1, 0.5]) / 3.5
