@@ -1,31 +1,51 @@
 """Columns of region codes, which spreadsheets strip of zeros or turn into decimals."""
 
 import re
-from functools import lru_cache
 
 import polars as pl
 
-from healthparity.tables.labels import distinct
+from healthparity.runtime.arrays import Ints
+from healthparity.tables.distinct import distinct
 from healthparity.tables.table import Table
 from healthparity.tables.text import folded, spelled
 
 
-@lru_cache(maxsize=1 << 14, typed=True)  # A hub names the same regions in every file.
 def code_key(code: object) -> str:
     """Equal for 01001, 1001 and 1001.0, and for names in another letter case."""
-    key = folded(code)
-    if re.fullmatch(r"\d\.\d+e\+\d\d?", key):
+    key = code if isinstance(code, str) and code.isascii() and code.isdecimal() else folded(code)
+    if "e+" in key and re.fullmatch(r"\d\.\d+e\+\d\d?", key):
         key = spelled(float(key))
     return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
-def region_codes(table: Table, column: str) -> pl.DataFrame:
-    """Each row's `code` as written, and the `key` by which it is matched. Both can be null."""
+def distinct_codes(table: Table, column: str) -> tuple[pl.DataFrame, Ints]:
+    """Each `code` as written with the `key` that matches it, and each row's place among them.
+
+    Both are null for a code that means missing, and in the last place, which is for empty cells.
+    """
     values, places = distinct(table.decoded(column), column)
     absent = set(map(code_key, table.conventions.missing_codes(column) | {""}))
-    codes = [None if code_key(value) in absent else spelled(value) for value in values]
-    keys = [code and code_key(code) for code in codes]
-    lookup = pl.DataFrame(
-        {"code": [*codes, None], "key": [*keys, None]}, dict.fromkeys(("code", "key"), pl.String)
-    )
-    return lookup.select(pl.all().gather(pl.Series(places)))
+    stored = values.to_list()
+    keys = [None if key in absent else key for key in map(code_key, stored)]
+    codes = [key and spelled(value) for key, value in zip(keys, stored, strict=True)]
+    columns = {"code": [*codes, None], "key": [*keys, None]}
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), places
+
+
+def region_codes(table: Table, column: str) -> pl.DataFrame:
+    """The `code` and `key` of each row."""
+    codes, places = distinct_codes(table, column)
+    return codes[pl.Series(places, dtype=pl.UInt32)]
+
+
+def known_codes(table: Table, column: str) -> tuple[pl.DataFrame, Ints]:
+    """As `distinct_codes`, for a column in which every row must have one."""
+    codes, places = distinct_codes(table, column)
+    unknown = pl.Series(codes["key"].is_null().to_numpy()[places])
+    table.refuse(column, unknown, "so its region is unknown", "Fill it in, or remove the row.")
+    return codes, places
+
+
+def region_keys(table: Table, column: str = "region") -> pl.Series:
+    codes, places = known_codes(table, column)
+    return codes["key"].gather(places)

@@ -9,7 +9,7 @@ import polars as pl
 
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
-from healthparity.tables.labels import distinct
+from healthparity.tables.distinct import distinct
 from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS, folded
 

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,13 +19,7 @@ from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
 from healthparity.tables.numbers import plain_type
 from healthparity.tables.table import Table
-from healthparity.tables.widths import (
-    MEND_QUOTES,
-    StrayQuoteError,
-    check_short_rows,
-    refuse_swallowed_rows,
-    with_unnamed_column,
-)
+from healthparity.tables.widths import MEND_QUOTES, StrayQuoteError, check_rows, with_unnamed_column
 
 _SEPARATORS = ",;\t|"
 _SPACED_BY_R = re.compile(r'"[^"\n]*"( "[^"\n]*")+\r?\n')
@@ -75,7 +68,8 @@ def _layout(name: str, lines: bytes, wanted: Wanted) -> _Layout:
     tables = {mark: list(islice(_rows(head, mark), HEADER_ROWS)) for mark in marks}
     separator = marks[0]
     if len(marks) > 1:
-        separator = max(tables, key=lambda mark: max(wanted.fit(row) for _, row in tables[mark]))
+        fits = {mark: wanted.best_fit([row for _, row in tables[mark]])[1] for mark in marks}
+        separator = max(fits, key=fits.__getitem__)
     rows = [row for _, row in tables[separator]]
     above = wanted.header_row(rows)
     below, line = rows[above + 1 :], tables[separator][above][0]
@@ -95,6 +89,7 @@ def _unquoted(data: bytes, layout: _Layout) -> bool:
 
 def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Table:
     separator, header, above, line, below, quote = layout
+    positions = wanted.positions(header, name)
 
     def parsed(types: Mapping[int, type[pl.DataType]]) -> Table:
         body = pl.scan_csv(
@@ -108,32 +103,33 @@ def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Ta
             raise_if_empty=False,
             glob=False,
         )
-        check = partial(
-            check_short_rows, body=body, text=text, separator=separator, header_line=line
-        )
-        table = table_from_grid(name, header, body, wanted, above, check)
-        if table.frame.width and quote:
-            refuse_swallowed_rows(table, text, separator, line)
-        cells = (cell for row in below for cell in row if "," in cell)
+        table, ends_empty = table_from_grid(name, header, body, positions, above)
+        if positions:
+            check_rows(
+                table, body, text, separator, line, ends_empty=ends_empty, quoting=bool(quote)
+            )
+        cells = (cell for row in below if "," in "".join(row) for cell in row if "," in cell)
         commas = any(map(_DECIMAL_COMMA.fullmatch, cells))
         return replace(table, point_in_doubt=separator == ";" or commas)
 
-    if types := _plain_numbers(name, layout, wanted):
+    if types := _plain_numbers(layout, positions, wanted):
         with suppress(pl.exceptions.PolarsError):  # Further down there is text, such as NA.
             return parsed(types)
     return parsed({})
 
 
-def _plain_numbers(name: str, layout: _Layout, wanted: Wanted) -> dict[int, type[pl.DataType]]:
+def _plain_numbers(
+    layout: _Layout, positions: Mapping[str, int], wanted: Wanted
+) -> dict[int, type[pl.DataType]]:
     """The types of the columns of numbers whose first cells leave nothing to judge."""
-    positions = wanted.positions(layout.header, name)
-    as_text = {i for column, i in positions.items() if column not in wanted.numbers}
+    as_text = {i for column, i in positions.items() if not wanted.is_number(column)}
+    columns = list(zip_longest(layout.header, *layout.below))
     # A repeat of the header must fail to parse, or it would be taken for data.
     return {
         i: dtype
         for i in set(positions.values()) - as_text
         if not plain_type([layout.header[i]])
-        and (dtype := plain_type([row[i] for row in layout.below if len(row) > i and row[i]]))
+        and (dtype := plain_type(list(filter(None, columns[i][1:]))))
     }
 
 

@@ -1,13 +1,12 @@
 """The body of a text file or sheet: its data rows, without empty rows and a footer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
 from healthparity.tables.footer import end_of_data
-from healthparity.tables.header import Wanted
 from healthparity.tables.table import Table
 from healthparity.tables.text import heading_key
 
@@ -19,14 +18,15 @@ def table_from_grid(
     name: str,
     header: Sequence[str],
     body: pl.LazyFrame,
-    wanted: Wanted,
+    positions: Mapping[str, int],
     rows_above: int,
-    if_last_cell_is_empty: Callable[[Table], None] = lambda table: None,
-) -> Table:
-    """`body` holds the cells below the header. All are text, but for columns of plain numbers."""
+) -> tuple[Table, bool]:
+    """The columns at `positions`, and whether any row's last cell is empty.
+
+    `body` holds the cells below the header. All are text, but for columns of plain numbers.
+    """
     schema = body.collect_schema()
     cells = schema.names()
-    positions = wanted.positions(header, name)
     last = max((i for i, heading in enumerate(header) if heading), default=0)
     # Joined files keep their headers. The first heading is often blank, so try the last.
     like_header = pl.lit(False)
@@ -47,7 +47,7 @@ def table_from_grid(
     if rows_above:
         assume(f"{name}: the header is row {rows_above + 1}; the rows above it were passed over.")
     if not columns:
-        return Table(name, header, frame)
+        return Table(name, header, frame), False
 
     empty = _empty_rows(loaded)
     if _is_rule(frame[:1]):
@@ -61,9 +61,7 @@ def table_from_grid(
     if gaps or loaded["like_header"].any():
         repeats = _repeated_headers(table, loaded["like_header"][:end].fill_null(False).arg_true())
         table = table.take((~empty[:end]).scatter(repeats, False).arg_true())
-    if (loaded["ends_empty"] & ~empty)[:end].any():
-        if_last_cell_is_empty(table)
-    return table
+    return table, (loaded["ends_empty"] & ~empty)[:end].any()
 
 
 def _spellings(header: Sequence[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.tables.text import heading_key, spelled
@@ -19,29 +18,41 @@ class Wanted:
     also: Callable[[str], bool] | None = None
     # Those whose text is of no use, and which a reader may therefore give as numbers.
     numbers: Collection[str] = ()
+    also_numbers: bool = False
 
-    def fit(self, row: Sequence[object]) -> tuple[int, int]:
-        """How well a row would do as the header: the names it holds, then its width."""
-        cells = [cell for cell in row if cell is not None and str(cell).strip()]
-        # A number is no heading, and wide files have a great many.
-        words = (cell for cell in cells if cell in self.names or str(cell).strip("0123456789.-"))
-        keys = set(map(heading_key, words))
-        return len(keys & self._keys), len(cells)
-
-    @cached_property
-    def _keys(self) -> set[str]:
-        return set(map(heading_key, self.names))
+    def is_number(self, column: str) -> bool:
+        return column in self.numbers or (self.also_numbers and column not in self.names)
 
     def header_row(self, rows: Sequence[Sequence[object]]) -> int:
-        fits = [self.fit(row) for row in rows]
-        if max(fits)[0]:
-            return fits.index(max(fits))
+        best, (held, widest) = self.best_fit(rows)
+        if held:
+            return best
         # No name is there. The first full row gives the best suggestions.
-        return next(i for i, (_, width) in enumerate(fits) if 2 * width >= max(fits)[1])
+        return next(i for i, row in enumerate(rows) if 2 * _width(row) >= widest)
+
+    def best_fit(self, rows: Sequence[Sequence[object]]) -> tuple[int, tuple[int, int]]:
+        """The first row that would do best as the header, with the names it holds and its width."""
+        keys = set(map(heading_key, self.names)) - {""}
+        # A number is no heading, and wide files have a great many.
+        cells = set().union(*rows) - {None}
+        words = [cell for cell in cells if str(cell).strip("0123456789.-")]
+        words += cells.intersection(self.names)
+        named = {cell: key for cell in words if (key := heading_key(cell)) in keys}
+        found = set(named)
+        held = [
+            0 if found.isdisjoint(row) else len({*map(named.get, row)} - {None}) for row in rows
+        ]
+        most = max(held)
+        widths = {i: _width(row) for i, row in enumerate(rows) if held[i] == most}
+        best = max(widths, key=widths.__getitem__)
+        return best, (most, widths[best])
 
     def positions(self, header: Sequence[str], source: str) -> dict[str, int]:
         """The place of each wanted column that the header holds, under the name asked for."""
         keys = [heading_key(cell) for cell in header]
+        places_of: dict[str, list[int]] = {}
+        for i, key in enumerate(keys):
+            places_of.setdefault(key, []).append(i)
         names = list(self.names)
         if self.also:
             asked = {heading_key(name) for name in names}
@@ -52,7 +63,7 @@ class Wanted:
             found[""] = 0
         for name in names:
             key, exact = heading_key(name), spelled(name)
-            places = [i for i, other in enumerate(keys) if other == key]
+            places = places_of.get(key, [])
             places = [i for i in places if header[i] == exact] or places
             if len(places) > 1:
                 raise InputError(
@@ -63,6 +74,10 @@ class Wanted:
             if places:
                 found[name] = places[0]
         return found
+
+
+def _width(row: Sequence[object]) -> int:
+    return sum(cell is not None and bool(str(cell).strip()) for cell in row)
 
 
 def headings(row: Sequence[object]) -> list[str]:

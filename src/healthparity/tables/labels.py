@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Ints
-from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.errors import listing, quoted
+from healthparity.tables.distinct import distinct
 from healthparity.tables.frames import widened
 from healthparity.tables.placeholders import declaring
 from healthparity.tables.table import Table
@@ -21,7 +22,7 @@ from healthparity.tables.text import (
     spelled,
 )
 
-_SAMPLE, _FEW = 5000, 50
+_FEW = 50
 
 
 @dataclass(frozen=True)
@@ -41,55 +42,6 @@ class Labels:
             return self
         lookup = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
         return Labels(list(compress(self.names, kept)), lookup[self.codes])
-
-
-def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Series, Ints]:
-    """A column's distinct values, and each row's place among them. Empty cells come last."""
-    cells = table.column(column)
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
-        raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "Give plain values.")
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-    whole = cells.dtype.is_integer() or cells.dtype == pl.Boolean
-    if whole and len(cells) and not cells.has_nulls():
-        codes = cells.cast(pl.Int16, strict=False).fill_null(-1).to_numpy()
-        low, high = codes.min(), codes.max()
-        if low >= 0 and high <= 1:  # The usual outcome, which needs no hashing.
-            return pl.Series(range(low, high + 1)).cast(cells.dtype), codes - low
-    # A sample nearly always holds every value of a column that has few. That saves a pass.
-    values = cells.gather_every(len(cells) // _SAMPLE + 1).unique().drop_nulls()
-    if len(cells) >= _SAMPLE and len(values) <= _FEW:
-        values, places = _placed(cells, values)
-        if np.count_nonzero(places == len(values)) == cells.null_count():
-            return values, places
-    if len(cells) >= _SAMPLE:
-        values = cells.to_frame("cell").lazy().select(pl.first().unique()).collect().to_series()
-        values = values.drop_nulls()
-    if most is not None and len(values) > most:
-        raise InputError(
-            f"{table.place(column)} has {len(values):,} different values, so it looks like an "
-            "identifier or a measurement.",
-            "Choose a column with a few categories. To group by a number, cut it, as in "
-            f"{column}:q4. A model's scores go in --score.",
-        )
-    return _placed(cells, values)
-
-
-def _placed(cells: pl.Series, values: pl.Series) -> tuple[pl.Series, Ints]:
-    if cells.dtype == pl.String and len(values) <= 3:  # Comparing is faster than hashing.
-        values, found = values.sort(), np.full(len(cells), len(values), dtype=np.int8)
-        for i, value in enumerate(values):
-            found -= cells.eq_missing(value).to_numpy().view(np.int8) * (len(values) - i)
-        return values, found.astype(np.int16)
-    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        values = values.cast(pl.String).sort()
-        place = pl.first().cast(pl.Enum(values), strict=False).to_physical()
-    else:
-        values = values.sort()
-        place = pl.first().replace_strict(values, range(len(values)), default=None)
-    small = pl.Int16 if len(values) < 2**15 - 1 else pl.Int32
-    places = cells.to_frame("cell").lazy().select(place.cast(small).fill_null(len(values)))
-    return values, places.collect().to_series().to_numpy()
 
 
 def labels(

@@ -84,6 +84,8 @@ def holds_numbers(table: Table, column: str) -> bool:
 
 def plain_type(cells: Sequence[str]) -> type[pl.DataType] | None:
     """The type as which a column that starts so can be parsed, with no doubt about any mark."""
+    if "".join(cells).encode().isdigit():
+        return pl.Int64
     if not cells or not all(map(_PLAIN.fullmatch, cells)):
         return None
     pointed = [cell for cell in cells if "." in cell]

@@ -34,13 +34,17 @@ def read_table(
     conventions: Conventions,
     also: Callable[[str], bool] | None = None,
     numbers: Collection[str] = (),
+    *,
+    also_numbers: bool = False,
 ) -> Table:
     """Load the named columns that the source has. Using one that it lacks raises `InputError`.
 
-    Those that will only be used as `numbers` load faster.
+    Those that will only be used as `numbers` load faster. With `also_numbers`, so do all that
+    `also` picks.
     """
-    plain = () if conventions.decimal == "comma" else numbers
-    wanted = Wanted(list(dict.fromkeys(names)), also, plain)
+    wanted = Wanted(list(dict.fromkeys(names)), also)
+    if conventions.decimal != "comma":
+        wanted = replace(wanted, numbers=numbers, also_numbers=also_numbers)
     if isinstance(source, str | os.PathLike):
         table = _read_file(source, wanted, conventions.sheet)
     else:

@@ -51,12 +51,13 @@ class Table:
         return all(column in self.frame.columns for column in columns)
 
     def column(self, name: str) -> pl.Series:
-        if not self.has(name):
+        try:
+            return self.frame.get_column(name)
+        except pl.exceptions.ColumnNotFoundError:
             raise InputError(
                 f"{self.name} has no column {quoted(name)}.",
                 suggestion(name, filter(None, self.header), "columns"),
-            )
-        return self.frame.get_column(name)
+            ) from None
 
     def missing_codes(self, column: str) -> set[str]:
         """Those declared, and the codes of any value labels that were."""

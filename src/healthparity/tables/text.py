@@ -42,12 +42,16 @@ NO_ANSWER = re.compile(
 # What spreadsheets call a row that sums up others.
 SUMMARY = r"(grand |sub-?)?totals?|sum|mean|average|median"
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+# Most headings, codes and dates have nothing to tidy.
+_BARE = re.compile(r"[A-Za-z0-9_/-]*").fullmatch
 _PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
 
 
 def spelled(value: object) -> str:
     """A cell as a name: trimmed, with accents restored and composed, and 12.0 as 12."""
-    text = unicodedata.normalize("NFC", _restored(str(value))).strip(_PADDING).strip()
+    if _BARE(text := str(value)):
+        return text
+    text = unicodedata.normalize("NFC", _restored(text)).strip(_PADDING).strip()
     return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(text)) else text
 
 
@@ -64,7 +68,9 @@ def _restored(text: str) -> str:
 
 def folded(value: object) -> str:
     """A key that is equal for spellings that differ only in case, spacing or a final stop."""
-    text = spelled(unicodedata.normalize("NFKC", _restored(str(value))))
+    if _BARE(text := str(value)):
+        return text.lower()
+    text = spelled(unicodedata.normalize("NFKC", _restored(text)))
     text = " ".join(text.casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 

@@ -1,6 +1,6 @@
 """Rows of text with more or fewer cells than their header, whose columns may have shifted."""
 
-import mmap
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -50,16 +50,42 @@ def with_unnamed_column(
     )
 
 
-def check_short_rows(
+def check_rows(
+    table: Table,
+    body: pl.LazyFrame,
+    text: bytes | Path,
+    separator: str,
+    header_line: int,
+    *,
+    ends_empty: bool,
+    quoting: bool,
+) -> None:
+    """`body` holds every cell under the header. No row is short unless one `ends_empty`."""
+    separators, has_quotes = _survey(text, separator if ends_empty else None)
+    if ends_empty and separators != (len(table.frame) + 1) * (len(table.header) - 1):
+        _check_short_rows(table, body, text, separator, header_line)
+    if quoting and has_quotes and _survey(text, "\n")[0] > header_line + len(table.frame):
+        _refuse_swallowed_rows(table, text, separator, header_line)
+
+
+def _survey(text: bytes | Path, mark: str | None) -> tuple[int, bool]:
+    """How often `mark` occurs, and whether a quote mark does. Most files need no closer look."""
+    count, has_quotes, block = 0, False, bytearray(_BLOCK)
+    with io.BytesIO(text) if isinstance(text, bytes) else text.open("rb") as file:
+        while (mark or not has_quotes) and (size := file.readinto(block)):
+            has_quotes = has_quotes or block.find(b'"', 0, size) >= 0
+            if mark:
+                count += int(np.count_nonzero(np.frombuffer(block, np.uint8, size) == ord(mark)))
+    return count, has_quotes
+
+
+def _check_short_rows(
     table: Table, body: pl.LazyFrame, text: bytes | Path, separator: str, header_line: int
 ) -> None:
     """A few programs leave out a row's last cells when they are empty, here and there.
 
     One unbroken run of short rows is more likely another export, which lacks some other column.
-    `body` holds every cell under the header.
     """
-    if _count(text, separator) == (len(table.frame) + 1) * (len(table.header) - 1):
-        return  # A clean file, which need not be read again.
     unquoted = pl.col("line").str.replace_all('"[^"]*"', "")
     records = (
         _lines(text, header_line)
@@ -108,12 +134,10 @@ def _refuse_shifted(table: Table, body: pl.LazyFrame, short: pl.DataFrame, width
             )
 
 
-def refuse_swallowed_rows(
+def _refuse_swallowed_rows(
     table: Table, text: bytes | Path, separator: str, header_line: int
 ) -> None:
     """Two stray quote marks make one cell of all the rows between them."""
-    if not _has_quotes(text) or _count(text, "\n") <= header_line + len(table.frame):
-        return
     cells = pl.col("line").str.split(separator)
     # A line of a long note does not have a row's cells, with its numbers in the same places.
     numbers = cells.list.eval(pl.element().str.contains(r'^"?-?[\d.,]+"?\s*$'))
@@ -143,16 +167,3 @@ def _lines(text: bytes | Path, header_line: int) -> pl.LazyFrame:
         .with_columns(opens=pl.col("line").str.count_matches('"', literal=True) % 2 == 1)
         .with_columns(goes_on=(pl.col("opens").cum_sum() - pl.col("opens")) % 2 == 1)
     )
-
-
-def _has_quotes(text: bytes | Path) -> bool:
-    if isinstance(text, bytes):
-        return b'"' in text
-    with text.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(b'"') >= 0
-
-
-def _count(text: bytes | Path, mark: str) -> int:
-    data = np.frombuffer(text, np.uint8) if isinstance(text, bytes) else np.memmap(text, mode="r")
-    blocks = np.array_split(np.asarray(data), len(data) // _BLOCK + 1)
-    return sum(int(np.count_nonzero(block == ord(mark))) for block in blocks)

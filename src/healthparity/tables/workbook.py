@@ -39,7 +39,8 @@ def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> T
     above = wanted.header_row(tops[title])
     header = headings(tops[title][above])
     top, _ = sheets[title].start or (0, 0)
-    used = wanted.positions(header, name).values()
+    positions = wanted.positions(header, name)
+    used = positions.values()
     spans = _spans(sheets[title])
     if merged := sum(first > above and column in used for first, _, column in spans):
         assume(f"{name}: {merged:,} merged cell(s) were read as holding in every row they span.")
@@ -55,7 +56,7 @@ def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> T
                 "formulas that were never calculated.",
                 "Open it in a spreadsheet, recalculate it and save it.",
             )
-    table = table_from_grid(name, header, pl.LazyFrame(texts), wanted, top + above)
+    table, _ = table_from_grid(name, header, pl.LazyFrame(texts), positions, top + above)
     return replace(table, point_in_doubt=any(_has_typed_thousands(columns[i]) for i in used))
 
 
@@ -113,8 +114,8 @@ def _whole(cell: object) -> object:
 
 def _sheet_with_data(name: str, tops: dict[str, _Rows], wanted: Wanted) -> str:
     def fit(rows: _Rows) -> tuple[int, bool]:
-        above = wanted.header_row(rows)
-        return wanted.fit(rows[above])[0], above + 1 < len(rows)
+        _, (held, _) = wanted.best_fit(rows)
+        return held, wanted.header_row(rows) + 1 < len(rows)
 
     fits = {title: fit(rows) for title, rows in tops.items()}
     best = [title for title in fits if fits[title] == max(fits.values())]

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from healthparity.regions.corrections.method import Corrected, History, Method
-from healthparity.regions.sources.count_layouts import long_rows, region_keys
+from healthparity.regions.sources.count_layouts import long_rows
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.parallel import batches, parallel_map
+from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions
@@ -70,9 +71,9 @@ def _series(history: History, values: Floats, cumulative: bool) -> Floats:
 
 
 def from_file(source: Source, conventions: Conventions, counts_are: str | None) -> Method:
-    table = read_table(
-        source, ("region", "date", "corrected", "cases", "as_of", "unit"), conventions
-    )
+    values = ("corrected", "cases")
+    names = ("region", "date", *values, "as_of", "unit")
+    table = read_table(source, names, conventions, numbers=values)
     column = "cases" if table.has("cases") and not table.has("corrected") else "corrected"
     rows = long_rows(table, region_keys(table), {"value": column})
     if table.has("as_of"):

@@ -1,19 +1,20 @@
 """The layouts in which counts are published. Each becomes rows of region, date and counts."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
-from healthparity.tables.codes import code_key, region_codes
+from healthparity.tables.codes import distinct_codes, known_codes
 from healthparity.tables.dates import dates, is_date, parse_dates
+from healthparity.tables.distinct import distinct
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
-from healthparity.tables.text import spelled
 
 MEASURES = ("cases", "deaths")
 # The Times' own code for the five boroughs together, which its main file leaves blank.
@@ -22,27 +23,32 @@ NEW_YORK_CITY = "36998"
 
 @dataclass(frozen=True)
 class Reports:
-    """`rows` has key, date, and cases or deaths or both."""
-
     source: str
+    # Each `key`, its `code` as written, and for a publisher's file the code of its US `state`.
+    regions: pl.DataFrame
+    # `region`, which is a place in `regions`, then date, and cases or deaths or both.
     rows: pl.DataFrame
     # None where the layout does not say.
     cumulative: bool | None
-    # The code of the US state that each key is in, for a publisher's file.
-    states: Mapping[str, str] = field(default_factory=dict)
-    # Each key as the file wrote it.
-    spellings: Mapping[str, str] = field(default_factory=dict)
+
+    def by_key(self, column: str) -> dict[str, str]:
+        if column not in self.regions:
+            return {}
+        return dict(self.regions.select("key", column).drop_nulls().rows())
 
 
 def read_reports(source: Source, conventions: Conventions) -> Reports:
-    return reports_in(read_table(source, COLUMNS, conventions, also=is_date))
+    return reports_in(table_of_counts(source, conventions))
+
+
+def table_of_counts(source: Source, conventions: Conventions) -> Table:
+    return read_table(source, COLUMNS, conventions, is_date, MEASURES, also_numbers=True)
 
 
 def reports_in(table: Table) -> Reports:
     for needs, read in _LAYOUTS.items():
         if table.has(*needs):
-            codes = sorted(map(spelled, table.column(needs[0]).unique().drop_nulls()))
-            return replace(read(table), spellings={code_key(code): code for code in codes})
+            return read(table)
     raise InputError(
         f"{table.name} is in no known layout of counts. Its columns are "
         f"{listing(map(quoted, table.header))}.",
@@ -50,75 +56,66 @@ def reports_in(table: Table) -> Reports:
     )
 
 
-def long_rows(table: Table, keys: pl.Series, columns: dict[str, str]) -> pl.DataFrame:
+def long_rows(table: Table, regions: pl.Series, columns: dict[str, str]) -> pl.DataFrame:
     """`columns` gives the table's column for each measure."""
     days = dates(table, "date")
     table.refuse(
         "date", days.is_null(), "so its counts have no day", "Fill it in, or remove the row."
     )
     values = {measure: numbers(table, column, counts=True) for measure, column in columns.items()}
-    return pl.DataFrame({"key": keys, "date": days, **values})
+    return pl.DataFrame({regions.name: regions, "date": days, **values})
 
 
-def region_keys(table: Table, column: str = "region") -> pl.Series:
-    keys = region_codes(table, column)["key"]
-    table.refuse(
-        column, keys.is_null(), "so its region is unknown", "Fill it in, or remove the row."
-    )
-    return keys
+def _long(table: Table, regions: pl.DataFrame, places: Ints, cumulative: bool | None) -> Reports:
+    measures = {name: name for name in MEASURES if table.has(name)} or {"cases": "cases"}
+    rows = long_rows(table, pl.Series("region", places), measures)
+    return Reports(table.name, regions, rows, cumulative)
 
 
-def _measures(table: Table) -> dict[str, str]:
-    return {measure: measure for measure in MEASURES if table.has(measure)} or {"cases": "cases"}
-
-
-def _named(table: Table, keys: pl.Series, *columns: str) -> pl.Series:
+def _named(
+    table: Table, regions: pl.DataFrame, places: Ints, *columns: str
+) -> tuple[pl.DataFrame, Ints]:
     """A place with no code goes by its name, so that it is counted when it is left out."""
-    rows = keys.is_null().arg_true()
-    if rows.is_empty():
-        return keys
-    parts = [table.column(name).gather(rows).cast(pl.String) for name in columns]
+    rows = np.flatnonzero(regions["key"].is_null().to_numpy()[places])
+    if not len(rows):
+        return regions, places
+    parts = pl.DataFrame([table.column(name).gather(rows).cast(pl.String) for name in columns])
     name = pl.concat_str(pl.all().str.strip_chars(), separator=", ", ignore_nulls=True)
-    names = pl.DataFrame(parts).select(name).to_series()
-    city = names.str.to_lowercase() == "new york city, new york"
-    return keys.scatter(
-        rows, pl.select(pl.when(city).then(pl.lit(NEW_YORK_CITY)).otherwise(names)).to_series()
-    )
+    names, own = distinct(replace(table, frame=parts.select(key=name)), "key")
+    keys = [NEW_YORK_CITY if key.lower() == "new york city, new york" else key for key in names]
+    places = places.astype(np.int32)
+    places[rows] = own.astype(np.int32) + len(regions)
+    return pl.concat([regions, pl.DataFrame({"key": keys})], how="diagonal"), places
 
 
-def _states(table: Table, keys: pl.Series, column: str) -> dict[str, str]:
-    """A place with no code is in the state of the counties that have the same state name."""
+def _in_states(table: Table, regions: pl.DataFrame, places: Ints, column: str) -> pl.DataFrame:
+    """A place with no county's code is in the state of the counties with the same state name."""
     if not table.has(column):
-        return {}
-    places = pl.DataFrame({"key": keys, "name": table.column(column).cast(pl.String)}).unique()
+        return regions
+    row_of = np.zeros(len(regions), dtype=np.int32)
+    row_of[places] = np.arange(len(places), dtype=np.int32)
+    names = table.column(column).gather(row_of).cast(pl.String).str.strip_chars().str.to_lowercase()
     code = pl.col("key").cast(pl.Int64, strict=False) // 1000
-    state = (
-        code.filter(code.is_between(1, 78))
-        .mode()
-        .min()
-        .over(pl.col("name").str.strip_chars().str.to_lowercase())
-    )
-    return dict(places.select("key", state.cast(pl.String).alias("state")).drop_nulls().rows())
+    own = pl.when(code.is_between(1, 78)).then(code)
+    state = own.fill_null(own.drop_nulls().mode().min().over("name")).cast(pl.String)
+    return regions.with_columns(name=names).select(*regions.columns, state=state)
 
 
 def _nyt(table: Table) -> Reports:
-    keys = _named(table, region_codes(table, "fips")["key"], "county", "state")
-    return Reports(
-        table.name, long_rows(table, keys, _measures(table)), True, _states(table, keys, "state")
-    )
+    regions, places = _named(table, *distinct_codes(table, "fips"), "county", "state")
+    return _long(table, _in_states(table, regions, places, "state"), places, True)
 
 
 def _nyt_averages(table: Table) -> Reports:
     """The daily counts are used. The file's own averages cover 7 days or 30, by measure."""
-    keys = region_keys(table, "geoid").str.replace(r"^usa-0*", "")
-    return Reports(
-        table.name, long_rows(table, keys, _measures(table)), False, _states(table, keys, "state")
-    )
+    regions, places = known_codes(table, "geoid")
+    regions = regions.with_columns(pl.col("key").str.replace(r"^usa-0*", ""))
+    return _long(table, _in_states(table, regions, places, "state"), places, False)
 
 
 def _jhu(table: Table) -> Reports:
-    keys = _named(table, region_codes(table, "FIPS")["key"], "Combined_Key")
-    return _wide(table, keys, "deaths" if table.has("Population") else "cases")
+    regions, places = _named(table, *distinct_codes(table, "FIPS"), "Combined_Key")
+    return _wide(table, regions, places, "deaths" if table.has("Population") else "cases")
 
 
 def _usafacts(table: Table) -> Reports:
@@ -129,13 +126,13 @@ def _usafacts(table: Table) -> Reports:
             f"{table.name} is in the USAFacts layout, which does not say what it counts.",
             'Give it as a file whose name has "confirmed" or "deaths" in it.',
         )
-    codes = region_codes(table, "countyFIPS")["key"].replace("0", None)  # One for each state.
-    return _wide(
-        table, _named(table, codes, "County Name", "state"), "deaths" if deaths else "cases"
-    )
+    regions, places = distinct_codes(table, "countyFIPS")
+    regions = regions.with_columns(pl.col("key").replace("0", None))  # One for each state.
+    regions, places = _named(table, regions, places, "County Name", "state")
+    return _wide(table, regions, places, "deaths" if deaths else "cases")
 
 
-def _wide(table: Table, keys: pl.Series, measure: str) -> Reports:
+def _wide(table: Table, regions: pl.DataFrame, places: Ints, measure: str) -> Reports:
     columns = [name for name in table.frame.columns if is_date(name)]
     if not columns:
         raise InputError(f"{table.name} has no column for any day.", "Give the file as published.")
@@ -143,20 +140,16 @@ def _wide(table: Table, keys: pl.Series, measure: str) -> Reports:
     order = table.conventions.date_order or ("month-first" if len(columns) < 13 else None)
     days = pl.Series(parse_dates(columns, f"{table.name}: the header", order))
     rows = {
-        "key": keys.gather(np.tile(np.arange(len(keys)), len(days))),
-        "date": days.gather(np.repeat(np.arange(len(days)), len(keys))),
+        "region": np.tile(places, len(days)),
+        "date": pl.Series(np.repeat(days.to_physical().to_numpy(), len(places))).cast(pl.Date),
         measure: np.concatenate([numbers(table, name, counts=True) for name in columns]),
     }
-    return Reports(
-        table.name,
-        pl.DataFrame(rows),
-        True,
-        _states(table, keys, "state" if table.has("state") else "Province_State"),
-    )
+    state = "state" if table.has("state") else "Province_State"
+    return Reports(table.name, _in_states(table, regions, places, state), pl.DataFrame(rows), True)
 
 
 def _plain(table: Table) -> Reports:
-    return Reports(table.name, long_rows(table, region_keys(table), _measures(table)), None)
+    return _long(table, *known_codes(table, "region"), None)
 
 
 # A layout is known by these columns.

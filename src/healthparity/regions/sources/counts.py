@@ -70,18 +70,19 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
     if len(kinds) > 1:
         raise InputError(f"{names} mix daily and cumulative counts.", "Give files of one kind.")
     cumulative = kinds.pop()
-    keys = pl.concat([reports.rows["key"].unique() for reports in files]).unique().sort()
-    having = {m: [r.rows.select("key", "date", m) for r in files if m in r.rows] for m in MEASURES}
+    keys = pl.concat([reports.regions["key"] for reports in files]).drop_nulls().unique().sort()
+    frames = [_among(reports, keys) for reports in files]
+    having = {m: [f.select("region", "date", m) for f in frames if m in f] for m in MEASURES}
     rows = {measure: pl.concat(parts) for measure, parts in having.items() if parts}
     start, days = _span(names, [frame["date"].unique().sort() for frame in rows.values()])
-    spellings = {key: code for reports in files for key, code in reports.spellings.items()}
-    states = {key: state for reports in files for key, state in reports.states.items()}
+    spellings = {key: code for reports in files for key, code in reports.by_key("code").items()}
+    states = {key: state for reports in files for key, state in reports.by_key("state").items()}
     shown = [spellings.get(key, key) for key in keys]
     matrices = {measure: np.full((len(keys), days), np.nan) for measure in MEASURES}
     stops: dict[str, date] = {}
     reported = {}
     for measure, frame in rows.items():
-        matrix = _matrix(names, frame, keys, shown, start, days)
+        matrix = _matrix(names, frame, shown, start, days)
         reported[measure] = ~np.isnan(matrix)
         for row, day in _stops(matrix).items():
             stops[keys[row]] = min(start + timedelta(day), stops.get(keys[row], date.max))
@@ -99,6 +100,12 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
         reported,
         spellings,
     )
+
+
+def _among(reports: Reports, keys: pl.Series) -> pl.DataFrame:
+    """The rows, with each `region` as a place among these keys."""
+    lookup = reports.regions["key"].cast(pl.Enum(keys)).to_physical().fill_null(0).cast(pl.Int32)
+    return reports.rows.with_columns(region=lookup.to_numpy()[reports.rows["region"].to_numpy()])
 
 
 def _is_cumulative(reports: Reports, counts_are: str | None) -> bool:
@@ -132,22 +139,20 @@ def _span(names: str, days_of_each: Sequence[pl.Series]) -> tuple[date, int]:
     return first, (last - first).days + 1
 
 
-def _matrix(
-    names: str, rows: pl.DataFrame, keys: pl.Series, shown: Sequence[str], start: date, days: int
-) -> Floats:
-    region = pl.col("key").cast(pl.Enum(keys)).to_physical().cast(pl.Int64)
-    cell = region * days + (pl.col("date") - start).dt.total_days()
+def _matrix(names: str, rows: pl.DataFrame, shown: Sequence[str], start: date, days: int) -> Floats:
+    day = pl.col("date").to_physical() - pl.lit(start).to_physical()
+    cell = pl.col("region").cast(pl.Int64) * days + day
     cells = rows.lazy().select(cell).collect().to_series().to_numpy()
     if len(repeated := np.flatnonzero(np.bincount(cells) > 1)):
-        row, day = divmod(int(repeated[0]), days)
+        row, lag = divmod(int(repeated[0]), days)
         raise InputError(
-            f"{names}: region {quoted(shown[row])} has several rows for {start + timedelta(day)} "
+            f"{names}: region {quoted(shown[row])} has several rows for {start + timedelta(lag)} "
             f"({len(repeated):,} region-days are repeated in all).",
             "Keep one row for each region and day, and give each file once.",
         )
-    matrix = np.full(len(keys) * days, np.nan)
+    matrix = np.full(len(shown) * days, np.nan)
     matrix[cells] = rows.to_series(2).to_numpy()
-    return matrix.reshape(len(keys), days)
+    return matrix.reshape(len(shown), days)
 
 
 def _stops(matrix: Floats) -> dict[int, int]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from healthparity.regions.sources.count_layouts import region_keys
 from healthparity.regions.sources.hub_files import model_name
 from healthparity.regions.sources.hub_tasks import (
     first_of,
@@ -20,6 +19,7 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
+from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from healthparity.regions.sources.count_layouts import COLUMNS, region_keys, reports_in
+from healthparity.regions.sources.count_layouts import COLUMNS, MEASURES, reports_in
 from healthparity.regions.sources.counts import joined
 from healthparity.regions.sources.hub_tasks import (
     first_of,
@@ -25,6 +25,7 @@ from healthparity.regions.sources.observed import (
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
+from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
@@ -47,7 +48,8 @@ def read_hub_truth(
     observations, reports, strata = [], [], set()
     names = [*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS, *COLUMNS, *where]
     for source in sources:
-        table = _with_partitions(read_table(source, names, conventions, also=bool), source)
+        table = read_table(source, names, conventions, bool, (*_VALUES, *MEASURES))
+        table = _with_partitions(table, source)
         if first_of(table, _VALUES) and first_of(table, _DATES) and first_of(table, _PLACES):
             table = table.take(matching_rows(table, where).arg_true())
             observations.append(_observations(table))

@@ -9,12 +9,11 @@ import polars as pl
 from healthparity.parity.specs import columns_named
 from healthparity.regions.places import Places
 from healthparity.regions.sources import census
-from healthparity.regions.sources.count_layouts import region_keys
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
-from healthparity.tables.codes import region_codes
+from healthparity.tables.codes import region_codes, region_keys
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table

@@ -1,0 +1,79 @@
+"""A column as its distinct values, so that each is judged once however many rows hold it."""
+
+import numpy as np
+import polars as pl
+
+from healthparity.runtime.arrays import Ints
+from healthparity.runtime.errors import InputError
+from healthparity.tables.table import Table
+
+_SAMPLE, _FEW = 2000, 50
+# With fewer rows, the short cuts and polars' threads cost more than they save.
+_LONG = 30_000
+
+
+def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Series, Ints]:
+    """The values in order, and each row's place among them. Empty cells come last."""
+    cells = table.column(column)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "Give plain values.")
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    whole = cells.dtype.is_integer() or cells.dtype == pl.Boolean
+    if whole and len(cells) and not cells.has_nulls():
+        codes = cells.cast(pl.Int16, strict=False).fill_null(-1).to_numpy()
+        low, high = codes.min(), codes.max()
+        if low >= 0 and high <= 1:  # The usual outcome, which needs no hashing.
+            return pl.Series(range(low, high + 1)).cast(cells.dtype), codes - low
+    lengths = None
+    if len(cells) >= _LONG:
+        rows = np.arange(1, len(cells), len(cells) // _SAMPLE)
+        sample = cells.gather(rows)
+        # A sample nearly always holds every value of a column that has few. That saves a pass.
+        if len(values := _values(sample)) <= _FEW:
+            places = _places(cells, values)
+            if np.count_nonzero(places == len(values)) == cells.null_count():
+                return values, places
+        if sample.eq_missing(cells.gather(rows - 1)).sum() > 0.9 * len(rows):
+            cells, lengths = _runs(cells)  # The file is sorted by it, as by date.
+    values = _values(cells)
+    if most is not None and len(values) > most:
+        raise InputError(
+            f"{table.place(column)} has {len(values):,} different values, so it looks like an "
+            "identifier or a measurement.",
+            "Choose a column with a few categories. To group by a number, cut it, as in "
+            f"{column}:q4. A model's scores go in --score.",
+        )
+    places = _places(cells, values)
+    return values, places if lengths is None else np.repeat(places, lengths)
+
+
+def _runs(cells: pl.Series) -> tuple[pl.Series, Ints]:
+    """The value and the length of each run of equal cells."""
+    starts = np.append(0, cells[1:].ne_missing(cells[:-1]).arg_true().to_numpy() + 1).astype(int)
+    return cells.gather(starts), np.diff(starts, append=len(cells))
+
+
+def _values(cells: pl.Series) -> pl.Series:
+    values = cells.unique().drop_nulls()
+    return (values.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else values).sort()
+
+
+def _places(cells: pl.Series, values: pl.Series) -> Ints:
+    absent = len(values)
+    if cells.dtype == pl.String and absent <= 3:  # Comparing is faster than hashing.
+        found = np.full(len(cells), absent, dtype=np.int8)
+        for i, value in enumerate(values):
+            equal = cells.eq_missing(value) if cells.has_nulls() else cells == value
+            found -= equal.to_numpy().view(np.int8) * (absent - i)
+        return found.astype(np.int16)
+    small = pl.Int16 if absent < 2**15 - 1 else pl.Int32
+    if values.dtype != pl.String:
+        place = pl.first().replace_strict(values, range(absent), default=None)
+    elif len(cells) >= _LONG:
+        place = pl.first().cast(pl.Enum(values), strict=False).to_physical()
+    else:
+        codes = cells.cast(pl.Enum(values)).to_physical().cast(small)
+        return (codes.fill_null(absent) if codes.has_nulls() else codes).to_numpy()
+    places = cells.to_frame("cell").lazy().select(place.cast(small).fill_null(absent))
+    return places.collect().to_series().to_numpy()
