@@ -184,3 +184,17 @@ def test_a_category_called_average_is_no_footer(audit):
     rated = TABLE.select(pl.col("site").replace("C", "Average"), "sick", "risk").sort("site")
     last = pl.concat([rated.remove(site="Average"), rated.filter(site="Average")])
     assert "300 of 300" in audit(last.write_csv()).about["Data"]
+
+
+def test_a_negative_outcome_can_be_a_positive_decision():
+    table = people().with_columns(
+        grade=pl.when(pl.col("sick") == 1).then(2).otherwise(pl.col("age") % 2),
+        flagged=(pl.col("risk") >= 0.3).cast(int),
+    )
+    options = {"prediction": "flagged", "group": "site"}
+    graded = {"outcome": "grade", "positive": ["2"], "predicted_positive": ["1"], **options}
+    found = audit_classifier(table, negative=["0", "1"], **graded)
+    expected = audit_classifier(table, outcome="sick", **options)
+    assert found.tables["metrics"].equals(expected.tables["metrics"])
+    with pytest.raises(InputError, match="both positive and --negative"):
+        audit_classifier(table, negative=["0", "1", "2"], **graded)

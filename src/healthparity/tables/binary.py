@@ -127,19 +127,22 @@ def _stated(
                 f"Give {flag} one of its values: {listing(map(typed, found.names), word='or')}.",
             )
         coding.update(dict.fromkeys(matches, True))
-    _check_negatives(table, column, found, coding)
-    return coding
-
-
-def _check_negatives(table: Table, column: str, found: Labels, coding: dict[str, bool]) -> None:
-    """Only the user can tell a second kind of non-case from a lost sample or a slip of the pen."""
-    negative = {i: name for i, name in enumerate(found.names) if not coding[folded(name)]}
     stated = {_key(table, column, value, coding) for value in table.conventions.negative}
-    if clash := [name for name in found.names if folded(name) in stated and coding[folded(name)]]:
+    clash = [name for name in found.names if folded(name) in stated and coding[folded(name)]]
+    if clash and flag == "--positive":  # Grade 1 can be a non-case, and decision 1 positive.
         raise InputError(
             f"{table.place(column)}: {quoted(clash[0])} is both positive and --negative.",
             "Choose one.",
         )
+    _check_negatives(table, column, found, coding, stated)
+    return coding
+
+
+def _check_negatives(
+    table: Table, column: str, found: Labels, coding: dict[str, bool], stated: set[str]
+) -> None:
+    """Only the user can tell a second kind of non-case from a lost sample or a slip of the pen."""
+    negative = {i: name for i, name in enumerate(found.names) if not coding[folded(name)]}
     unsaid = {i: name for i, name in negative.items() if folded(name) not in stated}
     if len(negative) == 1 and not any(map(NO_ANSWER.search, negative.values())):
         return
