@@ -1,6 +1,5 @@
 """The same work by us and by each peer, on one thread, with a check that the answers agree."""
 
-import gzip
 import json
 import subprocess
 import tempfile
@@ -16,7 +15,6 @@ from timing import DATA, best_time, chosen, duration, print_row
 
 import healthparity as hp
 from healthparity.patients.cutoffs.search import Goal, Search
-from healthparity.regions.sources.count_layouts import read_reports
 from healthparity.regions.sources.counts import read_counts
 from healthparity.solvers.count_splines import fit_count_splines
 from healthparity.solvers.logistic import fit_logistic, ridge
@@ -27,9 +25,6 @@ from healthparity.stats.bootstrap import replicates
 from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 from healthparity.stats.ranking import Ranking
-from healthparity.tables.labels import labels
-from healthparity.tables.numbers import numbers
-from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions
 
 warnings.simplefilter("ignore")
@@ -363,53 +358,6 @@ def forecast_scores():
     )
 
 
-def loading(folder):
-    def compare(shape, table, target=1 / 1.5, **style):
-        table.write_csv(path := folder / "people.csv", **style)
-
-        def typed():
-            table = read_table(path, ["sick", "score", "group"], Conventions(), numbers=["score"])
-            return numbers(table, "score"), labels(table, "sick"), labels(table, "group")
-
-        # The two take turns, so that a busy spell slows both.
-        turns = [(best_time(typed)[0], best_time(lambda: pl.read_csv(path))[0]) for _ in range(3)]
-        assert_allclose(typed()[0], pl.read_csv(path)["score"])
-        ours, theirs = np.min(turns, axis=0)
-        report(f"Loading and typing a CSV; {shape}", ours, "polars", theirs, target)
-
-    people = inputs.scored_people(1_000_000, seed=1)
-    numbered = people.with_row_index("id")
-    accented = numbered.with_columns(pl.col("group").str.replace("group", "région"))
-    others = np.random.default_rng(2).normal(size=(20, len(people))).round(2)
-    compare("1M rows, 3 of 4 columns", numbered)
-    compare("the same, as Excel's UTF-8", accented, include_bom=True, line_terminator="\r\n")
-    compare("the same, quoted as by R", numbered, quote_style="non_numeric")
-    compare("1M rows, 3 of 3 columns", people)
-    compare("1M rows, 3 of 24 columns", numbered.hstack(pl.DataFrame(list(others), orient="col")))
-    compare("10,000 rows, 3 of 4 columns", numbered[:10_000])
-
-
-def loading_real_files(folder):
-    def compare(name, typed):
-        with (gzip.open if name.endswith(".gz") else open)(Path(DATA, name), "rb") as file:
-            (path := folder / "real.csv").write_bytes(file.read())
-        theirs, table = best_time(lambda: pl.read_csv(path))
-        ours, _ = best_time(lambda: typed(path))
-        work = f"Loading and typing `{Path(name).name.removesuffix('.gz')}`; {len(table):,} rows"
-        report(work, ours, "polars", theirs, 1 / 1.5)
-
-    def people(score, *others):
-        def typed(path):
-            table = read_table(path, [score, *others], Conventions(), numbers=[score])
-            return numbers(table, score), [labels(table, name) for name in others]
-
-        return typed
-
-    compare("patients/nhanes_copd_scores.csv", people("risk", "copd", "sex"))
-    compare("patients/diabetes130.csv.gz", people("number_inpatient", "readmitted", "race"))
-    compare("counties/us-counties-2021.csv.gz", lambda path: read_reports(path, Conventions()))
-
-
 print_row("Work", "healthparity", "Peer", "Its time", "Speed-up", "Target")
 print_row(*["---"] * 6)
 with tempfile.TemporaryDirectory() as scratch:
@@ -423,7 +371,6 @@ with tempfile.TemporaryDirectory() as scratch:
     ):
         if chosen(benchmark.__name__):
             benchmark()
-    with_data = (quantile_fits, infection_dynamics, loading, loading_real_files)
-    for benchmark in with_data if DATA else (loading,):
+    for benchmark in (quantile_fits, infection_dynamics) if DATA else ():
         if chosen(benchmark.__name__):
             benchmark(Path(scratch))

@@ -19,6 +19,9 @@ ONE_THREAD = (
     "LOKY_MAX_CPU_COUNT",
 )
 
-for script, threads in (("peers.py", dict.fromkeys(ONE_THREAD, "1")), ("commands.py", {})):
+ONE = dict.fromkeys(ONE_THREAD, "1")
+RUNS = (("peers.py", ONE), ("loading.py", ONE), ("loading.py", {}), ("commands.py", {}))
+
+for script, threads in RUNS:
     command = [sys.executable, str(Path(__file__).with_name(script)), *sys.argv[1:]]
     subprocess.run(command, env=os.environ | threads, check=True)

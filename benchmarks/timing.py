@@ -1,4 +1,4 @@
-"""What the two benchmark scripts share."""
+"""What the benchmark scripts share."""
 
 import os
 import sys

@@ -65,6 +65,47 @@ def test_gaps_are_carried_and_revisions_kept():
     assert read(table, counts_are="daily").cases.tolist() == [[1, 1, 1, 1, 1], [0, 5, 9, 9, 18]]
 
 
+@pytest.mark.parametrize("order", [["date", "county"], ["county", "date"], ["cases"]])
+def test_places_with_no_code_or_two_spellings_in_any_order(tmp_path, order):
+    codes = [f"{state:02}{county:03}" for state in (1, 36) for county in range(1, 61)]
+    places = pl.DataFrame(
+        {
+            "fips": [*codes, None, None, None],
+            "county": [*codes, "Unknown", "Unknown", "New York City"],
+            "state": ["Alabama"] * 60 + ["New York"] * 60 + ["Alabama", "New York", "New York"],
+            "key": [c.lstrip("0") for c in codes]
+            + ["Unknown, Alabama", "Unknown, New York", "36998"],
+        }
+    )
+    days = pl.date_range(date(2020, 1, 1), date(2020, 12, 31), eager=True).to_frame("date")
+    cases = np.random.default_rng(0).integers(0, 10**6, (len(places), len(days)))
+    late = pl.col("date").dt.month() > 6
+    rows = places.join(days, how="cross", maintain_order="left_right").with_columns(
+        fips=pl.when(late).then(pl.col("fips").str.strip_prefix("0")).otherwise("fips"),
+        cases=cases.ravel(),
+    )
+    rows.sort(order).drop("key").write_csv(tmp_path / "a.csv")
+    counts = read(tmp_path / "a.csv")
+    assert list(counts.keys) == sorted(places["key"])
+    assert (counts.cases[[counts.keys.index(key) for key in places["key"]]] == cases).all()
+    assert [counts.states[key] for key in places["key"]] == (
+        ["1"] * 60 + ["36"] * 60 + ["1", "36", "36"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"), [('"1,234"', None), ("1.234", None), ("1e3", 1000), ("NA", 7)]
+)
+def test_a_late_cell_of_a_wide_file_is_judged_as_text(tmp_path, cell, value):
+    rows = [f"{1000 + i},County {i},7,8" for i in range(200)] + [f"1999,Last,7,{cell}"]
+    (tmp_path / "a.csv").write_text("\n".join(["FIPS,Combined_Key,1/22/20,1/23/20", *rows]))
+    if value:
+        assert read(tmp_path / "a.csv").cases[-2:].tolist() == [[7, 8], [7, value]]
+    else:
+        with pytest.raises(InputError, match=r"row 202.*decimal mark or set off thousands"):
+            read(tmp_path / "a.csv")
+
+
 def test_a_missing_year_is_refused(data):
     with pytest.raises(InputError, match="no region has a row between 2020-12-31 and 2022-01-01"):
         read(*(data / f"counties/us-counties-{year}.csv.gz" for year in (2020, 2022)))

@@ -1,5 +1,6 @@
 """A file is judged by its first lines for speed. What comes far below must still be read right."""
 
+import numpy as np
 import polars as pl
 import pytest
 from helpers import AUDIT, people
@@ -8,10 +9,11 @@ from hypothesis import strategies as st
 
 from healthparity import InputError, audit_classifier
 from healthparity.runtime.record import Record, recording
+from healthparity.tables.distinct import distinct
 from healthparity.tables.labels import identifiers, labels
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
-from healthparity.tables.table import Conventions
+from healthparity.tables.table import Conventions, Table
 
 SITES = {"A": "Québec", "B": "≥65"}
 TABLE = people(n=12_000, decimals=3).with_columns(pl.col("site").replace(SITES))
@@ -104,3 +106,27 @@ def test_plain_numbers_are_parsed_while_reading(tmp_path):
     table = read_table(tmp_path / "a.csv", ["risk", "age"], Conventions(), numbers=["risk", "age"])
     assert table.frame.equals(TABLE.select("risk", "age"))
     assert table.frame.dtypes == [pl.Float64, pl.Int64]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Int64, pl.Float64])
+@pytest.mark.parametrize("kinds", [1, 2, 3, 10, 300, 40_000])
+@pytest.mark.parametrize("rows", [500, 70_000])
+def test_each_short_cut_to_distinct_values_finds_them_all(dtype, kinds, rows):
+    drawn = np.random.default_rng(kinds).integers(0, kinds, rows)
+    for numbered in (drawn, np.sort(drawn)):
+        for odd in ([], [None], [99_999], [None, 99_999]):
+            listed = [*numbered[:100].tolist(), *odd, *numbered[100:].tolist()]
+            cells = pl.Series("x", listed).cast(pl.String).cast(dtype)
+            values, places = distinct(Table("", ["x"], cells.to_frame()), "x")
+            assert values.to_list() == sorted(set(cells) - {None})
+            lookup = [*values, None]
+            assert [lookup[place] for place in places.tolist()] == cells.to_list()
+
+
+def test_row_names_are_found_under_a_very_long_header(tmp_path):
+    questions = {f"{i}. {'How are you today? ' * 8}": pl.lit(1) for i in range(1000)}
+    header, *lines = TABLE[:20].with_columns(**questions).write_csv().splitlines()
+    named = [f'"{i}",{line}' for i, line in enumerate(lines, 1)]
+    (tmp_path / "a.csv").write_text("\n".join([header, *named]), encoding="utf-8")
+    table = read_table(tmp_path / "a.csv", ["risk"], Conventions())
+    assert numbers(table, "risk").tolist() == TABLE["risk"][:20].to_list()

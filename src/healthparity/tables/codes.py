@@ -25,9 +25,9 @@ def distinct_codes(table: Table, column: str) -> tuple[pl.DataFrame, Ints]:
     """
     values, places = distinct(table.decoded(column), column)
     absent = set(map(code_key, table.conventions.missing_codes(column) | {""}))
-    stored = values.to_list()
-    keys = [None if key in absent else key for key in map(code_key, stored)]
-    codes = [key and spelled(value) for key, value in zip(keys, stored, strict=True)]
+    written = list(map(spelled, values.to_list()))
+    keys = [None if key in absent else key for key in map(code_key, written)]
+    codes = [key and code for key, code in zip(keys, written, strict=True)]
     columns = {"code": [*codes, None], "key": [*keys, None]}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), places
 

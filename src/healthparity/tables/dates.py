@@ -35,17 +35,18 @@ def dates(table: Table, column: str) -> pl.Series:
     absent = MISSING_MARKERS | table.conventions.missing_codes(column)
     texts = [folded(value) for value in values]
     filled = [text for text in texts if text not in absent]
-    unreadable = np.array([*(text not in absent and not is_date(text) for text in texts), False])
-    table.refuse(
-        column, pl.Series(unreadable[places]), "which is not a date", "Write it as in 2020-12-31."
-    )
+    unreadable = [text not in absent and not is_date(text) for text in texts]
+    if any(unreadable):
+        bad = pl.Series(np.append(unreadable, False)[places])
+        table.refuse(column, bad, "which is not a date", "Write it as in 2020-12-31.")
     read = parse_dates(filled, table.place(column), table.conventions.date_order)
     by_text = dict(zip(filled, read, strict=True))
     return pl.Series(column, [*map(by_text.get, texts), None], dtype=pl.Date).gather(places)
 
 
 def is_date(text: str) -> bool:
-    return any(_date(folded(text), order) for order in _ORDERS)
+    key = folded(text)
+    return bool(_date(key, "month-first") or _date(key, "day-first"))
 
 
 def parse_dates(texts: Sequence[str], place: str, stated_order: str | None) -> list[date]:
@@ -77,7 +78,8 @@ def parse_dates(texts: Sequence[str], place: str, stated_order: str | None) -> l
 
 
 def _date(text: str, order: str) -> date | None:
-    text = _WEEKDAY.sub("", _TIME.sub("", text))
+    if ":" in text or text[:1].isalpha():
+        text = _WEEKDAY.sub("", _TIME.sub("", text))
     try:
         if _SERIAL.fullmatch(text):
             return _SERIAL_ZERO + timedelta(int(text))

@@ -11,7 +11,7 @@ from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_HEAD_BYTES = 1 << 17
+_HEAD_BYTES, _LONGEST_LINE = 1 << 16, 1 << 20
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -26,17 +26,26 @@ def as_utf8(name: str, raw: bytes) -> bytes:
             'Save it as "CSV UTF-8", or give the file its usual ending, such as .xlsx or .sav.',
         )
     data = data.removeprefix(codecs.BOM_UTF8)
-    return re.sub(rb"\r+\n?", b"\n", data) if b"\r" in data and _LONE_RETURN.search(data) else data
+    return re.sub(rb"\r+\n?", b"\n", data) if _has_lone_return(data) else data
 
 
 def first_lines(source: bytes | Path) -> bytes:
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-        return file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES)
+        # A header of long labels can fill the first part, and some rows under it are needed too.
+        return b"".join(
+            [file.read(_HEAD_BYTES), *(file.readline(_LONGEST_LINE) for _ in range(11))]
+        )
 
 
-def is_plain_text(lines: bytes) -> bool:
-    """Whether polars can read these as they are."""
-    return b"\0" not in lines and not _LONE_RETURN.search(lines) and _encoding(lines) == "utf_8"
+def plain_head(source: bytes | Path) -> bytes | None:
+    """The first lines, if polars can read them as they are."""
+    lines = first_lines(source)
+    plain = b"\0" not in lines and not _has_lone_return(lines) and _encoding(lines) == "utf_8"
+    return lines if plain else None
+
+
+def _has_lone_return(data: bytes) -> bool:
+    return b"\r" in data and bool(_LONE_RETURN.search(data))
 
 
 def _encoding(raw: bytes) -> str | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import polars as pl
 
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
-from healthparity.tables.decoding import as_utf8, first_lines, is_plain_text
+from healthparity.tables.decoding import as_utf8, first_lines, plain_head
 from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
 from healthparity.tables.numbers import plain_type
@@ -34,12 +34,16 @@ class _Layout(NamedTuple):
     header_line: int
     # The first rows under the header.
     below: list[list[str]]
+    point_in_doubt: bool
     quote: str | None = '"'
 
 
-def read_delimited(name: str, source: bytes | Path, wanted: Wanted) -> Table:
+def read_delimited(
+    name: str, source: bytes | Path, wanted: Wanted, head: bytes | None = None
+) -> Table:
+    """`head` is the source's `plain_head`, if that has been read."""
     # A clean file is parsed where it lies, which is faster, and needs no copy in memory.
-    if is_plain_text(head := first_lines(source)):
+    if head := head or plain_head(source):
         with suppress(pl.exceptions.PolarsError, StrayQuoteError):
             return _table(name, source, _layout(name, head, wanted), wanted)
     data = as_utf8(name, source if isinstance(source, bytes) else source.read_bytes())
@@ -75,7 +79,9 @@ def _layout(name: str, lines: bytes, wanted: Wanted) -> _Layout:
     below, line = rows[above + 1 :], tables[separator][above][0]
     quoted_start = head.split("\n", line)[-1].startswith('"')
     header = with_unnamed_column(name, headings(rows[above]), below, quoted_start=quoted_start)
-    return _Layout(separator, header, above, line, below)
+    cells = chain.from_iterable(below) if separator != "," or '"' in head else ()
+    commas = any(_DECIMAL_COMMA.fullmatch(cell) for cell in cells if "," in cell)
+    return _Layout(separator, header, above, line, below, separator == ";" or commas)
 
 
 def _unquoted(data: bytes, layout: _Layout) -> bool:
@@ -88,7 +94,7 @@ def _unquoted(data: bytes, layout: _Layout) -> bool:
 
 
 def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Table:
-    separator, header, above, line, below, quote = layout
+    separator, header, above, line, *_, quote = layout
     positions = wanted.positions(header, name)
 
     def parsed(types: Mapping[int, type[pl.DataType]]) -> Table:
@@ -108,9 +114,7 @@ def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Ta
             check_rows(
                 table, body, text, separator, line, ends_empty=ends_empty, quoting=bool(quote)
             )
-        cells = (cell for row in below if "," in "".join(row) for cell in row if "," in cell)
-        commas = any(map(_DECIMAL_COMMA.fullmatch, cells))
-        return replace(table, point_in_doubt=separator == ";" or commas)
+        return replace(table, point_in_doubt=layout.point_in_doubt)
 
     if types := _plain_numbers(layout, positions, wanted):
         with suppress(pl.exceptions.PolarsError):  # Further down there is text, such as NA.

@@ -27,14 +27,14 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
             return pl.Series(range(low, high + 1)).cast(cells.dtype), codes - low
     lengths = None
     if len(cells) >= _LONG:
-        rows = np.arange(1, len(cells), len(cells) // _SAMPLE)
-        sample = cells.gather(rows)
+        step = len(cells) // _SAMPLE
+        sample = cells[1:].gather_every(step)
         # A sample nearly always holds every value of a column that has few. That saves a pass.
         if len(values := _values(sample)) <= _FEW:
             places = _places(cells, values)
             if np.count_nonzero(places == len(values)) == cells.null_count():
                 return values, places
-        if sample.eq_missing(cells.gather(rows - 1)).sum() > 0.9 * len(rows):
+        if sample.eq_missing(cells[:-1].gather_every(step)).sum() > 0.9 * len(sample):
             cells, lengths = _runs(cells)  # The file is sorted by it, as by date.
     values = _values(cells)
     if most is not None and len(values) > most:

@@ -1,7 +1,7 @@
 """Tells notes and totals below the data from the last people in it."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -18,8 +18,8 @@ _STATISTIC = re.compile(
 _PROSE = re.compile(r"[^\W\d].*[ :]|[ :].*[^\W\d]|^\s*[#*`]")
 
 
-def end_of_data(rows: pl.DataFrame, empty: pl.Series, width: int) -> int:
-    """`rows` has each row's `first` and `second` cells, and whether anything comes after them."""
+def end_of_data(rows: pl.DataFrame, empty: pl.Series, ends_empty: pl.Series, width: int) -> int:
+    """`rows` starts with the first two columns. Its others are null where the rest are empty."""
     end = len(rows)
     if end and empty[-1]:
         end = 0 if empty.all() else (~empty).arg_true()[-1] + 1
@@ -28,14 +28,14 @@ def end_of_data(rows: pl.DataFrame, empty: pl.Series, width: int) -> int:
         if empty[row]:
             end = row if end == row + 1 else end
             continue
-        cells = rows.row(row, named=True)
-        side = "second" if cells["first"] is None else "first"
+        cells = rows.row(row)
+        side = int(cells[0] is None)
         label = cells[side] if isinstance(cells[side], str) else ""
         summary, statistic = _SUMMARY.fullmatch(label), _STATISTIC.fullmatch(label)
-        note = not (summary or statistic) and _is_note(cells, label, width, rows["second"][0])
+        note = not (summary or statistic) and _is_note(cells, width, rows[0, 1], ends_empty[row])
         if not (summary or statistic or note) or _has_a_category(rows, row):
             break
-        if note and row and not empty[row - 1] and _is_name(label, rows[side][:row]):
+        if note and row and not empty[row - 1] and _is_name(label, rows.to_series(side)[:row]):
             break
         summed_up = summed_up or bool(summary)
         end = row if summed_up or note else end
@@ -52,15 +52,17 @@ def _has_a_category(rows: pl.DataFrame, row: int) -> bool:
     )
 
 
-def _is_note(cells: dict[str, Any], label: str, width: int, usual_second: object) -> bool:
+def _is_note(cells: Sequence[object], width: int, usual_second: object, ends_empty: bool) -> bool:
     """A note has words in its first cell, and little else."""
-    if cells["first"] is None or not _PROSE.search(label):
+    label, second, *rest = cells
+    if not isinstance(label, str) or not _PROSE.search(label):
         return False
-    alone = width > 1 and not cells["after_first"]
-    paired = width > 2 and not cells["after_second"] and ":" in label  # As in "Rows: ,120".
+    stops = all(cell is None for cell in rest)
+    alone = width > 1 and stops and second is None
+    paired = width > 2 and stops and ":" in label  # As in "Rows: ,120".
     # The commas in a sentence split it into cells, which then start with a space.
-    split = str(cells["second"]).startswith(" ") and not str(usual_second).startswith(" ")
-    return alone or paired or (split and cells["ends_empty"])
+    split = str(second).startswith(" ") and not str(usual_second).startswith(" ")
+    return alone or paired or (split and ends_empty)
 
 
 def _is_name(label: str, above: pl.Series) -> bool:

@@ -1,6 +1,7 @@
 """The body of a text file or sheet: its data rows, without empty rows and a footer."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -25,43 +26,59 @@ def table_from_grid(
 
     `body` holds the cells below the header. All are text, but for columns of plain numbers.
     """
+    places = sorted({*positions.values(), 0, min(1, len(header) - 1)})
+    cells, ends_empty, like_header = _loaded(header, body, places)
+    if rows_above:
+        assume(f"{name}: the header is row {rows_above + 1}; the rows above it were passed over.")
+    if not positions:
+        return Table(name, header, pl.DataFrame()), False
+    at = dict(zip(places, cells.get_columns(), strict=False))
+    frame = pl.DataFrame(height=len(cells)).hstack(
+        [at[i].alias(column) for column, i in positions.items()]
+    )
+
+    empty = _empty_rows(cells, ends_empty if any(header[1:]) else ends_empty | True)
+    if _is_rule(frame):
+        empty = empty.scatter(0, True)
+    end = end_of_data(cells, empty, ends_empty, len(header))
+    table = Table(name, header, frame, first_row=rows_above + 2)
+    if end < len(frame):
+        if footer := int((~empty[end:]).sum()):
+            assume(f"{name}: passed over {footer:,} footer or total row(s) below the data.")
+        table = replace(table, frame=frame[:end])
+        empty, ends_empty, like_header = empty[:end], ends_empty[:end], like_header[:end]
+    if gaps := int(empty.sum()):
+        assume(f"{name}: passed over {gaps:,} empty row(s).")
+    if gaps or like_header.any():
+        repeats = _repeated_headers(table, like_header.fill_null(False).arg_true())
+        table = table.take((~empty).scatter(repeats, False).arg_true())
+    return table, (ends_empty & ~empty).any()
+
+
+def _loaded(
+    header: Sequence[str], body: pl.LazyFrame, places: Sequence[int]
+) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    """The columns at `places`, and then one that is null where all the others are empty.
+
+    With them, whether each row's last cell is empty, and whether it is like a heading.
+    """
     schema = body.collect_schema()
-    cells = schema.names()
-    last = max((i for i, heading in enumerate(header) if heading), default=0)
+    names = schema.names()
+    last = pl.nth(max((i for i, heading in enumerate(header) if heading), default=0))
     # Joined files keep their headers. The first heading is often blank, so try the last.
     like_header = pl.lit(False)
     if set(schema.dtypes()) == {pl.String}:  # Otherwise a heading would not have been parsed.
-        like_header = pl.nth(last).is_in(_spellings(header))
-    loaded = body.select(
-        *(pl.col(cells[position]).alias(str(i)) for i, position in enumerate(positions.values())),
-        first=pl.nth(0),
-        second=pl.nth(min(1, len(cells) - 1)),
-        # Using every column also makes polars notice a row with too many cells.
-        after_first=pl.any_horizontal(pl.lit(False), pl.exclude(cells[:1]).is_not_null()),
-        after_second=pl.any_horizontal(pl.lit(False), pl.exclude(cells[:2]).is_not_null()),
-        ends_empty=pl.nth(last).is_null(),
+        like_header = last.is_in(_spellings(header))
+    kept = [names[i] for i in places]
+    # Using every column also makes polars notice a row with too many cells.
+    others = pl.any_horizontal(pl.lit(False), pl.exclude(kept).is_not_null())
+    cells = body.select(
+        pl.col(kept),
+        others=pl.when(others).then(True),
+        ends_empty=last.is_null(),
         like_header=like_header,
     ).collect()
-    columns = {column: loaded[str(i)] for i, column in enumerate(positions)}
-    frame, first_row = pl.DataFrame(columns), rows_above + 2
-    if rows_above:
-        assume(f"{name}: the header is row {rows_above + 1}; the rows above it were passed over.")
-    if not columns:
-        return Table(name, header, frame), False
-
-    empty = _empty_rows(loaded)
-    if _is_rule(frame[:1]):
-        empty = empty.scatter(0, True)
-    end = end_of_data(loaded, empty, len(header))
-    if footer := int((~empty[end:]).sum()):
-        assume(f"{name}: passed over {footer:,} footer or total row(s) below the data.")
-    if gaps := int(empty[:end].sum()):
-        assume(f"{name}: passed over {gaps:,} empty row(s).")
-    table = Table(name, header, frame[:end], first_row=first_row)
-    if gaps or loaded["like_header"].any():
-        repeats = _repeated_headers(table, loaded["like_header"][:end].fill_null(False).arg_true())
-        table = table.take((~empty[:end]).scatter(repeats, False).arg_true())
-    return table, (loaded["ends_empty"] & ~empty)[:end].any()
+    return cells, cells.drop_in_place("ends_empty"), cells.drop_in_place("like_header")
 
 
 def _spellings(header: Sequence[str]) -> list[str]:
@@ -90,16 +107,17 @@ def _repeated_headers(table: Table, rows: pl.Series) -> pl.Series:
     return rows
 
 
-def _empty_rows(loaded: pl.DataFrame) -> pl.Series:
-    empty = ~loaded["after_first"]
-    if empty.any():
-        rows = empty.arg_true()
-        first = loaded["first"].gather(rows).cast(pl.String).str.strip_chars()
-        empty = empty.scatter(rows, first.fill_null("") == "")
-    return empty
+def _empty_rows(cells: pl.DataFrame, perhaps: pl.Series) -> pl.Series:
+    """Which of the rows marked `perhaps` have nothing but spaces in their first cell."""
+    if not perhaps.any():
+        return perhaps.clone()
+    rows = perhaps.arg_true()
+    blank = pl.first().cast(pl.String).str.strip_chars().fill_null("") == ""
+    empty = pl.all_horizontal(blank, pl.exclude(cells.columns[0]).is_null())
+    return perhaps.clone().scatter(rows, cells[rows].select(empty).to_series())
 
 
-def _is_rule(row: pl.DataFrame) -> bool:
+def _is_rule(frame: pl.DataFrame) -> bool:
     """Database tools draw a line of dashes under the header."""
-    cells = [str(cell).strip() for cells in row.rows() for cell in cells]
+    cells = [str(cell).strip() for cell in frame.row(0)] if len(frame) else []
     return any("---" in cell for cell in cells) and not "".join(cells).strip("-")

@@ -33,11 +33,10 @@ class Wanted:
     def best_fit(self, rows: Sequence[Sequence[object]]) -> tuple[int, tuple[int, int]]:
         """The first row that would do best as the header, with the names it holds and its width."""
         keys = set(map(heading_key, self.names)) - {""}
-        # A number is no heading, and wide files have a great many.
-        cells = set().union(*rows) - {None}
-        words = [cell for cell in cells if str(cell).strip("0123456789.-")]
-        words += cells.intersection(self.names)
-        named = {cell: key for cell in words if (key := heading_key(cell)) in keys}
+        named = self._named(set(rows[0]), keys)
+        if len(set(named.values())) == len(keys) and _width(rows[0]) == max(map(len, rows)):
+            return 0, (len(keys), len(rows[0]))  # No row can do better.
+        named |= self._named(set().union(*rows[1:]), keys)
         found = set(named)
         held = [
             0 if found.isdisjoint(row) else len({*map(named.get, row)} - {None}) for row in rows
@@ -47,24 +46,33 @@ class Wanted:
         best = max(widths, key=widths.__getitem__)
         return best, (most, widths[best])
 
+    def _named(self, cells: set[object], keys: set[str]) -> dict[object, str]:
+        # A number is no heading, and wide files have a great many.
+        words = [cell for cell in cells - {None} if str(cell).strip("0123456789.-/")]
+        words += cells.intersection(self.names)
+        return {cell: key for cell in words if (key := heading_key(cell)) in keys}
+
     def positions(self, header: Sequence[str], source: str) -> dict[str, int]:
         """The place of each wanted column that the header holds, under the name asked for."""
         keys = [heading_key(cell) for cell in header]
         places_of: dict[str, list[int]] = {}
         for i, key in enumerate(keys):
             places_of.setdefault(key, []).append(i)
-        names = list(self.names)
-        if self.also:
-            asked = {heading_key(name) for name in names}
-            others = (cell for cell, key in zip(header, keys, strict=True) if key not in asked)
-            names += [cell for cell in others if cell and self.also(cell)]
+        asked = {name: heading_key(name) for name in self.names}
         found = {}
-        if self.also and header and not header[0] and self.also(""):  # R's row names.
-            found[""] = 0
-        for name in names:
-            key, exact = heading_key(name), spelled(name)
+        if self.also:
+            taken = set(asked.values())
+            asked |= {
+                cell: key
+                for cell, key in zip(header, keys, strict=True)
+                if cell and key not in taken and self.also(cell)
+            }
+            if header and not header[0] and self.also(""):  # R's row names.
+                found[""] = 0
+        for name, key in asked.items():
             places = places_of.get(key, [])
-            places = [i for i in places if header[i] == exact] or places
+            if len(places) > 1:
+                places = [i for i in places if header[i] == spelled(name)] or places
             if len(places) > 1:
                 raise InputError(
                     f"{source}: columns {listing(i + 1 for i in places)} are all called "

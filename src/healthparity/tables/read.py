@@ -15,7 +15,7 @@ import polars as pl
 from healthparity.runtime.errors import InputError, suggestion
 from healthparity.runtime.options import FilePath, Source
 from healthparity.runtime.record import note_input
-from healthparity.tables.decoding import as_utf8, first_lines, is_plain_text
+from healthparity.tables.decoding import as_utf8, plain_head
 from healthparity.tables.delimited import read_delimited
 from healthparity.tables.frames import read_frame, read_lazy
 from healthparity.tables.header import Wanted
@@ -92,13 +92,12 @@ def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     path = None if source == "-" else existing_file(source)
     # These are scanned where they lie, which is faster, and needs no copy in memory.
-    if path and (path.suffix.lower() == ".parquet" or (suffix in _TEXT and _starts_plain(path))):
+    if path and path.suffix.lower() == ".parquet":
         note_input(path)
-        return (
-            _read_parquet(name, path, wanted)
-            if suffix == ".parquet"
-            else read_delimited(name, path, wanted)
-        )
+        return _read_parquet(name, path, wanted)
+    if path and suffix in _TEXT and _can_reread(path) and (head := plain_head(path)):
+        note_input(path)
+        return read_delimited(name, path, wanted, head)
     if suffix in _OBJECTS:
         raise InputError(
             f"{name} holds objects of R or Python, which are not read, as they can run code.",
@@ -120,9 +119,9 @@ def _read_file(source: FilePath, wanted: Wanted, sheet: str | None) -> Table:
     return read_delimited(name, raw, wanted)
 
 
-def _starts_plain(path: Path) -> bool:
+def _can_reread(path: Path) -> bool:
     """A pipe can be read only once, and `file_bytes` says why any other file cannot be."""
-    return path.is_file() and os.access(path, os.R_OK) and is_plain_text(first_lines(path))
+    return path.is_file() and os.access(path, os.R_OK)
 
 
 def _read_parquet(name: str, source: Path | bytes, wanted: Wanted) -> Table:

@@ -43,7 +43,7 @@ NO_ANSWER = re.compile(
 SUMMARY = r"(grand |sub-?)?totals?|sum|mean|average|median"
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 # Most headings, codes and dates have nothing to tidy.
-_BARE = re.compile(r"[A-Za-z0-9_/-]*").fullmatch
+_BARE = re.compile(r"[\w/-]+(?: [\w/-]+)*", re.ASCII).fullmatch
 _PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
 
 
