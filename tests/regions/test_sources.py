@@ -65,8 +65,9 @@ def test_gaps_are_carried_and_revisions_kept():
     assert read(table, counts_are="daily").cases.tolist() == [[1, 1, 1, 1, 1], [0, 5, 9, 9, 18]]
 
 
+@pytest.mark.parametrize("no_code", ["", "NA"])
 @pytest.mark.parametrize("order", [["date", "county"], ["county", "date"], ["cases"]])
-def test_places_with_no_code_or_two_spellings_in_any_order(tmp_path, order):
+def test_places_with_no_code_or_two_spellings_in_any_order(tmp_path, order, no_code):
     codes = [f"{state:02}{county:03}" for state in (1, 36) for county in range(1, 61)]
     places = pl.DataFrame(
         {
@@ -84,7 +85,7 @@ def test_places_with_no_code_or_two_spellings_in_any_order(tmp_path, order):
         fips=pl.when(late).then(pl.col("fips").str.strip_prefix("0")).otherwise("fips"),
         cases=cases.ravel(),
     )
-    rows.sort(order).drop("key").write_csv(tmp_path / "a.csv")
+    rows.sort(order).drop("key").write_csv(tmp_path / "a.csv", null_value=no_code)
     counts = read(tmp_path / "a.csv")
     assert list(counts.keys) == sorted(places["key"])
     assert (counts.cases[[counts.keys.index(key) for key in places["key"]]] == cases).all()
@@ -104,6 +105,38 @@ def test_a_late_cell_of_a_wide_file_is_judged_as_text(tmp_path, cell, value):
     else:
         with pytest.raises(InputError, match=r"row 202.*decimal mark or set off thousands"):
             read(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "name", ["us-counties-2020", "time_series_covid19_confirmed_US", "covid_confirmed_usafacts"]
+)
+def test_published_files_that_were_saved_again_by_r(data, r, tmp_path, name):
+    published, again = data / f"counties/{name}.csv.gz", tmp_path / f"{name}.csv"
+    rows = f"read.csv('{published}', fileEncoding = 'UTF-8-BOM', nrows = 50000)"
+    r(f"write.csv({rows}, '{again}'); 0")
+    first_rows = pl.read_csv(published, n_rows=50_000, infer_schema=False)
+    first_rows.write_csv(clean := tmp_path / f"{name}-clean.csv")
+    found, expected = read(again), read(clean)
+    assert (found.keys, found.start, found.states) == (
+        expected.keys,
+        expected.start,
+        expected.states,
+    )
+    np.testing.assert_array_equal(found.cases, expected.cases)
+
+
+def test_codes_with_thousands_marks_and_a_row_with_no_place():
+    def jhu(*codes):
+        return read(pl.DataFrame({"FIPS": codes, "Combined_Key": None, "1/22/20": 5, "1/23/20": 6}))
+
+    assert jhu("4 001,0", "10,003", "10\u202f005", "114 55").keys == [
+        "10003",
+        "10005",
+        "114 55",
+        "4001",
+    ]
+    with pytest.raises(InputError, match="is empty in row 2, and there is no code either"):
+        jhu("4001", "-")
 
 
 def test_a_missing_year_is_refused(data):

@@ -7,7 +7,13 @@ import pyreadstat
 import pytest
 from helpers import AUDIT, people, row
 
-from healthparity import InputError, audit_classifier, audit_regression
+from healthparity import (
+    InputError,
+    audit_classifier,
+    audit_regression,
+    choose_thresholds,
+    load_model,
+)
 from healthparity.tables.codes import region_codes
 from healthparity.tables.dates import dates
 from healthparity.tables.numbers import holds_numbers, numbers
@@ -198,3 +204,15 @@ def test_a_negative_outcome_can_be_a_positive_decision():
     assert found.tables["metrics"].equals(expected.tables["metrics"])
     with pytest.raises(InputError, match="both positive and --negative"):
         audit_classifier(table, negative=["0", "1", "2"], **graded)
+
+
+def test_predict_keeps_columns_with_a_like_heading_or_none(tmp_path):
+    choose_thresholds(TABLE, outcome="sick", score="risk", group="site").save(tmp_path / "out")
+    rule = load_model(tmp_path / "out/rule.json")
+    (tmp_path / "a.csv").write_text(",Risk,site,,risk,SITE,,\nP1,high,A,note,0.9,z,,\n")
+    kept = rule.predict(tmp_path / "a.csv", keep=True)
+    assert kept.drop("threshold").to_dicts() == [
+        {"row name": "P1", "Risk": "high", "site": "A", "unnamed column 4": "note"}
+        | {"risk": "0.9", "SITE": "z", "decision": 1}
+    ]
+    assert kept.columns[:3] == ["row name", "Risk", "site"]

@@ -14,9 +14,10 @@ from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.tables.binary import yes_or_no
+from healthparity.tables.header import UNNAMED
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
-from healthparity.tables.text import MISSING_MARKERS, folded, heading_key, is_numeral
+from healthparity.tables.text import MISSING_MARKERS, folded, is_numeral
 
 FORMAT = 1
 
@@ -51,13 +52,8 @@ class Saved(Part):
             return results
         for column in table.value_labels:
             table = table.by_labels(column) or table
-        keys = list(map(heading_key, table.header))
-        given = pl.DataFrame(
-            [
-                column.alias(column.name or "row name")
-                for column in sorted(table.frame, key=lambda c: keys.index(heading_key(c.name)))
-            ]
-        )
+        unnamed = (column for column in table.frame if column.name.startswith(UNNAMED))
+        given = table.frame.drop(column.name for column in unnamed if column.is_null().all())
         return given.rename(
             {name: f"{name} (given)" for name in results.columns if name in given}
         ).hstack(results)

@@ -1,6 +1,7 @@
 """Columns of region codes, which spreadsheets strip of zeros or turn into decimals."""
 
 import re
+from collections.abc import Collection
 
 import polars as pl
 
@@ -9,22 +10,31 @@ from healthparity.tables.distinct import distinct
 from healthparity.tables.table import Table
 from healthparity.tables.text import folded, spelled
 
+_SCIENTIFIC = re.compile(r"\d\.\d+e\+\d\d?")
+_GROUPED = re.compile(r"([1-9]\d{0,2}(?:[ ,]\d{3})+)(?:[.,]00?)?")
+
 
 def code_key(code: object) -> str:
-    """Equal for 01001, 1001 and 1001.0, and for names in another letter case."""
-    key = code if isinstance(code, str) and code.isascii() and code.isdecimal() else folded(code)
-    if "e+" in key and re.fullmatch(r"\d\.\d+e\+\d\d?", key):
-        key = spelled(float(key))
+    """Equal for 01001, 1001, 1001.0 and 1 001, and for names in another letter case."""
+    key = str(code)
+    if not (key.isascii() and key.isdecimal()):
+        key = folded(key)
+        if _SCIENTIFIC.fullmatch(key):
+            key = spelled(float(key))
+        elif grouped := _GROUPED.fullmatch(key):
+            key = re.sub("[ ,]", "", grouped[1])
     return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
-def distinct_codes(table: Table, column: str) -> tuple[pl.DataFrame, Ints]:
+def distinct_codes(
+    table: Table, column: str, markers: Collection[str] = ()
+) -> tuple[pl.DataFrame, Ints]:
     """Each `code` as written with the `key` that matches it, and each row's place among them.
 
-    Both are null for a code that means missing, and in the last place, which is for empty cells.
+    Both are null for `markers` and declared codes, and in the last place, which is for empty cells.
     """
     values, places = distinct(table.decoded(column), column)
-    absent = set(map(code_key, table.conventions.missing_codes(column) | {""}))
+    absent = set(map(code_key, table.conventions.missing_codes(column) | {"", *markers}))
     written = list(map(spelled, values.to_list()))
     keys = [None if key in absent else key for key in map(code_key, written)]
     codes = [key and code for key, code in zip(keys, written, strict=True)]

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.tables.text import heading_key, spelled
 
 # How far down a file the header may be.
 HEADER_ROWS = 100
+UNNAMED = "unnamed column"
 
 
 @dataclass(frozen=True)
@@ -53,35 +55,35 @@ class Wanted:
         return {cell: key for cell in words if (key := heading_key(cell)) in keys}
 
     def positions(self, header: Sequence[str], source: str) -> dict[str, int]:
-        """The place of each wanted column that the header holds, under the name asked for."""
-        keys = [heading_key(cell) for cell in header]
+        """The place of each wanted column that the header holds, under the name asked for.
+
+        With `also`, they come in the file's order.
+        """
         places_of: dict[str, list[int]] = {}
-        for i, key in enumerate(keys):
-            places_of.setdefault(key, []).append(i)
-        asked = {name: heading_key(name) for name in self.names}
+        for i, cell in enumerate(header):
+            places_of.setdefault(heading_key(cell), []).append(i)
         found = {}
-        if self.also:
-            taken = set(asked.values())
-            asked |= {
-                cell: key
-                for cell, key in zip(header, keys, strict=True)
-                if cell and key not in taken and self.also(cell)
-            }
-            if header and not header[0] and self.also(""):  # R's row names.
-                found[""] = 0
-        for name, key in asked.items():
-            places = places_of.get(key, [])
-            if len(places) > 1:
-                places = [i for i in places if header[i] == spelled(name)] or places
-            if len(places) > 1:
-                raise InputError(
-                    f"{source}: columns {listing(i + 1 for i in places)} are all called "
-                    f"{quoted(name)}.",
-                    "Rename or remove all but one.",
-                )
-            if places:
-                found[name] = places[0]
-        return found
+        for name in self.names:
+            if places := places_of.get(heading_key(name)):
+                exact = [i for i in places if header[i] == spelled(name)]
+                found[name] = _only(exact or places, name, source)
+        if not self.also:
+            return found
+        taken = set(found.values())
+        for i, cell in enumerate(header):
+            if i not in taken and self.also(cell):
+                name = cell or (f"{UNNAMED} {i + 1}" if i else "row name")  # As R writes them.
+                found[name] = _only([found[name], i] if name in found else [i], name, source)
+        return dict(sorted(found.items(), key=itemgetter(1)))
+
+
+def _only(places: Sequence[int], name: str, source: str) -> int:
+    if len(places) > 1:
+        raise InputError(
+            f"{source}: columns {listing(i + 1 for i in places)} are all called {quoted(name)}.",
+            "Rename or remove all but one.",
+        )
+    return places[0]
 
 
 def _width(row: Sequence[object]) -> int:

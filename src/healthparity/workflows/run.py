@@ -105,7 +105,7 @@ def _read(settings: FilePath) -> dict[str, Any]:
     saved = file_toml(settings)
     if (version := saved.pop("format", SETTINGS_FORMAT)) != SETTINGS_FORMAT:
         raise InputError(
-            f"{settings} has format {version}, which this healthparity does not know.",
+            f"{settings} has format {version!r}, which this healthparity does not know.",
             "Upgrade healthparity.",
         )
     return saved

@@ -15,6 +15,7 @@ from healthparity.tables.distinct import distinct
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
+from healthparity.tables.text import MISSING_MARKERS
 
 MEASURES = ("cases", "deaths")
 # The Times' own code for the five boroughs together, which its main file leaves blank.
@@ -72,6 +73,11 @@ def _long(table: Table, regions: pl.DataFrame, places: Ints, cumulative: bool | 
     return Reports(table.name, regions, rows, cumulative)
 
 
+def _fips(table: Table, column: str) -> tuple[pl.DataFrame, Ints]:
+    """A region can be called NA, but a FIPS code is a number, and R writes NA for none."""
+    return distinct_codes(table, column, MISSING_MARKERS)
+
+
 def _named(
     table: Table, regions: pl.DataFrame, places: Ints, *columns: str
 ) -> tuple[pl.DataFrame, Ints]:
@@ -83,6 +89,13 @@ def _named(
     name = pl.concat_str(pl.all().str.strip_chars(), separator=", ", ignore_nulls=True)
     names, own = distinct(replace(table, frame=parts.select(key=name)), "key")
     keys = [NEW_YORK_CITY if key.lower() == "new york city, new york" else key for key in names]
+    if "" in keys:
+        nameless = pl.repeat(False, len(places), eager=True).scatter(
+            rows[own == keys.index("")], True
+        )
+        table.refuse(
+            columns[0], nameless, "and there is no code either", "Fill one in, or remove the row."
+        )
     places = places.astype(np.int32)
     places[rows] = own.astype(np.int32) + len(regions)
     return pl.concat([regions, pl.DataFrame({"key": keys})], how="diagonal"), places
@@ -102,7 +115,7 @@ def _in_states(table: Table, regions: pl.DataFrame, places: Ints, column: str) -
 
 
 def _nyt(table: Table) -> Reports:
-    regions, places = _named(table, *distinct_codes(table, "fips"), "county", "state")
+    regions, places = _named(table, *_fips(table, "fips"), "county", "state")
     return _long(table, _in_states(table, regions, places, "state"), places, True)
 
 
@@ -114,7 +127,7 @@ def _nyt_averages(table: Table) -> Reports:
 
 
 def _jhu(table: Table) -> Reports:
-    regions, places = _named(table, *distinct_codes(table, "FIPS"), "Combined_Key")
+    regions, places = _named(table, *_fips(table, "FIPS"), "Combined_Key")
     return _wide(table, regions, places, "deaths" if table.has("Population") else "cases")
 
 
@@ -126,9 +139,10 @@ def _usafacts(table: Table) -> Reports:
             f"{table.name} is in the USAFacts layout, which does not say what it counts.",
             'Give it as a file whose name has "confirmed" or "deaths" in it.',
         )
-    regions, places = distinct_codes(table, "countyFIPS")
+    regions, places = _fips(table, "countyFIPS")
     regions = regions.with_columns(pl.col("key").replace("0", None))  # One for each state.
-    regions, places = _named(table, regions, places, "County Name", "state")
+    county = "County Name" if table.has("County Name") else "County.Name"
+    regions, places = _named(table, regions, places, county, "state")
     return _wide(table, regions, places, "deaths" if deaths else "cases")
 
 
@@ -159,6 +173,7 @@ _LAYOUTS: dict[tuple[str, ...], Callable[[Table], Reports]] = {
     ("fips", "date", "county", "state"): _nyt,
     ("FIPS", "Combined_Key"): _jhu,
     ("countyFIPS", "County Name"): _usafacts,
+    ("countyFIPS", "County.Name"): _usafacts,  # As R saves it.
 }
 COLUMNS = (
     *(name for needs in _LAYOUTS for name in needs),
