@@ -55,7 +55,11 @@ def _runs(cells: pl.Series) -> tuple[pl.Series, Ints]:
 
 
 def _values(cells: pl.Series) -> pl.Series:
-    values = cells.unique().drop_nulls()
+    if len(cells) >= _LONG:
+        values = cells.to_frame("cell").lazy().select(pl.first().unique()).collect().to_series()
+    else:
+        values = cells.unique()
+    values = values.drop_nulls()
     return (values.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else values).sort()
 
 
