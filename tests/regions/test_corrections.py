@@ -277,6 +277,22 @@ def test_delay_cfr_by_brute_force():
         )
 
 
+def test_delay_cfr_reads_running_totals_as_daily_counts_unless_they_start_midway():
+    def corrected(counts, counts_are):
+        result = correct(
+            counts=counts, regions=SMALL.regions, counts_are=counts_are, method="delay-cfr"
+        )
+        return result.tables["corrected"], "mid-epidemic" in str(result.record.assumptions)
+
+    day = pl.col("date").rank("dense")
+    lone_case = pl.when(day > 40).then("cases").otherwise((day == 1).cast(int))
+    for daily in (SMALL.counts, SMALL.counts.with_columns(cases=lone_case)):
+        totals = daily.with_columns(pl.col("cases", "deaths").cum_sum().over("region"))
+        found, midway = corrected(totals, "cumulative")
+        assert found.equals(corrected(daily, "daily")[0]) and not midway
+    assert corrected(totals.filter(day > 150), "cumulative")[1]
+
+
 def test_delay_cfr_borrows_from_the_state_where_there_are_no_deaths():
     counts = SMALL.counts.with_columns(deaths=pl.when(region="S003").then(0).otherwise("deaths"))
     final = [

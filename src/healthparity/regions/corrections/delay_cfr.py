@@ -1,5 +1,7 @@
 """Cases scaled up as a delay-adjusted fatality rate implies (Russell et al., 2020)."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -10,16 +12,17 @@ from healthparity.runtime.record import assume
 FATALITY = 0.014
 _DELAY_MEAN, _DELAY_MEDIAN, _LONGEST_DELAY = 13.0, 9.1, 365
 _WINDOWS = (28, 56, 112, 224, 10**6)
-_FEWEST_DEATHS = 5
+_FEWEST_DEATHS, _FEWEST_EARLIER = 5, 100
 
 
 def delay_cfr(history: History) -> Corrected:
     counts = history.counts
+    before, soon = np.nansum(counts.cases[:, : _WINDOWS[0] + 1], axis=0)[[0, -1]]
+    midway = not counts.from_zero and before > max(soon - before, _FEWEST_EARLIER)
+    # Running totals from an epidemic's start say all that its daily counts do.
+    counts = replace(counts, from_zero=not midway)
     cases = counts.daily(counts.cases)
     reports = ~np.isnan(cases[:, 0] + counts.deaths[:, 0])[:, None]
-    midway = not counts.from_zero and np.nansum(counts.cases[:, 0]) > np.nansum(
-        cases[:, : _WINDOWS[0]]
-    )
     known = np.where(reports, _known_outcomes(np.nan_to_num(cases), bool(midway)), 0)
     deaths = np.where(reports, counts.daily(counts.deaths), 0)
 
