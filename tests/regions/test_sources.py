@@ -11,6 +11,7 @@ import pytest
 from healthparity import InputError, audit_corrections, simulate_epidemic
 from healthparity.regions.sources.counts import read_counts
 from healthparity.regions.sources.places import read_regions
+from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Conventions
 
 
@@ -123,6 +124,36 @@ def test_published_files_that_were_saved_again_by_r(data, r, tmp_path, name):
         expected.states,
     )
     np.testing.assert_array_equal(found.cases, expected.cases)
+
+
+def test_names_that_stata_keeps_as_factors(data, r, tmp_path):
+    counts, census = tmp_path / "counts.dta", tmp_path / "census.dta"
+    for name, state, path in (
+        ("us-counties-2020", "state", counts),
+        ("cc-est2019-alldata", "STNAME", census),
+    ):
+        r(f"""
+            rows <- read.csv('{data}/counties/{name}.csv.gz', fileEncoding = 'latin1',
+                stringsAsFactors = TRUE)
+            haven::write_dta(rows[rows${state} == 'New York', ], '{path}'); 0
+        """)
+    found, expected = read(counts), read(data / "counties/us-counties-2020.csv.gz")
+    assert at(found, "36998", date(2020, 6, 1)) == at(expected, "36998", date(2020, 6, 1))
+    labels = read_regions([census], [], Conventions()).places.labels
+    assert labels["name"][0] == "Albany County, New York"
+
+
+@pytest.mark.parametrize("heading", ["X1.22.20", "X1_22_20", "_1_22_20"])
+def test_days_that_became_names_of_variables(heading):
+    counts = read(pl.DataFrame({"FIPS": 4001, "Combined_Key": "Apache", heading: 5}))
+    assert counts.start == date(2020, 1, 22)
+
+
+def test_the_vulnerability_index_in_lower_case():
+    index = pl.DataFrame({"fips": [1, 2], "population": 10, "rpl_themes": [0.5, -999]})
+    tables = read_regions([index], ["rpl_themes"], Conventions())
+    values = numbers(tables.with_attributes(tables.places).attributes, "rpl_themes")
+    np.testing.assert_array_equal(values, [0.5, np.nan])
 
 
 def test_codes_with_thousands_marks_and_a_row_with_no_place():

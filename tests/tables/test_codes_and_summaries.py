@@ -162,12 +162,22 @@ def test_a_groups_average_is_not_a_patient(saved):
     "text",
     [
         CLEAN + "Mean,0.3,0.31,54,\nSD,0.4,0.2,20,\nN,300,300,300,\n",
+        CLEAN + "Min,0,0.01,20,\nMax,1,0.99,89,\n",
+        CLEAN + "Maximum,1,0.99,89,\n",
         CLEAN + "Source: the registry, second quarter, unaudited\n",
         CLEAN + "Source: the registry\n" + ",,,,\n" * 3000,
         CLEAN.replace("\n", "\n----,----,----,---,---\n", 1) + "\n(300 rows affected)\n",
         TABLE[:100].write_csv() + TABLE[100:].rename(str.upper).write_csv(),
     ],
-    ids=["statistics", "commas in a note", "a note far up", "sqlcmd", "a header in capitals"],
+    ids=[
+        "statistics",
+        "a range",
+        "a maximum",
+        "commas in a note",
+        "a note far up",
+        "sqlcmd",
+        "a header in capitals",
+    ],
 )
 def test_rows_that_are_no_data(saved, text):
     result = audit_classifier(saved(text), **AUDIT)

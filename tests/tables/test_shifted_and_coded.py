@@ -206,9 +206,23 @@ def test_a_negative_outcome_can_be_a_positive_decision():
         audit_classifier(table, negative=["0", "1", "2"], **graded)
 
 
-def test_predict_keeps_columns_with_a_like_heading_or_none(tmp_path):
+@pytest.fixture
+def rule(tmp_path):
     choose_thresholds(TABLE, outcome="sick", score="risk", group="site").save(tmp_path / "out")
-    rule = load_model(tmp_path / "out/rule.json")
+    return load_model(tmp_path / "out/rule.json")
+
+
+def test_predict_keeps_a_pandas_index_and_its_own_earlier_results(rule, tmp_path):
+    rows = pd.DataFrame({"risk": [0.9, 0.0], "site": "A"}, pd.RangeIndex(1001, 1005, 2, name="mrn"))
+    rows.to_parquet(tmp_path / "a [1].parquet")
+    kept = tmp_path / "a [1].parquet"
+    for _ in range(3):
+        kept = rule.predict(kept, keep=True)
+    assert kept["mrn"].to_list() == [1001, 1003]
+    assert kept.select("^decision.*$").rows() == [(1, 1, 1), (0, 0, 0)]
+
+
+def test_predict_keeps_columns_with_a_like_heading_or_none(rule, tmp_path):
     (tmp_path / "a.csv").write_text(",Risk,site,,risk,SITE,,\nP1,high,A,note,0.9,z,,\n")
     kept = rule.predict(tmp_path / "a.csv", keep=True)
     assert kept.drop("threshold").to_dicts() == [

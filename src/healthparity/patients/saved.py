@@ -54,9 +54,12 @@ class Saved(Part):
             table = table.by_labels(column) or table
         unnamed = (column for column in table.frame if column.name.startswith(UNNAMED))
         given = table.frame.drop(column.name for column in unnamed if column.is_null().all())
-        return given.rename(
-            {name: f"{name} (given)" for name in results.columns if name in given}
-        ).hstack(results)
+        for name in filter(given.__contains__, results.columns):
+            other = f"{name} (given)"
+            while other in given:
+                other += " (given)"
+            given = given.rename({name: other})
+        return given.hstack(results)
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1)

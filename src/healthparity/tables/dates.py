@@ -15,8 +15,9 @@ from healthparity.tables.text import MISSING_MARKERS, folded
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = re.compile(r"([ t]|(?<=[a-z]{3}\d{4}):)\d{1,2}:\d\d.*$")
-# A weekday, or the X with which R turns the heading 1/22/20 into X1.22.20.
-_PREFIX = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+|^x(?=\d+\.\d+\.\d+$)")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
+# R turns the heading 1/22/20 into X1.22.20, and SAS into _1_22_20.
+_AS_VARIABLE = re.compile(r"[x_](\d+)[._](\d+)[._](\d+)")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
 _DAY_THEN_NAME = re.compile(r"(\d\d?)[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
@@ -79,8 +80,10 @@ def parse_dates(texts: Sequence[str], place: str, stated_order: str | None) -> l
 
 
 def _date(text: str, order: str) -> date | None:
-    if ":" in text or text[:1].isalpha():
-        text = _PREFIX.sub("", _TIME.sub("", text))
+    if variable := _AS_VARIABLE.fullmatch(text):
+        text = "/".join(variable.groups())
+    elif ":" in text or text[:1].isalpha():
+        text = _WEEKDAY.sub("", _TIME.sub("", text))
     try:
         if _SERIAL.fullmatch(text):
             return _SERIAL_ZERO + timedelta(int(text))

@@ -8,12 +8,13 @@ import polars as pl
 from healthparity.tables.text import MISSING_MARKERS, SUMMARY
 
 _MOST_ROWS = 50
-_SUMMARY = re.compile(rf"\s*({SUMMARY})\s*:?\s*|\x1a", re.IGNORECASE)
+_SUMMARY = re.compile(
+    rf"\s*({SUMMARY}|minimum|maximum|variance|standard (deviation|error))\s*:?\s*|\x1a",
+    re.IGNORECASE,
+)
 # Away from a mean or a total, these are as likely South Dakota, Sweden and Max.
 _STATISTIC = re.compile(
-    r"\s*(min(imum)?|max(imum)?|count|n|variance|s\.?[de]\.?|std?\.? ?(dev\.?)?"
-    r"|standard (deviation|error))\s*:?\s*",
-    re.IGNORECASE,
+    r"\s*(min|max|count|n|s\.?[de]\.?|std?\.? ?(dev\.?)?)\s*:?\s*", re.IGNORECASE
 )
 _PROSE = re.compile(r"[^\W\d].*[ :]|[ :].*[^\W\d]|^\s*[#*`]")
 
@@ -23,7 +24,7 @@ def end_of_data(rows: pl.DataFrame, empty: pl.Series, ends_empty: pl.Series, wid
     end = len(rows)
     if end and empty[-1]:
         end = 0 if empty.all() else (~empty).arg_true()[-1] + 1
-    summed_up = False
+    summed_up, statistics = False, set()
     for row in range(end - 1, max(end - 1 - _MOST_ROWS, -1), -1):
         if empty[row]:
             end = row if end == row + 1 else end
@@ -37,7 +38,8 @@ def end_of_data(rows: pl.DataFrame, empty: pl.Series, ends_empty: pl.Series, wid
             break
         if note and row and not empty[row - 1] and _is_name(label, rows.to_series(side)[:row]):
             break
-        summed_up = summed_up or bool(summary)
+        statistics.add(statistic and statistic[1].lower())
+        summed_up = summed_up or bool(summary) or {"min", "max"} <= statistics
         end = row if summed_up or note else end
     return end
 

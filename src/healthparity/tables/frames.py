@@ -1,6 +1,8 @@
 """Tables and columns that are already in memory: polars, pandas, Arrow, NumPy and lists."""
 
+import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,16 @@ def read_lazy(name: str, frame: pl.LazyFrame, wanted: Wanted, *, compact: bool =
             cells = cells.cast(pl.Categorical(pl.Categories.random()))
         columns.append(cells.alias(column))
     return Table(name, header, frame.select(columns).collect())
+
+
+def with_pandas_index(frame: pl.LazyFrame, rows: int, metadata: Mapping[str, str]) -> pl.LazyFrame:
+    """An index of evenly spaced numbers, such as patients', is only in a file's metadata."""
+    with suppress(ValueError, LookupError, TypeError, OverflowError):
+        (index,) = json.loads(metadata["pandas"])["index_columns"]
+        name, start, stop, step = (index[key] for key in ("name", "start", "stop", "step"))
+        if name and name not in frame.collect_schema() and len(range(start, stop, step)) == rows:
+            return frame.select(pl.int_range(start, stop, step).alias(name), pl.all())
+    return frame
 
 
 def _from_arrays(name: str, names: list[Any], arrays: list[Any], wanted: Wanted) -> Table:

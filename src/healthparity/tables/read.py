@@ -17,7 +17,7 @@ from healthparity.runtime.options import FilePath, Source
 from healthparity.runtime.record import note_input
 from healthparity.tables.decoding import as_utf8, plain_head
 from healthparity.tables.delimited import read_delimited
-from healthparity.tables.frames import read_frame, read_lazy
+from healthparity.tables.frames import read_frame, read_lazy, with_pandas_index
 from healthparity.tables.header import Wanted
 from healthparity.tables.table import Conventions, Table
 
@@ -127,9 +127,9 @@ def _can_reread(path: Path) -> bool:
 def _read_parquet(name: str, source: Path | bytes, wanted: Wanted) -> Table:
     try:
         frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-        return read_lazy(
-            name, frame, wanted, compact=frame.select(pl.len()).collect().item() > 15_000_000
-        )
+        rows = frame.select(pl.len()).collect().item()
+        frame = with_pandas_index(frame, rows, pl.read_parquet_metadata(source))
+        return read_lazy(name, frame, wanted, compact=rows > 15_000_000)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(
             f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}", "Export it again."

@@ -83,6 +83,10 @@ class Table:
         others = {name: own for name, own in self.value_labels.items() if name != column}
         return replace(self, frame=self.frame.with_columns(text), value_labels=others)
 
+    def text(self, column: str) -> pl.Series:
+        """A column of names, which a statistics package may keep as labelled codes."""
+        return (self.by_labels(column) or self).column(column).cast(pl.String)
+
     def decoded(self, column: str) -> "Table":
         """R's factors and Stata's encode number a column's values from 1, anew in each file."""
         codes = set(self.value_labels.get(column, ()))

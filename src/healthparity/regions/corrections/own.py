@@ -89,7 +89,7 @@ def from_file(source: Source, conventions: Conventions, counts_are: str | None) 
     repeated = rows.drop("value").is_duplicated()
     table.refuse("date", repeated, "which that region has twice", "Keep one row a region and day.")
     if table.has("unit"):  # As `healthparity correct` writes it.
-        other = table.column("unit").cast(pl.String) != "cumulative"
+        other = table.text("unit") != "cumulative"
         table.refuse("unit", other, "and counts are needed", "Write it with --series cumulative.")
         counts_are = "cumulative"
     if counts_are is None:

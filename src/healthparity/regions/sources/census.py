@@ -63,9 +63,7 @@ def read_census(table: Table) -> Places:
 
     rows = np.flatnonzero(age_group == 0)
     totals = table.take(pl.Series(rows[np.argsort(county[rows])]))
-    state, name = (
-        totals.column(c).cast(pl.String).str.strip_chars() for c in ("STNAME", "CTYNAME")
-    )
+    state, name = (totals.text(c).str.strip_chars() for c in ("STNAME", "CTYNAME"))
     labels = {
         "key": [str(code) for code in counties],
         "region": [f"{code:05}" for code in counties],

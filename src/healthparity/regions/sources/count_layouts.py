@@ -85,7 +85,7 @@ def _named(
     rows = np.flatnonzero(regions["key"].is_null().to_numpy()[places])
     if not len(rows):
         return regions, places
-    parts = pl.DataFrame([table.column(name).gather(rows).cast(pl.String) for name in columns])
+    parts = pl.DataFrame([table.text(name).gather(rows) for name in columns])
     name = pl.concat_str(pl.all().str.strip_chars(), separator=", ", ignore_nulls=True)
     names, own = distinct(replace(table, frame=parts.select(key=name)), "key")
     keys = [NEW_YORK_CITY if key.lower() == "new york city, new york" else key for key in names]
@@ -107,7 +107,7 @@ def _in_states(table: Table, regions: pl.DataFrame, places: Ints, column: str) -
         return regions
     row_of = np.zeros(len(regions), dtype=np.int32)
     row_of[places] = np.arange(len(places), dtype=np.int32)
-    names = table.column(column).gather(row_of).cast(pl.String).str.strip_chars().str.to_lowercase()
+    names = table.text(column).gather(row_of).str.strip_chars().str.to_lowercase()
     code = pl.col("key").cast(pl.Int64, strict=False) // 1000
     own = pl.when(code.is_between(1, 78)).then(code)
     state = own.fill_null(own.drop_nulls().mode().min().over("name")).cast(pl.String)

@@ -17,7 +17,7 @@ from healthparity.tables.codes import region_codes, region_keys
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
-from healthparity.tables.text import spelled
+from healthparity.tables.text import heading_key, spelled
 
 _KEY_COLUMNS = ("region", "location", "fips", "FIPStxt", "FIPS_Code", "countyFIPS", "geoid")
 _AGE = re.compile(r"age[_ ](\d+)(?:[-_ ](\d+)|[_ ]?(?:plus|\+|up|over))?", re.IGNORECASE)
@@ -107,8 +107,7 @@ def _plain(table: Table) -> Places:
     codes = region_codes(table, key)
 
     def text(column: str) -> pl.Series:
-        named = table.by_labels(column) or table
-        cells = named.column(column) if table.has(column) else [None] * len(population)
+        cells = table.text(column) if table.has(column) else [None] * len(population)
         return pl.Series(
             [cell if cell is None else spelled(cell) or None for cell in cells], dtype=pl.String
         )
@@ -170,7 +169,7 @@ def _aligned(table: Table, names: Sequence[str], places: Places) -> pl.DataFrame
 
 def _conventions(table: Table, names: Sequence[str], so_far: Conventions) -> Conventions:
     missing = [*so_far.missing, *table.conventions.missing]
-    if "RPL_THEMES" in table.header:
+    if "rpl_themes" in map(heading_key, table.header):
         assume(f"{table.name} is the CDC's vulnerability index, in which -999 means missing.")
         missing += [f"{name}=-999" for name in names]
     return replace(table.conventions, missing=missing)
