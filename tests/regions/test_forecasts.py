@@ -7,7 +7,7 @@ import polars as pl
 import pyreadstat
 import pytest
 from helpers import row
-from scoringrules import crps_quantile
+from scoringrules import quantile_score
 
 from healthparity import InputError, audit_forecasts, simulate_epidemic
 from healthparity.regions.simulate import simulate_forecasts
@@ -36,6 +36,11 @@ def pooled(result, table, **keys):
     return found
 
 
+def wis_by_scoringrules(observed, quantiles, levels):
+    """Its crps_quantile crashes when two workers cache it at once (numba/numba#10128)."""
+    return 2 * quantile_score(np.asarray(observed)[..., None], quantiles, levels).mean(axis=-1)
+
+
 def week_to(region, end):
     return EPIDEMIC.counts.filter(
         pl.col("date").is_between(end - timedelta(6), end), region=region
@@ -53,9 +58,7 @@ def test_scores_against_scoringrules_and_by_hand():
     observed = np.array(
         [week_to(*task) for task in tasks.select("location", "target_end_date").rows()], dtype=float
     )
-    # Its default is a cached numba gufunc, which can crash Python (numba/numba#10128).
-    wis = crps_quantile(observed, values, LEVELS, backend="numpy")
-    scores = result.tables["scores"]
+    scores, wis = result.tables["scores"], wis_by_scoringrules(observed, values, LEVELS)
     assert scores["wis"].to_numpy() == pytest.approx(wis)
     assert scores["overprediction"].to_numpy() == pytest.approx(
         ((values[:, :4] - observed[:, None]).clip(0) @ [1, 1, 1, 0.5]) / 3.5
@@ -98,7 +101,7 @@ def test_the_persistence_baseline_by_hand():
         weeks[0] + np.sign(LEVELS - 0.5) * np.quantile(moves, np.abs(2 * LEVELS - 1))
     ).clip(0)
     assert first["persistence"] == pytest.approx(
-        crps_quantile(first["observed"], quantiles, LEVELS)
+        wis_by_scoringrules(first["observed"], quantiles, LEVELS)
     )
 
 
@@ -233,11 +236,11 @@ def test_samples_points_and_rankings_on_what_is_shared():
     scores = result.tables["scores"].filter(model="sampler")
     observed = scores["observed"].to_numpy()
     assert scores["wis"].to_numpy() == pytest.approx(
-        crps_quantile(observed, np.quantile(draws, levels, axis=1).T, levels)
+        wis_by_scoringrules(observed, np.quantile(draws, levels, axis=1).T, levels)
     )
     shared = (
         scores.with_columns(
-            wis=crps_quantile(observed, np.quantile(draws, LEVELS, axis=1).T, LEVELS)
+            wis=wis_by_scoringrules(observed, np.quantile(draws, LEVELS, axis=1).T, LEVELS)
         )
         .filter(horizon=1)
         .join(EPIDEMIC.regions, on="region")
