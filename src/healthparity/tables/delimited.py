@@ -94,7 +94,7 @@ def _unquoted(data: bytes, layout: _Layout) -> bool:
 
 
 def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Table:
-    separator, header, above, line, *_, quote = layout
+    separator, header, line = layout.separator, layout.header, layout.header_line
     positions = wanted.positions(header, name)
 
     def parsed(types: Mapping[int, type[pl.DataType]]) -> Table:
@@ -102,17 +102,23 @@ def _table(name: str, text: bytes | Path, layout: _Layout, wanted: Wanted) -> Ta
             text,
             has_header=False,
             separator=separator,
-            quote_char=quote,
+            quote_char=layout.quote,
             skip_lines=line,
             schema={str(i): types.get(i, pl.String) for i in range(len(header))},
             missing_columns="insert",
             raise_if_empty=False,
             glob=False,
         )
-        table, ends_empty = table_from_grid(name, header, body, positions, above)
+        table, ends_empty = table_from_grid(name, header, body, positions, layout.rows_above)
         if positions:
             check_rows(
-                table, body, text, separator, line, ends_empty=ends_empty, quoting=bool(quote)
+                table,
+                body,
+                text,
+                separator,
+                line,
+                ends_empty=ends_empty,
+                quoting=bool(layout.quote),
             )
         return replace(table, point_in_doubt=layout.point_in_doubt)
 

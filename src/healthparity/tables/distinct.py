@@ -5,6 +5,7 @@ import polars as pl
 
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError
+from healthparity.tables.frames import on_all_cores
 from healthparity.tables.table import Table
 
 _SAMPLE, _FEW = 2000, 50
@@ -35,7 +36,8 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
             if np.count_nonzero(places == len(values)) == cells.null_count():
                 return values, places
         if sample.eq_missing(cells[:-1].gather_every(step)).sum() > 0.9 * len(sample):
-            cells, lengths = _runs(cells)  # The file is sorted by it, as by date.
+            starts, lengths = runs_of(cells.to_frame())  # The file is sorted by it, as by date.
+            cells = cells.gather(starts)
     values = _values(cells)
     if most is not None and len(values) > most:
         raise InputError(
@@ -48,17 +50,16 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
     return values, places if lengths is None else np.repeat(places, lengths)
 
 
-def _runs(cells: pl.Series) -> tuple[pl.Series, Ints]:
-    """The value and the length of each run of equal cells."""
-    starts = np.append(0, cells[1:].ne_missing(cells[:-1]).arg_true().to_numpy() + 1).astype(int)
-    return cells.gather(starts), np.diff(starts, append=len(cells))
+def runs_of(frame: pl.DataFrame) -> tuple[pl.Series, Ints]:
+    """The first row and the length of each run of equal rows."""
+    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    is_start = changes | (pl.int_range(pl.len()) == 0)
+    starts = frame.lazy().select(is_start.arg_true()).collect().to_series()
+    return starts, np.diff(starts.to_numpy().astype(int), append=len(frame))
 
 
 def _values(cells: pl.Series) -> pl.Series:
-    if len(cells) >= _LONG:
-        values = cells.to_frame("cell").lazy().select(pl.first().unique()).collect().to_series()
-    else:
-        values = cells.unique()
+    values = on_all_cores(cells, pl.first().unique()) if len(cells) >= _LONG else cells.unique()
     values = values.drop_nulls()
     return (values.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else values).sort()
 
@@ -79,5 +80,4 @@ def _places(cells: pl.Series, values: pl.Series) -> Ints:
     else:
         codes = cells.cast(pl.Enum(values)).to_physical().cast(small)
         return (codes.fill_null(absent) if codes.has_nulls() else codes).to_numpy()
-    places = cells.to_frame("cell").lazy().select(place.cast(small).fill_null(absent))
-    return places.collect().to_series().to_numpy()
+    return on_all_cores(cells, place.cast(small).fill_null(absent)).to_numpy()

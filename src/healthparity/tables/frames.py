@@ -69,8 +69,12 @@ def widened(cells: pl.Series) -> pl.Series:
     """Single precision as it is written. Widened in binary, 0.19 is under a cut-off of 0.19."""
     if cells.dtype != pl.Float32:
         return cells
-    wide = pl.first().cast(pl.String).cast(pl.Float64)
-    return cells.to_frame().lazy().select(wide).collect().to_series()
+    return on_all_cores(cells, pl.first().cast(pl.String).cast(pl.Float64))
+
+
+def on_all_cores(cells: pl.Series, of_first: pl.Expr) -> pl.Series:
+    """A series' own methods use one core. The expression calls the cells `pl.first()`."""
+    return cells.to_frame("cell").lazy().select(of_first).collect().to_series().alias(cells.name)
 
 
 def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
-from healthparity.tables.frames import widened
+from healthparity.tables.frames import on_all_cores, widened
 from healthparity.tables.placeholders import refuse_codes, refuse_codes_among_counts
 from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS
@@ -109,8 +109,7 @@ def _parsed(
 ) -> pl.Series:
     stated = table.conventions.decimal
     point_in_doubt = not stated and (table.point_in_doubt or counts or _like_thousands(cells))
-    cast = pl.first().cast(pl.Float64, strict=False)
-    plain = cells.to_frame().lazy().select(cast).collect().to_series()
+    plain = on_all_cores(cells, pl.first().cast(pl.Float64, strict=False))
     settled = stated != "comma" and not (
         point_in_doubt and cells.str.contains(".", literal=True).any()
     )

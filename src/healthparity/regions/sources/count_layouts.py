@@ -89,15 +89,13 @@ def _named(
     name = pl.concat_str(pl.all().str.strip_chars(), separator=", ", ignore_nulls=True)
     names, own = distinct(replace(table, frame=parts.select(key=name)), "key")
     keys = [NEW_YORK_CITY if key.lower() == "new york city, new york" else key for key in names]
+    places = places.astype(np.int32)
+    places[rows] = own.astype(np.int32) + len(regions)
     if "" in keys:
-        nameless = pl.repeat(False, len(places), eager=True).scatter(
-            rows[own == keys.index("")], True
-        )
+        nameless = pl.Series(places == len(regions) + keys.index(""))
         table.refuse(
             columns[0], nameless, "and there is no code either", "Fill one in, or remove the row."
         )
-    places = places.astype(np.int32)
-    places[rows] = own.astype(np.int32) + len(regions)
     return pl.concat([regions, pl.DataFrame({"key": keys})], how="diagonal"), places
 
 

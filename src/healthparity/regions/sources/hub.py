@@ -21,6 +21,7 @@ from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
 from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
+from healthparity.tables.distinct import runs_of
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
@@ -79,9 +80,8 @@ def read_forecasts(
     labels += filter(table.has, where)
     labels += [name for name in others if table.column(name).n_unique() <= len(table.frame) // 2]
     # A forecast's rows nearly always stand together, so only the first of each run is parsed.
-    starts = _run_starts(table.frame, labels)
+    starts, lengths = runs_of(pl.DataFrame({name: table.column(name) for name in labels}))
     heads = table.take(starts)
-    lengths = np.diff(starts.to_numpy().astype(int), append=len(table.frame))
     runs = _described(heads, columns, model_name(source))
     wanted = matching_rows(heads, where)
     if targets:
@@ -102,13 +102,6 @@ def read_forecasts(
         table.frame.columns,
         strata_of(chosen_heads),
     )
-
-
-def _run_starts(frame: pl.DataFrame, labels: Sequence[str]) -> pl.Series:
-    columns = (pl.nth(frame.get_column_index(name)) for name in labels)
-    changes = pl.any_horizontal(column.ne_missing(column.shift()) for column in columns)
-    starts = changes | (pl.int_range(pl.len()) == 0)
-    return frame.lazy().select(starts.arg_true()).collect().to_series()
 
 
 def _tasks(runs: pl.DataFrame, wanted: pl.Series) -> tuple[pl.DataFrame, Ints]:
