@@ -230,3 +230,10 @@ def test_predict_keeps_columns_with_a_like_heading_or_none(rule, tmp_path):
         | {"risk": "0.9", "SITE": "z", "decision": 1}
     ]
     assert kept.columns[:3] == ["row name", "Risk", "site"]
+
+
+@pytest.mark.parametrize("column", ["sick", "risk", "site"])
+def test_a_heading_that_looks_like_a_pattern(audit, column):
+    text = TABLE.with_columns(pl.format(" {} ", "risk")).write_csv().replace(column, "^a.*$", 1)
+    role = {"sick": "outcome", "risk": "score", "site": "group"}[column]
+    assert audit(text, **{role: "^a.*$"}).tables["metrics"]["estimate"].equals(EXPECTED["estimate"])

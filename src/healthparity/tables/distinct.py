@@ -15,7 +15,7 @@ _LONG = 30_000
 
 def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Series, Ints]:
     """The values in order, and each row's place among them. Empty cells come last."""
-    cells = table.column(column)
+    cells = table.cells(column)
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "Give plain values.")
     if cells.dtype.is_float():

@@ -36,7 +36,7 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
     """
     if (named := table.by_labels(column)) and holds_numbers(named, column):
         table = named  # Numbers that were saved as a factor.
-    cells = widened(table.column(column))
+    cells = widened(table.cells(column))
     declared = table.missing_codes(column)
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         values = cells.cast(pl.Float64)
@@ -66,7 +66,7 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
 
 def holds_numbers(table: Table, column: str) -> bool:
     """Whether most filled cells are numbers. Any text among them is then a slip, not a category."""
-    cells = table.column(column)
+    cells = table.cells(column)
     if named := table.by_labels(column):
         return holds_numbers(named, column)
     if labels := table.value_labels.get(column):  # A measurement has a few, as for "80 or over".

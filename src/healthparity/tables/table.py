@@ -59,6 +59,10 @@ class Table:
                 suggestion(name, filter(None, self.header), "columns"),
             ) from None
 
+    def cells(self, column: str) -> pl.Series:
+        """Without its name, which polars would take for a pattern if it were such as ^a$."""
+        return self.column(column).alias("cell")
+
     def missing_codes(self, column: str) -> set[str]:
         """Those declared, and the codes of any value labels that were."""
         declared, labels = self.conventions.missing_codes(column), self.value_labels.get(column, {})
