@@ -1,5 +1,7 @@
 """A column as its distinct values, so that each is judged once however many rows hold it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -36,7 +38,7 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
             if np.count_nonzero(places == len(values)) == cells.null_count():
                 return values, places
         if sample.eq_missing(cells[:-1].gather_every(step)).sum() > 0.9 * len(sample):
-            starts, lengths = runs_of(cells.to_frame())  # The file is sorted by it, as by date.
+            starts, lengths = runs_of(table.frame, [column])  # It is sorted, as by date.
             cells = cells.gather(starts)
     values = _values(cells)
     if most is not None and len(values) > most:
@@ -50,9 +52,10 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
     return values, places if lengths is None else np.repeat(places, lengths)
 
 
-def runs_of(frame: pl.DataFrame) -> tuple[pl.Series, Ints]:
-    """The first row and the length of each run of equal rows."""
-    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+def runs_of(frame: pl.DataFrame, names: Sequence[str]) -> tuple[pl.Series, Ints]:
+    """The first row and the length of each run of rows that are equal in these columns."""
+    columns = (pl.nth(frame.get_column_index(name)) for name in names)
+    changes = pl.any_horizontal(column.ne_missing(column.shift()) for column in columns)
     is_start = changes | (pl.int_range(pl.len()) == 0)
     starts = frame.lazy().select(is_start.arg_true()).collect().to_series()
     return starts, np.diff(starts.to_numpy().astype(int), append=len(frame))

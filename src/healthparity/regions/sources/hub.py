@@ -80,7 +80,7 @@ def read_forecasts(
     labels += filter(table.has, where)
     labels += [name for name in others if table.column(name).n_unique() <= len(table.frame) // 2]
     # A forecast's rows nearly always stand together, so only the first of each run is parsed.
-    starts, lengths = runs_of(pl.DataFrame({name: table.column(name) for name in labels}))
+    starts, lengths = runs_of(table.frame, labels)
     heads = table.take(starts)
     runs = _described(heads, columns, model_name(source))
     wanted = matching_rows(heads, where)
