@@ -71,7 +71,7 @@ def _loaded(
         like_header = last.is_in(_spellings(header))
     kept = [names[i] for i in places]
     # Using every column also makes polars notice a row with too many cells.
-    others = pl.any_horizontal(pl.lit(False), pl.exclude(kept).is_not_null())
+    others = pl.coalesce(pl.exclude(kept), None).is_not_null()
     cells = body.select(
         pl.col(kept),
         others=pl.when(others).then(True),
