@@ -75,6 +75,8 @@ def real(folder):
     people(*unzipped("patients/nhanes_pulmonary_2007_2012.csv"), "bmi", "wheeze", "race_ethnicity")
     people(*unzipped("patients/nhanes_copd_scores.csv"), "risk", "copd", "sex")
     people(*unzipped("patients/uci_heart_4sites.csv"), "oldpeak", "num", "dataset")
+    people(*unzipped("patients/asah.csv"), "s100b", "outcome", "gender")
+    people(*unzipped("counties/SVI2018_US_COUNTY.csv.gz"), "E_TOTPOP", "STATE")
     counts(*unzipped("counties/us-counties-2021.csv.gz"), "cases")
     counts(*unzipped("counties/time_series_covid19_confirmed_US.csv.gz"), "12/1/20")
     counts(*unzipped("counties/covid_confirmed_usafacts.csv.gz"), "12/1/20")
