@@ -14,7 +14,7 @@ from scipy.special import expit
 from timing import DATA, best_time, chosen, duration, print_row
 
 import healthparity as hp
-from healthparity.patients.cutoffs.search import Goal, Search
+from healthparity.patients.thresholds.search import Goal, Search
 from healthparity.regions.sources.counts import read_counts
 from healthparity.solvers.count_splines import fit_count_splines
 from healthparity.solvers.logistic import fit_logistic, ridge

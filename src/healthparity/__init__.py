@@ -6,23 +6,23 @@ Each command of the `healthparity` program is one function here, and returns a `
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from healthparity.patients.classifier import audit_classifier
+from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.load import load_model
-from healthparity.patients.regression import audit_regression
+from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
-from healthparity.patients.thresholds import choose_thresholds
-from healthparity.regions.audit_corrections import audit_corrections
-from healthparity.regions.correct import correct
+from healthparity.patients.thresholds.command import choose_thresholds
+from healthparity.regions.corrections.command import audit_corrections
+from healthparity.regions.corrections.correct import correct
 from healthparity.regions.forecasts.command import audit_forecasts
-from healthparity.regions.reproduce import reproduce
+from healthparity.regions.paper.command import reproduce
 from healthparity.runtime.errors import HealthparityError, InputError
 from healthparity.runtime.version import VERSION
 from healthparity.workflows.run import run
 
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
-    from healthparity.patients.estimators import PrevalenceShift, ThresholdClassifier
-    from healthparity.patients.scorer import fairness_scorer
+    from healthparity.patients.scikit_learn.estimators import PrevalenceShift, ThresholdClassifier
+    from healthparity.patients.scikit_learn.scorer import fairness_scorer
     from healthparity.regions.simulate import simulate_epidemic
 
 __version__ = VERSION
@@ -48,10 +48,10 @@ __all__ = [
 
 # These need polars or scikit-learn, which the command line should not wait for.
 _ON_FIRST_USE = {
-    "PrevalenceShift": "patients.estimators",
+    "PrevalenceShift": "patients.scikit_learn.estimators",
     "Result": "parity.result",
-    "ThresholdClassifier": "patients.estimators",
-    "fairness_scorer": "patients.scorer",
+    "ThresholdClassifier": "patients.scikit_learn.estimators",
+    "fairness_scorer": "patients.scikit_learn.scorer",
     "simulate_epidemic": "regions.simulate",
 }
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from healthparity import InputError, audit_classifier, load_model, study
-from healthparity.patients.study.remedies import REMEDIES
+from healthparity.patients.study.remedies.makers import REMEDIES
 
 IMBALANCE = ["class-weight", "under-sample", "smote", "ensemble", "none"]
 

@@ -8,7 +8,7 @@ from helpers import people, row
 from scipy.stats import norm
 
 from healthparity import InputError, choose_thresholds, load_model
-from healthparity.patients.cutoffs.search import Goal, Search
+from healthparity.patients.thresholds.search import Goal, Search
 
 CRITERIA = ["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"]
 USUAL = {"outcome": "sick", "score": "risk", "group": "site"}

@@ -11,7 +11,7 @@ from helpers import row
 from scipy.stats import mannwhitneyu
 
 from healthparity import InputError, audit_corrections, reproduce
-from healthparity.regions.corrections.cfr_benchmark import Benchmark
+from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark
 
 pytestmark = pytest.mark.xdist_group("paper")
 

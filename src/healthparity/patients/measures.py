@@ -7,8 +7,8 @@ import polars as pl
 
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Measurement
-from healthparity.patients.curves import calibration_table, cut_points, roc_table
-from healthparity.patients.models import Model
+from healthparity.patients.classifier.curves import calibration_table, cut_points, roc_table
+from healthparity.patients.predictions import Model
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.record import assume

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from healthparity.regions.corrections.cfr_benchmark import Benchmark
+from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark
 
 KINDS = ("Urban", "Rural", "Remote")
 _DAYS_BETWEEN_WAVES = 75

@@ -6,7 +6,7 @@ import polars as pl
 
 from healthparity.parity.result import Result
 from healthparity.patients.saved import Saved
-from healthparity.patients.study.model import ScreeningModel
+from healthparity.patients.study.export.model import ScreeningModel
 from healthparity.report.grids import plain_grid
 from healthparity.report.page import render
 from healthparity.report.sections.gaps import gap_grid, metrics_grid

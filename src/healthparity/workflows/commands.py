@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from healthparity.patients.classifier import audit_classifier
-from healthparity.patients.regression import audit_regression
+from healthparity.patients.classifier.command import audit_classifier
+from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
-from healthparity.patients.thresholds import choose_thresholds
-from healthparity.regions.audit_corrections import audit_corrections
-from healthparity.regions.correct import correct
+from healthparity.patients.thresholds.command import choose_thresholds
+from healthparity.regions.corrections.command import audit_corrections
+from healthparity.regions.corrections.correct import correct
 from healthparity.regions.forecasts.command import audit_forecasts
-from healthparity.regions.reproduce import reproduce
+from healthparity.regions.paper.command import reproduce
 
 _FUNCTIONS: list[Any] = [
     audit_classifier,

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from healthparity.patients.classifier import audit_classifier
+from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.study.command import study
-from healthparity.regions.audit_corrections import audit_corrections
+from healthparity.regions.corrections.command import audit_corrections
 from healthparity.regions.forecasts.command import audit_forecasts
 from healthparity.runtime import options as common
 from healthparity.runtime.errors import InputError

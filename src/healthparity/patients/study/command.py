@@ -144,15 +144,15 @@ def study(
             --feature ever_smoker --group sex --prevalence copd=0.08 --out copd-study
     """
     from healthparity.parity.compare import Margins
-    from healthparity.patients.cutoffs.search import Goal
     from healthparity.patients.sample import SampleColumns
-    from healthparity.patients.study.context import read_context
-    from healthparity.patients.study.learners import Learner
+    from healthparity.patients.study.appropriateness.context import read_context
     from healthparity.patients.study.patients import read_patients
-    from healthparity.patients.study.specs import columns_in, read_specs, to_read
     from healthparity.patients.study.steps import Study
-    from healthparity.patients.study.training import Recipe
+    from healthparity.patients.study.training.fit import Recipe
+    from healthparity.patients.study.training.learners import Learner
+    from healthparity.patients.study.training.specs import columns_in, read_specs, to_read
     from healthparity.patients.target import prevalences
+    from healthparity.patients.thresholds.search import Goal
     from healthparity.tables.binary import binary
     from healthparity.tables.read import read_table
     from healthparity.tables.request import Request

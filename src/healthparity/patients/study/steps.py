@@ -15,27 +15,27 @@ from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.parity.result import Result
 from healthparity.parity.vocabulary import CRITERIA, criterion_text
-from healthparity.patients.causes import cause_findings, explain_gaps
-from healthparity.patients.classifier_findings import DO_NOT_SIGN, overall_sentence, target_findings
-from healthparity.patients.cutoffs.cost import floor_findings
-from healthparity.patients.cutoffs.search import Goal
+from healthparity.patients.classifier.causes import cause_findings, explain_gaps
+from healthparity.patients.classifier.findings import DO_NOT_SIGN, overall_sentence, target_findings
 from healthparity.patients.measures import Measures, restated
-from healthparity.patients.models import Model
-from healthparity.patients.study.bias import assess_bias
-from healthparity.patients.study.checks import checks_table
-from healthparity.patients.study.context import Context
-from healthparity.patients.study.deploy import deploy
-from healthparity.patients.study.effects import odds_ratios
+from healthparity.patients.predictions import Model
+from healthparity.patients.study.appropriateness.checks import checks_table
+from healthparity.patients.study.appropriateness.context import Context
+from healthparity.patients.study.appropriateness.shift import population_shift
+from healthparity.patients.study.bias.assessment import assess_bias
+from healthparity.patients.study.export.deploy import deploy
 from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.remedies import Remedies, Remedy
-from healthparity.patients.study.remedy_table import (
+from healthparity.patients.study.remedies.comparison import (
     as_model,
     remedy_findings,
     remedy_table,
     unseen_levels,
 )
-from healthparity.patients.study.shift import population_shift
-from healthparity.patients.study.training import Recipe, train
+from healthparity.patients.study.remedies.makers import Remedies, Remedy
+from healthparity.patients.study.training.effects import odds_ratios
+from healthparity.patients.study.training.fit import Recipe, train
+from healthparity.patients.thresholds.cost import floor_findings
+from healthparity.patients.thresholds.search import Goal
 from healthparity.patients.usefulness import no_use
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.record import assume

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from healthparity.regions.cohort import Cohort, Selection, select
-from healthparity.regions.corrections.method import Corrected, History, Method
+from healthparity.regions.corrections.methods.method import Corrected, History, Method
 from healthparity.regions.counts import Counts
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError

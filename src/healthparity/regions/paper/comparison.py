@@ -9,7 +9,7 @@ from healthparity.parity.findings import Finding
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import labelled
 from healthparity.parity.rounding import p_value
-from healthparity.regions.correction_findings import failed_fits
+from healthparity.regions.corrections.findings import failed_fits
 from healthparity.regions.counts import Counts
 from healthparity.regions.paper.studies import (
     EXAMPLE_COUNTY,

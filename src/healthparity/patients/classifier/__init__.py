@@ -1,0 +1,1 @@
+"""`audit classifier`: a model's scores or decisions, by group."""

@@ -1,0 +1,44 @@
+"""The table `bootstrap`: a second opinion on each rate's and AUC's interval."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.measurement import FEWEST, tidy
+from healthparity.patients.predictions import Model
+from healthparity.patients.sample import Sample
+from healthparity.runtime.arrays import Bools, Floats
+from healthparity.stats.bootstrap import replicates
+from healthparity.stats.confusion import RATES
+
+
+def bootstrap_table(
+    models: Sequence[Model], case: Bools, sample: Sample, count: int, seed: int
+) -> pl.DataFrame:
+    """`replicates` counts those in which the measure is defined."""
+    rows: list[dict[str, Any]] = []
+    for model, grouping in product(models, sample.with_overall):
+        flagged = case if model.flagged is None else model.flagged
+        score = flagged * 1.0 if model.score is None else model.score
+        drawn = replicates(
+            score, case, flagged, grouping.codes, grouping.size, sample.design, count, seed
+        )
+        names = ["prevalence"] if model.flagged is None else list(RATES)
+        if model.score is not None:
+            names.append("auc")
+        keys = {"model": model.name, "attribute": grouping.attribute}
+        for group, name in product(np.flatnonzero(grouping.people >= FEWEST).tolist(), names):
+            if figures := _summary(drawn[name][:, group]):
+                rows.append({**keys, "group": grouping.names[group], "metric": name, **figures})
+    numbers = dict.fromkeys(("se", "low", "high"), pl.Float64)
+    return tidy(rows, {"metric": pl.String, "replicates": pl.Int64, **numbers})
+
+
+def _summary(values: Floats) -> dict[str, Any]:
+    if len(defined := values[~np.isnan(values)]) < 2:
+        return {}
+    low, high = np.quantile(defined, [0.025, 0.975])
+    return {"replicates": len(defined), "se": defined.std(ddof=1), "low": low, "high": high}

@@ -1,0 +1,151 @@
+"""`audit classifier`: compare a model's scores or decisions across groups of people."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from annotated_types import Ge, Le
+
+from healthparity.patients import options as people
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.options import Columns, Option
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+Probability = Annotated[
+    bool | None,
+    Option("Whether the score is a risk. By default, one that lies in 0 to 1 is.", "Model"),
+]
+Feature = Annotated[
+    Columns,
+    Option(
+        "A column that may account for a gap. Repeat it for more.",
+        "Looking further",
+        list[str],
+        "column",
+    ),
+]
+Bootstrap = Annotated[
+    Annotated[int, Ge(2), Le(100_000)] | None,
+    Option("Also check the intervals with this many bootstrap replicates.", "Looking further"),
+]
+Search = Annotated[
+    Columns,
+    Option(
+        "A column to search for a badly served subgroup. Repeat it for more.",
+        "Looking further",
+        list[str],
+        "column",
+    ),
+]
+Similar = Annotated[
+    Columns,
+    Option(
+        "A column on which similar people should get the same decision. Repeat it for more.",
+        "Looking further",
+        list[str],
+        "column",
+    ),
+]
+
+
+@command("audit classifier")
+def audit_classifier(
+    data: people.Data = None,
+    *,
+    outcome: people.Outcome,
+    group: common.Group,
+    positive: people.Positive = (),
+    negative: people.Negative = (),
+    score: people.Score = (),
+    threshold: people.Threshold = (),
+    lower_is_positive: people.LowerIsPositive = False,
+    probability: Probability = None,
+    prediction: people.Prediction = (),
+    predicted_positive: people.PredictedPositive = (),
+    reference: common.Reference = (),
+    criterion: people.Criterion = "equalized-odds",
+    margin: common.Margin = None,
+    ratio_margin: common.RatioMargin = None,
+    require: common.Require = None,
+    weight: people.Weight = None,
+    cluster: people.Cluster = None,
+    strata: people.Strata = None,
+    prevalence: people.Prevalence = (),
+    feature: Feature = (),
+    search: Search = (),
+    similar: Similar = (),
+    bootstrap: Bootstrap = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+) -> "Result":
+    """Compare a model's scores or decisions across groups of people.
+
+    Each group gets its rates and AUC with 95% intervals. Each gap from the reference group that
+    the criterion covers gets a verdict: exceeds, differs, within or inconclusive.
+
+    Example:
+        healthparity audit classifier scores.csv --outcome copd --score risk --threshold 0.19
+            --group sex --group race_ethnicity --reference race_ethnicity=White --out copd-audit
+    """
+    from healthparity.parity.compare import Margins
+    from healthparity.parity.specs import columns_named
+    from healthparity.patients.classifier.audit import ClassifierAudit
+    from healthparity.patients.classifier.bootstrap import bootstrap_table
+    from healthparity.patients.features import read_features
+    from healthparity.patients.predictions import read_models
+    from healthparity.patients.sample import SampleColumns
+    from healthparity.patients.target import prevalences
+    from healthparity.tables.binary import binary
+    from healthparity.tables.request import Request
+    from healthparity.tables.table import Conventions
+
+    conventions = Conventions(
+        sheet, common.listed(missing), decimal, negative=common.listed(negative)
+    )
+    request = Request(data, conventions)
+    outcome_column = request.one(outcome, "outcome")
+    scores = request.many(score, "score", number=True)
+    predictions = request.many(prediction, "prediction")
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata)
+    searched, alike = request.many(search, "search"), request.many(similar, "similar")
+    features = request.many(feature, "feature")
+    request.perhaps(columns_named(features + searched + alike))
+    target = prevalences(common.listed(prevalence), [outcome_column]).get(outcome_column)
+    table = request.read()
+
+    truth = binary(table, outcome_column, common.listed(positive))
+    models, lacking = read_models(
+        table,
+        scores,
+        predictions,
+        truth,
+        thresholds=common.listed(threshold),
+        predicted_positive=common.listed(predicted_positive),
+        lower_is_positive=lower_is_positive,
+        probability=probability,
+    )
+    sample = sampling.sample(table, lacking, truth)
+    case, models = truth.yes[sample.rows], [model.take(sample.rows) for model in models]
+
+    audit = ClassifierAudit(
+        models, case, sample, criterion, Margins.of(margin, ratio_margin), require
+    )
+    if target:
+        audit.restate(target)
+    if features:
+        audit.explain(read_features(table, features, sample.rows))
+    if searched:
+        audit.search(read_features(table, searched, sample.rows), seed)
+    if alike:
+        audit.check_consistency(read_features(table, alike, sample.rows), seed)
+    if bootstrap:
+        audit.tables["bootstrap"] = bootstrap_table(models, case, sample, bootstrap, seed)
+    return audit.result(
+        f"Audit of {' and '.join(model.name for model in models)} for {outcome_column}"
+    )

@@ -1,0 +1,100 @@
+"""Individual fairness: whether similar patients get the same decision (Zemel et al., 2013)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.findings import Finding
+from healthparity.parity.groups import OVERALL
+from healthparity.parity.measurement import Measurement
+from healthparity.patients.features import Feature, standardised
+from healthparity.patients.predictions import Model
+from healthparity.patients.sample import Sample
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.record import assume
+from healthparity.stats.means import mean_level, with_t_interval
+from healthparity.stats.splits import shuffled
+
+NEIGHBOURS = 5
+_MOST_PEOPLE = 20_000
+
+
+def consistency(
+    models: Sequence[Model], features: Sequence[Feature], sample: Sample, seed: int
+) -> list[Measurement]:
+    """One less the distance between a person's decision and the mean of their neighbours'."""
+    decided = {model.name: model.flagged for model in models if model.flagged is not None}
+    if not decided:
+        raise InputError(
+            "--similar compares the decisions of similar people.",
+            "Add --threshold.",
+        )
+    # Rounding keeps people with equal values equal, whatever order they were summed in.
+    points = standardised(features).round(9)
+    contents = [*points.T, *decided.values(), *(grouping.codes for grouping in sample.groupings)]
+    pool = shuffled(contents, seed)
+    if (patients := sample.groupings[0].patients) is not None:
+        assume(
+            "Consistency uses one row of each patient, drawn at random, so that nobody is "
+            "their own neighbour."
+        )
+        pool = pool[np.sort(np.unique(patients[pool], return_index=True)[1])]
+    if len(pool) <= NEIGHBOURS:
+        raise InputError(f"--similar needs more than {NEIGHBOURS} people.", "Add data.")
+    if len(rows := pool[:_MOST_PEOPLE]) < len(pool):
+        assume(
+            f"Consistency is that of {_MOST_PEOPLE:,} people drawn at random, with "
+            "neighbours from all."
+        )
+    decisions = np.array(list(decided.values()), dtype=float)[:, pool]
+    first = np.arange(len(rows))
+    agreement = 1 - np.abs(decisions[:, first] - _neighbours_mean(points[pool], decisions, first))
+    asked, measurements = sample.take(rows), []
+    for model, values in zip(decided, agreement, strict=True):
+        for grouping in asked.with_overall:
+            mean = mean_level("consistency", values, grouping.codes, grouping.size, asked.design)
+            # A disagreement is counted from both of its ends, which doubles the variance.
+            spread = replace(
+                mean.spread, se=mean.spread.se * np.sqrt(2), covariance=2 * mean.spread.covariance
+            )
+            mean = with_t_interval("consistency", mean.estimate, spread, mean.n)
+            bounded = replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
+            measurements.append(Measurement(grouping, [bounded], (), {"model": model}))
+    return measurements
+
+
+def _neighbours_mean(points: Floats, decisions: Floats, rows: Ints) -> Floats:
+    """People with equal values are all equally near, so they are taken in or left out together."""
+    from sklearn.neighbors import NearestNeighbors
+
+    distinct, kind, counts = np.unique(points, axis=0, return_inverse=True, return_counts=True)
+    search = NearestNeighbors(n_neighbors=min(NEIGHBOURS + 1, len(distinct))).fit(distinct)
+    nearest = search.kneighbors(distinct[kind[rows]], return_distance=False)
+    people = counts[nearest] - (nearest == kind[rows, None])
+    needed = people.cumsum(axis=1) - people < NEIGHBOURS
+    flagged = np.array(
+        [(np.bincount(kind, model)[nearest] * needed).sum(axis=1) for model in decisions]
+    )
+    return np.asarray((flagged - decisions[:, rows]) / (people * needed).sum(axis=1))
+
+
+def consistency_findings(metrics: pl.DataFrame) -> list[Finding]:
+    findings = []
+    table = metrics.filter(metric="consistency").drop_nulls("estimate")
+    for overall in table.filter(attribute=OVERALL).to_dicts():
+        lowest = table.filter(model=overall["model"]).sort("estimate").row(0, named=True)
+        where = (
+            f" It is lowest for {lowest['attribute']} {lowest['group']}, at "
+            f"{lowest['estimate']:.0%}."
+        )
+        findings.append(
+            Finding(
+                f"With {quoted(overall['model'])}, people get the same decision as their "
+                f"{NEIGHBOURS} most similar neighbours {overall['estimate']:.0%} of the "
+                f"time.{where * (lowest['attribute'] != OVERALL)}"
+            )
+        )
+    return findings

@@ -1,0 +1,1 @@
+"""`audit regression`: a continuous prediction's errors, by group."""

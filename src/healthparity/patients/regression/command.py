@@ -1,0 +1,109 @@
+"""`audit regression`: compare a continuous prediction's errors across groups of people."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from annotated_types import Gt
+
+from healthparity.patients import options as people
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.options import Column, Columns, Option
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+Prediction = Annotated[
+    Columns,
+    Option("A column of predictions. Repeat it for more models.", "Model", list[str], "column"),
+]
+Score = Annotated[Columns, Option("The same as --prediction.", "Model", list[str], "column")]
+Need = Annotated[
+    Column | None,
+    Option(
+        "A column of real need, where higher is more, to compare at the same prediction.",
+        "Data",
+        str | None,
+        "column",
+    ),
+]
+Margin = Annotated[
+    Annotated[float, Gt(0)] | None,
+    Option(
+        "The largest tolerable gap in bias, in the outcome's units. The default is a tenth "
+        "of its standard deviation.",
+        "Verdicts",
+    ),
+]
+
+
+@command("audit regression")
+def audit_regression(
+    data: people.Data = None,
+    *,
+    outcome: people.Outcome,
+    group: common.Group,
+    prediction: Prediction = (),
+    score: Score = (),
+    need: Need = None,
+    reference: common.Reference = (),
+    margin: Margin = None,
+    ratio_margin: common.RatioMargin = None,
+    require: common.Require = None,
+    weight: people.Weight = None,
+    cluster: people.Cluster = None,
+    strata: people.Strata = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+) -> "Result":
+    """Compare a continuous prediction's errors across groups of people.
+
+    Each group gets its mean absolute error, root mean squared error and bias, and each gap from
+    the reference group gets a verdict.
+
+    Example:
+        healthparity audit regression costs.csv --outcome cost --prediction predicted_cost
+            --group race --need chronic_conditions --out cost-audit
+    """
+    import numpy as np
+
+    from healthparity.patients.regression.audit import regression_result
+    from healthparity.patients.sample import SampleColumns
+    from healthparity.tables.numbers import numbers
+    from healthparity.tables.request import Request
+    from healthparity.tables.table import Conventions
+
+    request = Request(data, Conventions(sheet, common.listed(missing), decimal))
+    outcome_column = request.one(outcome, "outcome", number=True)
+    need_column = request.optional(need, "need", number=True)
+    models = request.many(prediction, "prediction", number=True)
+    models += request.many(score, "score", number=True)
+    if not models:
+        raise InputError("There is no model to audit.", "Add --prediction with a column.")
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata)
+    table = request.read()
+
+    roles = {"outcome": outcome_column} | {
+        f"prediction ({name})" if models[1:] else "prediction": name for name in models
+    }
+    values = {
+        column: numbers(table, column) for column in filter(None, [*roles.values(), need_column])
+    }
+    sample = sampling.sample(
+        table, {f"missing {role}": np.isnan(values[column]) for role, column in roles.items()}
+    )
+    used = {column: array[sample.rows] for column, array in values.items()}
+    return regression_result(
+        (outcome_column, used[outcome_column]),
+        {name: used[name] for name in models},
+        (need_column, used[need_column]) if need_column else None,
+        sample,
+        margin,
+        ratio_margin,
+        require,
+    )

@@ -1,0 +1,1 @@
+"""A scorer and estimators for scikit-learn."""

@@ -1,0 +1,1 @@
+"""Whether the data and the purpose suit the model."""

@@ -1,0 +1,225 @@
+"""Automatic checks of whether the data suit the model. Each has a code that will not change."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.compare import Margins, compare
+from healthparity.parity.findings import IS_REAL
+from healthparity.parity.measurement import FEWEST, Measurement
+from healthparity.patients.features import Feature
+from healthparity.patients.study.patients import Patients
+from healthparity.patients.study.training.fit import Trained
+from healthparity.patients.study.training.terms import NumberTerm
+from healthparity.runtime.arrays import Bools
+from healthparity.runtime.errors import InputError, listing, quoted, suggestion
+from healthparity.stats.auc import overall_auc
+from healthparity.stats.confusion import Confusion
+from healthparity.stats.design import ratio
+from healthparity.tables.text import folded
+
+_CASES_A_COLUMN, _RARE, _LEAK, _PROXY = 10, 0.1, 0.95, 0.75
+
+
+@dataclass(frozen=True)
+class Check:
+    code: str
+    status: str
+    detail: str
+    feature: str | None = None
+
+
+def verdicts(code: str, problems: Mapping[str, str], otherwise: str) -> list[Check]:
+    """A failure for each feature with a problem, or else one pass."""
+    return [Check(code, "failed", text, name) for name, text in problems.items()] or [
+        Check(code, "passed", otherwise)
+    ]
+
+
+def checks_table(
+    patients: Patients, trained: Trained, signs: Mapping[str, int], shift: Sequence[Check]
+) -> pl.DataFrame:
+    training = patients.training
+    checks = [
+        *_class_sizes(training, len(trained.encoding.labels())),
+        *_leaks(training),
+        _overlap(patients),
+        *_missingness(patients),
+        *_proxies(training),
+        *_signs(trained, signs),
+        *(
+            shift
+            or [
+                Check(
+                    "population-shift",
+                    "not applicable",
+                    "No sample of the target population was given.",
+                )
+            ]
+        ),
+    ]
+    return pl.DataFrame(
+        map(asdict, checks), dict.fromkeys(("code", "status", "feature", "detail"), pl.String)
+    )
+
+
+def _class_sizes(training: Patients, columns: int) -> Iterator[Check]:
+    rarer = int(min(training.case.sum(), (~training.case).sum()))
+    noun = "cases" if rarer == training.case.sum() else "non-cases"
+    few, rare = rarer < _CASES_A_COLUMN * columns, rarer < _RARE * len(training)
+    detail = (
+        f"Training has {rarer:,} {noun} for {columns:,} coefficients; "
+        f"{_CASES_A_COLUMN * columns:,} would be ten for each."
+    )
+    yield Check("few-cases-per-feature", "failed" if few else "passed", detail)
+    detail = f"{rarer / len(training):.1%} of the training rows are {noun}."
+    yield Check(
+        "class-imbalance",
+        "failed" if rare else "passed",
+        detail + " Accuracy will flatter the model." * rare,
+    )
+
+
+def telling(feature: Feature, target: Bools) -> float:
+    """The AUC with which one feature alone tells the target, in any direction or shape."""
+    codes = feature.binned(most=max(2, min(10, len(target) // 50)))[1]
+    # Each half is scored by the other's rates, so that many small levels do not tell by chance.
+    half = np.arange(len(target)) % 2
+    hits, rows = (np.bincount(codes * 2 + half, x, 2 * codes.max() + 2) for x in (target, None))
+    areas = [overall_auc(ratio(hits + target.mean(), rows + 1)[codes * 2 + 1 - half], target)]
+    known = ~np.isnan(feature.values)
+    if feature.levels is None and min(target[known].sum(), (~target[known]).sum()) >= FEWEST:
+        areas.append(0.5 + abs(overall_auc(feature.values[known], target[known]) - 0.5))
+    return max(areas)
+
+
+def _leaks(training: Patients) -> list[Check]:
+    problems = {
+        name: f"{quoted(name)} alone tells the outcome with an AUC of {area:.3f}. It "
+        "may be part of the diagnosis, or be recorded after it."
+        for name, feature in training.features.items()
+        if (area := telling(feature, training.case)) >= _LEAK
+    }
+    return verdicts("outcome-leak", problems, f"No feature alone reaches an AUC of {_LEAK}.")
+
+
+def _overlap(patients: Patients) -> Check:
+    code = "patient-on-both-sides"
+    testing = patients.testing
+    clusters = patients.sample.design.clusters
+    if clusters is not None:
+        both = len(np.intersect1d(clusters[testing], clusters[~testing]))
+        return Check(
+            code,
+            "failed" if both else "passed",
+            f"{both:,} patients or clusters have rows on both sides of the split.",
+        )
+    # With no identifier, a copy shows as rows that agree on every feature. Chance would seldom
+    # do that with the same outcome, if it seldom does it with different ones.
+    values = np.nan_to_num(
+        np.column_stack([f.values for f in patients.features.values()]), nan=-np.inf
+    )
+    kind = np.unique(values, axis=0, return_inverse=True)[1] * 2 + patients.case
+    copies, coincidences = (
+        int(np.isin(kind[testing] ^ flip, kind[~testing]).sum()) for flip in (0, 1)
+    )
+    if copies >= 3 and coincidences <= copies / 50:
+        detail = (
+            f"{copies:,} test rows equal a training row in every feature. If they are the same "
+            "patients, add --cluster."
+        )
+        return Check(code, "failed", detail)
+    return Check(
+        code,
+        "not applicable",
+        "No patient identifier was given with --cluster, and no copied rows stand out.",
+    )
+
+
+def _missingness(patients: Patients) -> list[Check]:
+    measurements = []
+    for name, feature in patients.features.items():
+        if (lacks := np.isnan(feature.values)).any():
+            for grouping in (g for g in patients.sample.groupings if g.attribute != name):
+                rate = Confusion.of(
+                    lacks, lacks, grouping.codes, grouping.size, patients.sample.design
+                ).named_rate("prevalence")
+                measurements.append(
+                    Measurement(grouping, [rate], ["prevalence"], {"feature": name})
+                )
+    gaps = compare(measurements, Margins()).filter(IS_REAL, pl.col("estimate").abs() >= 0.05)
+    problems = {
+        gap["feature"]: f"{quoted(gap['feature'])} is missing for {gap['group_value']:.0%} of "
+        f"{gap['attribute']} {gap['group']} and {gap['reference_value']:.0%} of {gap['reference']}."
+        for gap in gaps.sort(pl.col("estimate").abs()).to_dicts()
+    }
+    return verdicts(
+        "uneven-missingness", problems, "No feature is missing 5 points more often in one group."
+    )
+
+
+def proxy_strengths(training: Patients, attribute: int) -> dict[str, float]:
+    """How well each feature alone tells some group of the attribute from the others."""
+    grouping = training.sample.groupings[attribute]
+    sizeable = [
+        g for g in grouping.named if 3 * FEWEST <= grouping.counts[g] <= len(training) - 3 * FEWEST
+    ]
+    return {
+        name: max((telling(feature, grouping.codes == group) for group in sizeable), default=0.5)
+        for name, feature in training.features.items()
+    }
+
+
+def _proxies(training: Patients) -> list[Check]:
+    found: dict[str, list[str]] = {}
+    for i, grouping in enumerate(training.sample.groupings):
+        for name, area in proxy_strengths(training, i).items():
+            if area >= _PROXY:
+                found.setdefault(name, []).append(f"{grouping.attribute} (AUC {area:.2f})")
+    problems = {
+        name: f"{quoted(name)} can stand in for {listing(told)}." for name, told in found.items()
+    }
+    return verdicts(
+        "proxy-feature", problems, f"No feature alone tells a group with an AUC of {_PROXY}."
+    )
+
+
+def _signs(trained: Trained, signs: Mapping[str, int]) -> list[Check]:
+    if not signs or trained.recipe.learner.estimator is not None:
+        why = (
+            "Only our logistic regression has signs to read."
+            if signs
+            else "The context states no expected effect."
+        )
+        return [Check("unexpected-sign", "not applicable", why)]
+    effects = {}
+    for term in trained.linear().terms:
+        if isinstance(term, NumberTerm):
+            effects[term.name] = term.weight
+            continue
+        weights = {folded(level): weight for level, weight in term.weights.items()}
+        for level, weight in term.weights.items():  # Against the mean of the other levels.
+            effects[f"{term.name}={level}"] = weight - (sum(weights.values()) - weight) / max(
+                len(weights) - 1, 1
+            )
+        if term.kind == "bins":
+            effects[term.name] = list(weights.values())[-1]
+        for yes, no in (("yes", "no"), ("true", "false")):
+            if {yes, no} <= weights.keys():
+                effects[term.name] = weights[yes] - weights[no]
+    by_key, problems = {folded(name): effect for name, effect in effects.items()}, {}
+    for name, sign in signs.items():
+        if folded(name) not in by_key:
+            raise InputError(
+                f"The context expects an effect of {quoted(name)}, which the model lacks.",
+                suggestion(name, effects, "effects"),
+            )
+        if by_key[folded(name)] * sign < 0:
+            expected, found = ("raise", "lowers") if sign > 0 else ("lower", "raises")
+            problems[name] = (
+                f"{quoted(name)} should {expected} the risk, and in the model it {found} it. The "
+                "outcome may reflect the care that such patients got, not their illness."
+            )
+    return verdicts("unexpected-sign", problems, "Every stated effect has the expected sign.")

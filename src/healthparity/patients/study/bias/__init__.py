@@ -1,0 +1,1 @@
+"""Refits that tell systematic bias from sampling bias."""

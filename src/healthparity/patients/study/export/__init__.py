@@ -1,0 +1,1 @@
+"""The model that goes to a clinic."""

@@ -1,0 +1,1 @@
+"""Ways to mend a gap, and how they compare."""

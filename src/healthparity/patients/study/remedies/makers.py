@@ -1,0 +1,223 @@
+"""Ways to mend a gap. Each is made from the training rows, for the first attribute."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from healthparity.parity.groups import MISSING
+from healthparity.parity.measurement import FEWEST
+from healthparity.patients.classifier.causes import feature_weights, ranked_features
+from healthparity.patients.predictions import Model
+from healthparity.patients.study.appropriateness.checks import proxy_strengths
+from healthparity.patients.study.patients import Patients
+from healthparity.patients.study.training.fit import Trained, best_cut, can_train, train
+from healthparity.patients.thresholds.choose import choose_cutoffs
+from healthparity.patients.thresholds.search import Goal
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.stats.design import ratio
+
+# Strong enough that the groups' mean scores nearly meet.
+_PENALTY = 10.0
+_WEAKEST_PROXY = 0.6
+
+
+@dataclass(frozen=True)
+class Split:
+    """The levels of something, each of which may have a model of its own."""
+
+    # As --group would name it, so that a saved model can find it in new rows.
+    spec: str
+    names: list[str]
+    codes: Callable[[Patients], Ints]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    model: Trained
+    # On the log odds: one cut-off, or one for each group of the first attribute.
+    cuts: Floats
+    note: str = ""
+    split: Split | None = None
+    own_models: Mapping[int, Trained] = field(default_factory=dict)
+
+    def log_odds(self, patients: Patients) -> Floats:
+        values = self.model.log_odds(patients.features)
+        for level, model in self.own_models.items():
+            if self.split and (rows := self.split.codes(patients) == level).any():
+                values[rows] = model.log_odds(patients.take(rows).features)
+        return values
+
+    def cuts_for(self, patients: Patients) -> Floats:
+        return np.asarray(
+            self.cuts[patients.sample.groupings[0].codes] if len(self.cuts) > 1 else self.cuts
+        )
+
+    def uses(self, attribute: str) -> bool:
+        """Whether a decision needs that attribute."""
+        columns = {column for spec in self.model.recipe.specs for column in spec.columns}
+        if self.split:
+            columns |= {self.split.spec, self.split.spec.split(":")[0]}
+        parts = {attribute, *(part.split(":")[0] for part in attribute.split("+"))}
+        return not columns.isdisjoint(parts)
+
+
+@dataclass(frozen=True)
+class Remedies:
+    """A remedy that cannot be made raises `InputError`, with the reason."""
+
+    training: Patients
+    base: Trained
+    goal: Goal
+    margin: float
+
+    def make(self, name: str) -> Remedy:
+        return _MAKERS[name](self)
+
+    def _with_cut(self, model: Trained, note: str = "") -> Remedy:
+        return Remedy(
+            model, np.array([best_cut(model.cross_validated, self.training, self.goal)]), note
+        )
+
+    def none(self) -> Remedy:
+        return self._with_cut(self.base)
+
+    def reweighing(self) -> Remedy:
+        """Kamiran and Calders: weights under which the outcome is independent of the group."""
+        grouping = self.training.sample.groupings[0]
+        cells = grouping.codes * 2 + self.training.case
+        seen = np.bincount(cells, minlength=2 * grouping.size).reshape(-1, 2)
+        weights = ratio(np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(cells), seen).ravel()[
+            cells
+        ]
+        return self._with_cut(train(self.base.recipe, self.training, weights))
+
+    def drop_proxy(self) -> Remedy:
+        strengths = proxy_strengths(self.training, 0)
+        proxy = max(strengths, key=strengths.__getitem__)
+        if strengths[proxy] < _WEAKEST_PROXY:
+            raise InputError(
+                f"No feature tells the groups apart with an AUC of {_WEAKEST_PROXY}.",
+                "Choose another --remedy.",
+            )
+        kept = [
+            replace(s, given=[c for c in s.given if c != proxy])
+            for s in self.base.recipe.specs
+            if s.column != proxy
+        ]
+        if not kept:
+            raise InputError(
+                "There is only one feature, so none can be dropped.", "Choose another --remedy."
+            )
+        model = train(replace(self.base.recipe, specs=kept), self.training)
+        return self._with_cut(
+            model,
+            f"without {quoted(proxy)}, which tells the group with an AUC of {strengths[proxy]:.2f}",
+        )
+
+    def penalty(self) -> Remedy:
+        """A penalty on the gaps in mean log odds, among the people whom the criterion compares."""
+        recipe = self.base.recipe
+        case = self.training.case
+        grouping = self.training.sample.groupings[0]
+        if recipe.learner.estimator is not None:
+            raise InputError(
+                "A penalty can be added only to our own logistic regression.",
+                "Choose another --remedy.",
+            )
+        x = self.base.encoding.matrix(self.training.features)
+        compared = {"equal-opportunity": [case], "demographic-parity": [case | ~case]}.get(
+            self.goal.criterion, [case, ~case]
+        )
+        penalty = np.zeros((x.shape[1] + 1,) * 2)
+        for rows in compared:
+            theirs = rows & (grouping.codes == grouping.reference)
+            for own in (rows & (grouping.codes == group) for group in grouping.named):
+                if min(own.sum(), theirs.sum()) >= FEWEST:
+                    gap = x[own].mean(axis=0) - x[theirs].mean(axis=0)
+                    penalty[1:, 1:] += _PENALTY * own.sum() * np.outer(gap, gap)
+        return self._with_cut(
+            train(replace(recipe, learner=replace(recipe.learner, penalty=penalty)), self.training)
+        )
+
+    def model_per_group(self) -> Remedy:
+        grouping = self.training.sample.groupings[0]
+        return self._per_level(
+            Split(grouping.attribute, list(grouping.names), lambda p: p.sample.groupings[0].codes)
+        )
+
+    def model_per_cause(self) -> Remedy:
+        grouping = self.training.sample.groupings[0]
+        features = list(self.training.features.values())
+        weights = feature_weights(Model("risk", self.base.cross_validated), features)
+        others = [
+            group
+            for group in grouping.named
+            if group != grouping.reference and grouping.counts[group] >= FEWEST
+        ]
+        ranked = [
+            entry
+            for group in others
+            for entry in ranked_features(
+                features, weights, grouping, group, self.training.sample.design
+            )
+        ]
+        if not ranked:
+            raise InputError("No feature can be ranked as the cause.", "Choose another --remedy.")
+        cause = max(ranked, key=lambda entry: entry[1] * entry[2])[0]
+        spec, points = cause.name, None if cause.levels is not None else cause.cut_points(2)
+        if points:
+            spec += f":{points[0]:.12g}"
+        return self._per_level(
+            Split(spec, cause.cut_at(points)[0], lambda p: p.features[cause.name].cut_at(points)[1])
+        )
+
+    def _per_level(self, split: Split) -> Remedy:
+        """A level with too few cases or non-cases keeps the common model."""
+        codes, case = split.codes(self.training), self.training.case
+        held_back, own = self.base.cross_validated.copy(), {}
+        for level, name in enumerate(split.names):
+            rows = codes == level
+            enough = min((rows & case).sum(), (rows & ~case).sum()) >= 2 * FEWEST
+            if (
+                name != MISSING
+                and enough
+                and can_train(self.base.recipe, part := self.training.take(rows))
+            ):
+                own[level] = train(self.base.recipe, part)
+                held_back[rows] = own[level].cross_validated
+        if not own:
+            raise InputError(
+                f"No level of {quoted(split.spec)} has {2 * FEWEST} cases and non-cases "
+                "to train on.",
+                "Choose another --remedy.",
+            )
+        cut = np.array([best_cut(held_back, self.training, self.goal)])
+        return Remedy(self.base, cut, f"{len(own)} model(s), by {quoted(split.spec)}", split, own)
+
+    def _cutoffs(self, rule: str) -> Remedy:
+        chosen = choose_cutoffs(
+            self.base.cross_validated,
+            self.training.case,
+            self.training.sample.groupings[0],
+            None,
+            self.goal,
+            self.margin,
+        )
+        cuts = chosen.rules[rule].cuts
+        note = "" if chosen.meets(rule) else "no useful rule meets the margin; this is the nearest"
+        return Remedy(self.base, cuts[:1] if rule == "shared" else cuts, note)
+
+
+_MAKERS: dict[str, Callable[[Remedies], Remedy]] = {
+    "none": Remedies.none,
+    "reweighing": Remedies.reweighing,
+    "drop-proxy": Remedies.drop_proxy,
+    "penalty": Remedies.penalty,
+    "model-per-group": Remedies.model_per_group,
+    "model-per-cause": Remedies.model_per_cause,
+    "shared": lambda remedies: remedies._cutoffs("shared"),
+    "per-group": lambda remedies: remedies._cutoffs("per-group"),
+}
+REMEDIES = tuple(_MAKERS)

@@ -1,0 +1,179 @@
+"""Features become the columns of a matrix, by rules that only the training rows have shaped."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.groups import MISSING
+from healthparity.parity.measurement import FEWEST
+from healthparity.parity.specs import range_names
+from healthparity.patients.features import Feature
+from healthparity.patients.study.training.specs import FeatureSpec
+from healthparity.patients.study.training.terms import (
+    OTHER,
+    BinsTerm,
+    CategoryTerm,
+    Features,
+    Linear,
+    NumberTerm,
+    Term,
+    relative,
+)
+from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.record import assume
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Numbers are standardised, with a missing one at the mean. Levels but the first get a column.
+
+    A feature that is missing in ten rows or more gets one more column to say so.
+    """
+
+    terms: Sequence[Term]
+
+    @classmethod
+    def fitted(cls, specs: Sequence[FeatureSpec], features: Features, healthy: Bools) -> "Encoding":
+        usable = [spec for spec in specs if not np.isnan(features[spec.column].values).all()]
+        for spec in (spec for spec in specs if spec not in usable):
+            assume(
+                f"{quoted(spec.column)} has no value in some model's training rows, and is "
+                "left out of it."
+            )
+        if not usable:
+            raise InputError(
+                "No feature has a value in the training rows.",
+                "Choose other features, or another test set.",
+            )
+        return cls([_term(spec, features, healthy) for spec in usable])
+
+    def matrix(self, features: Features) -> Floats:
+        blocks = [block for term in self.terms for block in _blocks(term, features)]
+        return np.column_stack(blocks).astype(float)
+
+    def labels(self) -> list[tuple[Term, str]]:
+        """Each column's term, and its level. A number's own column has no level."""
+        return [
+            (term, level)
+            for term in self.terms
+            for level in ([""] if isinstance(term, NumberTerm) else list(term.weights)[1:])
+            + [MISSING] * (term.if_missing is not None)
+        ]
+
+    def categories(self) -> list[list[int]]:
+        """The sets of columns that each stand for one category, and cannot be averaged."""
+        sets: dict[tuple[str, bool], list[int]] = {}
+        for i, (term, level) in enumerate(self.labels()):
+            measured = isinstance(term, NumberTerm) and not term.yes_or_no
+            if level or not measured:
+                sets.setdefault((term.name, measured), []).append(i)
+        return list(sets.values())
+
+    def linear(self, coefficients: Floats) -> Linear:
+        """The model with these coefficients, in the features' own units."""
+        weights, terms = iter(coefficients[1:].tolist()), []
+        for term in self.terms:
+            if isinstance(term, NumberTerm):
+                learnt: dict[str, Any] = {"weight": next(weights) / term.sd}
+            else:
+                learnt = {
+                    "weights": {
+                        level: next(weights) if i else 0.0 for i, level in enumerate(term.weights)
+                    }
+                }
+            if term.if_missing is not None:
+                learnt["if_missing"] = next(weights)
+            terms.append(term.model_copy(update=learnt))
+        return Linear(intercept=float(coefficients[0]), terms=terms)
+
+    def frame(self, features: Features) -> Any:
+        """The columns as they were given, for a pipeline that picks them by name."""
+        columns = {}
+        for term in Linear(intercept=0, terms=list(self.terms)).inputs():
+            feature = features[term.name]
+            columns[term.name] = feature.values
+            if feature.levels is not None:
+                names = np.array([*feature.levels, None], dtype=object)
+                columns[term.name] = names[np.nan_to_num(feature.values, nan=-1).astype(int)]
+        try:
+            import pandas as pd  # type: ignore[import-untyped]
+        except ImportError:
+            return pl.DataFrame({name: values.tolist() for name, values in columns.items()})
+        return pd.DataFrame(columns).fillna(np.nan)
+
+
+def _blocks(term: Term, features: Features) -> Iterator[Floats | Bools]:
+    if isinstance(term, NumberTerm):
+        values = features[term.name].values
+        yield np.nan_to_num((values - term.mean) / term.sd)
+    else:
+        values = term.codes(features)
+        yield values[:, None] == np.arange(1, len(term.weights))
+    if term.if_missing is not None:
+        yield np.isnan(values)
+
+
+def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
+    feature = features[spec.column]
+    known = feature.values[~np.isnan(feature.values)]
+    common: dict[str, Any] = {
+        "name": feature.name,
+        "if_missing": 0.0 if len(feature.values) - len(known) >= FEWEST else None,
+    }
+    if feature.levels is not None:
+        counts = dict(zip(feature.levels, np.bincount(known.astype(int)).tolist(), strict=False))
+        # A rare level's coefficient would be noise, and would tell of its few patients' outcomes.
+        rare = sum(count for count in counts.values() if count < FEWEST)
+        counts = {level: count for level, count in counts.items() if count >= FEWEST}
+        if rare >= FEWEST or not counts:
+            counts[OTHER] = rare
+        levels = sorted(counts, key=lambda level: -counts[level])
+        return CategoryTerm(**common, weights=dict.fromkeys(levels, 0.0), takes_others=bool(rare))
+    common["low"], common["high"] = _outwards(known.min(), known.max())
+    if not (spec.cuts or spec.quantiles):
+        # 0 and 1 are not scaled, so that they are penalised as "no" and "yes" would be.
+        yes_or_no = set(known) <= {0, 1}
+        sd = 1 if yes_or_no else known.std() or 1
+        return NumberTerm(**common, mean=known.mean(), sd=sd, yes_or_no=yes_or_no)
+    expected = _expected(spec, features, healthy) if spec.given else None
+    values = relative(feature.values, expected, features)
+    cuts = list(spec.cuts) or Feature(feature.name, values).cut_points(spec.quantiles)
+    names = ["low", "medium", "high"] if expected and len(cuts) == 2 else range_names(cuts)
+    return BinsTerm(**common, cuts=cuts, weights=dict.fromkeys(names, 0.0), expected=expected)
+
+
+def _expected(spec: FeatureSpec, features: Features, healthy: Bools) -> Linear:
+    """A least-squares fit on the healthy training rows."""
+    rows = healthy & ~np.isnan(features[spec.column].values)
+    well = {name: features[name].take(rows) for name in spec.columns}
+    enough = FEWEST * len(spec.columns)
+    remedy = f"Give it plainly, or cut it, as in {spec.column}:q3."
+    if rows.sum() < enough:
+        raise InputError(
+            f"An expected value for {quoted(spec.column)} needs {enough} healthy training "
+            f"rows, not {rows.sum()}.",
+            remedy,
+        )
+    if well[spec.column].values.min() <= 0:
+        raise InputError(
+            f"{quoted(spec.column)} is not always above 0, so it cannot be a share of its "
+            "expected value.",
+            remedy,
+        )
+    encoding = Encoding.fitted([FeatureSpec(name) for name in spec.given], well, rows[rows])
+    x = np.column_stack([np.ones(rows.sum()), encoding.matrix(well)])
+    return encoding.linear(np.linalg.lstsq(x, well[spec.column].values)[0])
+
+
+def _outwards(low: float, high: float) -> tuple[float, float]:
+    """A range, rounded outwards so that its ends are not two patients' values."""
+    decimals = 1 - math.floor(math.log10(high - low or abs(high) or 1))
+    scale = 10.0**decimals
+    return round(math.floor(low * scale + 1e-9) / scale, decimals), round(
+        math.ceil(high * scale - 1e-9) / scale, decimals
+    )

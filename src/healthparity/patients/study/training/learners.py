@@ -1,0 +1,151 @@
+"""One fit, of our logistic regression or of the user's estimator.
+
+Both give a score that rises with risk.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from healthparity.patients.study.training.encoding import Encoding
+from healthparity.patients.study.training.resampling import smote, under_sampled
+from healthparity.patients.study.training.terms import Features
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.estimators import seeded_clone
+from healthparity.runtime.record import assume
+from healthparity.solvers.logistic import fit_logistic, ridge
+
+_ENSEMBLE_SIZE = 10
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`x` is always what `inputs` gives: a matrix, or a frame for a pipeline that wants one."""
+
+    estimator: Any = None
+    imbalance: str = "class-weight"
+    seed: int = 0
+    c: float = 1.0
+    case_weight: float = 1.0
+    # A further quadratic penalty on the coefficients.
+    penalty: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if self.estimator is None:
+            return
+        if (
+            isinstance(self.estimator, type)
+            or not hasattr(self.estimator, "get_params")
+            or not any(
+                hasattr(self.estimator, name) for name in ("predict_proba", "decision_function")
+            )
+        ):
+            raise InputError(
+                f"{type(self.estimator).__name__} is not a classifier that gives scores.",
+                "Give an instance of a scikit-learn classifier or pipeline with predict_proba or "
+                "decision_function.",
+            )
+        if self.imbalance == "smote" and self._by_name:
+            raise InputError(
+                "SMOTE cannot run before a pipeline that encodes the columns itself.",
+                'Put it inside an imbalanced-learn pipeline, and use imbalance="none".',
+            )
+        if self.imbalance == "class-weight" and not self._weight_parameter:
+            assume(
+                f"{type(self.estimator).__name__} takes no weights, so rows are repeated in "
+                "proportion to theirs."
+            )
+
+    @property
+    def _by_name(self) -> bool:
+        parts = (
+            []
+            if self.estimator is None
+            else [self.estimator, *self.estimator.get_params().values()]
+        )
+        return any(
+            type(part).__name__ in ("ColumnTransformer", "TableVectorizer") for part in parts
+        )
+
+    @property
+    def _weight_parameter(self) -> str | None:
+        from sklearn.utils.validation import has_fit_parameter
+
+        last, prefix = self.estimator, ""
+        while hasattr(last, "steps"):
+            if any(hasattr(step, "fit_resample") for _, step in last.steps):
+                return None
+            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        return f"{prefix}sample_weight" if has_fit_parameter(last, "sample_weight") else None
+
+    def inputs(self, encoding: Encoding, features: Features) -> Any:
+        return encoding.frame(features) if self._by_name else encoding.matrix(features)
+
+    def class_weights(self, case: Bools) -> Floats:
+        return np.where(case, self.case_weight, 1.0)
+
+    def fit(
+        self, x: Any, case: Bools, weights: Floats, categories: Sequence[Sequence[int]] = ()
+    ) -> Any:
+        """Coefficients, or a fitted estimator.
+
+        Resampling happens here, so it sees only these rows.
+        """
+        weights = weights * self.class_weights(case)
+        if self.imbalance == "smote":
+            x, case = smote(x, case, categories, self.seed)
+            return self._fit(
+                x, case, np.pad(weights, (0, len(case) - len(weights)), constant_values=1)
+            )
+        if self.imbalance not in ("under-sample", "ensemble"):
+            return self._fit(x, case, weights)
+        draws = [
+            under_sampled(case, self.seed + i)
+            for i in range(1 if self.imbalance == "under-sample" else _ENSEMBLE_SIZE)
+        ]
+        fits = [self._fit(rows_of(x, rows), case[rows], weights[rows]) for rows in draws]
+        # The mean of linear models is one linear model, so the ensemble stays readable.
+        return (
+            np.mean(fits, axis=0) if self.estimator is None else fits[0] if len(fits) == 1 else fits
+        )
+
+    def _fit(self, x: Any, case: Bools, weights: Floats) -> Any:
+        if self.estimator is None:
+            penalty = ridge(x.shape[1], self.c) + (0 if self.penalty is None else self.penalty)
+            return fit_logistic(x, case.astype(float), weights, penalty)[0]
+        fresh, y = seeded_clone(self.estimator, self.seed), case.astype(int)
+        try:
+            if np.ptp(weights) == 0:
+                return fresh.fit(x, y)
+            if parameter := self._weight_parameter:
+                return fresh.fit(x, y, **{parameter: weights})
+            copies = np.diff(
+                np.floor(np.append(0, np.cumsum(weights / weights.min())) + 0.5)
+            ).astype(int)
+            rows = np.repeat(np.arange(len(y)), copies)
+            return fresh.fit(rows_of(x, rows), y[rows])
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(
+                f"{type(fresh).__name__} could not be fitted: {error}",
+                "It is given a matrix of numbers or, if it has a ColumnTransformer, the "
+                "feature columns by name.",
+            ) from error
+
+
+def scores_of(fit: Any, x: Any) -> Floats:
+    if isinstance(fit, np.ndarray):
+        return np.asarray(fit[0] + x @ fit[1:])
+    if isinstance(fit, list):
+        return np.asarray(np.mean([scores_of(member, x) for member in fit], axis=0))
+    if hasattr(fit, "decision_function"):
+        return np.asarray(fit.decision_function(x), dtype=float)
+    # Trees and neighbours give risks of exactly 0 and 1, which have no logit.
+    return np.asarray(logit(0.001 + 0.998 * fit.predict_proba(x)[:, 1].astype(float)))
+
+
+def rows_of(x: Any, rows: Ints) -> Any:
+    return x.iloc[rows] if hasattr(x, "iloc") else x[rows]

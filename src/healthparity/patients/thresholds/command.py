@@ -1,0 +1,109 @@
+"""`thresholds`: cut-offs that meet a fairness criterion, and what they cost."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from annotated_types import Gt, Lt
+
+from healthparity.patients import options as people
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.options import Column, Option
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+Score = Annotated[Column, Option("The column of scores.", "Model", str, "column")]
+Starting = Annotated[
+    float | None,
+    Option(
+        "The cut-off in use now, to measure the cost from. The default is the best plain one.",
+        "Model",
+    ),
+]
+Holdout = Annotated[
+    Annotated[float, Gt(0), Lt(1)],
+    Option("The share of rows that measure the rules and do not choose them.", "Cut-offs"),
+]
+Rule = Annotated[
+    Literal["shared", "per-group"] | None,
+    Option(
+        "Which becomes rule.json. The default is shared, unless only per-group meets the margin.",
+        "Cut-offs",
+    ),
+]
+
+
+@command("thresholds")
+def choose_thresholds(
+    data: people.Data = None,
+    *,
+    outcome: people.Outcome,
+    score: Score,
+    group: common.Group,
+    positive: people.Positive = (),
+    negative: people.Negative = (),
+    threshold: Starting = None,
+    lower_is_positive: people.LowerIsPositive = False,
+    reference: common.Reference = (),
+    criterion: people.RateCriterion = "equalized-odds",
+    margin: common.Margin = None,
+    require: common.Require = None,
+    min_sensitivity: people.MinSensitivity = None,
+    miss_cost: people.MissCost = None,
+    holdout: Holdout = 0.5,
+    rule: Rule = None,
+    weight: people.Weight = None,
+    cluster: people.Cluster = None,
+    strata: people.Strata = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+) -> "Result":
+    """Find cut-offs that meet a fairness criterion, and their cost.
+
+    This gives the best shared cut-off and the best cut-off for each group of the first --group.
+    Both are chosen on some rows and measured on the others, for every --group.
+
+    Example:
+        healthparity thresholds scores.csv --outcome copd --score risk --group race_ethnicity
+            --criterion equal-opportunity --min-sensitivity 0.7 --out cut-offs
+    """
+    from healthparity.parity.compare import Margins
+    from healthparity.patients.predictions import read_models
+    from healthparity.patients.sample import SampleColumns
+    from healthparity.patients.thresholds.audit import rules_result
+    from healthparity.patients.thresholds.search import Goal
+    from healthparity.tables.binary import binary
+    from healthparity.tables.request import Request
+    from healthparity.tables.table import Conventions
+
+    conventions = Conventions(
+        sheet, common.listed(missing), decimal, negative=common.listed(negative)
+    )
+    request = Request(data, conventions)
+    outcome_column = request.one(outcome, "outcome")
+    score_column = request.one(score, "score", number=True)
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata)
+    table = request.read()
+    truth = binary(table, outcome_column, common.listed(positive))
+    starting = [] if threshold is None else [threshold]
+    (model,), lacking = read_models(
+        table, [score_column], [], truth, thresholds=starting, lower_is_positive=lower_is_positive
+    )
+    sample = sampling.sample(table, lacking, truth, need_first_group=True)
+    return rules_result(
+        model.take(sample.rows),
+        truth.yes[sample.rows],
+        sample,
+        Goal(criterion, min_sensitivity or 0, miss_cost),
+        Margins.of(margin, None),
+        holdout=holdout,
+        seed=seed,
+        saved_rule=rule,
+        require=require,
+        missing=common.listed(missing),
+    )

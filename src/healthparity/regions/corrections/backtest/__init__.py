@@ -1,0 +1,1 @@
+"""Forecasts of the counts before and after a correction, and their scores."""

@@ -1,0 +1,199 @@
+"""Correct the counts, forecast them before and after, and score each region's forecasts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from healthparity.parity.rounding import plural
+from healthparity.regions.cohort import Cohort
+from healthparity.regions.corrections.apply import Applied, apply_correction
+from healthparity.regions.corrections.backtest.forecasters import PERSISTENCE, Forecaster
+from healthparity.regions.corrections.backtest.protocols import (
+    Forecasts,
+    Plan,
+    in_hindsight,
+    in_real_time,
+    level_between,
+)
+from healthparity.regions.corrections.methods.method import Method
+from healthparity.regions.counts import Counts
+from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.errors import listing
+from healthparity.runtime.record import assume
+
+FEWEST_DEATHS = 5
+_STRAIGHT = 0.01
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What every method is tested on. The counts and the truth have a row for each region."""
+
+    cohort: Cohort
+    counts: Counts
+    unmatched: Sequence[str]
+    plan: Plan
+    forecaster: Forecaster
+    truth: Counts | None = None
+
+    def described(self, tests: Sequence["Backtest"]) -> dict[str, str]:
+        plan, day = self.plan, self.counts.day
+        origins = plan.days.start + tests[0].scores[0].forecasts.origins
+        when = f"{plural(len(origins), 'origin')} from {day(origins[0])} to {day(origins[-1])}"
+        return {
+            "Regions": "; ".join(f"{len(test.cohort):,} for {test.method.name}" for test in tests),
+            "Period": f"{day(plan.days.start)} to {day(plan.days.stop - 1)}, with "
+            f"{plan.train_days} training days",
+            "Protocol": f"real time, at {when}"
+            if plan.realtime
+            else "the paper's, which sees later data",
+            "Forecasts": f"{self.forecaster.name}, {listing(plan.horizons)} days ahead",
+        }
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The forecasts of one series at one horizon, and each region's mean losses."""
+
+    series: str
+    forecasts: Forecasts
+    per_person: bool
+    loss: Floats
+    baseline_loss: Floats
+    truth_loss: Floats | None
+
+
+@dataclass(frozen=True)
+class Backtest(Applied):
+    scores: Sequence[Scored]
+
+
+def backtest(methods: Sequence[Method], setting: Setting) -> list[Backtest]:
+    """Every method is scored on the same days, so that they can be compared."""
+    plan = setting.plan
+    plan.origins(max(plan.horizons), plan.days.stop - plan.days.start)  # Fail before the slow part.
+    applied = [
+        apply_correction(
+            method,
+            setting.cohort,
+            setting.counts,
+            setting.unmatched,
+            plan.days,
+            "cumulative" if method.on_totals and not plan.realtime else "daily",
+            _ineligible(method, setting),
+        )
+        for method in methods
+    ]
+    scorable = min(_scorable_days(one.corrected.values) for one in applied)
+    if scorable < plan.days.stop - plan.days.start:
+        last = setting.counts.day(plan.days.start + scorable - 1)
+        assume(f"Forecasts are scored up to {last}. Later days have no corrected value yet.")
+    return [_test(one, setting, scorable) for one in applied]
+
+
+def _ineligible(method: Method, setting: Setting) -> dict[str, Bools]:
+    plan, deaths = setting.plan, setting.counts.deaths[:, setting.plan.days]
+    if plan.realtime:
+        when, few = "by the first origin", deaths[:, plan.first_origin - 1] < FEWEST_DEATHS
+    elif method.on_totals:
+        when, few = "on some day", deaths.min(axis=1) <= FEWEST_DEATHS
+    else:
+        when, few = "by the end", deaths[:, -1] < FEWEST_DEATHS
+    reasons = {f"too few deaths {when}": few}
+    if setting.truth is not None:
+        reasons["no true counts"] = np.isnan(setting.truth.cases[:, 0])
+        reasons["true counts stop early"] = setting.truth.stopped_by(
+            setting.counts.day(plan.days.stop - 1)
+        )
+    return reasons
+
+
+def _scorable_days(values: Floats) -> int:
+    """Up to the last day that most regions have."""
+    common = np.flatnonzero(2 * np.isfinite(values).sum(axis=0) > len(values))
+    return int(common[-1]) + 1 if len(common) else 0
+
+
+def _test(applied: Applied, setting: Setting, scorable: int) -> Backtest:
+    plan = setting.plan
+    method = applied.method
+    history = applied.history
+    values = applied.corrected.values
+    origins: list[int] = (
+        plan.origins(max(plan.horizons), scorable).tolist() if plan.realtime else []
+    )
+    vintages = [
+        method.correct(
+            replace(history, counts=history.counts.before(plan.days.start + day), hindsight=False)
+        )
+        for day in origins
+    ]
+    needed = values[:, plan.first_origin * plan.realtime : scorable]
+    failures = {"corrected values do not cover the window": np.isnan(needed.sum(axis=1))}
+    if method.trend and not plan.realtime:
+        failures["a straight trend"] = np.ptp(np.diff(values), axis=1) <= _STRAIGHT
+    for vintage in vintages:
+        for reason, applies in vintage.failures().items():
+            failures[reason] = failures.get(reason, False) | applies
+    applied = applied.without(failures)
+
+    kept, reported = np.isin(history.rows, applied.history.rows), applied.history.reported
+    series = {"reported": reported, "corrected": applied.corrected.values}
+    if method.trend:
+        series["control"] = _logged(reported)
+    scores: list[Scored] = []
+    for name, actual in series.items():
+        as_known = (
+            [v.values[kept] for v in vintages]
+            if name == "corrected"
+            else [actual[:, :d] for d in origins]
+        )
+        scores += _scores(name, actual, as_known, applied, setting, scorable)
+    return Backtest(**vars(applied), scores=scores)
+
+
+def _logged(counts: Floats) -> Floats:
+    return np.log1p(np.maximum(counts, 0))
+
+
+def _scores(
+    name: str,
+    actual: Floats,
+    vintages: Sequence[Floats],
+    tested: Applied,
+    setting: Setting,
+    scorable: int,
+) -> Iterator[Scored]:
+    plan, on_logs = setting.plan, tested.method.trend and name != "reported"
+
+    def forecasts(forecaster: Forecaster) -> list[Forecasts]:
+        label = f"Forecasting the {name} series"
+        if not plan.realtime:
+            return in_hindsight(actual, plan, scorable, forecaster, label)
+        origins = plan.origins(plan.horizons[0], scorable)
+        made = in_real_time(vintages, plan, origins, forecaster, label)
+        if not on_logs:
+            return made
+        offsets = [level_between(actual, v, day) for v, day in zip(vintages, origins, strict=True)]
+        return [replace(one, offsets=np.array(offsets).T) for one in made]
+
+    truth = None
+    if setting.truth is not None:
+        true_history = replace(tested.history, counts=setting.truth)
+        truth = true_history.reported
+        if on_logs:  # A trend has no level, so the truth is brought to it before the test begins.
+            truth = (
+                _logged(truth) + level_between(actual, _logged(truth), plan.first_origin)[:, None]
+            )
+    people = 1 if on_logs else tested.cohort.places.population
+    for made, baseline in zip(forecasts(setting.forecaster), forecasts(PERSISTENCE), strict=True):
+        truth_loss = None if truth is None else made.loss(truth) / people
+        yield Scored(
+            name,
+            made,
+            not on_logs,
+            made.loss(actual) / people,
+            baseline.loss(actual) / people,
+            truth_loss,
+        )

@@ -1,0 +1,171 @@
+"""`audit corrections`: what a case correction does to the fairness of forecasts."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from annotated_types import Ge
+
+from healthparity.regions import options as regional
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.options import Option, Sources
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+Truth = Annotated[
+    Sources,
+    Option(
+        "True infections, laid out like the counts, to score against too.",
+        "Data",
+        list[str],
+        "file",
+    ),
+]
+Corrected = Annotated[
+    Sources,
+    Option(
+        "Your own correction: a table of region, date, corrected and, for real time, as_of.",
+        "Correction",
+        list[str],
+        "file",
+    ),
+]
+Protocol = Annotated[
+    Literal["realtime", "paper"],
+    Option(
+        "realtime uses only what was known at each origin. paper follows Smolyak et al.",
+        "Forecasts",
+    ),
+]
+TrainDays = Annotated[
+    Annotated[int, Ge(4)] | None,
+    Option("Days before the first forecast. The default is 70% of them.", "Forecasts"),
+]
+Horizon = Annotated[
+    int | Sequence[int],
+    Option(
+        "Days ahead. Repeat it for more. The default is 7, 14, 21 and 28.",
+        "Forecasts",
+        list[Annotated[int, Ge(1)]],
+    ),
+]
+Origins = Annotated[
+    Annotated[int, Ge(1)], Option("The most origins to use in real time.", "Forecasts")
+]
+Forecaster = Annotated[
+    Any,
+    Option(
+        "quantile-regression or persistence; in Python, also a quantile estimator.",
+        "Forecasts",
+        str,
+        "column",
+    ),
+]
+
+
+@command("audit corrections")
+def audit_corrections(
+    *,
+    counts: regional.Counts,
+    regions: regional.Regions,
+    counts_are: regional.CountsAre = None,
+    truth: Truth = (),
+    shapes: regional.Shapes = None,
+    method: regional.Method = (),
+    corrected: Corrected = (),
+    benchmark: regional.Benchmark = None,
+    benchmark_cfr: regional.BenchmarkCfr = None,
+    delay: regional.Delay = None,
+    start: regional.Start = None,
+    end: regional.End = None,
+    protocol: Protocol = "realtime",
+    train_days: TrainDays = None,
+    horizon: Horizon = (),
+    origins: Origins = 8,
+    forecaster: Forecaster = "quantile-regression",
+    group: regional.Group = (),
+    reference: common.Reference = (),
+    adjust: regional.Adjust = (),
+    ratio_margin: common.RatioMargin = None,
+    require: common.Require = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    date_order: common.DateOrder = None,
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+    scheduler: common.Scheduler = None,
+) -> "Result":
+    """Show what a case correction does to the fairness of forecasts.
+
+    Each region's cases are forecast before and after the correction. Each group of regions gets
+    its error over the reference group's, and a paired test of whether the correction moved it.
+
+    Example:
+        healthparity audit corrections --counts us-counties-2020.csv
+            --regions cc-est2019-alldata.csv --method cfr-benchmark --out county-audit
+    """
+    from healthparity.parity.compare import Margins
+    from healthparity.parity.gate import gate
+    from healthparity.parity.result import Result
+    from healthparity.regions.cohort import Cohort, matched, places_for
+    from healthparity.regions.corrections.backtest.forecasters import choose_forecaster
+    from healthparity.regions.corrections.backtest.protocols import Plan, window
+    from healthparity.regions.corrections.backtest.scoring import Setting, backtest
+    from healthparity.regions.corrections.findings import correction_findings, next_steps
+    from healthparity.regions.corrections.methods import (
+        PAPER_DELAY,
+        benchmark_of,
+        choose,
+        distinctly_named,
+    )
+    from healthparity.regions.corrections.methods.own import from_file
+    from healthparity.regions.corrections.tables import further_tables, main_tables
+    from healthparity.regions.labels import label_regions
+    from healthparity.regions.sources.counts import read_counts, read_truth
+    from healthparity.regions.sources.shapes import shapes_for
+    from healthparity.tables.table import Conventions
+
+    listed, paper = common.listed, protocol == "paper"
+    conventions = Conventions(sheet, listed(missing), decimal, date_order)
+    delay = PAPER_DELAY if paper and delay is None else delay
+    standard = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
+    methods = choose(listed(method) or ["cfr-benchmark"] * (not listed(corrected)), standard)
+    methods += [from_file(source, conventions, counts_are) for source in listed(corrected)]
+    methods = distinctly_named(methods)
+
+    reported = read_counts(listed(counts), conventions, counts_are)
+    places = places_for(
+        reported, listed(regions), [*group, *adjust], conventions, as_in_paper=paper
+    )
+    cohort = Cohort(places, label_regions(places, group, listed(reference), as_in_paper=paper))
+    reported, unmatched = matched(reported, places)
+    short = paper and all(one.on_totals for one in methods)
+    plan = Plan.of(
+        not paper, window(reported, start, end), train_days, listed(horizon), origins, short
+    )
+    true_counts = read_truth(listed(truth), conventions, counts_are, reported, plan.days)
+    setting = Setting(cohort, reported, unmatched, plan, choose_forecaster(forecaster), true_counts)
+    artifacts = shapes_for(places, shapes)
+
+    tests, margins = backtest(methods, setting), Margins.of(None, ratio_margin)
+    tables = main_tables(tests, margins) | further_tables(tests, adjust, plan.realtime)
+    doubts = [
+        warning
+        for test in tests
+        for warning in cohort.thin_groups(
+            test.selection.rows, test.selection.excluded, f"With {test.method.name}"
+        )
+    ]
+    return Result(
+        title=f"Forecast fairness after {' and '.join(one.name for one in methods)}",
+        findings=doubts + correction_findings(tables),
+        tables=tables,
+        about={**setting.described(tests), "Margin": margins.described(tables["gaps"])},
+        next_steps=next_steps(tables, plan.realtime),
+        artifacts=artifacts,
+        passed=gate(tables["gaps"], require, doubts),
+    )

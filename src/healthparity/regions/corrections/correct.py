@@ -1,0 +1,89 @@
+"""`correct`: estimate true cases from reported counts."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from healthparity.regions import options as regional
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.options import Option
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+Series = Annotated[
+    Literal["cumulative", "daily"],
+    Option(
+        "Running totals, or the 7-day mean of daily counts. A trend is always daily.", "Correction"
+    ),
+]
+
+
+@command("correct")
+def correct(
+    *,
+    counts: regional.Counts,
+    regions: regional.Regions,
+    counts_are: regional.CountsAre = None,
+    method: regional.Method = (),
+    series: Series = "cumulative",
+    benchmark: regional.Benchmark = None,
+    benchmark_cfr: regional.BenchmarkCfr = None,
+    delay: regional.Delay = None,
+    start: regional.Start = None,
+    end: regional.End = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    date_order: common.DateOrder = None,
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+    scheduler: common.Scheduler = None,
+) -> "Result":
+    """Estimate true cases from reported counts.
+
+    The series are in the table `corrected`, by region, date and method.
+
+    Example:
+        healthparity correct --counts us-counties-2020.csv --regions cc-est2019-alldata.csv
+            --method delay-cfr --out corrected-cases
+    """
+    from healthparity.parity.result import Result
+    from healthparity.regions.cohort import Cohort, matched, places_for
+    from healthparity.regions.corrections.apply import apply_correction
+    from healthparity.regions.corrections.backtest.protocols import window
+    from healthparity.regions.corrections.findings import size_findings
+    from healthparity.regions.corrections.methods import (
+        benchmark_of,
+        choose,
+        distinctly_named,
+    )
+    from healthparity.regions.corrections.tables import series_tables
+    from healthparity.regions.sources.counts import read_counts
+    from healthparity.tables.table import Conventions
+
+    conventions = Conventions(sheet, common.listed(missing), decimal, date_order)
+    standard = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
+    methods = distinctly_named(choose(common.listed(method) or ["cfr-benchmark"], standard))
+    reported = read_counts(common.listed(counts), conventions, counts_are)
+    places = places_for(reported, common.listed(regions), [], conventions)
+    reported, unmatched = matched(reported, places)
+    days = window(reported, start, end)
+    tables = series_tables(
+        [
+            apply_correction(
+                one, Cohort(places, []), reported, unmatched, days, "daily" if one.trend else series
+            )
+            for one in methods
+        ]
+    )
+    return Result(
+        title=f"Cases corrected by {' and '.join(one.name for one in methods)}",
+        findings=size_findings(tables),
+        tables=tables,
+        about={"Period": f"{reported.day(days.start)} to {reported.day(days.stop - 1)}"},
+        next_steps=[
+            "Run healthparity audit corrections before you build forecasts on these series."
+        ],
+    )

@@ -1,0 +1,58 @@
+"""Methods that estimate true cases from reported counts. A new one is a line in `choose`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark, read_benchmark
+from healthparity.regions.corrections.methods.delay_cfr import delay_cfr
+from healthparity.regions.corrections.methods.infection_dynamics import infection_dynamics
+from healthparity.regions.corrections.methods.method import Method
+from healthparity.regions.corrections.methods.own import Correction, from_callable
+from healthparity.runtime.errors import InputError, quoted, suggestion
+from healthparity.runtime.options import Source
+from healthparity.tables.table import Conventions
+
+# The method's authors state 23 days. The paper's tables come out with 22.
+PAPER_DELAY = 22
+
+
+def choose(methods: Sequence[str | Correction], benchmark: Benchmark) -> list[Method]:
+    known = {
+        method.name: method
+        for method in (
+            Method("cfr-benchmark", benchmark, on_totals=True),
+            Method("delay-cfr", delay_cfr),
+            Method("infection-dynamics", infection_dynamics, trend=True),
+        )
+    }
+    for name in methods:
+        if isinstance(name, str) and name not in known:
+            remedy = suggestion(name, known, "methods") + " A file of your own goes in --corrected."
+            raise InputError(f"There is no method {quoted(name)}.", remedy)
+    return [known[m] if isinstance(m, str) else from_callable(m) for m in dict.fromkeys(methods)]
+
+
+def distinctly_named(methods: Sequence[Method]) -> list[Method]:
+    names = [method.name for method in methods]
+    return [
+        replace(method, name=f"{method.name} {names[: i + 1].count(method.name)}")
+        if names.count(method.name) > 1
+        else method
+        for i, method in enumerate(methods)
+    ]
+
+
+def benchmark_of(
+    source: Source | None, fatality: float | None, delay: int | None, conventions: Conventions
+) -> Benchmark:
+    benchmark = Benchmark() if source is None else read_benchmark(source, conventions)
+    if source is not None and fatality is None:
+        people = sum(benchmark.people)
+        fatality = (
+            sum(r * n for r, n in zip(benchmark.rates, benchmark.people, strict=True)) / people
+        )
+    return replace(
+        benchmark,
+        fatality=fatality or benchmark.fatality,
+        delay=benchmark.delay if delay is None else delay,
+    )

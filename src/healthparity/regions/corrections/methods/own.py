@@ -1,0 +1,135 @@
+"""A user's own correction: a Python callable, or a file of corrected counts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from healthparity.regions.corrections.methods.method import Corrected, History, Method
+from healthparity.regions.sources.count_layouts import long_rows
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.options import Source
+from healthparity.runtime.parallel import batches, parallel_map
+from healthparity.tables.codes import region_keys
+from healthparity.tables.dates import dates
+from healthparity.tables.read import read_table
+from healthparity.tables.table import Conventions
+
+Correction = Callable[[pl.DataFrame], Any]
+
+
+def from_callable(function: Correction) -> Method:
+    name = getattr(function, "__name__", type(function).__name__).strip("<>")
+    return Method(name, partial(_apply, function, name), needs_deaths=False)
+
+
+def _apply(function: Correction, name: str, history: History) -> Corrected:
+    counts, rows = history.counts.take(history.rows), history.rows
+    table = pl.DataFrame(
+        {
+            "region": history.places.labels["region"].gather(np.repeat(rows, counts.days)),
+            "date": np.tile(np.datetime64(counts.start) + np.arange(counts.days), len(rows)),
+            "cases": counts.daily(counts.cases).ravel(),
+            "deaths": counts.daily(counts.deaths).ravel(),
+            "population": np.repeat(history.places.population[rows], counts.days),
+        }
+    )
+    parts = [table[b.start * counts.days : b.stop * counts.days] for b in batches(len(rows), 200)]
+    correct = partial(_each_region, function, name, counts.days)
+    daily = np.concatenate(parallel_map(correct, parts, f"Applying {name}", users_code=True))
+    return Corrected(_series(history, daily, cumulative=False))
+
+
+def _each_region(function: Correction, name: str, days: int, table: pl.DataFrame) -> Floats:
+    corrected = []
+    for region in table.iter_slices(days):
+        where = f"The correction {quoted(name)}, in region {quoted(region['region'][0])},"
+        remedy = "It takes one region's frame, and returns a corrected daily count for each row."
+        try:
+            values = np.asarray(function(region), dtype=float)
+        except Exception as error:
+            raise InputError(f"{where} raised {error!r}.", remedy) from error
+        if values.shape != (days,):
+            raise InputError(f"{where} returned the shape {values.shape} for {days} days.", remedy)
+        corrected.append(values)
+    return np.array(corrected)
+
+
+def _series(history: History, values: Floats, cumulative: bool) -> Floats:
+    """Unknown days stay unknown. Before a region's first value, its counts are zero."""
+    known = np.isfinite(values)
+    waiting = ~np.logical_or.accumulate(known, axis=1) & known.any(axis=1, keepdims=True)
+    totals = np.where(known, values, 0)
+    totals = np.where(known | waiting, totals if cumulative else totals.cumsum(axis=1), np.nan)
+    counts = replace(history.counts, from_zero=not cumulative)
+    return replace(history, counts=counts).of_totals(totals)
+
+
+def from_file(source: Source, conventions: Conventions, counts_are: str | None) -> Method:
+    values = ("corrected", "cases")
+    names = ("region", "date", *values, "as_of", "unit")
+    table = read_table(source, names, conventions, numbers=values)
+    column = "cases" if table.has("cases") and not table.has("corrected") else "corrected"
+    rows = long_rows(table, region_keys(table), {"value": column})
+    if table.has("as_of"):
+        rows = rows.with_columns(as_of=dates(table, "as_of"))
+        table.refuse("as_of", rows["as_of"].is_null(), "so its date is unknown", "Fill it in.")
+        early = (rows["as_of"] < rows["date"]) & rows["value"].is_not_nan()
+        table.refuse(
+            "as_of",
+            early,
+            "which is before the day counted",
+            "Give the date on which the value was known.",
+        )
+    repeated = rows.drop("value").is_duplicated()
+    table.refuse("date", repeated, "which that region has twice", "Keep one row a region and day.")
+    if table.has("unit"):  # As `healthparity correct` writes it.
+        other = table.text("unit") != "cumulative"
+        table.refuse("unit", other, "and counts are needed", "Write it with --series cumulative.")
+        counts_are = "cumulative"
+    if counts_are is None:
+        raise InputError(
+            f"{table.name} does not say whether its counts are daily or running totals.",
+            "Add --counts-are daily or --counts-are cumulative.",
+        )
+    name = "corrected" if table.name == "The table" else PurePath(table.name).name.split(".")[0]
+    return Method(name, _Vintages(table.name, rows, counts_are == "cumulative"), needs_deaths=False)
+
+
+@dataclass(frozen=True)
+class _Vintages:
+    source: str
+    rows: pl.DataFrame
+    cumulative: bool
+
+    def __call__(self, history: History) -> Corrected:
+        counts, rows = history.counts, self.rows
+        if "as_of" in rows:
+            if not history.hindsight:
+                rows = rows.filter(pl.col("as_of") < counts.day(counts.days))
+            rows = rows.sort("as_of").unique(["key", "date"], keep="last")
+        elif not history.hindsight:
+            raise InputError(
+                f"{self.source} has no as_of column, so it may have been made with later data.",
+                "Add the date on which each value was known, or use --protocol paper.",
+            )
+        row_of = {counts.keys[row]: i for i, row in enumerate(history.rows)}
+        placed = rows.select(
+            row=pl.col("key").replace_strict(row_of, default=None),
+            day=(pl.col("date") - counts.start).dt.total_days(),
+            value="value",
+        ).filter(pl.col("row").is_not_null() & pl.col("day").is_between(0, counts.days - 1))
+        values = np.full((len(history.rows), counts.days), np.nan)
+        values[placed["row"].to_numpy(), placed["day"].to_numpy()] = placed["value"].to_numpy()
+        series = _series(history, values, self.cumulative)
+        # The file's first day is where its knowledge starts, not where infections did.
+        begins = int(placed["day"].to_numpy().min(initial=counts.days))
+        if begins > 0:
+            unknown = begins + 7 * (history.series != "cumulative") - history.days.start
+            series[:, : max(unknown, 0)] = np.nan
+        return Corrected(series)

@@ -1,0 +1,216 @@
+"""The tables of a correction audit, from its backtests."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.compare import Margins, compare
+from healthparity.parity.measurement import Measurement, labelled, metrics_table, tidy
+from healthparity.regions.corrections.apply import Applied
+from healthparity.regions.corrections.backtest.forecasters import LEVELS
+from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
+from healthparity.regions.corrections.changes import changes_table
+from healthparity.regions.robustness import Quantity, robustness
+from healthparity.regions.share_regression import share_regression
+from healthparity.stats.design import Design, ratio
+from healthparity.stats.means import mean_amount, ratio_of_totals
+
+
+def main_tables(tests: Sequence[Backtest], margins: Margins) -> dict[str, pl.DataFrame]:
+    measurements = [
+        m for test in tests for scored in test.scores for m in _measurements(test, scored)
+    ]
+    tables = {
+        "changes": changes_table(list(_changes(tests))),
+        "truth_changes": changes_table(list(_changes(tests, against_truth=True))),
+        "gaps": compare(measurements, margins),
+        "metrics": metrics_table(measurements),
+        "losses": pl.concat(_losses(test, scored) for test in tests for scored in test.scores),
+    }
+    return {name: table for name, table in tables.items() if table.width} | series_tables(
+        tests, _scored_days(tests[0])
+    )
+
+
+def _scored_days(test: Backtest) -> slice:
+    targets = np.concatenate([s.forecasts.origins + s.forecasts.horizon for s in test.scores])
+    return slice(int(targets.min()), int(targets.max()) + 1)
+
+
+def series_tables(applied: Sequence[Applied], days: slice = slice(None)) -> dict[str, pl.DataFrame]:
+    return {
+        "corrected": pl.concat(map(_corrected, applied), how="diagonal"),
+        "correction_size": _correction_size(applied, days),
+        "regions": pl.concat(one.cohort.table() for one in applied).unique(
+            "region", maintain_order=True
+        ),
+        "excluded": pl.concat(
+            labelled(one.selection.excluded, method=one.method.name) for one in applied
+        ),
+        "excluded_regions": pl.concat(
+            labelled(one.selection.named, method=one.method.name) for one in applied
+        ),
+    }
+
+
+def further_tables(
+    tests: Sequence[Backtest], adjust: Sequence[str], realtime: bool
+) -> dict[str, pl.DataFrame]:
+    ratios = [
+        Quantity(
+            {**_keys(test, scored), "finding": "ratio"}, test.cohort, scored.loss, scored.per_person
+        )
+        for test in tests
+        for scored in test.scores
+        if scored.series != "control"
+    ]
+    changes = [
+        replace(c, keys={**c.keys, "series": None, "finding": "change"}) for c in _changes(tests)
+    ]
+    changes += [
+        replace(c, keys={**c.keys, "series": None, "finding": "change against the truth"})
+        for c in _changes(tests, against_truth=True)
+    ]
+    losses = (
+        (_keys(test, scored), test.cohort.places, scored.loss)
+        for test in tests
+        for scored in test.scores
+    )
+    tables = {
+        "robustness": robustness(ratios + changes),
+        "regression": share_regression(losses, adjust),
+    }
+    if realtime:
+        tables["forecasts"] = pl.concat(
+            _forecasts(test, scored) for test in tests for scored in test.scores
+        )
+    return {name: table for name, table in tables.items() if len(table)}
+
+
+def _keys(test: Backtest, scored: Scored) -> dict[str, str | int]:
+    return {
+        "method": test.method.name,
+        "series": scored.series,
+        "horizon": scored.forecasts.horizon,
+    }
+
+
+def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
+    judged = () if scored.series == "control" else ("pinball", "pinball_truth")
+    for grouping in test.cohort.with_overall:
+        groups = (grouping.codes, grouping.size, Design())
+        estimates = [mean_amount("pinball", scored.loss, *groups)]
+        if scored.truth_loss is not None:
+            estimates.append(mean_amount("pinball_truth", scored.truth_loss, *groups))
+        estimates.append(
+            ratio_of_totals("relative_loss", scored.loss, scored.baseline_loss, *groups)
+        )
+        yield Measurement(grouping, estimates, judged, _keys(test, scored), of_people=False)
+
+
+def _changes(tests: Sequence[Backtest], *, against_truth: bool = False) -> Iterator[Quantity]:
+    for test in tests:
+        losses = {
+            (s.series, s.forecasts.horizon): s.truth_loss if against_truth else s.loss
+            for s in test.scores
+        }
+        for (series, horizon), loss in losses.items():
+            if series == "corrected" and loss is not None:
+                keys = {"method": test.method.name, "horizon": horizon}
+                before, control = losses["reported", horizon], losses.get(("control", horizon))
+                yield Quantity(
+                    keys, test.cohort, loss, not test.method.trend, before, True, control
+                )
+
+
+def _correction_size(tests: Sequence[Applied], days: slice) -> pl.DataFrame:
+    """Each group's corrected cases over its reported cases, on those of `days` that have both."""
+    rows = []
+    for test in tests:
+        known = np.isfinite(test.corrected.values[:, days])
+        reported, corrected = (
+            np.where(known, x[:, days], 0) for x in (test.history.reported, test.corrected.values)
+        )
+        counted = np.arange(test.history.days.start, test.history.days.stop)[days][
+            known.any(axis=0)
+        ]
+        period = {
+            "start": test.history.counts.day(counted[0]),
+            "end": test.history.counts.day(counted[-1]),
+        }
+        if test.history.series == "cumulative":
+            last = np.arange(len(known)), -1 - known[:, ::-1].argmax(axis=1)
+            reported, corrected = reported[last], corrected[last]
+        else:
+            reported, corrected = reported.sum(axis=1), corrected.sum(axis=1)
+        for grouping in test.cohort.with_overall:
+            before, after = (
+                np.bincount(grouping.codes, x, grouping.size) for x in (reported, corrected)
+            )
+            for group, name in enumerate(grouping.names):
+                if not (n := int(grouping.counts[group])):
+                    continue
+                row = {
+                    "method": test.method.name,
+                    "attribute": grouping.attribute,
+                    "group": name,
+                    "n": n,
+                }
+                if test.corrected.detection is None:
+                    row |= {"corrected": after[group], "multiplier": ratio(after, before)[group]}
+                else:
+                    row["detection_change"] = np.median(
+                        test.corrected.detection[grouping.codes == group, -1]
+                    )
+                rows.append(row | {"reported": before[group], **period})
+    numbers = dict.fromkeys(("reported", "corrected", "multiplier", "detection_change"), pl.Float64)
+    return tidy(rows, {"n": pl.Int64, "start": pl.Date, "end": pl.Date, **numbers})
+
+
+def _losses(test: Backtest, scored: Scored) -> pl.DataFrame:
+    columns = {"region": test.cohort.places.labels["region"], "loss": scored.loss}
+    columns["loss_persistence"] = scored.baseline_loss
+    if scored.truth_loss is not None:
+        columns["loss_truth"] = scored.truth_loss
+    return labelled(pl.DataFrame(columns), **_keys(test, scored))
+
+
+def _corrected(applied: Applied) -> pl.DataFrame:
+    method, history, corrected = applied.method, applied.history, applied.corrected
+    regions, days = corrected.values.shape
+    first = np.datetime64(history.counts.day(history.days.start))
+    unit = (
+        "log trend"
+        if method.trend
+        else "cumulative"
+        if history.series == "cumulative"
+        else "7-day mean"
+    )
+    columns = {
+        "region": history.places.labels["region"].gather(np.repeat(history.rows, days)),
+        "date": np.tile(first + np.arange(days), regions),
+        "method": pl.repeat(method.name, regions * days, eager=True),
+        "reported": history.reported.ravel(),
+        "corrected": corrected.values.ravel(),
+        "unit": pl.repeat(unit, regions * days, eager=True),
+    }
+    if corrected.detection is not None:
+        columns["relative_detection"] = corrected.detection.ravel()
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _forecasts(test: Backtest, scored: Scored) -> pl.DataFrame:
+    made, first = scored.forecasts, np.datetime64(test.history.counts.day(test.history.days.start))
+    columns = {
+        "region": test.cohort.places.labels["region"].gather(
+            np.repeat(np.arange(len(test.cohort)), len(made.origins))
+        ),
+        "origin": np.tile(first + made.origins, len(test.cohort)),
+        **{
+            f"q{100 * level:02.0f}": made.quantiles[:, :, i].ravel()
+            for i, level in enumerate(LEVELS)
+        },
+    }
+    return labelled(pl.DataFrame(columns), **_keys(test, scored))
