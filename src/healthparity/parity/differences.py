@@ -25,8 +25,8 @@ def differences_table(differences: Sequence[Measurement]) -> pl.DataFrame:
     rows = []
     for measured in differences:
         for values in measured.estimates:
-            statistic = ratio(values.estimate, np.sqrt(values.spread.variance), 0)
-            p = two_sided_p(statistic, values.spread.df)
+            statistic = ratio(values.estimate, np.sqrt(values.sampling.variance), 0)
+            p = two_sided_p(statistic, values.sampling.df)
             for group, name in enumerate(measured.grouping.names):
                 if (
                     name != MISSING

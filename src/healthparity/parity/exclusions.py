@@ -80,7 +80,7 @@ def lost_classes(by: Sequence[Grouping], case: Bools, known: Bools, kept: Bools)
     warnings = []
     for grouping in by:
         cells = grouping.codes * 4 + case * np.int8(2) + kept
-        counts = counted(cells if known.all() else cells[known], 4 * grouping.size)
+        counts = counted(cells if known.all() else cells[known], 4 * grouping.n_groups)
         lost, used = counts.reshape(-1, 2, 2).transpose(2, 0, 1)
         for group, (side, noun) in product(grouping.named, enumerate(("non-cases", "cases"))):
             name, size = f"{grouping.attribute} {grouping.names[group]}", used[group].sum()

@@ -43,19 +43,19 @@ class Grouping:
         return cls(attribute, names, codes, reference)
 
     @property
-    def size(self) -> int:
+    def n_groups(self) -> int:
         return len(self.names)
 
     @cached_property
     def counts(self) -> Ints:
-        return counted(self.codes, self.size)
+        return counted(self.codes, self.n_groups)
 
     @cached_property
     def people(self) -> Ints:
         if self.patients is None:
             return self.counts
-        pairs = np.unique(self.patients.astype(np.int64) * self.size + self.codes)
-        return np.bincount(pairs % self.size, minlength=self.size)
+        pairs = np.unique(self.patients.astype(np.int64) * self.n_groups + self.codes)
+        return np.bincount(pairs % self.n_groups, minlength=self.n_groups)
 
     @property
     def named(self) -> list[int]:
@@ -103,9 +103,11 @@ def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
             raise InputError(
                 f"{table.place(grouping.attribute)} has no values.", "Choose another --group."
             )
-        if grouping.size > MOST_GROUPS or (grouping.size > 20 and np.median(grouping.counts) < 2):
+        if grouping.n_groups > MOST_GROUPS or (
+            grouping.n_groups > 20 and np.median(grouping.counts) < 2
+        ):
             raise InputError(
-                f"{table.name}: {quoted(grouping.attribute)} makes {grouping.size:,} groups of "
+                f"{table.name}: {quoted(grouping.attribute)} makes {grouping.n_groups:,} groups of "
                 f"{len(grouping.codes):,} rows, as an identifier or a measurement would.",
                 f"An attribute can have up to {MOST_GROUPS} groups, most with several rows. "
                 "Choose a coarser one, or cut a number, as in age:40,65.",

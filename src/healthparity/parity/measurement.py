@@ -55,7 +55,7 @@ def _figures(values: Estimates, group: int) -> dict[str, Any]:
         return {"n": n, "note": f"undefined: {values.undefined}"}
     low, high = values.low[group], values.high[group]
     note = NO_INTERVAL if np.isnan(low) else None
-    se = values.spread.se[group]
+    se = values.sampling.se[group]
     return {"n": n, "estimate": estimate, "se": se, "low": low, "high": high, "note": note}
 
 

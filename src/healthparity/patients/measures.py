@@ -8,7 +8,7 @@ import polars as pl
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.patients.classifier.curves import calibration_table, cut_points, roc_table
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.record import assume
@@ -26,12 +26,12 @@ class Measures:
     measurements: list[Measurement] = field(default_factory=list)
     _curves: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
 
-    def add(self, model: Model, case: Bools, sample: Sample, judged: Collection[str]) -> None:
+    def add(self, model: Predictions, case: Bools, sample: Sample, judged: Collection[str]) -> None:
         cuts = None
         for grouping in sample.with_overall:
             estimates = decision_measures(model, case, grouping, sample.design)
             if model.score is not None:
-                groups = (grouping.codes, grouping.size, sample.design)
+                groups = (grouping.codes, grouping.n_groups, sample.design)
                 ranking = Ranking.of(model.score, case, *groups)
                 cuts = cut_points(model, ranking) if cuts is None else cuts
                 self._draw(model, grouping, ranking, cuts)
@@ -49,7 +49,7 @@ class Measures:
             name: pl.concat(frames, how="diagonal") for name, frames in filled.items() if frames
         }
 
-    def _draw(self, model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats) -> None:
+    def _draw(self, model: Predictions, grouping: Grouping, ranking: Ranking, cuts: Floats) -> None:
         self._curves.setdefault("roc", []).append(roc_table(model, grouping, ranking, cuts))
         if model.probability:
             self._curves.setdefault("calibration", []).append(
@@ -58,11 +58,11 @@ class Measures:
 
 
 def decision_measures(
-    model: Model, case: Bools, grouping: Grouping, design: Design
+    model: Predictions, case: Bools, grouping: Grouping, design: Design
 ) -> list[Estimates]:
     """With no decision there is only the prevalence."""
     flagged = case if model.flagged is None else model.flagged
-    confusion = Confusion.of(case, flagged, grouping.codes, grouping.size, design)
+    confusion = Confusion.of(case, flagged, grouping.codes, grouping.n_groups, design)
     if model.flagged is None:
         return [confusion.named_rate("prevalence")]
     estimates = confusion.measures()
@@ -74,9 +74,9 @@ def decision_measures(
 
 
 def single_measure(
-    name: str, model: Model, case: Bools, grouping: Grouping, design: Design
+    name: str, model: Predictions, case: Bools, grouping: Grouping, design: Design
 ) -> Estimates:
-    groups = (grouping.codes, grouping.size, design)
+    groups = (grouping.codes, grouping.n_groups, design)
     if name in RATES and model.flagged is not None:
         return Confusion.of(case, model.flagged, *groups).named_rate(name)
     assert model.score is not None

@@ -15,7 +15,7 @@ from healthparity.tables.table import Table
 
 
 @dataclass(frozen=True)
-class Model:
+class Predictions:
     """A high `score` always means a case: one given the other way round is held negated."""
 
     name: str
@@ -25,7 +25,7 @@ class Model:
     negated: bool = False
     probability: bool = False
 
-    def take(self, rows: Ints | Bools | slice) -> "Model":
+    def take(self, rows: Ints | Bools | slice) -> "Predictions":
         score = None if self.score is None else self.score[rows]
         return replace(
             self, score=score, flagged=None if self.flagged is None else self.flagged[rows]
@@ -57,7 +57,7 @@ def read_models(
     predicted_positive: Sequence[str] = (),
     lower_is_positive: bool = False,
     probability: bool | None = False,
-) -> tuple[list[Model], dict[str, Bools]]:
+) -> tuple[list[Predictions], dict[str, Bools]]:
     """The models, and the rows that lack what each needs, by reason."""
     _check(scores, predictions, thresholds)
     models, lacking = [], {}
@@ -71,13 +71,13 @@ def read_models(
         score = -values if lower_is_positive else values
         cut = sign * thresholds[i % len(thresholds)] if thresholds else None
         flagged = None if cut is None else score >= cut
-        models.append(Model(name, score, cut, flagged, lower_is_positive, is_probability))
+        models.append(Predictions(name, score, cut, flagged, lower_is_positive, is_probability))
     for name in predictions:
         decided = decisions(table, name, outcome, predicted_positive)
         lacking[
             f"missing prediction ({name})" if several else "missing prediction"
         ] = ~decided.known
-        models.append(Model(name, flagged=decided.yes))
+        models.append(Predictions(name, flagged=decided.yes))
     return models, lacking
 
 

@@ -41,12 +41,12 @@ class Sample:
     lost_classes: Sequence[Finding] = ()
 
     @property
-    def size(self) -> int:
+    def n_rows(self) -> int:
         return len(self.groupings[0].codes)
 
     @property
     def with_overall(self) -> list[Grouping]:
-        return [Grouping.overall(self.size), *self.groupings]
+        return [Grouping.overall(self.n_rows), *self.groupings]
 
     def doubts(self) -> list[Finding]:
         """Why these rows may not be fit to judge. A gate does not pass in spite of them."""

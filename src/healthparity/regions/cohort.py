@@ -47,7 +47,7 @@ class Cohort:
         """Groups that lose far more than the others. `used` has a region's row for each score."""
         warnings = []
         for grouping in self.groupings:
-            scores = np.bincount(grouping.codes[used], minlength=grouping.size)
+            scores = np.bincount(grouping.codes[used], minlength=grouping.n_groups)
             for group in grouping.named:
                 keys = {"attribute": grouping.attribute, "group": grouping.names[group]}
                 size, own = grouping.counts[group], scores[group]

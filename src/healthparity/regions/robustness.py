@@ -40,9 +40,9 @@ class Quantity:
 
     def estimates(self, grouping: Grouping, design: Design, metric: str = "loss") -> Estimates:
         if self.before is None:
-            return mean_amount(metric, self.loss, grouping.codes, grouping.size, design)
+            return mean_amount(metric, self.loss, grouping.codes, grouping.n_groups, design)
         return ratio_of_totals(
-            metric, self.loss, self.before, grouping.codes, grouping.size, design
+            metric, self.loss, self.before, grouping.codes, grouping.n_groups, design
         )
 
     def of(self, rows: Ints) -> "Quantity":
@@ -170,7 +170,7 @@ def _most_influential(quantity: Quantity, pair: Grouping) -> int:
 
 def _medians(quantity: Quantity, grouping: Grouping) -> Iterator[dict[str, Any]]:
     def by_group(values: Floats) -> Floats:
-        parts = (values[grouping.codes == group] for group in range(grouping.size))
+        parts = (values[grouping.codes == group] for group in range(grouping.n_groups))
         return np.array([np.median(part) if len(part) else np.nan for part in parts])
 
     medians = by_group(quantity.loss)

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design, ratio
-from healthparity.stats.estimates import Estimates, Spread, linearised, spread_of
+from healthparity.stats.estimates import Estimates, SamplingVariance, linearised, sampling_variance
 from healthparity.stats.intervals import critical
 from healthparity.stats.ranking import Ranking
 
@@ -55,56 +55,60 @@ def auc(ranking: Ranking) -> Estimates:
         means, squares = np.array(
             [(c.mean(), c.var() / len(c)) if len(c) else (0, 0) for c in cells]
         ).T
-        spread = spread_of(
+        sampling = sampling_variance(
             ranking.design, np.diag(squares), ranking.counts.ravel() * 1.0, sources=2
         )
-        area = _estimates(means, ranking.counts, spread, ranking.design)
+        area = _estimates(means, ranking.counts, sampling, ranking.design)
     else:
-        area = from_placements(placed, ranking.cells, ranking.size, ranking.design)
-    z = critical(area.spread.df)
-    inside = (area.estimate > 0) & (area.estimate < 1) & (area.spread.variance > 1e-20)
+        area = from_placements(placed, ranking.cells, ranking.n_groups, ranking.design)
+    z = critical(area.sampling.df)
+    inside = (area.estimate > 0) & (area.estimate < 1) & (area.sampling.variance > 1e-20)
     safe = np.where(inside, area.estimate, 0.5)
-    reach = z * np.sqrt(area.spread.variance) / (safe * (1 - safe))
-    low, high = expit(logit(safe) - reach), expit(logit(safe) + reach)
+    half_width = z * np.sqrt(area.sampling.variance) / (safe * (1 - safe))
+    low, high = expit(logit(safe) - half_width), expit(logit(safe) + half_width)
     if (edge := ~inside & ~np.isnan(area.estimate)).any():
         # DeLong's variance is zero for a perfect split, however few people show it.
-        wide_low, wide_high = _score_interval(area.estimate, area.spread.sizes, z)
+        wide_low, wide_high = _score_interval(area.estimate, area.sampling.effective_sizes, z)
         low, high = np.where(edge, wide_low, low), np.where(edge, wide_high, high)
         implied = np.where(edge, ((high - low) / (2 * z)) ** 2, 0)
-        covariance = area.spread.covariance + np.diag(implied)
-        parts = area.spread.parts + implied[:, None] / 2
-        area = replace(area, spread=replace(area.spread, covariance=covariance, parts=parts))
-    unknown = np.isnan(area.spread.se)
+        covariance = area.sampling.covariance + np.diag(implied)
+        parts = area.sampling.parts + implied[:, None] / 2
+        area = replace(area, sampling=replace(area.sampling, covariance=covariance, parts=parts))
+    unknown = np.isnan(area.sampling.se)
     return replace(area, low=np.where(unknown, np.nan, low), high=np.where(unknown, np.nan, high))
 
 
-def from_placements(values: Floats, cells: Ints, size: int, design: Design) -> Estimates:
+def from_placements(values: Floats, cells: Ints, n_groups: int, design: Design) -> Estimates:
     """The mean placement in each group, with a plain interval. Cells are 2 x group + case.
 
     Differences of placements give a paired difference of AUC in the same way.
     """
-    counts = np.bincount(cells, minlength=2 * size).reshape(size, 2)
-    totals = counts.ravel() if design.weights is None else design.totals(cells, 2 * size)
-    means = ratio(design.totals(cells, 2 * size, values), totals, 0)
+    counts = np.bincount(cells, minlength=2 * n_groups).reshape(n_groups, 2)
+    totals = counts.ravel() if design.weights is None else design.totals(cells, 2 * n_groups)
+    means = ratio(design.totals(cells, 2 * n_groups, values), totals, 0)
     influence = values - means[cells]
     influence *= ratio(1.0, totals, 0)[cells]
-    return _estimates(means, counts, linearised(design, cells, influence, size, sources=2), design)
+    return _estimates(
+        means, counts, linearised(design, cells, influence, n_groups, sources=2), design
+    )
 
 
-def _estimates(means: Floats, counts: Ints, spread: Spread, design: Design) -> Estimates:
+def _estimates(
+    means: Floats, counts: Ints, sampling: SamplingVariance, design: Design
+) -> Estimates:
     if design.simple:
-        spread = replace(spread, df=np.full(len(counts), np.inf))
+        sampling = replace(sampling, df=np.full(len(counts), np.inf))
     estimate = np.where(counts.min(axis=1) > 0, means[1::2], np.nan)
-    reach = critical(spread.df) * np.sqrt(spread.variance)
+    half_width = critical(sampling.df) * np.sqrt(sampling.variance)
     return Estimates(
         "auc",
         "level",
         counts.sum(axis=1),
         counts.min(axis=1),
         estimate,
-        estimate - reach,
-        estimate + reach,
-        spread,
+        estimate - half_width,
+        estimate + half_width,
+        sampling,
         "needs both cases and non-cases",
     )
 

@@ -15,7 +15,7 @@ def replicates(
     case: Bools,
     flagged: Bools,
     groups: Ints,
-    size: int,
+    n_groups: int,
     design: Design,
     count: int,
     seed: int,
@@ -37,7 +37,7 @@ def replicates(
     else:
         units, sizes = design.clusters[order], design.units_in_stratum
     weights = weights * ratio(sizes, sizes - 1, 1)[strata]
-    ranked, group_ends = score[order], np.cumsum(np.bincount(groups, minlength=size))
+    ranked, group_ends = score[order], np.cumsum(np.bincount(groups, minlength=n_groups))
     run_ends = np.append(ranked[1:] != ranked[:-1], True)
     run_ends[group_ends - 1] = True
     rows = (

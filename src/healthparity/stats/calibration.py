@@ -17,29 +17,32 @@ _NEAREST = 1e-6
 
 
 def risk_measures(
-    risk: Floats, case: Bools, groups: Ints, size: int, design: Design
+    risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> list[Estimates]:
-    others, cases = counted(groups * 2 + case, 2 * size).reshape(size, 2).T
+    others, cases = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2).T
     brier = mean_amount(
-        "brier", mapped(lambda p, y: (p - y) ** 2, risk, case), groups, size, design
+        "brier", mapped(lambda p, y: (p - y) ** 2, risk, case), groups, n_groups, design
     )
-    found = ratio_of_totals("observed_expected", case, risk, groups, size, design)
+    found = ratio_of_totals("observed_expected", case, risk, groups, n_groups, design)
     # The precision of observed over expected comes from the cases, so groups are sized by those.
-    spread = replace(found.spread, sizes=design.units(groups * 2 + case, 2 * size)[1::2, None])
+    sampling = replace(
+        found.sampling,
+        effective_sizes=design.effective_sizes(groups * 2 + case, 2 * n_groups)[1::2, None],
+    )
     if design.simple:
-        spread = replace(spread, df=np.where(cases > 1, cases - 1.0, spread.df))
+        sampling = replace(sampling, df=np.where(cases > 1, cases - 1.0, sampling.df))
     return [
         brier,
-        replace(found, support=cases, spread=spread, undefined="no case is expected"),
-        replace(_slope(risk, case, groups, size, design), support=np.minimum(cases, others)),
+        replace(found, support=cases, sampling=sampling, undefined="no case is expected"),
+        replace(_slope(risk, case, groups, n_groups, design), support=np.minimum(cases, others)),
     ]
 
 
-def _slope(risk: Floats, case: Bools, groups: Ints, size: int, design: Design) -> Estimates:
+def _slope(risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design) -> Estimates:
     """From a logistic regression on the logit of the risk, with a sandwich variance."""
     x = mapped(lambda p: logit(p.clip(_NEAREST, 1 - _NEAREST)), risk)
-    slopes, n = np.full(size, np.nan), counted(groups, size)
-    members: Any = [slice(None)] if size == 1 else members_of(groups, size)
+    slopes, n = np.full(n_groups, np.nan), counted(groups, n_groups)
+    members: Any = [slice(None)] if n_groups == 1 else members_of(groups, n_groups)
     for group, rows in enumerate(members):
         own = x[rows]
         y = case[rows]
@@ -57,7 +60,7 @@ def _slope(risk: Floats, case: Bools, groups: Ints, size: int, design: Design) -
         slopes[group] = fit.slope if fit else np.nan
         # The logits are not needed again, so the rows' influence takes their place.
         x[rows] = mapped(fit.influence, own, y) if fit else 0
-    level = with_t_interval("calibration_slope", slopes, linearised(design, groups, x, size), n)
+    level = with_t_interval("calibration_slope", slopes, linearised(design, groups, x, n_groups), n)
     return replace(level, undefined="the scores of cases and non-cases do not overlap")
 
 
@@ -93,8 +96,8 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
         inverse = np.linalg.pinv(sums[[2, 3, 3, 4]].reshape(2, 2))
         step = inverse @ sums[:2]
         # Newton's step can overshoot from far away, so it moves a typical logit by at most 2.
-        line += step / max((reach := float(np.hypot(*step))) / 2, 1)
-        if reach < 1e-7:
+        line += step / max((length := float(np.hypot(*step))) / 2, 1)
+        if length < 1e-7:
             pull = (
                 np.array([inverse[1, 0] - inverse[1, 1] * centre / scale, inverse[1, 1] / scale])
                 / scale

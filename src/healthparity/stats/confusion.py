@@ -7,7 +7,7 @@ import numpy as np
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.blocks import counted
 from healthparity.stats.design import Design, ratio
-from healthparity.stats.estimates import Estimates, Spread, small_sample_factor
+from healthparity.stats.estimates import Estimates, SamplingVariance, small_sample_factor
 from healthparity.stats.intervals import critical, wilson
 
 TN, FP, FN, TP = np.eye(4)
@@ -41,22 +41,22 @@ class Confusion:
 
     @classmethod
     def of(
-        cls, case: Bools, flagged: Bools, groups: Ints, size: int, design: Design
+        cls, case: Bools, flagged: Bools, groups: Ints, n_groups: int, design: Design
     ) -> "Confusion":
         cells = groups.astype(np.int16) * 4 + cell_of(case, flagged)
-        counts = counted(cells, 4 * size)
+        counts = counted(cells, 4 * n_groups)
         if design.simple:
             totals = counts.astype(float)
             covariance = products = np.diag(totals)
         else:
-            totals = design.totals(cells, 4 * size)
-            covariance = design.covariance(cells, 4 * size)
-            products = design.products(cells, 4 * size)
-        square = (size, 4, size, 4)
+            totals = design.totals(cells, 4 * n_groups)
+            covariance = design.covariance(cells, 4 * n_groups)
+            products = design.products(cells, 4 * n_groups)
+        square = (n_groups, 4, n_groups, 4)
         return cls(
             design,
-            counts.reshape(size, 4),
-            totals.reshape(size, 4),
+            counts.reshape(n_groups, 4),
+            totals.reshape(n_groups, 4),
             covariance.reshape(square),
             products.reshape(square),
         )
@@ -71,85 +71,87 @@ class Confusion:
         """Wilson's interval, on the size of a simple sample that would be as precise."""
         n = (self.counts @ bottom).astype(int)
         rate = np.minimum(ratio(self.totals @ top, self.totals @ bottom), 1)
-        slopes = ratio(top - rate[:, None] * bottom, (self.totals @ bottom)[:, None])
-        spread = self.spread(slopes, bottom)
+        gradient = ratio(top - rate[:, None] * bottom, (self.totals @ bottom)[:, None])
+        sampling = self.sampling_variance(gradient, bottom)
         size = n.astype(float)
         if not self.design.simple:
             # With no variation to learn from, assume that a cluster's members all act alike.
             varies = (rate > 0) & (rate < 1)
-            implied = ratio(rate * (1 - rate), spread.variance, np.inf)
-            size = np.minimum(np.where(varies, implied, spread.sizes[:, 0]), n)
-        low, high = wilson(rate, size, critical(spread.df))
-        spread = replace(spread, sizes=size[:, None])
-        return Estimates(metric, "rate", n, n, rate, low, high, spread, undefined)
+            implied = ratio(rate * (1 - rate), sampling.variance, np.inf)
+            size = np.minimum(np.where(varies, implied, sampling.effective_sizes[:, 0]), n)
+        low, high = wilson(rate, size, critical(sampling.df))
+        sampling = replace(sampling, effective_sizes=size[:, None])
+        return Estimates(metric, "rate", n, n, rate, low, high, sampling, undefined)
 
     def f1(self) -> Estimates:
         """F1 is 2J / (1 + J), where J is a plain rate: hits among cases and positive decisions."""
         j = self.rate("f1", TP, TP + FP + FN, "no cases and no positive decisions")
         slope = 2 / (1 + j.estimate) ** 2
         # Wald's variance vanishes at 0 and 1. The one that Wilson's interval implies does not.
-        implied = ((j.high - j.low) / (2 * critical(j.spread.df))) ** 2
-        covariance = j.spread.covariance.copy()
-        np.fill_diagonal(covariance, np.fmax(j.spread.variance, implied))
+        implied = ((j.high - j.low) / (2 * critical(j.sampling.df))) ** 2
+        covariance = j.sampling.covariance.copy()
+        np.fill_diagonal(covariance, np.fmax(j.sampling.variance, implied))
         covariance *= np.outer(slope, slope)
         parts = covariance.diagonal()[:, None]
-        spread = replace(j.spread, se=j.spread.se * slope, covariance=covariance, parts=parts)
+        sampling = replace(j.sampling, se=j.sampling.se * slope, covariance=covariance, parts=parts)
         estimate, low, high = (2 * x / (1 + x) for x in (j.estimate, j.low, j.high))
-        return replace(j, kind="level", estimate=estimate, low=low, high=high, spread=spread)
+        return replace(j, kind="level", estimate=estimate, low=low, high=high, sampling=sampling)
 
     def mcc(self) -> Estimates:
         """The delta method on Fisher's z scale, with half a person added to every cell."""
-        estimate, slopes = _mcc(self.totals)
-        spread = self.spread(slopes, EVERYONE)
+        estimate, gradient = _mcc(self.totals)
+        sampling = self.sampling_variance(gradient, EVERYONE)
         n = self.counts.sum(axis=1)
         person = ratio(self.totals.sum(axis=1), n, 1)[:, None]
         centre, eased = _mcc(self.totals + person / 2)
         # The added half people have a variance of their own, which an empty cell would lack.
         eased -= (eased * ratio(self.totals, person * n[:, None])).sum(axis=1, keepdims=True)
-        covariance = self.spread(eased, EVERYONE).covariance
+        covariance = self.sampling_variance(eased, EVERYONE).covariance
         covariance += np.diag(((eased * person) ** 2).sum(axis=1) / 2)
-        spread = replace(spread, covariance=covariance, parts=covariance.diagonal()[:, None])
-        reach = critical(spread.df) * np.sqrt(spread.variance) / (1 - centre**2)
-        low = np.minimum(np.tanh(np.arctanh(centre) - reach), estimate)
-        high = np.maximum(np.tanh(np.arctanh(centre) + reach), estimate)
+        sampling = replace(sampling, covariance=covariance, parts=covariance.diagonal()[:, None])
+        half_width = critical(sampling.df) * np.sqrt(sampling.variance) / (1 - centre**2)
+        low = np.minimum(np.tanh(np.arctanh(centre) - half_width), estimate)
+        high = np.maximum(np.tanh(np.arctanh(centre) + half_width), estimate)
         margins = self.counts @ np.array([TP + FN, TN + FP, TP + FP, TN + FN]).T
         why = "one kind of outcome or of decision never occurs"
-        return Estimates("mcc", "level", n, margins.min(axis=1), estimate, low, high, spread, why)
+        return Estimates("mcc", "level", n, margins.min(axis=1), estimate, low, high, sampling, why)
 
     def net_benefit(self, risk: float) -> Estimates:
         """Cases found per person, less the false alarms at the odds of the threshold `risk`."""
         worth, everyone = TP - risk / (1 - risk) * FP, self.totals.sum(axis=1)
         benefit = ratio(self.totals @ worth, everyone)
-        slopes = ratio(worth - benefit[:, None], everyone[:, None])
-        return self.level("net_benefit", benefit, slopes, EVERYONE, "no people")
+        gradient = ratio(worth - benefit[:, None], everyone[:, None])
+        return self.level("net_benefit", benefit, gradient, EVERYONE, "no people")
 
     def level(
-        self, metric: str, estimate: Floats, slopes: Floats, bottom: Floats, undefined: str
+        self, metric: str, estimate: Floats, gradient: Floats, bottom: Floats, undefined: str
     ) -> Estimates:
         """Any other smooth function of the totals, with a Wald interval."""
-        spread, n = self.spread(slopes, bottom), (self.counts @ bottom).astype(int)
-        reach = critical(spread.df) * np.sqrt(spread.variance)
-        low, high = estimate - reach, estimate + reach
-        return Estimates(metric, "level", n, n, estimate, low, high, spread, undefined)
+        sampling, n = self.sampling_variance(gradient, bottom), (self.counts @ bottom).astype(int)
+        half_width = critical(sampling.df) * np.sqrt(sampling.variance)
+        low, high = estimate - half_width, estimate + half_width
+        return Estimates(metric, "level", n, n, estimate, low, high, sampling, undefined)
 
-    def spread(self, slopes: Floats, bottom: Floats) -> Spread:
-        """Of a function of the totals that has these slopes, and does not change with scale."""
-        slopes = np.nan_to_num(slopes)
-        plain = np.einsum("ga,gahb,hb->gh", slopes, self.covariance, slopes)
+    def sampling_variance(self, gradient: Floats, bottom: Floats) -> SamplingVariance:
+        """Of a function of the totals that has this gradient, and does not change with scale."""
+        gradient = np.nan_to_num(gradient)
+        plain = np.einsum("ga,gahb,hb->gh", gradient, self.covariance, gradient)
         squares = np.einsum("a,gagb,b->g", bottom, self.products, bottom)
-        units = ratio((self.totals @ bottom) ** 2, squares, 0)
+        effective_size = ratio((self.totals @ bottom) ** 2, squares, 0)
         se = np.sqrt(np.maximum(plain.diagonal(), 0))
         if self.design.simple:
-            covariance, df = plain, np.full(len(units), np.inf)
+            covariance, df = plain, np.full(len(effective_size), np.inf)
         else:
-            covariance = plain * np.outer(*[np.sqrt(small_sample_factor(units))] * 2)
-            df = self.design.degrees_of_freedom(units)
-            se = np.where(units > 1 + 1e-9, se, np.nan)
-        return Spread(se, covariance, df, covariance.diagonal()[:, None], units[:, None])
+            covariance = plain * np.outer(*[np.sqrt(small_sample_factor(effective_size))] * 2)
+            df = self.design.degrees_of_freedom(effective_size)
+            se = np.where(effective_size > 1 + 1e-9, se, np.nan)
+        return SamplingVariance(
+            se, covariance, df, covariance.diagonal()[:, None], effective_size[:, None]
+        )
 
 
 def _mcc(totals: Floats) -> tuple[Floats, Floats]:
-    """Matthews' correlation, and its slope in each cell."""
+    """Matthews' correlation, and its gradient in each cell."""
     tn, fp, fn, tp = totals.T
     sides = np.array([TP + FN, TN + FP, TP + FP, TN + FN])
     margins = totals @ sides.T

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from healthparity.runtime.arrays import Floats
 from healthparity.stats.design import ratio
-from healthparity.stats.estimates import Estimates, Spread
+from healthparity.stats.estimates import Estimates, SamplingVariance
 from healthparity.stats.intervals import critical, two_sided_p, wilson
 
 
@@ -34,9 +34,9 @@ def contrast(estimates: Estimates, reference: int, margin: float) -> Contrasts:
     if estimates.kind == "rate":
         return _rate_gaps(estimates, reference, margin)
     if estimates.kind == "level":
-        return _t_gaps(estimates.estimate, estimates.spread, reference, margin)
+        return _t_gaps(estimates.estimate, estimates.sampling, reference, margin)
     logs = np.log(np.where(estimates.estimate > 0, estimates.estimate, np.nan))
-    gaps = _t_gaps(logs, estimates.spread, reference, np.log(margin))
+    gaps = _t_gaps(logs, estimates.sampling, reference, np.log(margin))
     return Contrasts(
         ratio(estimates.estimate, estimates.estimate[[reference]]),
         np.exp(np.minimum(gaps.low, 700)),
@@ -48,17 +48,21 @@ def contrast(estimates: Estimates, reference: int, margin: float) -> Contrasts:
     )
 
 
-def _t_gaps(values: Floats, spread: Spread, reference: int, margin: float) -> Contrasts:
-    per_unit = spread.parts * spread.sizes
-    own = np.fmax(spread.variance, ratio(per_unit[reference], spread.sizes).sum(axis=1))
-    theirs = np.full(len(values), spread.variance[reference])
+def _t_gaps(values: Floats, sampling: SamplingVariance, reference: int, margin: float) -> Contrasts:
+    per_unit = sampling.parts * sampling.effective_sizes
+    own = np.fmax(
+        sampling.variance, ratio(per_unit[reference], sampling.effective_sizes).sum(axis=1)
+    )
+    theirs = np.full(len(values), sampling.variance[reference])
     # A chosen reference can be the small group, and then it needs the same floor.
-    much_larger = spread.sizes.min(axis=1) > 2 * spread.sizes[reference].min()
-    implied = ratio(per_unit, spread.sizes[reference]).sum(axis=1)
+    much_larger = (
+        sampling.effective_sizes.min(axis=1) > 2 * sampling.effective_sizes[reference].min()
+    )
+    implied = ratio(per_unit, sampling.effective_sizes[reference]).sum(axis=1)
     theirs = np.where(much_larger, np.fmax(theirs, implied), theirs)
-    df = np.where(much_larger, spread.df[reference], spread.df)
-    se = np.sqrt(np.maximum(own + theirs - 2 * spread.covariance[reference], 0))
-    se = np.where(np.isnan(spread.se) | np.isnan(spread.se[reference]), np.nan, se)
+    df = np.where(much_larger, sampling.df[reference], sampling.df)
+    se = np.sqrt(np.maximum(own + theirs - 2 * sampling.covariance[reference], 0))
+    se = np.where(np.isnan(sampling.se) | np.isnan(sampling.se[reference]), np.nan, se)
     gap = values - values[reference]
 
     def p_beyond(limit: float) -> Floats:
@@ -67,8 +71,10 @@ def _t_gaps(values: Floats, spread: Spread, reference: int, margin: float) -> Co
         statistic = np.where(se <= 1e-14, certain, ratio(excess, se))
         return np.where(np.isnan(gap), np.nan, two_sided_p(statistic, df))
 
-    reach = critical(df) * se
-    return Contrasts(gap, gap - reach, gap + reach, p_beyond(0), p_beyond(margin), own, theirs)
+    half_width = critical(df) * se
+    return Contrasts(
+        gap, gap - half_width, gap + half_width, p_beyond(0), p_beyond(margin), own, theirs
+    )
 
 
 def _rate_gaps(rates: Estimates, reference: int, margin: float) -> Contrasts:
@@ -105,20 +111,20 @@ def _eased_variance(rate: Floats, size: Floats) -> Floats:
 
 def _effective_sizes(rates: Estimates, reference: int) -> tuple[Floats, Floats, Floats]:
     """Sizes of two independent simple samples that would measure the gap as precisely."""
-    spread = rates.spread
-    sizes = spread.sizes[:, 0]
-    if np.isinf(spread.df).all():
-        return sizes, np.full(len(sizes), sizes[reference]), spread.df
+    sampling = rates.sampling
+    sizes = sampling.effective_sizes[:, 0]
+    if np.isinf(sampling.df).all():
+        return sizes, np.full(len(sizes), sizes[reference]), sampling.df
     # Groups that share clusters rise and fall together, which steadies their gap.
-    apart = spread.variance + spread.variance[reference]
-    gain = ratio(apart, apart - 2 * spread.covariance[reference], 1)
+    apart = sampling.variance + sampling.variance[reference]
+    gain = ratio(apart, apart - 2 * sampling.covariance[reference], 1)
     own = np.minimum(sizes * gain, rates.n)
     theirs = np.minimum(sizes[reference] * gain, rates.n[reference])
     # Satterthwaite's degrees of freedom, held to those of the better-spread group.
     shares = _eased_variance(rates.estimate, sizes)
-    wobble = ratio(shares**2, np.where(spread.df >= 0.5, spread.df, 0))
+    wobble = ratio(shares**2, np.where(sampling.df >= 0.5, sampling.df, 0))
     df = ratio((shares + shares[reference]) ** 2, wobble + wobble[reference])
-    return own, theirs, np.minimum(df, np.maximum(spread.df, spread.df[reference]))
+    return own, theirs, np.minimum(df, np.maximum(sampling.df, sampling.df[reference]))
 
 
 def _fisher(own: float, own_size: float, theirs: float, their_size: float) -> float:

@@ -55,43 +55,47 @@ class Design:
             return self.weights
         return np.asarray(values if self.weights is None else self.weights * values)
 
-    def totals(self, cells: Ints, size: int, values: Floats | Bools | None = None) -> Floats:
+    def totals(self, cells: Ints, n_cells: int, values: Floats | Bools | None = None) -> Floats:
         """The weighted sum of `values`, or of 1, in each cell."""
-        return summed(lambda part, own: np.bincount(part, own, size), cells, self.weighted(values))
+        return summed(
+            lambda part, own: np.bincount(part, own, n_cells), cells, self.weighted(values)
+        )
 
-    def products(self, cells: Ints, size: int, values: Floats | None = None) -> Floats:
+    def products(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
         """The sum over units of the product of their totals, for each pair of cells."""
-        return self._products(cells, size, self.weighted(values))
+        return self._products(cells, n_cells, self.weighted(values))
 
-    def covariance(self, cells: Ints, size: int, values: Floats | None = None) -> Floats:
+    def covariance(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
         """The covariance of the cells' totals, as Taylor linearisation needs it."""
         if self.strata is None or self.units_in_stratum is None:
-            return self.products(cells, size, values)
+            return self.products(cells, n_cells, values)
         units = np.maximum(self.units_in_stratum, 2)
         scaled = np.sqrt(units / (units - 1))[self.strata]
         if (weighted := self.weighted(values)) is not None:
             scaled *= weighted
-        by_stratum = self.strata.astype(np.intp) * size + cells
-        sums = np.bincount(by_stratum, scaled, len(units) * size).reshape(-1, size)
-        return self._products(cells, size, scaled) - (sums.T / units) @ sums
+        by_stratum = self.strata.astype(np.intp) * n_cells + cells
+        sums = np.bincount(by_stratum, scaled, len(units) * n_cells).reshape(-1, n_cells)
+        return self._products(cells, n_cells, scaled) - (sums.T / units) @ sums
 
-    def units(self, cells: Ints, size: int) -> Floats:
+    def effective_sizes(self, cells: Ints, n_cells: int) -> Floats:
         """How many equal, independent units each cell is worth (Kish's effective size)."""
-        totals = self.totals(cells, size)
-        return totals if self.simple else ratio(totals**2, self.products(cells, size).diagonal(), 0)
+        totals = self.totals(cells, n_cells)
+        return (
+            totals if self.simple else ratio(totals**2, self.products(cells, n_cells).diagonal(), 0)
+        )
 
-    def degrees_of_freedom(self, units: Floats) -> Floats:
-        """For a domain worth `units`. Each stratum costs one, in proportion to the domain."""
+    def degrees_of_freedom(self, effective_size: Floats) -> Floats:
+        """Of a domain. Each stratum costs one, in proportion to the domain's effective size."""
         if self.units_in_stratum is None:
-            return units - 1
+            return effective_size - 1
         total, strata = self.units_in_stratum.sum(), np.count_nonzero(self.units_in_stratum)
-        return np.asarray((units - 1) * (total - strata) / max(total - 1, 1))
+        return np.asarray((effective_size - 1) * (total - strata) / max(total - 1, 1))
 
-    def _products(self, cells: Ints, size: int, values: Floats | None) -> Floats:
+    def _products(self, cells: Ints, n_cells: int, values: Floats | None) -> Floats:
         if self.clusters is None:
             return np.diag(
                 summed(
-                    lambda part, own: np.bincount(part, own if own is None else own**2, size),
+                    lambda part, own: np.bincount(part, own if own is None else own**2, n_cells),
                     cells,
                     values,
                 )
@@ -99,7 +103,7 @@ class Design:
         from scipy.sparse import csr_array
 
         filled = np.ones(len(cells)) if values is None else values
-        shape = (int(self.clusters.max(initial=0)) + 1, size)
+        shape = (int(self.clusters.max(initial=0)) + 1, n_cells)
         by_unit = csr_array((filled, (self.clusters, cells)), shape=shape)
         return np.asarray((by_unit.T @ by_unit).toarray())
 

@@ -10,7 +10,7 @@ from healthparity.stats.design import Design, ratio
 
 
 @dataclass(frozen=True)
-class Spread:
+class SamplingVariance:
     """The sampling variation of one estimate a group."""
 
     # As survey software reports it.
@@ -20,7 +20,7 @@ class Spread:
     df: Floats
     # Each group's variance by source (cases and non-cases, for AUC), and each source's size.
     parts: Floats
-    sizes: Floats
+    effective_sizes: Floats
 
     @property
     def variance(self) -> Floats:
@@ -38,44 +38,49 @@ class Estimates:
     estimate: Floats
     low: Floats
     high: Floats
-    spread: Spread
+    sampling: SamplingVariance
     # Why an estimate is NaN, where it is.
     undefined: str
 
 
 def linearised(
-    design: Design, cells: Ints, influence: Floats, groups: int, sources: int = 1
-) -> Spread:
-    """The spread of estimates that move by `influence` for each unit of a row's weight.
+    design: Design, cells: Ints, influence: Floats, n_groups: int, sources: int = 1
+) -> SamplingVariance:
+    """Of estimates that move by `influence` for each unit of a row's weight.
 
     A row's cell is its group times `sources`, plus its source.
     """
-    size = groups * sources
-    return spread_of(
-        design, design.covariance(cells, size, influence), design.units(cells, size), sources
+    n_cells = n_groups * sources
+    return sampling_variance(
+        design,
+        design.covariance(cells, n_cells, influence),
+        design.effective_sizes(cells, n_cells),
+        sources,
     )
 
 
-def spread_of(design: Design, plain: Floats, units: Floats, sources: int) -> Spread:
+def sampling_variance(
+    design: Design, plain: Floats, effective_sizes: Floats, sources: int
+) -> SamplingVariance:
     """From the covariance of the cells' totals of influence, and what each cell is worth."""
-    groups = len(units) // sources
-    enlarged = plain * np.outer(*[np.sqrt(small_sample_factor(units))] * 2)
+    n_groups = len(effective_sizes) // sources
+    enlarged = plain * np.outer(*[np.sqrt(small_sample_factor(effective_sizes))] * 2)
 
     def by_group(covariance: Floats) -> Floats:
-        return np.asarray(covariance.reshape(groups, sources, groups, sources).sum(axis=(1, 3)))
+        return np.asarray(covariance.reshape(n_groups, sources, n_groups, sources).sum(axis=(1, 3)))
 
-    sizes = units.reshape(groups, sources)
+    sizes = effective_sizes.reshape(n_groups, sources)
     fewest = sizes.min(axis=1)
     reported = by_group(enlarged if design.simple else plain).diagonal()
-    return Spread(
+    return SamplingVariance(
         se=np.where(fewest > 1 + 1e-9, np.sqrt(np.maximum(reported, 0)), np.nan),
         covariance=by_group(enlarged),
         df=design.degrees_of_freedom(fewest),
-        parts=np.maximum(enlarged.diagonal(), 0).reshape(groups, sources),
-        sizes=sizes,
+        parts=np.maximum(enlarged.diagonal(), 0).reshape(n_groups, sources),
+        effective_sizes=sizes,
     )
 
 
-def small_sample_factor(units: Floats) -> Floats:
+def small_sample_factor(effective_sizes: Floats) -> Floats:
     """n / (n - 1): residuals about a group's own mean understate its variance."""
-    return ratio(units, np.where(units > 1 + 1e-9, units - 1, 0), 1)
+    return ratio(effective_sizes, np.where(effective_sizes > 1 + 1e-9, effective_sizes - 1, 0), 1)

@@ -26,10 +26,10 @@ def two_sided_p(statistic: Floats, df: Floats) -> Floats:
 def wilson(rate: Floats, size: Floats, z: Floats) -> tuple[Floats, Floats]:
     pull = ratio(z**2, size)
     centre = (rate + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    half_width = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
     # Rounding must not leave an interval that stops short of a rate of 0 or 1.
-    return np.minimum(np.maximum(centre - reach, 0), rate), np.maximum(
-        np.minimum(centre + reach, 1), rate
+    return np.minimum(np.maximum(centre - half_width, 0), rate), np.maximum(
+        np.minimum(centre + half_width, 1), rate
     )
 
 

@@ -41,8 +41,8 @@ def persistence_quantiles(last: Floats, moves: Floats, levels: Floats) -> Floats
     sizes = np.asfortranarray(np.sort(np.abs(moves), axis=1))
     counts = np.count_nonzero(~np.isnan(sizes), axis=1)
     widths, place = np.unique(np.abs(2 * levels - 1).round(12), return_inverse=True)
-    spread = np.zeros((len(moves), len(widths)), order="F")
+    sampling = np.zeros((len(moves), len(widths)), order="F")
     for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
         rows = slice(None) if (counts == count).all() else counts == count
-        spread[rows] = quantiles_of_rows(sizes[rows, :count], widths)
-    return np.asarray(last[:, None] + spread[:, place] * np.sign(levels - 0.5))
+        sampling[rows] = quantiles_of_rows(sizes[rows, :count], widths)
+    return np.asarray(last[:, None] + sampling[:, place] * np.sign(levels - 0.5))

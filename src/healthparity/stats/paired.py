@@ -19,37 +19,39 @@ def rate_difference(
     case: Bools,
     flagged: tuple[Bools, Bools],
     groups: Ints,
-    size: int,
+    n_groups: int,
     design: Design,
 ) -> Estimates:
     """The rate under the second set of decisions, less the rate under the first."""
     top, bottom, undefined = definition
-    difference, influence = np.zeros(size), np.zeros(len(case))
+    difference, influence = np.zeros(n_groups), np.zeros(len(case))
     counted = np.zeros(len(case), dtype=bool)
     for sign, decisions in zip((-1, 1), flagged, strict=True):
         cells = cell_of(case, decisions)
-        total = design.totals(groups, size, bottom[cells])
-        rate = ratio(design.totals(groups, size, top[cells]), total)
+        total = design.totals(groups, n_groups, bottom[cells])
+        rate = ratio(design.totals(groups, n_groups, top[cells]), total)
         residual = top[cells] - np.nan_to_num(rate)[groups] * bottom[cells]
         influence += sign * residual * ratio(1.0, total, 0)[groups]
         difference += sign * rate
         counted |= bottom[cells] > 0
-    spread = linearised(design.take(counted), groups[counted], influence[counted], size)
-    n = np.bincount(groups[counted], minlength=size)
+    sampling = linearised(design.take(counted), groups[counted], influence[counted], n_groups)
+    n = np.bincount(groups[counted], minlength=n_groups)
     # Few disagreements are no proof of none: one more is assumed each way (Bonett and Price).
     doubt = ratio(2.0, n**2, 0)
-    spread = replace(
-        spread, covariance=spread.covariance + np.diag(doubt), parts=spread.parts + doubt[:, None]
+    sampling = replace(
+        sampling,
+        covariance=sampling.covariance + np.diag(doubt),
+        parts=sampling.parts + doubt[:, None],
     )
-    return replace(with_t_interval(metric, difference, spread, n), undefined=undefined)
+    return replace(with_t_interval(metric, difference, sampling, n), undefined=undefined)
 
 
 def auc_difference(
-    scores: tuple[Floats, Floats], case: Bools, groups: Ints, size: int, design: Design
+    scores: tuple[Floats, Floats], case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
     """DeLong's paired test: the second score's AUC less the first's."""
     first, second = (
-        Ranking.of(score, case, groups, size, design, keep_rows=True) for score in scores
+        Ranking.of(score, case, groups, n_groups, design, keep_rows=True) for score in scores
     )
     moved = second.in_row_order(placements(second)) - first.in_row_order(placements(first))
-    return from_placements(moved, groups * 2 + case, size, design)
+    return from_placements(moved, groups * 2 + case, n_groups, design)

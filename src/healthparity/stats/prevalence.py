@@ -38,11 +38,11 @@ def at_prevalence(
             "npv_target": expit(_summed(-logit(share), np.log(cleared), -np.log1p(-found))),
             "number_needed_to_screen": np.exp(_summed(-np.log(share), -np.log(found))),
         }
-    spread = replace(sensitivity.spread, se=np.full(len(sensitivity.n), np.nan))
+    sampling = replace(sensitivity.sampling, se=np.full(len(sensitivity.n), np.nan))
     base = replace(
         sensitivity,
         n=sensitivity.n + specificity.n,
-        spread=spread,
+        sampling=sampling,
         undefined="a rate is 0 or unknown",
     )
     finite = {name: np.where(np.isinf(rows), np.nan, rows) for name, rows in measures.items()}
@@ -57,9 +57,9 @@ def _summed(*terms: Floats) -> Floats:
     centre, bounds = stacked[:, 0], np.sort(stacked[:, 1:], axis=1)
     total, summed = centre.sum(axis=0), []
     for side, sign in enumerate((-1, 1)):
-        reach = np.sqrt(((bounds[:, side] - centre) ** 2).sum(axis=0))
+        half_width = np.sqrt(((bounds[:, side] - centre) ** 2).sum(axis=0))
         # At a rate of 0 or 1 the sum is infinite, and the bounds are simply added.
         summed.append(
-            np.where(np.isfinite(total), total + sign * reach, bounds[:, side].sum(axis=0))
+            np.where(np.isfinite(total), total + sign * half_width, bounds[:, side].sum(axis=0))
         )
     return np.array([total, *summed])

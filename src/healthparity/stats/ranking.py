@@ -27,14 +27,14 @@ class Ranking:
         score: Floats,
         case: Bools,
         groups: Ints,
-        size: int,
+        n_groups: int,
         design: Design,
         *,
         keep_rows: bool = False,
     ) -> "Ranking":
-        cells = groups.astype(np.int8 if size < 64 else np.int16) * 2 + case.view(np.int8)
-        rows = in_cell_order(cells, 2 * size)
-        ends = np.searchsorted(cells, np.arange(2 * size + 1, dtype=cells.dtype), sorter=rows)
+        cells = groups.astype(np.int8 if n_groups < 64 else np.int16) * 2 + case.view(np.int8)
+        rows = in_cell_order(cells, 2 * n_groups)
+        ends = np.searchsorted(cells, np.arange(2 * n_groups + 1, dtype=cells.dtype), sorter=rows)
         scores, keep_rows = score[rows], keep_rows or not design.simple
         for cell in map(slice, ends[:-1], ends[1:]):
             if keep_rows:
@@ -43,16 +43,19 @@ class Ranking:
             else:
                 scores[cell].sort()
         return cls(
-            rows if keep_rows else None, scores, design.take(rows), np.diff(ends).reshape(size, 2)
+            rows if keep_rows else None,
+            scores,
+            design.take(rows),
+            np.diff(ends).reshape(n_groups, 2),
         )
 
     @property
-    def size(self) -> int:
+    def n_groups(self) -> int:
         return len(self.counts)
 
     @property
     def cells(self) -> Ints:
-        return np.repeat(np.arange(2 * self.size), self.counts.ravel())
+        return np.repeat(np.arange(2 * self.n_groups), self.counts.ravel())
 
     @cached_property
     def _ends(self) -> Ints:

@@ -23,9 +23,9 @@ def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | N
     for _ in range(200):
         relative = y / np.exp(x @ slopes)
         step = np.linalg.lstsq((x.T * relative) @ x, x.T @ (relative - 1))[0]
-        reach = np.abs(x @ step).max()
-        slopes += step / max(reach, 1)
-        if reach < 1e-10:
+        length = np.abs(x @ step).max()
+        slopes += step / max(length, 1)
+        if length < 1e-10:
             pull = np.linalg.pinv(x)
             unexplained = np.maximum(1 - np.einsum("ij,ji->i", x, pull), 1e-8)
             return slopes[1:], np.sqrt(pull**2 @ ((relative - 1) / unexplained) ** 2)[1:]

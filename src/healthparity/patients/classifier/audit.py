@@ -18,7 +18,7 @@ from healthparity.patients.classifier.model_comparison import compare_models, co
 from healthparity.patients.classifier.subgroups import search_subgroups, subgroup_findings
 from healthparity.patients.features import Feature
 from healthparity.patients.measures import Measures, restated
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError
@@ -28,7 +28,7 @@ from healthparity.stats.prevalence import Prevalence
 class ClassifierAudit:
     def __init__(
         self,
-        models: Sequence[Model],
+        models: Sequence[Predictions],
         case: Bools,
         sample: Sample,
         criterion: str,
@@ -91,7 +91,7 @@ class ClassifierAudit:
         return Result(
             title=title,
             findings=by_gravity(self.findings + sample.doubts())
-            + exclusion_findings(sample.excluded, sample.size, "rows"),
+            + exclusion_findings(sample.excluded, sample.n_rows, "rows"),
             tables={**self.tables, **self.measures.curves(), "excluded": sample.excluded},
             about={
                 **sample.about,

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.measurement import FEWEST, tidy
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.stats.bootstrap import replicates
@@ -16,7 +16,7 @@ from healthparity.stats.confusion import RATES
 
 
 def bootstrap_table(
-    models: Sequence[Model], case: Bools, sample: Sample, count: int, seed: int
+    models: Sequence[Predictions], case: Bools, sample: Sample, count: int, seed: int
 ) -> pl.DataFrame:
     """`replicates` counts those in which the measure is defined."""
     rows: list[dict[str, Any]] = []
@@ -24,7 +24,7 @@ def bootstrap_table(
         flagged = case if model.flagged is None else model.flagged
         score = flagged * 1.0 if model.score is None else model.score
         drawn = replicates(
-            score, case, flagged, grouping.codes, grouping.size, sample.design, count, seed
+            score, case, flagged, grouping.codes, grouping.n_groups, sample.design, count, seed
         )
         names = ["prevalence"] if model.flagged is None else list(RATES)
         if model.score is not None:

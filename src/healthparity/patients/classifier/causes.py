@@ -15,7 +15,7 @@ from healthparity.parity.rounding import number, points
 from healthparity.parity.vocabulary import metric
 from healthparity.patients.features import Feature, standardised
 from healthparity.patients.measures import single_measure
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import quoted
@@ -34,7 +34,7 @@ _COLUMNS = {
 
 
 def explain_gaps(
-    model: Model, case: Bools, features: Sequence[Feature], sample: Sample, gaps: pl.DataFrame
+    model: Predictions, case: Bools, features: Sequence[Feature], sample: Sample, gaps: pl.DataFrame
 ) -> dict[str, pl.DataFrame]:
     """For the gaps that are real, and for the clearest gap of each attribute that has none."""
     tested = gaps.filter(pl.col("verdict").is_not_null(), pl.col("note").is_null()).sort(
@@ -78,7 +78,7 @@ def explain_gaps(
     return {"causes": tidy(rows, _COLUMNS), "feature_mix": tidy(mix, columns)}
 
 
-def feature_weights(model: Model, features: Sequence[Feature]) -> Floats:
+def feature_weights(model: Predictions, features: Sequence[Feature]) -> Floats:
     """The spread that each feature gives to the score, as a share of the score's own spread."""
     score = np.asarray(model.flagged if model.score is None else model.score, dtype=float)
     if model.probability:
@@ -109,12 +109,12 @@ def ranked_features(
 def _by_level(levels: Ints, grouping: Grouping, design: Design) -> Floats:
     width = int(levels.max()) + 1
     return design.totals(
-        grouping.codes.astype(int) * width + levels, grouping.size * width
+        grouping.codes.astype(int) * width + levels, grouping.n_groups * width
     ).reshape(-1, width)
 
 
 def _standardised(
-    gap: Gap, model: Model, case: Bools, feature: Feature, grouping: Grouping, design: Design
+    gap: Gap, model: Predictions, case: Bools, feature: Feature, grouping: Grouping, design: Design
 ) -> dict[str, Any]:
     """The gap when both groups are weighted to one mix of the levels that both have."""
     pair, levels = [grouping.reference, grouping.names.index(gap["group"])], feature.binned()[1]

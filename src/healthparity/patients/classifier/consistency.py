@@ -10,7 +10,7 @@ from healthparity.parity.findings import Finding
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Measurement
 from healthparity.patients.features import Feature, standardised
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
@@ -23,7 +23,7 @@ _MOST_PEOPLE = 20_000
 
 
 def consistency(
-    models: Sequence[Model], features: Sequence[Feature], sample: Sample, seed: int
+    models: Sequence[Predictions], features: Sequence[Feature], sample: Sample, seed: int
 ) -> list[Measurement]:
     """One less the distance between a person's decision and the mean of their neighbours'."""
     decided = {model.name: model.flagged for model in models if model.flagged is not None}
@@ -55,12 +55,16 @@ def consistency(
     asked, measurements = sample.take(rows), []
     for model, values in zip(decided, agreement, strict=True):
         for grouping in asked.with_overall:
-            mean = mean_level("consistency", values, grouping.codes, grouping.size, asked.design)
-            # A disagreement is counted from both of its ends, which doubles the variance.
-            spread = replace(
-                mean.spread, se=mean.spread.se * np.sqrt(2), covariance=2 * mean.spread.covariance
+            mean = mean_level(
+                "consistency", values, grouping.codes, grouping.n_groups, asked.design
             )
-            mean = with_t_interval("consistency", mean.estimate, spread, mean.n)
+            # A disagreement is counted from both of its ends, which doubles the variance.
+            sampling = replace(
+                mean.sampling,
+                se=mean.sampling.se * np.sqrt(2),
+                covariance=2 * mean.sampling.covariance,
+            )
+            mean = with_t_interval("consistency", mean.estimate, sampling, mean.n)
             bounded = replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
             measurements.append(Measurement(grouping, [bounded], (), {"model": model}))
     return measurements

@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import FEWEST
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import ratio
 from healthparity.stats.ranking import Ranking
@@ -17,7 +17,7 @@ _MOST_CUTS = 200
 _CALIBRATION_BINS = 10
 
 
-def cut_points(model: Model, ranking: Ranking) -> Floats:
+def cut_points(model: Predictions, ranking: Ranking) -> Floats:
     """Rounded quantiles of the score, and the threshold. They run from nobody to everybody."""
     ordered = np.sort(ranking.scores[:: max(len(ranking.scores) // 50_000, 1)])
     exact = np.unique(ordered[np.linspace(0, len(ordered) - 1, _MOST_CUTS).astype(int)])
@@ -29,7 +29,9 @@ def cut_points(model: Model, ranking: Ranking) -> Floats:
     return np.unique([*cuts, *extra, -np.inf, np.inf])[::-1]
 
 
-def roc_table(model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats) -> pl.DataFrame:
+def roc_table(
+    model: Predictions, grouping: Grouping, ranking: Ranking, cuts: Floats
+) -> pl.DataFrame:
     """What would follow from each threshold. The two ends of a curve have none."""
     frames = []
     for group, people in _large_groups(grouping, ranking, cuts):
@@ -58,7 +60,7 @@ def roc_table(model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats) 
 
 
 def calibration_table(
-    model: Model, grouping: Grouping, ranking: Ranking, cuts: Floats
+    model: Predictions, grouping: Grouping, ranking: Ranking, cuts: Floats
 ) -> pl.DataFrame:
     """Predicted and observed risk in up to ten bins, whose edges are steps of the ROC curve."""
     weights = ranking.design.weights
@@ -105,7 +107,9 @@ def steps_of(people: Floats, fewest: float, keep: Ints | None = None) -> Ints:
     return np.array(steps)
 
 
-def _frame(model: Model, grouping: Grouping, group: int, columns: dict[str, Any]) -> pl.DataFrame:
+def _frame(
+    model: Predictions, grouping: Grouping, group: int, columns: dict[str, Any]
+) -> pl.DataFrame:
     rows = len(next(iter(columns.values())))
     labels = {"model": model.name, "attribute": grouping.attribute, "group": grouping.names[group]}
     repeated = {key: [label] * rows for key, label in labels.items()}

@@ -8,7 +8,7 @@ from healthparity.parity.findings import IS_REAL, Finding, Gap, gap_findings, ga
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.rounding import interval, number
 from healthparity.parity.vocabulary import CRITERIA, metric, shown
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.usefulness import no_use
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.intervals import ALPHA
@@ -16,7 +16,7 @@ from healthparity.stats.intervals import ALPHA
 DO_NOT_SIGN = "Do not sign the model off until each gap beyond the margin is mended or justified."
 
 
-def unjudged(models: Sequence[Model], criterion: str) -> list[tuple[str, str]]:
+def unjudged(models: Sequence[Predictions], criterion: str) -> list[tuple[str, str]]:
     """The problem and the remedy, for each model on which the criterion cannot be judged."""
     if criterion == "calibration":
         lacking = [model.name for model in models if not model.probability]
@@ -30,14 +30,14 @@ def unjudged(models: Sequence[Model], criterion: str) -> list[tuple[str, str]]:
     ]
 
 
-def judged_metrics(models: Sequence[Model], criterion: str, require: str | None) -> list[str]:
+def judged_metrics(models: Sequence[Predictions], criterion: str, require: str | None) -> list[str]:
     if require and (problems := unjudged(models, criterion)):
         raise InputError(*problems[0])
     return [*CRITERIA[criterion], "auc"]
 
 
 def classifier_findings(
-    models: Sequence[Model], criterion: str, metrics: pl.DataFrame, gaps: pl.DataFrame
+    models: Sequence[Predictions], criterion: str, metrics: pl.DataFrame, gaps: pl.DataFrame
 ) -> list[Finding]:
     def describe(gap: Gap) -> str:
         return gap_sentence(gap, quoted(gap["model"]) if len(models) > 1 else "the model")
@@ -57,7 +57,7 @@ def classifier_findings(
     ]
 
 
-def _can_judge(models: Sequence[Model], criterion: str) -> bool:
+def _can_judge(models: Sequence[Predictions], criterion: str) -> bool:
     return criterion != "calibration" or any(model.score is not None for model in models)
 
 
@@ -97,7 +97,7 @@ def doubts(metrics: pl.DataFrame) -> list[Finding]:
     ]
 
 
-def overall_sentence(model: Model, overall: pl.DataFrame, opening: str) -> str:
+def overall_sentence(model: Predictions, overall: pl.DataFrame, opening: str) -> str:
     rows = {row["metric"]: row for row in overall.filter(model=model.name).to_dicts()}
     parts = [
         f"{verb} {shown(name, rows[name]['estimate'])} of {noun}"
@@ -144,7 +144,7 @@ def _unequal_prevalence(gaps: pl.DataFrame) -> list[Finding]:
     ]
 
 
-def next_steps(gaps: pl.DataFrame, models: Sequence[Model], *, explained: bool) -> list[str]:
+def next_steps(gaps: pl.DataFrame, models: Sequence[Predictions], *, explained: bool) -> list[str]:
     real = gaps.filter(IS_REAL)
     steps = []
     if "exceeds" in real["verdict"]:

@@ -11,7 +11,7 @@ from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.rounding import plural
 from healthparity.parity.vocabulary import metric
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import quoted
@@ -21,14 +21,14 @@ from healthparity.stats.paired import auc_difference, rate_difference
 
 
 def compare_models(
-    models: Sequence[Model], case: Bools, sample: Sample, judged: Sequence[str]
+    models: Sequence[Predictions], case: Bools, sample: Sample, judged: Sequence[str]
 ) -> pl.DataFrame:
     """Each model less each earlier one, on accuracy and on what the criterion judges."""
     rates = [name for name in RATES if name in (*judged, "sensitivity", "specificity", "accuracy")]
     differences = []
     for first, second in combinations(models, 2):
         for grouping in sample.with_overall:
-            groups, estimates = (grouping.codes, grouping.size, sample.design), []
+            groups, estimates = (grouping.codes, grouping.n_groups, sample.design), []
             if first.flagged is not None and second.flagged is not None:
                 decisions = first.flagged, second.flagged
                 estimates += [

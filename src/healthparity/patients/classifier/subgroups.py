@@ -13,7 +13,7 @@ from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.vocabulary import metric, shown
 from healthparity.patients.features import Feature
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.stats.confusion import RATES, Confusion, cell_of
@@ -39,7 +39,7 @@ Rule = tuple[tuple[int, int], ...]  # Each pair is a column, and a condition on 
 
 
 def search_subgroups(
-    models: Sequence[Model],
+    models: Sequence[Predictions],
     case: Bools,
     features: Sequence[Feature],
     metrics: Sequence[str],

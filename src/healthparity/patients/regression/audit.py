@@ -94,7 +94,7 @@ def regression_result(
     return Result(
         title=f"Audit of {listing(predictions)} for {outcome_name}",
         findings=by_gravity(gap_findings(gaps, describe) + lost)
-        + exclusion_findings(sample.excluded, sample.size, "rows"),
+        + exclusion_findings(sample.excluded, sample.n_rows, "rows"),
         tables={
             "metrics": metrics_table(measured),
             "gaps": gaps,
@@ -130,7 +130,7 @@ def _default_margin(values: Floats, design: Design) -> float:
 
 def _errors(name: str, error: Floats, sample: Sample) -> Iterator[Measurement]:
     for grouping in sample.with_overall:
-        groups = (grouping.codes, grouping.size, sample.design)
+        groups = (grouping.codes, grouping.n_groups, sample.design)
         estimates = [
             mean_amount("mae", np.abs(error), *groups),
             square_root("rmse", mean_amount("mse", error**2, *groups)),

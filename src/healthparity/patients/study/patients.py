@@ -78,7 +78,9 @@ def read_patients(
         ties += [] if sample.design.clusters is None else [sample.design.clusters]
         patients = patients.take(canonical_order(contents, ties))
         if not test:
-            cells = patients.case * sample.groupings[0].size + patients.sample.groupings[0].codes
+            cells = (
+                patients.case * sample.groupings[0].n_groups + patients.sample.groupings[0].codes
+            )
             rows = np.arange(len(patients))
             patients = replace(
                 patients, testing=held_out(test_share, cells, [rows], patients.sample.design, seed)

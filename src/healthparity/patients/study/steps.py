@@ -18,7 +18,7 @@ from healthparity.parity.vocabulary import CRITERIA, criterion_text
 from healthparity.patients.classifier.causes import cause_findings, explain_gaps
 from healthparity.patients.classifier.findings import DO_NOT_SIGN, overall_sentence, target_findings
 from healthparity.patients.measures import Measures, restated
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.appropriateness.checks import checks_table
 from healthparity.patients.study.appropriateness.context import Context
 from healthparity.patients.study.appropriateness.shift import population_shift
@@ -181,7 +181,7 @@ class Study:
             log_odds = remedies.base.log_odds(patients.features)
             log_odds[~patients.testing] = remedies.base.cross_validated
             models.append(
-                Model(patients.outcome, log_odds, None, log_odds >= remedies.none().cuts[0])
+                Predictions(patients.outcome, log_odds, None, log_odds >= remedies.none().cuts[0])
             )
             (measures := Measures()).add(models[-1], patients.case, patients.sample, self._judged)
             measured += measures.measurements

@@ -15,7 +15,7 @@ from healthparity.parity.result import Result
 from healthparity.parity.specs import quantile_cut
 from healthparity.parity.vocabulary import CRITERIA
 from healthparity.patients.classifier.curves import cut_points, roc_table
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.patients.thresholds.choose import RULES, Chosen, choose_cutoffs
 from healthparity.patients.thresholds.cost import (
@@ -35,7 +35,7 @@ from healthparity.stats.splits import held_out
 
 
 def rules_result(
-    model: Model,
+    model: Predictions,
     case: Bools,
     sample: Sample,
     goal: Goal,
@@ -68,7 +68,7 @@ def rules_result(
     start = (
         chosen.search.plain.cuts
         if model.threshold is None
-        else np.full(grouping.size, model.threshold)
+        else np.full(grouping.n_groups, model.threshold)
     )
     cuts = {START: start, **{rule: choice.cuts for rule, choice in chosen.rules.items()}}
     decisions = {rule: score[held] >= own[grouping.codes[held]] for rule, own in cuts.items()}
@@ -80,7 +80,7 @@ def rules_result(
         compare((m for m in measures if m.keys["rule"] == rule), margins) for rule in cuts
     )
     metrics = metrics_table(measures)
-    ranking = Ranking.of(score, case, grouping.codes, grouping.size, sample.design)
+    ranking = Ranking.of(score, case, grouping.codes, grouping.n_groups, sample.design)
     roc = roc_table(model, grouping, ranking, cut_points(model, ranking))
 
     given = {rule: model.as_given(cuts[rule]) for rule in RULES}
@@ -111,7 +111,7 @@ def rules_result(
     )
     return Result(
         title=f"Cut-offs for {model.name} by {grouping.attribute}",
-        findings=doubts + findings + exclusion_findings(sample.excluded, sample.size, "rows"),
+        findings=doubts + findings + exclusion_findings(sample.excluded, sample.n_rows, "rows"),
         tables={
             "thresholds": thresholds_table(grouping, given),
             "costs": costs,

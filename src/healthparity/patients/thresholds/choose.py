@@ -89,7 +89,7 @@ def choose_cutoffs(
     margin: float,
 ) -> Chosen:
     fewest = (
-        np.bincount(grouping.codes * 2 + case, minlength=2 * grouping.size)
+        np.bincount(grouping.codes * 2 + case, minlength=2 * grouping.n_groups)
         .reshape(-1, 2)
         .min(axis=1)
     )
@@ -102,7 +102,7 @@ def choose_cutoffs(
             "Add data, merge small groups, or hold fewer rows out.",
         )
     search = Search(
-        score, case, grouping.codes, weights, grouping.size, grouping.reference, bound, goal
+        score, case, grouping.codes, weights, grouping.n_groups, grouping.reference, bound, goal
     )
     if not search.is_useful(search.plain):
         demand = (

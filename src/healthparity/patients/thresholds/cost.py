@@ -30,7 +30,7 @@ def measure_rules(
     measures, errors, changes = [], [], []
     for rule, flagged in decisions.items():
         for grouping in sample.with_overall:
-            groups, keys = (grouping.codes, grouping.size, sample.design), {"rule": rule}
+            groups, keys = (grouping.codes, grouping.n_groups, sample.design), {"rule": rule}
             confusion = Confusion.of(case, flagged, *groups)
             measures.append(Measurement(grouping, confusion.measures(), judged, keys))
             errors.append(

@@ -66,7 +66,7 @@ class Search:
         case: Bools,
         groups: Ints,
         weights: Floats | None,
-        size: int,
+        n_groups: int,
         reference: int,
         bound: Sequence[int],
         goal: Goal,
@@ -85,7 +85,7 @@ class Search:
         ends = _run_ends(score)
         self._shared_cuts = np.append(np.inf, score[ends])
         place = np.repeat(np.arange(1, len(ends) + 1), np.diff(ends, prepend=-1))
-        members = members_of(groups, size)
+        members = members_of(groups, n_groups)
         self._curves = [self._curve(rows, score, case, weights, place) for rows in members]
 
         self._shared_values = sum(

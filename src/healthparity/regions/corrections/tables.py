@@ -100,7 +100,7 @@ def _keys(test: Backtest, scored: Scored) -> dict[str, str | int]:
 def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
     judged = () if scored.series == "control" else ("pinball", "pinball_truth")
     for grouping in test.cohort.with_overall:
-        groups = (grouping.codes, grouping.size, Design())
+        groups = (grouping.codes, grouping.n_groups, Design())
         estimates = [mean_amount("pinball", scored.loss, *groups)]
         if scored.truth_loss is not None:
             estimates.append(mean_amount("pinball_truth", scored.truth_loss, *groups))
@@ -147,7 +147,7 @@ def _correction_size(tests: Sequence[Applied], days: slice) -> pl.DataFrame:
             reported, corrected = reported.sum(axis=1), corrected.sum(axis=1)
         for grouping in test.cohort.with_overall:
             before, after = (
-                np.bincount(grouping.codes, x, grouping.size) for x in (reported, corrected)
+                np.bincount(grouping.codes, x, grouping.n_groups) for x in (reported, corrected)
             )
             for group, name in enumerate(grouping.names):
                 if not (n := int(grouping.counts[group])):

@@ -82,7 +82,7 @@ def _by_group(marked: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> Iterator[t
             counts = dict(
                 zip(
                     grouping.names,
-                    np.bincount(grouping.codes[rows], minlength=grouping.size).tolist(),
+                    np.bincount(grouping.codes[rows], minlength=grouping.n_groups).tolist(),
                     strict=True,
                 )
             )

@@ -91,7 +91,7 @@ class Scores:
         names = [self.loss] if loss_only else self._regions[2]
         for grouping in self.cohort.with_overall:
             estimates = [
-                _mean(name, self.scaled(name), grouping.codes, grouping.size) for name in names
+                _mean(name, self.scaled(name), grouping.codes, grouping.n_groups) for name in names
             ]
             yield Measurement(grouping, estimates, [self.loss], self.keys, of_people=False)
 
@@ -111,7 +111,7 @@ class Scores:
             )
             for grouping in cohort.with_overall:
                 relative = ratio_of_totals(
-                    "relative_loss", own, baseline, grouping.codes, grouping.size, Design()
+                    "relative_loss", own, baseline, grouping.codes, grouping.n_groups, Design()
                 )
                 yield Measurement(grouping, [relative], (), self.keys, of_people=False)
 
@@ -142,7 +142,7 @@ def completeness(
     for grouping in cohort.with_overall:
         yield Measurement(
             grouping,
-            [_mean("completeness", made, grouping.codes, grouping.size)],
+            [_mean("completeness", made, grouping.codes, grouping.n_groups)],
             ["completeness"],
             keys,
             False,

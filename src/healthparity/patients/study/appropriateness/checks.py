@@ -82,7 +82,7 @@ def _class_sizes(training: Patients, columns: int) -> Iterator[Check]:
     )
 
 
-def telling(feature: Feature, target: Bools) -> float:
+def univariate_auc(feature: Feature, target: Bools) -> float:
     """The AUC with which one feature alone tells the target, in any direction or shape."""
     codes = feature.binned(most=max(2, min(10, len(target) // 50)))[1]
     # Each half is scored by the other's rates, so that many small levels do not tell by chance.
@@ -100,7 +100,7 @@ def _leaks(training: Patients) -> list[Check]:
         name: f"{quoted(name)} alone tells the outcome with an AUC of {area:.3f}. It "
         "may be part of the diagnosis, or be recorded after it."
         for name, feature in training.features.items()
-        if (area := telling(feature, training.case)) >= _LEAK
+        if (area := univariate_auc(feature, training.case)) >= _LEAK
     }
     return verdicts("outcome-leak", problems, f"No feature alone reaches an AUC of {_LEAK}.")
 
@@ -144,7 +144,7 @@ def _missingness(patients: Patients) -> list[Check]:
         if (lacks := np.isnan(feature.values)).any():
             for grouping in (g for g in patients.sample.groupings if g.attribute != name):
                 rate = Confusion.of(
-                    lacks, lacks, grouping.codes, grouping.size, patients.sample.design
+                    lacks, lacks, grouping.codes, grouping.n_groups, patients.sample.design
                 ).named_rate("prevalence")
                 measurements.append(
                     Measurement(grouping, [rate], ["prevalence"], {"feature": name})
@@ -167,7 +167,9 @@ def proxy_strengths(training: Patients, attribute: int) -> dict[str, float]:
         g for g in grouping.named if 3 * FEWEST <= grouping.counts[g] <= len(training) - 3 * FEWEST
     ]
     return {
-        name: max((telling(feature, grouping.codes == group) for group in sizeable), default=0.5)
+        name: max(
+            (univariate_auc(feature, grouping.codes == group) for group in sizeable), default=0.5
+        )
         for name, feature in training.features.items()
     }
 

@@ -12,7 +12,7 @@ from healthparity.parity.compare import Margins, compare
 from healthparity.parity.findings import Finding, gap_size
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.patients.classifier.curves import cut_points, roc_table
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.bias.experiment import SHARES, Experiment, TooFew, run_experiment
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Recipe
@@ -130,8 +130,10 @@ def _tests(one: Experiment) -> Iterator[Measurement]:
                 2,
                 one.test.sample.design.take(rows),
             )
-            spread = replace(area.spread, covariance=area.spread.covariance + np.diag([extra, 0]))
-            estimates.append(replace(area, metric=name, spread=spread))
+            sampling = replace(
+                area.sampling, covariance=area.sampling.covariance + np.diag([extra, 0])
+            )
+            estimates.append(replace(area, metric=name, sampling=sampling))
         yield Measurement(
             pair, estimates, ["systematic", "sampling"], {"outcome": one.test.outcome}
         )
@@ -174,8 +176,8 @@ def _coefficients(one: Experiment) -> Iterator[dict[str, Any]]:
 def _on_equal_groups(one: Experiment) -> tuple[pl.DataFrame, pl.DataFrame]:
     test, grouping = one.test, one.grouping
     risk = expit(one.model.log_odds(test.features))
-    ranking = Ranking.of(risk, test.case, grouping.codes, grouping.size, test.sample.design)
-    model = Model("risk", risk)
+    ranking = Ranking.of(risk, test.case, grouping.codes, grouping.n_groups, test.sample.design)
+    model = Predictions("risk", risk)
     curves = roc_table(model, grouping, ranking, cut_points(model, ranking)).drop("model")
     areas = metrics_table([Measurement(grouping, [auc(ranking)], (), {"outcome": test.outcome})])
     return areas, labelled(curves, outcome=test.outcome)

@@ -113,7 +113,7 @@ def _balanced_test(
     grouping: Grouping, cells: Ints, spare: Bools, random: np.random.Generator
 ) -> tuple[list[int], Ints]:
     """The groups that can be tested, and as many rows from each."""
-    counts = np.bincount(cells[spare], minlength=2 * grouping.size).reshape(-1, 2)
+    counts = np.bincount(cells[spare], minlength=2 * grouping.n_groups).reshape(-1, 2)
     tested = [group for group in grouping.named if counts[group].min() >= FEWEST]
     if grouping.reference not in tested or len(tested) < 2:
         raise TooFew(

@@ -14,7 +14,7 @@ from healthparity.parity.measurement import FEWEST, Measurement, metrics_table, 
 from healthparity.parity.rounding import points
 from healthparity.parity.vocabulary import CRITERIA
 from healthparity.patients.measures import decision_measures, single_measure
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies.makers import REMEDIES, Remedies, Remedy
 from healthparity.runtime.errors import InputError, quoted
@@ -29,11 +29,11 @@ _COLUMNS = {
 }
 
 
-def as_model(remedy: Remedy, patients: Patients) -> Model:
+def as_model(remedy: Remedy, patients: Patients) -> Predictions:
     """With its risks at the training prevalence."""
     log_odds = remedy.log_odds(patients)
     threshold = float(expit(remedy.cuts[0])) if len(remedy.cuts) == 1 else None
-    return Model(
+    return Predictions(
         patients.outcome,
         expit(log_odds),
         threshold,

@@ -8,7 +8,7 @@ import numpy as np
 from healthparity.parity.groups import MISSING
 from healthparity.parity.measurement import FEWEST
 from healthparity.patients.classifier.causes import feature_weights, ranked_features
-from healthparity.patients.predictions import Model
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.appropriateness.checks import proxy_strengths
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained, best_cut, can_train, train
@@ -87,7 +87,7 @@ class Remedies:
         """Kamiran and Calders: weights under which the outcome is independent of the group."""
         grouping = self.training.sample.groupings[0]
         cells = grouping.codes * 2 + self.training.case
-        seen = np.bincount(cells, minlength=2 * grouping.size).reshape(-1, 2)
+        seen = np.bincount(cells, minlength=2 * grouping.n_groups).reshape(-1, 2)
         weights = ratio(np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(cells), seen).ravel()[
             cells
         ]
@@ -150,7 +150,7 @@ class Remedies:
     def model_per_cause(self) -> Remedy:
         grouping = self.training.sample.groupings[0]
         features = list(self.training.features.values())
-        weights = feature_weights(Model("risk", self.base.cross_validated), features)
+        weights = feature_weights(Predictions("risk", self.base.cross_validated), features)
         others = [
             group
             for group in grouping.named

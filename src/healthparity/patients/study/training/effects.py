@@ -27,7 +27,7 @@ def odds_ratios(trained: Trained, patients: Patients) -> pl.DataFrame:
         vague = np.where(covariance.diagonal() > _VAGUEST**2, np.inf, 0)
         covariance = covariance @ pulls @ pulls.T @ covariance + np.diag(vague)
     se = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    reach = np.where(se < _VAGUEST, critical(np.inf) * se, np.nan)
+    half_width = np.where(se < _VAGUEST, critical(np.inf) * se, np.nan)
     rows = []
     for i, (term, level) in enumerate(trained.encoding.labels(), 1):
         unit = term.sd if isinstance(term, NumberTerm) and not level else 1
@@ -39,9 +39,9 @@ def odds_ratios(trained: Trained, patients: Patients) -> pl.DataFrame:
         logs = np.array(
             [
                 trained.line[1] * trained.fit[i],
-                plain[i] + 0 * reach[i],
-                plain[i] - reach[i],
-                plain[i] + reach[i],
+                np.nan if np.isnan(half_width[i]) else plain[i],
+                plain[i] - half_width[i],
+                plain[i] + half_width[i],
             ]
         )
         ratios = dict(

@@ -217,6 +217,13 @@ def best_cut(log_odds: Floats, patients: Patients, goal: Goal) -> float:
     """One cut-off for all. A floor on sensitivity holds in each group of the first attribute."""
     grouping = patients.sample.groupings[0]
     search = Search(
-        log_odds, patients.case, grouping.codes, None, grouping.size, grouping.reference, [], goal
+        log_odds,
+        patients.case,
+        grouping.codes,
+        None,
+        grouping.n_groups,
+        grouping.reference,
+        [],
+        goal,
     )
     return float(search.plain.cuts[0])
