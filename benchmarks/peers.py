@@ -14,6 +14,7 @@ from scipy.special import expit
 from timing import DATA, best_time, chosen, duration, print_row
 
 import healthparity as hp
+from healthparity.parity.metrics.decisions import RATES, decision_metrics
 from healthparity.patients.thresholds.search import Goal, Search
 from healthparity.regions.sources.counts import read_counts
 from healthparity.solvers.count_splines import fit_count_splines
@@ -68,7 +69,7 @@ def rates_and_auc():
     score, case, codes = arrays(table)
 
     def estimates():
-        rates = Confusion.of(case, score >= -1, codes, 10, Design()).measures()
+        rates = decision_metrics(Confusion.of(case, score >= -1, codes, 10, Design()))
         return rates[2].estimate, auc(Ranking.of(score, case, codes, 10, Design())).estimate
 
     def rapid():
@@ -132,7 +133,7 @@ def bootstrap():
 
     score, case, codes = arrays(inputs.scored_people(100_000, groups=1, seed=1))
     ours, drawn = best_time(
-        lambda: replicates(score, case, score >= -1, codes, 1, Design(), 1000, 0)
+        lambda: replicates(RATES, score, case, score >= -1, codes, 1, Design(), 1000, 0)
     )
     theirs, (low, _, high) = best_time(
         lambda: rapidstats.Bootstrap(1000, seed=0).roc_auc(case, score)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from healthparity.cli import main
-from healthparity.parity.vocabulary import METRICS
+from healthparity.parity.metrics import METRICS
 from healthparity.runtime.command import declared_options
 from healthparity.workflows.commands import COMMANDS
 

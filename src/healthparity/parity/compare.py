@@ -10,8 +10,8 @@ import polars as pl
 
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import FEWEST, NO_INTERVAL, WITHHELD, Measurement, tidy
+from healthparity.parity.metrics import metric
 from healthparity.parity.sample_size import sizes_to_settle
-from healthparity.parity.vocabulary import metric
 from healthparity.runtime.errors import InputError
 from healthparity.stats.contrasts import contrast
 from healthparity.stats.estimates import Estimates
@@ -95,7 +95,8 @@ def _gaps(measured: Measurement, values: Estimates, margins: Margins) -> Iterato
     grouping, hidden = measured.grouping, measured.withheld
     reference, is_ratio = grouping.reference, values.kind == "amount"
     margin = margins.ratio if is_ratio else measured.margin or margins.difference
-    found = contrast(values, reference, margin)
+    found = contrast(values, reference)
+    p_margin = found.p_beyond(margin)
     for group, name in enumerate(grouping.names):
         if group == reference:
             continue
@@ -123,8 +124,9 @@ def _gaps(measured: Measurement, values: Estimates, margins: Margins) -> Iterato
                 row["note"] = f"rests on fewer than {FEWEST}"
             elif np.isnan(found.low[group]):
                 row["note"] = NO_INTERVAL
-            for column in ("estimate", "low", "high", "p", "p_margin"):
+            for column in ("estimate", "low", "high", "p"):
                 row[column] = getattr(found, column)[group]
+            row["p_margin"] = p_margin[group]
             if metric(values.metric).percent:
                 row["low"], row["high"] = np.clip([row["low"], row["high"]], -1, 1)
             row["group_value"], row["reference_value"] = values.estimate[pair]

@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.parity.metrics import metric
 from healthparity.parity.rounding import alike, interval, plural, points, ratio_text
-from healthparity.parity.vocabulary import VERDICTS, metric, shown
+from healthparity.parity.vocabulary import VERDICTS, shown
 from healthparity.runtime.errors import listing
 
 Gap = Mapping[str, Any]

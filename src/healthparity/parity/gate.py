@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from healthparity.parity.vocabulary import metric
+from healthparity.parity.metrics import metric
 from healthparity.runtime.errors import InputError, quoted
 
 

@@ -7,17 +7,26 @@ import polars as pl
 
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.decisions import (
+    NET_BENEFIT,
+    NPV_TARGET,
+    NUMBER_NEEDED_TO_SCREEN,
+    PPV_TARGET,
+    PREVALENCE,
+    RATES,
+    decision_metrics,
+)
+from healthparity.parity.metrics.scores import AUC, RISK_METRICS
 from healthparity.patients.classifier.curves import calibration_table, cut_points, roc_table
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.record import assume
-from healthparity.stats.auc import auc
-from healthparity.stats.calibration import risk_measures
-from healthparity.stats.confusion import RATES, Confusion
+from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
-from healthparity.stats.prevalence import Prevalence, at_prevalence
+from healthparity.stats.prevalence import Prevalence
 from healthparity.stats.ranking import Ranking
 
 
@@ -35,10 +44,11 @@ class Measures:
                 ranking = Ranking.of(model.score, case, *groups)
                 cuts = cut_points(model, ranking) if cuts is None else cuts
                 self._draw(model, grouping, ranking, cuts)
-                estimates.append(auc(ranking))
+                estimates.append(AUC.estimate(ranking))
                 del ranking  # On a large table it is most of the memory in use.
                 if model.probability:
-                    estimates += risk_measures(model.risk_at(model.score), case, *groups)
+                    risk = model.risk_at(model.score)
+                    estimates += [one.estimate(risk, case, *groups) for one in RISK_METRICS]
             self.measurements.append(
                 Measurement(grouping, estimates, judged, {"model": model.name})
             )
@@ -64,12 +74,12 @@ def decision_measures(
     flagged = case if model.flagged is None else model.flagged
     confusion = Confusion.of(case, flagged, grouping.codes, grouping.n_groups, design)
     if model.flagged is None:
-        return [confusion.named_rate("prevalence")]
-    estimates = confusion.measures()
+        return [PREVALENCE.estimate(confusion)]
+    estimates = decision_metrics(confusion)
     if model.probability and model.threshold is not None:
         risk = model.threshold + model.negated
         if 0 < risk < 1:
-            estimates.append(confusion.net_benefit(risk))
+            estimates.append(NET_BENEFIT.estimate(confusion, risk))
     return estimates
 
 
@@ -78,15 +88,11 @@ def single_measure(
 ) -> Estimates:
     groups = (grouping.codes, grouping.n_groups, design)
     if name in RATES and model.flagged is not None:
-        return Confusion.of(case, model.flagged, *groups).named_rate(name)
+        return metric(name).estimate(Confusion.of(case, model.flagged, *groups))
     assert model.score is not None
     if name == "auc":
-        return auc(Ranking.of(model.score, case, *groups))
-    return next(
-        one
-        for one in risk_measures(model.risk_at(model.score), case, *groups)
-        if one.metric == name
-    )
+        return AUC.estimate(Ranking.of(model.score, case, *groups))
+    return metric(name).estimate(model.risk_at(model.score), case, *groups)
 
 
 def restated(measurements: Sequence[Measurement], prevalence: Prevalence) -> list[Measurement]:
@@ -98,7 +104,10 @@ def restated(measurements: Sequence[Measurement], prevalence: Prevalence) -> lis
     return [
         Measurement(
             one.grouping,
-            at_prevalence(rates["sensitivity"], rates["specificity"], prevalence),
+            [
+                at.estimate(prevalence, rates["sensitivity"], rates["specificity"])
+                for at in (PPV_TARGET, NPV_TARGET, NUMBER_NEEDED_TO_SCREEN)
+            ],
             (),
             one.keys,
         )

@@ -10,11 +10,11 @@ import polars as pl
 from healthparity.parity.compare import Margins, compare
 from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import Measurement, tidy
+from healthparity.parity.metrics.forecasts import PINBALL, RELATIVE_LOSS
 from healthparity.regions.cohort import Cohort
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates
-from healthparity.stats.means import mean_amount, ratio_of_totals
 
 MAIN, LIKE_SIZE = "as reported", "among regions of like size"
 _OTHER_LABELS = {"majority": "plurality", "plurality": "majority"}
@@ -38,12 +38,11 @@ class Quantity:
     # For a log-scale method: the loss of the reported series when it is only logged.
     control: Floats | None = None
 
-    def estimates(self, grouping: Grouping, design: Design, metric: str = "loss") -> Estimates:
+    def estimates(self, grouping: Grouping, design: Design) -> Estimates:
+        groups = (grouping.codes, grouping.n_groups, design)
         if self.before is None:
-            return mean_amount(metric, self.loss, grouping.codes, grouping.n_groups, design)
-        return ratio_of_totals(
-            metric, self.loss, self.before, grouping.codes, grouping.n_groups, design
-        )
+            return PINBALL.estimate(self.loss, *groups)
+        return RELATIVE_LOSS.estimate(self.loss, self.before, *groups)
 
     def of(self, rows: Ints) -> "Quantity":
         return replace(

@@ -101,7 +101,6 @@ def _estimates(
     estimate = np.where(counts.min(axis=1) > 0, means[1::2], np.nan)
     half_width = critical(sampling.df) * np.sqrt(sampling.variance)
     return Estimates(
-        "auc",
         "level",
         counts.sum(axis=1),
         counts.min(axis=1),

@@ -1,16 +1,18 @@
 """A seeded bootstrap of the rates and AUC, as a check on the intervals that have a formula."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.parallel import batches, parallel_map
-from healthparity.stats.confusion import FN, FP, RATES, TN, TP, cell_of
+from healthparity.stats.confusion import FN, FP, TN, TP, Rate, cell_of
 from healthparity.stats.design import Design, ratio
 
 
 def replicates(
+    rates: Mapping[str, Rate],
     score: Floats,
     case: Bools,
     flagged: Bools,
@@ -20,7 +22,7 @@ def replicates(
     count: int,
     seed: int,
 ) -> dict[str, Floats]:
-    """Each measure by replicate and group.
+    """Each of `rates`, and `auc`, by replicate and group.
 
     Whole clusters are drawn within strata. Without clusters, rows are drawn within their group too,
     so no group is ever lost.
@@ -54,7 +56,7 @@ def replicates(
     # A cell that a replicate left empty can hold rounding dust.
     totals = np.where(totals > 1e-9 * weights.min(), totals, 0)
     measures = {
-        name: ratio(totals @ top, totals @ bottom) for name, (top, bottom, _) in RATES.items()
+        name: ratio(totals @ top, totals @ bottom) for name, (top, bottom, _) in rates.items()
     }
     return measures | {"auc": ratio(pairs[..., 0], (totals @ (TP + FN)) * (totals @ (TN + FP)))}
 

@@ -16,32 +16,33 @@ from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interv
 _NEAREST = 1e-6
 
 
-def risk_measures(
+def brier_score(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
-) -> list[Estimates]:
-    others, cases = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2).T
-    brier = mean_amount(
-        "brier", mapped(lambda p, y: (p - y) ** 2, risk, case), groups, n_groups, design
-    )
-    found = ratio_of_totals("observed_expected", case, risk, groups, n_groups, design)
+) -> Estimates:
+    return mean_amount(mapped(lambda p, y: (p - y) ** 2, risk, case), groups, n_groups, design)
+
+
+def observed_over_expected(
+    risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
+) -> Estimates:
+    cells = groups * 2 + case
+    cases = counted(cells, 2 * n_groups)[1::2]
+    found = ratio_of_totals(case, risk, groups, n_groups, design)
     # The precision of observed over expected comes from the cases, so groups are sized by those.
-    sampling = replace(
-        found.sampling,
-        effective_sizes=design.effective_sizes(groups * 2 + case, 2 * n_groups)[1::2, None],
-    )
+    sizes = design.effective_sizes(cells, 2 * n_groups)[1::2, None]
+    sampling = replace(found.sampling, effective_sizes=sizes)
     if design.simple:
         sampling = replace(sampling, df=np.where(cases > 1, cases - 1.0, sampling.df))
-    return [
-        brier,
-        replace(found, support=cases, sampling=sampling, undefined="no case is expected"),
-        replace(_slope(risk, case, groups, n_groups, design), support=np.minimum(cases, others)),
-    ]
+    return replace(found, support=cases, sampling=sampling, undefined="no case is expected")
 
 
-def _slope(risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design) -> Estimates:
+def calibration_slope(
+    risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
+) -> Estimates:
     """From a logistic regression on the logit of the risk, with a sandwich variance."""
     x = mapped(lambda p: logit(p.clip(_NEAREST, 1 - _NEAREST)), risk)
-    slopes, n = np.full(n_groups, np.nan), counted(groups, n_groups)
+    counts = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2)
+    slopes, n = np.full(n_groups, np.nan), counts.sum(axis=1)
     members: Any = [slice(None)] if n_groups == 1 else members_of(groups, n_groups)
     for group, rows in enumerate(members):
         own = x[rows]
@@ -60,8 +61,12 @@ def _slope(risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Desig
         slopes[group] = fit.slope if fit else np.nan
         # The logits are not needed again, so the rows' influence takes their place.
         x[rows] = mapped(fit.influence, own, y) if fit else 0
-    level = with_t_interval("calibration_slope", slopes, linearised(design, groups, x, n_groups), n)
-    return replace(level, undefined="the scores of cases and non-cases do not overlap")
+    level = with_t_interval(slopes, linearised(design, groups, x, n_groups), n)
+    return replace(
+        level,
+        support=counts.min(axis=1),
+        undefined="the scores of cases and non-cases do not overlap",
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The measures of a yes-or-no decision, from each group's four counts."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +14,13 @@ from healthparity.stats.intervals import critical, wilson
 TN, FP, FN, TP = np.eye(4)
 EVERYONE = TN + FP + FN + TP
 
-# Each rate: the cells on top, the cells below, and why it can be undefined.
-RATES = {
-    "prevalence": (TP + FN, EVERYONE, "no people"),
-    "selection_rate": (TP + FP, EVERYONE, "no people"),
-    "sensitivity": (TP, TP + FN, "no cases"),
-    "specificity": (TN, TN + FP, "no non-cases"),
-    "ppv": (TP, TP + FP, "no positive decisions"),
-    "npv": (TN, TN + FN, "no negative decisions"),
-    "accuracy": (TP + TN, EVERYONE, "no people"),
-}
+
+class Rate(NamedTuple):
+    """The cells on top, the cells below, and why the rate can be undefined."""
+
+    top: Floats
+    bottom: Floats
+    undefined: str
 
 
 def cell_of(case: Bools, flagged: Bools) -> Ints:
@@ -61,14 +59,9 @@ class Confusion:
             products.reshape(square),
         )
 
-    def measures(self) -> list[Estimates]:
-        return [*map(self.named_rate, RATES), self.f1(), self.mcc()]
-
-    def named_rate(self, metric: str) -> Estimates:
-        return self.rate(metric, *RATES[metric])
-
-    def rate(self, metric: str, top: Floats, bottom: Floats, undefined: str) -> Estimates:
+    def rate(self, definition: Rate) -> Estimates:
         """Wilson's interval, on the size of a simple sample that would be as precise."""
+        top, bottom, undefined = definition
         n = (self.counts @ bottom).astype(int)
         rate = np.minimum(ratio(self.totals @ top, self.totals @ bottom), 1)
         gradient = ratio(top - rate[:, None] * bottom, (self.totals @ bottom)[:, None])
@@ -81,11 +74,11 @@ class Confusion:
             size = np.minimum(np.where(varies, implied, sampling.effective_sizes[:, 0]), n)
         low, high = wilson(rate, size, critical(sampling.df))
         sampling = replace(sampling, effective_sizes=size[:, None])
-        return Estimates(metric, "rate", n, n, rate, low, high, sampling, undefined)
+        return Estimates("rate", n, n, rate, low, high, sampling, undefined)
 
     def f1(self) -> Estimates:
         """F1 is 2J / (1 + J), where J is a plain rate: hits among cases and positive decisions."""
-        j = self.rate("f1", TP, TP + FP + FN, "no cases and no positive decisions")
+        j = self.rate(Rate(TP, TP + FP + FN, "no cases and no positive decisions"))
         slope = 2 / (1 + j.estimate) ** 2
         # Wald's variance vanishes at 0 and 1. The one that Wilson's interval implies does not.
         implied = ((j.high - j.low) / (2 * critical(j.sampling.df))) ** 2
@@ -114,23 +107,23 @@ class Confusion:
         high = np.maximum(np.tanh(np.arctanh(centre) + half_width), estimate)
         margins = self.counts @ np.array([TP + FN, TN + FP, TP + FP, TN + FN]).T
         why = "one kind of outcome or of decision never occurs"
-        return Estimates("mcc", "level", n, margins.min(axis=1), estimate, low, high, sampling, why)
+        return Estimates("level", n, margins.min(axis=1), estimate, low, high, sampling, why)
 
     def net_benefit(self, risk: float) -> Estimates:
         """Cases found per person, less the false alarms at the odds of the threshold `risk`."""
         worth, everyone = TP - risk / (1 - risk) * FP, self.totals.sum(axis=1)
         benefit = ratio(self.totals @ worth, everyone)
         gradient = ratio(worth - benefit[:, None], everyone[:, None])
-        return self.level("net_benefit", benefit, gradient, EVERYONE, "no people")
+        return self.level(benefit, gradient, EVERYONE, "no people")
 
     def level(
-        self, metric: str, estimate: Floats, gradient: Floats, bottom: Floats, undefined: str
+        self, estimate: Floats, gradient: Floats, bottom: Floats, undefined: str
     ) -> Estimates:
         """Any other smooth function of the totals, with a Wald interval."""
         sampling, n = self.sampling_variance(gradient, bottom), (self.counts @ bottom).astype(int)
         half_width = critical(sampling.df) * np.sqrt(sampling.variance)
         low, high = estimate - half_width, estimate + half_width
-        return Estimates(metric, "level", n, n, estimate, low, high, sampling, undefined)
+        return Estimates("level", n, n, estimate, low, high, sampling, undefined)
 
     def sampling_variance(self, gradient: Floats, bottom: Floats) -> SamplingVariance:
         """Of a function of the totals that has this gradient, and does not change with scale."""

@@ -4,6 +4,7 @@ The plain tests raise too many false alarms in small groups, so rates use score 
 exact test, and a small group's variance is never taken to be less than the reference's implies.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,32 +24,32 @@ class Contrasts:
     low: Floats
     high: Floats
     p: Floats
-    p_margin: Floats
+    # The p-value against a margin: a difference or, for amounts, a ratio above 1.
+    p_beyond: Callable[[float], Floats]
     # What the group and the reference each add to the variance, on the scale of the test.
     own_variance: Floats
     reference_variance: Floats
 
 
-def contrast(estimates: Estimates, reference: int, margin: float) -> Contrasts:
-    """`margin` is a difference or, for amounts, a ratio above 1."""
+def contrast(estimates: Estimates, reference: int) -> Contrasts:
     if estimates.kind == "rate":
-        return _rate_gaps(estimates, reference, margin)
+        return _rate_gaps(estimates, reference)
     if estimates.kind == "level":
-        return _t_gaps(estimates.estimate, estimates.sampling, reference, margin)
+        return _t_gaps(estimates.estimate, estimates.sampling, reference)
     logs = np.log(np.where(estimates.estimate > 0, estimates.estimate, np.nan))
-    gaps = _t_gaps(logs, estimates.sampling, reference, np.log(margin))
+    gaps = _t_gaps(logs, estimates.sampling, reference)
     return Contrasts(
         ratio(estimates.estimate, estimates.estimate[[reference]]),
         np.exp(np.minimum(gaps.low, 700)),
         np.exp(np.minimum(gaps.high, 700)),
         gaps.p,
-        gaps.p_margin,
+        lambda margin: gaps.p_beyond(np.log(margin)),
         gaps.own_variance,
         gaps.reference_variance,
     )
 
 
-def _t_gaps(values: Floats, sampling: SamplingVariance, reference: int, margin: float) -> Contrasts:
+def _t_gaps(values: Floats, sampling: SamplingVariance, reference: int) -> Contrasts:
     per_unit = sampling.parts * sampling.effective_sizes
     own = np.fmax(
         sampling.variance, ratio(per_unit[reference], sampling.effective_sizes).sum(axis=1)
@@ -72,12 +73,10 @@ def _t_gaps(values: Floats, sampling: SamplingVariance, reference: int, margin: 
         return np.where(np.isnan(gap), np.nan, two_sided_p(statistic, df))
 
     half_width = critical(df) * se
-    return Contrasts(
-        gap, gap - half_width, gap + half_width, p_beyond(0), p_beyond(margin), own, theirs
-    )
+    return Contrasts(gap, gap - half_width, gap + half_width, p_beyond(0), p_beyond, own, theirs)
 
 
-def _rate_gaps(rates: Estimates, reference: int, margin: float) -> Contrasts:
+def _rate_gaps(rates: Estimates, reference: int) -> Contrasts:
     own, theirs = rates.estimate, np.full(len(rates.estimate), rates.estimate[reference])
     own_size, their_size, df = _effective_sizes(rates, reference)
     gap = own - theirs
@@ -90,18 +89,21 @@ def _rate_gaps(rates: Estimates, reference: int, margin: float) -> Contrasts:
             gap + np.hypot(high - own, theirs - their_low),
         )
 
-    # Find the critical value at which the interval's nearer end touches the margin.
-    # Each round tries 31 values at once, and so narrows the search 32 times.
-    inner, step = np.zeros(len(gap)), 2.0
-    for _ in range(9 if (np.abs(gap) > margin).any() else 0):
-        low, high = newcombe(inner + step * np.arange(1, 32)[:, None])
-        inner += step * np.count_nonzero((low > margin) | (high < -margin), axis=0)
-        step /= 32
     p = np.array([_fisher(*row) for row in zip(own, own_size, theirs, their_size, strict=True)])
     p = np.where(np.isinf(df), p, two_sided_p(ndtri(p / 2), df))
-    p_margin = np.maximum(two_sided_p(inner, df), p)
+
+    def p_beyond(margin: float) -> Floats:
+        # Find the critical value at which the interval's nearer end touches the margin.
+        # Each round tries 31 values at once, and so narrows the search 32 times.
+        inner, step = np.zeros(len(gap)), 2.0
+        for _ in range(9 if (np.abs(gap) > margin).any() else 0):
+            low, high = newcombe(inner + step * np.arange(1, 32)[:, None])
+            inner += step * np.count_nonzero((low > margin) | (high < -margin), axis=0)
+            step /= 32
+        return np.asarray(np.maximum(two_sided_p(inner, df), p))
+
     variances = [_eased_variance(own, own_size), _eased_variance(theirs, their_size)]
-    return Contrasts(gap, *newcombe(critical(df)), p, p_margin, *variances)
+    return Contrasts(gap, *newcombe(critical(df)), p, p_beyond, *variances)
 
 
 def _eased_variance(rate: Floats, size: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """One measure in every group, with all that is needed to compare groups on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -29,7 +29,6 @@ class SamplingVariance:
 
 @dataclass(frozen=True)
 class Estimates:
-    metric: str
     # A rate is compared by score intervals, a level by its difference, an amount by its ratio.
     kind: Literal["rate", "level", "amount"]
     # The denominator, and the smallest count on which the estimate rests.
@@ -41,6 +40,23 @@ class Estimates:
     sampling: SamplingVariance
     # Why an estimate is NaN, where it is.
     undefined: str
+    # Set by the metric's definition. An estimator does not know what it is used for.
+    metric: str = ""
+
+    def take(self, groups: Ints) -> "Estimates":
+        """Some of the groups, in the order given."""
+        whole = self.sampling
+        sampling = SamplingVariance(
+            whole.se[groups],
+            whole.covariance[np.ix_(groups, groups)],
+            whole.df[groups],
+            whole.parts[groups],
+            whole.effective_sizes[groups],
+        )
+        names = ("n", "support", "estimate", "low", "high")
+        return replace(
+            self, sampling=sampling, **{name: getattr(self, name)[groups] for name in names}
+        )
 
 
 def linearised(

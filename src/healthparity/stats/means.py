@@ -11,34 +11,28 @@ from healthparity.stats.estimates import Estimates, SamplingVariance, linearised
 from healthparity.stats.intervals import critical
 
 
-def mean_level(
-    metric: str, values: Floats, groups: Ints, n_groups: int, design: Design
-) -> Estimates:
+def mean_level(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
     """The mean of something signed, such as an error, with a t interval."""
     totals = design.totals(groups, n_groups)
     mean = ratio(design.totals(groups, n_groups, values), totals)
     influence = mapped(lambda own, group: (own - mean[group]) / totals[group], values, groups)
     sampling = linearised(design, groups, influence, n_groups)
-    return with_t_interval(metric, mean, sampling, counted(groups, n_groups))
+    return with_t_interval(mean, sampling, counted(groups, n_groups))
 
 
-def with_t_interval(
-    metric: str, estimate: Floats, sampling: SamplingVariance, n: Ints
-) -> Estimates:
+def with_t_interval(estimate: Floats, sampling: SamplingVariance, n: Ints) -> Estimates:
     half_width = critical(sampling.df) * np.sqrt(sampling.variance)
     low, high = estimate - half_width, estimate + half_width
-    return Estimates(metric, "level", n, n, estimate, low, high, sampling, "nothing to average")
+    return Estimates("level", n, n, estimate, low, high, sampling, "nothing to average")
 
 
-def mean_amount(
-    metric: str, values: Floats, groups: Ints, n_groups: int, design: Design
-) -> Estimates:
+def mean_amount(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
     """The mean of something that cannot be negative, such as a loss."""
-    return as_amount(mean_level(metric, values, groups, n_groups, design))
+    return as_amount(mean_level(values, groups, n_groups, design))
 
 
 def ratio_of_totals(
-    metric: str, top: Floats | Bools, bottom: Floats, groups: Ints, n_groups: int, design: Design
+    top: Floats | Bools, bottom: Floats, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
     """One total over another, from the same rows, so that the two are paired."""
     below = design.totals(groups, n_groups, bottom)
@@ -48,7 +42,7 @@ def ratio_of_totals(
         lambda a, b, group: (a - known[group] * b) * scale[group], top, bottom, groups
     )
     sampling = linearised(design, groups, influence, n_groups)
-    level = with_t_interval(metric, estimate, sampling, counted(groups, n_groups))
+    level = with_t_interval(estimate, sampling, counted(groups, n_groups))
     return replace(as_amount(level), undefined="nothing to divide by")
 
 
@@ -66,7 +60,7 @@ def as_amount(level: Estimates) -> Estimates:
     return replace(level, kind="amount", low=low, high=high, sampling=sampling)
 
 
-def square_root(metric: str, amount: Estimates) -> Estimates:
+def _square_root(amount: Estimates) -> Estimates:
     root = np.sqrt(amount.estimate)
     sampling = replace(
         amount.sampling,
@@ -75,4 +69,29 @@ def square_root(metric: str, amount: Estimates) -> Estimates:
         parts=amount.sampling.parts / 4,
     )
     low, high = np.sqrt(amount.low), np.sqrt(amount.high)
-    return replace(amount, metric=metric, estimate=root, low=low, high=high, sampling=sampling)
+    return replace(amount, estimate=root, low=low, high=high, sampling=sampling)
+
+
+def mean_share(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
+    """The mean of something that lies in 0 to 1, such as each region's coverage."""
+    mean = mean_level(values, groups, n_groups, design)
+    return replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
+
+
+def mean_absolute(errors: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
+    return mean_amount(np.abs(errors), groups, n_groups, design)
+
+
+def root_mean_square(errors: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
+    return _square_root(mean_amount(errors**2, groups, n_groups, design))
+
+
+def mean_agreement(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
+    """The mean of each person's agreement with their neighbours."""
+    mean = mean_level(values, groups, n_groups, design)
+    # A disagreement is counted from both of its ends, which doubles the variance.
+    sampling = replace(
+        mean.sampling, se=mean.sampling.se * np.sqrt(2), covariance=2 * mean.sampling.covariance
+    )
+    mean = with_t_interval(mean.estimate, sampling, mean.n)
+    return replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))

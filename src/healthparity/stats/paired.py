@@ -6,7 +6,7 @@ import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.auc import from_placements, placements
-from healthparity.stats.confusion import cell_of
+from healthparity.stats.confusion import Rate, cell_of
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import with_t_interval
@@ -14,8 +14,7 @@ from healthparity.stats.ranking import Ranking
 
 
 def rate_difference(
-    metric: str,
-    definition: tuple[Floats, Floats, str],
+    definition: Rate,
     case: Bools,
     flagged: tuple[Bools, Bools],
     groups: Ints,
@@ -43,7 +42,7 @@ def rate_difference(
         covariance=sampling.covariance + np.diag(doubt),
         parts=sampling.parts + doubt[:, None],
     )
-    return replace(with_t_interval(metric, difference, sampling, n), undefined=undefined)
+    return replace(with_t_interval(difference, sampling, n), undefined=undefined)
 
 
 def auc_difference(

@@ -24,31 +24,45 @@ class Prevalence:
         return float(low), float(high)
 
 
-def at_prevalence(
-    sensitivity: Estimates, specificity: Estimates, prevalence: Prevalence
-) -> list[Estimates]:
-    """Each is a product, so its factors' intervals are combined on the log scale (MOVER)."""
-    found, cleared = (
-        np.array([rate.estimate, rate.low, rate.high]) for rate in (sensitivity, specificity)
-    )
-    share = np.array([prevalence.share, *prevalence.interval])[:, None]
+def ppv_at(prevalence: Prevalence, sensitivity: Estimates, specificity: Estimates) -> Estimates:
+    share, found, cleared = _with_bounds(prevalence, sensitivity, specificity)
     with np.errstate(divide="ignore", invalid="ignore"):
-        measures = {
-            "ppv_target": expit(_summed(logit(share), np.log(found), -np.log1p(-cleared))),
-            "npv_target": expit(_summed(-logit(share), np.log(cleared), -np.log1p(-found))),
-            "number_needed_to_screen": np.exp(_summed(-np.log(share), -np.log(found))),
-        }
-    sampling = replace(sensitivity.sampling, se=np.full(len(sensitivity.n), np.nan))
-    base = replace(
+        figures = expit(_summed(logit(share), np.log(found), -np.log1p(-cleared)))
+    return _estimates(figures, sensitivity, specificity)
+
+
+def npv_at(prevalence: Prevalence, sensitivity: Estimates, specificity: Estimates) -> Estimates:
+    share, found, cleared = _with_bounds(prevalence, sensitivity, specificity)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        figures = expit(_summed(-logit(share), np.log(cleared), -np.log1p(-found)))
+    return _estimates(figures, sensitivity, specificity)
+
+
+def number_needed_to_screen(
+    prevalence: Prevalence, sensitivity: Estimates, specificity: Estimates
+) -> Estimates:
+    share, found, _ = _with_bounds(prevalence, sensitivity, specificity)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        figures = np.exp(_summed(-np.log(share), -np.log(found)))
+    return _estimates(figures, sensitivity, specificity)
+
+
+def _with_bounds(prevalence: Prevalence, *rates: Estimates) -> list[Floats]:
+    share = np.array([prevalence.share, *prevalence.interval])[:, None]
+    return [share, *(np.array([rate.estimate, rate.low, rate.high]) for rate in rates)]
+
+
+def _estimates(figures: Floats, sensitivity: Estimates, specificity: Estimates) -> Estimates:
+    estimate, low, high = np.where(np.isinf(figures), np.nan, figures)
+    return replace(
         sensitivity,
         n=sensitivity.n + specificity.n,
-        sampling=sampling,
+        estimate=estimate,
+        low=low,
+        high=high,
+        sampling=replace(sensitivity.sampling, se=np.full(len(estimate), np.nan)),
         undefined="a rate is 0 or unknown",
     )
-    finite = {name: np.where(np.isinf(rows), np.nan, rows) for name, rows in measures.items()}
-    return [
-        replace(base, metric=name, estimate=x[0], low=x[1], high=x[2]) for name, x in finite.items()
-    ]
 
 
 def _summed(*terms: Floats) -> Floats:

@@ -32,14 +32,12 @@ def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | N
     return None
 
 
-def adjusted_means(
-    metric: str, values: Floats, covariate: Floats, side: Ints, design: Design
-) -> Estimates:
+def adjusted_means(values: Floats, covariate: Floats, side: Ints, design: Design) -> Estimates:
     """The mean on side 0, and what side 1 would have with the same values of the covariate.
 
     Their difference is the side's coefficient beside a broken line in the covariate.
     """
-    plain = mean_level(metric, values, side, 2, design)
+    plain = mean_level(values, side, 2, design)
     if plain.n.min() < 2:
         return replace(
             plain, estimate=np.full(2, np.nan), undefined="the groups' predictions do not overlap"
@@ -53,4 +51,4 @@ def adjusted_means(
     slopes = inverse @ (weighted @ values)
     influence = (x @ inverse[0]) * (values - x @ slopes) * np.where(side, 1, -1)
     means = plain.estimate[0] + np.array([0, slopes[0]])
-    return with_t_interval(metric, means, linearised(design, side, influence, 2), plain.n)
+    return with_t_interval(means, linearised(design, side, influence, 2), plain.n)

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.measurement import FEWEST, tidy
+from healthparity.parity.metrics.decisions import RATES
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.stats.bootstrap import replicates
-from healthparity.stats.confusion import RATES
 
 
 def bootstrap_table(
@@ -24,7 +24,15 @@ def bootstrap_table(
         flagged = case if model.flagged is None else model.flagged
         score = flagged * 1.0 if model.score is None else model.score
         drawn = replicates(
-            score, case, flagged, grouping.codes, grouping.n_groups, sample.design, count, seed
+            RATES,
+            score,
+            case,
+            flagged,
+            grouping.codes,
+            grouping.n_groups,
+            sample.design,
+            count,
+            seed,
         )
         names = ["prevalence"] if model.flagged is None else list(RATES)
         if model.score is not None:

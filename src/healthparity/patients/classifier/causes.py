@@ -11,8 +11,8 @@ from healthparity.parity.compare import Margins, compare
 from healthparity.parity.findings import IS_REAL, Finding, Gap
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import FEWEST, Measurement, tidy
+from healthparity.parity.metrics import metric
 from healthparity.parity.rounding import number, points
-from healthparity.parity.vocabulary import metric
 from healthparity.patients.features import Feature, standardised
 from healthparity.patients.measures import single_measure
 from healthparity.patients.predictions import Predictions

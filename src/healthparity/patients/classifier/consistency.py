@@ -1,7 +1,6 @@
 """Individual fairness: whether similar patients get the same decision (Zemel et al., 2013)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,13 +8,13 @@ import polars as pl
 from healthparity.parity.findings import Finding
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics.decisions import CONSISTENCY
 from healthparity.patients.features import Feature, standardised
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
-from healthparity.stats.means import mean_level, with_t_interval
 from healthparity.stats.splits import shuffled
 
 NEIGHBOURS = 5
@@ -55,18 +54,8 @@ def consistency(
     asked, measurements = sample.take(rows), []
     for model, values in zip(decided, agreement, strict=True):
         for grouping in asked.with_overall:
-            mean = mean_level(
-                "consistency", values, grouping.codes, grouping.n_groups, asked.design
-            )
-            # A disagreement is counted from both of its ends, which doubles the variance.
-            sampling = replace(
-                mean.sampling,
-                se=mean.sampling.se * np.sqrt(2),
-                covariance=2 * mean.sampling.covariance,
-            )
-            mean = with_t_interval("consistency", mean.estimate, sampling, mean.n)
-            bounded = replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
-            measurements.append(Measurement(grouping, [bounded], (), {"model": model}))
+            mean = CONSISTENCY.estimate(values, grouping.codes, grouping.n_groups, asked.design)
+            measurements.append(Measurement(grouping, [mean], (), {"model": model}))
     return measurements
 
 

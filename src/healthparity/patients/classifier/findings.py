@@ -6,8 +6,9 @@ import polars as pl
 
 from healthparity.parity.findings import IS_REAL, Finding, Gap, gap_findings, gap_sentence
 from healthparity.parity.groups import MISSING, OVERALL
+from healthparity.parity.metrics import metric
 from healthparity.parity.rounding import interval, number
-from healthparity.parity.vocabulary import CRITERIA, metric, shown
+from healthparity.parity.vocabulary import CRITERIA, shown
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.usefulness import no_use
 from healthparity.runtime.errors import InputError, listing, quoted

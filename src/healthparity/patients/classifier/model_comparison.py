@@ -9,13 +9,14 @@ from healthparity.parity.differences import differences_table
 from healthparity.parity.findings import Finding, gap_size
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.decisions import RATES
+from healthparity.parity.metrics.scores import AUC
 from healthparity.parity.rounding import plural
-from healthparity.parity.vocabulary import metric
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import quoted
-from healthparity.stats.confusion import RATES
 from healthparity.stats.intervals import ALPHA
 from healthparity.stats.paired import auc_difference, rate_difference
 
@@ -32,10 +33,13 @@ def compare_models(
             if first.flagged is not None and second.flagged is not None:
                 decisions = first.flagged, second.flagged
                 estimates += [
-                    rate_difference(name, RATES[name], case, decisions, *groups) for name in rates
+                    metric(name).named(rate_difference(RATES[name], case, decisions, *groups))
+                    for name in rates
                 ]
             if first.score is not None and second.score is not None:
-                estimates.append(auc_difference((first.score, second.score), case, *groups))
+                estimates.append(
+                    AUC.named(auc_difference((first.score, second.score), case, *groups))
+                )
             differences.append(
                 Measurement(grouping, estimates, (), {"model": second.name, "against": first.name})
             )

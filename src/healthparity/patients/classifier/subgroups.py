@@ -11,12 +11,14 @@ from healthparity.parity.compare import Margins, compare
 from healthparity.parity.findings import Finding, gap_size
 from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.vocabulary import metric, shown
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.decisions import RATES
+from healthparity.parity.vocabulary import shown
 from healthparity.patients.features import Feature
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
-from healthparity.stats.confusion import RATES, Confusion, cell_of
+from healthparity.stats.confusion import Confusion, cell_of
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.intervals import ALPHA
 from healthparity.stats.splits import held_out
@@ -76,7 +78,7 @@ def search_subgroups(
                 case[confirm], flagged[confirm], inside, 2, design.take(confirm)
             )
             measurements.append(
-                Measurement(grouping, [confusion.named_rate(name)], [name], {"model": model})
+                Measurement(grouping, [metric(name).estimate(confusion)], [name], {"model": model})
             )
     confirmed = (pl.col("p_adjusted") < ALPHA) & (pl.col("estimate") < 0) & pl.col("note").is_null()
     return compare(measurements, margins).with_columns(confirmed=confirmed.fill_null(False))

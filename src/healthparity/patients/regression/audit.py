@@ -19,6 +19,7 @@ from healthparity.parity.findings import (
 from healthparity.parity.gate import gate
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import FEWEST, Measurement, labelled, metrics_table
+from healthparity.parity.metrics.continuous import BIAS, MAE, NEED, RMSE
 from healthparity.parity.result import Result
 from healthparity.patients.classifier.curves import steps_of
 from healthparity.patients.sample import Sample
@@ -26,8 +27,6 @@ from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.record import assume
 from healthparity.stats.design import Design
-from healthparity.stats.means import mean_amount, mean_level, square_root
-from healthparity.stats.regression import adjusted_means
 
 # About what five points are to a rate, whose standard deviation is near a half.
 _MARGIN_IN_SDS = 0.1
@@ -131,11 +130,7 @@ def _default_margin(values: Floats, design: Design) -> float:
 def _errors(name: str, error: Floats, sample: Sample) -> Iterator[Measurement]:
     for grouping in sample.with_overall:
         groups = (grouping.codes, grouping.n_groups, sample.design)
-        estimates = [
-            mean_amount("mae", np.abs(error), *groups),
-            square_root("rmse", mean_amount("mse", error**2, *groups)),
-            mean_level("bias", error, *groups),
-        ]
+        estimates = [one.estimate(error, *groups) for one in (MAE, RMSE, BIAS)]
         yield Measurement(grouping, estimates, ("mae", "rmse", "bias"), {"model": name})
 
 
@@ -154,8 +149,8 @@ def _need(name: str, predicted: Floats, need: Floats, sample: Sample) -> Iterato
             low = max(predicted[own].min(), predicted[theirs].min())
             high = min(predicted[own].max(), predicted[theirs].max())
             rows, pair = grouping.beside_reference(group, (predicted >= low) & (predicted <= high))
-            estimates = adjusted_means(
-                "need", need[rows], predicted[rows], pair.codes, sample.design.take(rows)
+            estimates = NEED.estimate(
+                need[rows], predicted[rows], pair.codes, sample.design.take(rows)
             )
             yield Measurement(pair, [estimates], ["need"], {"model": name}, margin=margin)
 

@@ -1,6 +1,7 @@
 """What a change of rule costs each group, on rows that did not choose it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,18 +9,20 @@ import polars as pl
 from healthparity.parity.findings import Finding, Gap
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import Measurement, metrics_table
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.decisions import decision_metrics
 from healthparity.parity.rounding import interval, plural, points
-from healthparity.parity.vocabulary import VERDICTS, metric
+from healthparity.parity.vocabulary import VERDICTS
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import listing
-from healthparity.stats.confusion import EVERYONE, FN, FP, Confusion
+from healthparity.stats.confusion import EVERYONE, FN, FP, Confusion, Rate
 from healthparity.stats.paired import rate_difference
 
 START = "starting"
 _ERRORS = {
-    "missed_per_1000": (FN, EVERYONE, "no people"),
-    "false_alarms_per_1000": (FP, EVERYONE, "no people"),
+    "missed_per_1000": Rate(FN, EVERYONE, "no people"),
+    "false_alarms_per_1000": Rate(FP, EVERYONE, "no people"),
 }
 
 
@@ -32,11 +35,11 @@ def measure_rules(
         for grouping in sample.with_overall:
             groups, keys = (grouping.codes, grouping.n_groups, sample.design), {"rule": rule}
             confusion = Confusion.of(case, flagged, *groups)
-            measures.append(Measurement(grouping, confusion.measures(), judged, keys))
+            measures.append(Measurement(grouping, decision_metrics(confusion), judged, keys))
             errors.append(
                 Measurement(
                     grouping,
-                    [confusion.rate(name, *how) for name, how in _ERRORS.items()],
+                    [replace(confusion.rate(how), metric=name) for name, how in _ERRORS.items()],
                     (),
                     keys,
                 )
@@ -44,7 +47,8 @@ def measure_rules(
             if rule != START:
                 pair = decisions[START], flagged
                 moved = [
-                    rate_difference(name, how, case, pair, *groups) for name, how in _ERRORS.items()
+                    replace(rate_difference(how, case, pair, *groups), metric=name)
+                    for name, how in _ERRORS.items()
                 ]
                 changes.append(Measurement(grouping, moved, (), keys))
     labels = ["rule", "attribute", "group", "metric"]

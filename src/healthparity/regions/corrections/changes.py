@@ -35,7 +35,9 @@ _PLAIN = {
 def changes_table(changes: Sequence[Quantity]) -> pl.DataFrame:
     """The changes are a family of their own for Holm's adjustment."""
     measurements = [
-        Measurement(grouping, [change.estimates(grouping, Design())], ["loss"], change.keys, False)
+        Measurement(
+            grouping, [change.estimates(grouping, Design())], ["relative_loss"], change.keys, False
+        )
         for change in changes
         for grouping in change.cohort.groupings
     ]

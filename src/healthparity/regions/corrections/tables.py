@@ -8,6 +8,7 @@ import polars as pl
 
 from healthparity.parity.compare import Margins, compare
 from healthparity.parity.measurement import Measurement, labelled, metrics_table, tidy
+from healthparity.parity.metrics.forecasts import PINBALL, PINBALL_TRUTH, RELATIVE_LOSS
 from healthparity.regions.corrections.apply import Applied
 from healthparity.regions.corrections.backtest.forecasters import LEVELS
 from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
@@ -15,7 +16,6 @@ from healthparity.regions.corrections.changes import changes_table
 from healthparity.regions.robustness import Quantity, robustness
 from healthparity.regions.share_regression import share_regression
 from healthparity.stats.design import Design, ratio
-from healthparity.stats.means import mean_amount, ratio_of_totals
 
 
 def main_tables(tests: Sequence[Backtest], margins: Margins) -> dict[str, pl.DataFrame]:
@@ -101,12 +101,10 @@ def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
     judged = () if scored.series == "control" else ("pinball", "pinball_truth")
     for grouping in test.cohort.with_overall:
         groups = (grouping.codes, grouping.n_groups, Design())
-        estimates = [mean_amount("pinball", scored.loss, *groups)]
+        estimates = [PINBALL.estimate(scored.loss, *groups)]
         if scored.truth_loss is not None:
-            estimates.append(mean_amount("pinball_truth", scored.truth_loss, *groups))
-        estimates.append(
-            ratio_of_totals("relative_loss", scored.loss, scored.baseline_loss, *groups)
-        )
+            estimates.append(PINBALL_TRUTH.estimate(scored.truth_loss, *groups))
+        estimates.append(RELATIVE_LOSS.estimate(scored.loss, scored.baseline_loss, *groups))
         yield Measurement(grouping, estimates, judged, _keys(test, scored), of_people=False)
 
 

@@ -12,22 +12,26 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.measurement import Measurement, labelled
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.forecasts import (
+    COMPLETENESS,
+    COVERAGE,
+    RELATIVE_LOSS,
+    WIS,
+    WIS_PARTS,
+)
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.hub import OTHER_TYPE, ROUND
-from healthparity.regions.forecasts.scoring import COVERAGES
 from healthparity.regions.robustness import Quantity
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import Design
-from healthparity.stats.estimates import Estimates
-from healthparity.stats.means import mean_amount, mean_level, ratio_of_totals
 
-_AMOUNTS = ("wis", "dispersion", "overprediction", "underprediction", "pinball", "mae")
 _MEANS = {
-    **{name: pl.col(name) for name in _AMOUNTS[:4]},
+    **{one.name: pl.col(one.name) for one in (WIS, *WIS_PARTS)},
     "pinball": pl.col("wis") / 2,
     "mae": pl.col("error").abs(),
     "bias": pl.col("error"),
-    **{f"coverage_{width}": pl.col(f"coverage_{width}").cast(pl.Float64) for width in COVERAGES},
+    **{f"coverage_{width}": pl.col(f"coverage_{width}").cast(pl.Float64) for width in COVERAGE},
 }
 
 
@@ -68,7 +72,7 @@ class Scores:
         means = self._regions[2][name]
         return (
             means / self.cohort.places.population
-            if self.per_person and not name.startswith("coverage")
+            if self.per_person and not metric(name).percent
             else means
         )
 
@@ -91,7 +95,10 @@ class Scores:
         names = [self.loss] if loss_only else self._regions[2]
         for grouping in self.cohort.with_overall:
             estimates = [
-                _mean(name, self.scaled(name), grouping.codes, grouping.n_groups) for name in names
+                metric(name).estimate(
+                    self.scaled(name), grouping.codes, grouping.n_groups, Design()
+                )
+                for name in names
             ]
             yield Measurement(grouping, estimates, [self.loss], self.keys, of_people=False)
 
@@ -110,21 +117,10 @@ class Scores:
                 for name in ("own", "baseline")
             )
             for grouping in cohort.with_overall:
-                relative = ratio_of_totals(
-                    "relative_loss", own, baseline, grouping.codes, grouping.n_groups, Design()
+                relative = RELATIVE_LOSS.estimate(
+                    own, baseline, grouping.codes, grouping.n_groups, Design()
                 )
                 yield Measurement(grouping, [relative], (), self.keys, of_people=False)
-
-
-def _mean(name: str, values: Floats, groups: Ints, size: int) -> Estimates:
-    if name in _AMOUNTS:
-        return mean_amount(name, values, groups, size, Design())
-    mean = mean_level(name, values, groups, size, Design())
-    return (
-        mean
-        if name == "bias"
-        else replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
-    )
 
 
 def completeness(
@@ -142,7 +138,7 @@ def completeness(
     for grouping in cohort.with_overall:
         yield Measurement(
             grouping,
-            [_mean("completeness", made, grouping.codes, grouping.n_groups)],
+            [COMPLETENESS.estimate(made, grouping.codes, grouping.n_groups, Design())],
             ["completeness"],
             keys,
             False,

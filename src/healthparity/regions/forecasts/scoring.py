@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from healthparity.parity.metrics.forecasts import COVERAGE
 from healthparity.regions.forecasts.quantiles import (
     ONE,
     Levels,
@@ -24,14 +25,13 @@ from healthparity.stats.losses import interval_scores, persistence_quantiles
 
 _MEDIAN = ONE // 2
 _PAST_MOVES = 12
-COVERAGES = (50, 80, 90, 95)
 SCORES = (
     "wis",
     "dispersion",
     "overprediction",
     "underprediction",
     "error",
-    *(f"coverage_{c}" for c in COVERAGES),
+    *(f"coverage_{c}" for c in COVERAGE),
     "persistence",
 )
 REPAIRS = {
@@ -128,7 +128,7 @@ def _scores(
         "wis": sum(parts.values(), np.zeros(1)),
         "persistence": sum(interval_scores(naive, observed, shares).values(), np.zeros(1)),
     }
-    for width in COVERAGES:
+    for width in COVERAGE:
         if (low := (100 - width) * ONE // 200) in used:
             scores[f"coverage_{width}"] = (values[:, used.index(low)] <= observed) & (
                 observed <= values[:, used.index(ONE - low)]

@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
 from healthparity.parity.rounding import p_value, ratio_text
-from healthparity.parity.vocabulary import metric
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,

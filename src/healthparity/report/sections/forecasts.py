@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
 from healthparity.parity.rounding import ratio_text
-from healthparity.parity.vocabulary import metric
 from healthparity.report.charts import DATE, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,

@@ -5,9 +5,10 @@ from typing import Any
 import polars as pl
 
 from healthparity.parity.findings import Gap
+from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
 from healthparity.parity.rounding import alike, p_value, points, ratio_text
-from healthparity.parity.vocabulary import VERDICTS, metric, shown
+from healthparity.parity.vocabulary import VERDICTS, shown
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     cell,

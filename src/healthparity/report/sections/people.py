@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
 from healthparity.parity.rounding import p_value
-from healthparity.parity.vocabulary import metric
 from healthparity.report.grids import Columns, grid, plain_grid
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_text

@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
 from healthparity.parity.rounding import number, points
-from healthparity.parity.vocabulary import metric, shown
+from healthparity.parity.vocabulary import shown
 from healthparity.report.charts import bars, category, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,

@@ -9,6 +9,7 @@ import polars as pl
 from healthparity.parity.compare import Margins, compare
 from healthparity.parity.findings import IS_REAL
 from healthparity.parity.measurement import FEWEST, Measurement
+from healthparity.parity.metrics.decisions import PREVALENCE
 from healthparity.patients.features import Feature
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained
@@ -143,9 +144,8 @@ def _missingness(patients: Patients) -> list[Check]:
     for name, feature in patients.features.items():
         if (lacks := np.isnan(feature.values)).any():
             for grouping in (g for g in patients.sample.groupings if g.attribute != name):
-                rate = Confusion.of(
-                    lacks, lacks, grouping.codes, grouping.n_groups, patients.sample.design
-                ).named_rate("prevalence")
+                groups = (grouping.codes, grouping.n_groups, patients.sample.design)
+                rate = PREVALENCE.estimate(Confusion.of(lacks, lacks, *groups))
                 measurements.append(
                     Measurement(grouping, [rate], ["prevalence"], {"feature": name})
                 )

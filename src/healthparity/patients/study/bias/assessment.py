@@ -11,13 +11,14 @@ from scipy.special import expit
 from healthparity.parity.compare import Margins, compare
 from healthparity.parity.findings import Finding, gap_size
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
+from healthparity.parity.metrics.scores import AUC
 from healthparity.patients.classifier.curves import cut_points, roc_table
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.bias.experiment import SHARES, Experiment, TooFew, run_experiment
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Recipe
 from healthparity.runtime.errors import listing
-from healthparity.stats.auc import auc, from_placements
+from healthparity.stats.auc import from_placements
 from healthparity.stats.intervals import ALPHA
 from healthparity.stats.ranking import Ranking
 
@@ -63,7 +64,7 @@ def assess_bias(
         "attribute",
         "group",
         "reference",
-        pl.col("metric").alias("test"),
+        "test",
         "estimate",
         "low",
         "high",
@@ -119,7 +120,6 @@ def _tests(one: Experiment) -> Iterator[Measurement]:
         noise = [
             np.var(r.areas[:, group] - r.areas[:, reference]) / len(r.areas) for r in (half, none)
         ]
-        estimates = []
         for name, placed, extra in (
             ("systematic", half.placements, noise[0]),
             ("sampling", none.placements - half.placements, sum(noise)),
@@ -133,10 +133,8 @@ def _tests(one: Experiment) -> Iterator[Measurement]:
             sampling = replace(
                 area.sampling, covariance=area.sampling.covariance + np.diag([extra, 0])
             )
-            estimates.append(replace(area, metric=name, sampling=sampling))
-        yield Measurement(
-            pair, estimates, ["systematic", "sampling"], {"outcome": one.test.outcome}
-        )
+            estimates = [AUC.named(replace(area, sampling=sampling))]
+            yield Measurement(pair, estimates, ["auc"], {"outcome": one.test.outcome, "test": name})
 
 
 def _labels(one: Experiment, group: int, share: float) -> dict[str, Any]:
@@ -179,7 +177,9 @@ def _on_equal_groups(one: Experiment) -> tuple[pl.DataFrame, pl.DataFrame]:
     ranking = Ranking.of(risk, test.case, grouping.codes, grouping.n_groups, test.sample.design)
     model = Predictions("risk", risk)
     curves = roc_table(model, grouping, ranking, cut_points(model, ranking)).drop("model")
-    areas = metrics_table([Measurement(grouping, [auc(ranking)], (), {"outcome": test.outcome})])
+    areas = metrics_table(
+        [Measurement(grouping, [AUC.estimate(ranking)], (), {"outcome": test.outcome})]
+    )
     return areas, labelled(curves, outcome=test.outcome)
 
 

@@ -1,0 +1,55 @@
+"""The metrics of a prediction of a number."""
+
+from healthparity.parity.metrics.definition import Metric, define
+from healthparity.stats.means import mean_absolute, mean_level, root_mean_square
+from healthparity.stats.regression import adjusted_means
+
+_ERRORS = "Hyndman and Koehler (2006), International Journal of Forecasting"
+
+MAE = define(
+    Metric(
+        "mae",
+        "mean absolute error",
+        "how far off a prediction is, on average",
+        mean_absolute,
+        "ratio",
+        "lower",
+        _ERRORS,
+    )
+)
+RMSE = define(
+    Metric(
+        "rmse",
+        "root mean squared error",
+        "like the mean absolute error, with large errors counting more",
+        root_mean_square,
+        "ratio",
+        "lower",
+        _ERRORS,
+    )
+)
+BIAS = define(
+    Metric(
+        "bias",
+        "bias",
+        "the mean of the prediction less the outcome; under 0, predictions are too low",
+        mean_level,
+        "difference",
+        "zero",
+        "Bland and Altman (1986), The Lancet",
+    )
+)
+NEED = define(
+    Metric(
+        "need",
+        "need at the same prediction",
+        "a group with more need at the same prediction gets too little of whatever the "
+        "prediction allots",
+        adjusted_means,
+        "difference",
+        "lower",
+        "Obermeyer et al. (2019), Science",
+        sentence="at the same prediction from {subject}, mean need is {own} for {group} and "
+        "{theirs} for {reference}",
+    )
+)

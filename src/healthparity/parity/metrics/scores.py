@@ -1,0 +1,57 @@
+"""The metrics of a score, and of a score that is a predicted risk."""
+
+from healthparity.parity.metrics.definition import Metric, define
+from healthparity.stats.auc import auc
+from healthparity.stats.calibration import brier_score, calibration_slope, observed_over_expected
+
+_CALIBRATION = "Van Calster et al. (2019), Calibration: the Achilles heel, BMC Medicine"
+
+AUC = define(
+    Metric(
+        "auc",
+        "AUC",
+        "the chance that a case scores above a non-case; 0.5 is guessing and 1 is perfect",
+        auc,
+        "difference",
+        "higher",
+        "DeLong, DeLong and Clarke-Pearson (1988), Biometrics",
+        sentence="{subject} ranks cases above non-cases with an AUC of {own} for {group} and "
+        "{theirs} for {reference}",
+    )
+)
+BRIER = define(
+    Metric(
+        "brier",
+        "Brier score",
+        "the mean squared error of the predicted risk",
+        brier_score,
+        "ratio",
+        "lower",
+        "Brier (1950), Monthly Weather Review",
+    )
+)
+OBSERVED_EXPECTED = define(
+    Metric(
+        "observed_expected",
+        "observed over expected",
+        "the cases seen for each case predicted; above 1, risk is understated",
+        observed_over_expected,
+        "ratio",
+        "one",
+        _CALIBRATION,
+        sentence="for each case that {subject} predicts, {own} occur for {group} and {theirs} "
+        "for {reference}",
+    )
+)
+CALIBRATION_SLOPE = define(
+    Metric(
+        "calibration_slope",
+        "calibration slope",
+        "under 1, predicted risks are too extreme",
+        calibration_slope,
+        "difference",
+        "one",
+        _CALIBRATION,
+    )
+)
+RISK_METRICS = (BRIER, OBSERVED_EXPECTED, CALIBRATION_SLOPE)
