@@ -12,9 +12,6 @@ from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interval
 
-# A predicted risk of exactly 0 or 1 has no logit, so risks are held this far inside.
-_NEAREST = 1e-6
-
 
 def brier_score(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
@@ -40,7 +37,11 @@ def calibration_slope(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
     """From a logistic regression on the logit of the risk, with a sandwich variance."""
-    x = mapped(lambda p: logit(p.clip(_NEAREST, 1 - _NEAREST)), risk)
+    # A risk of exactly 0 or 1 has no logit, and any stand-in for one would set the slope.
+    if not (inside := (risk > 0) & (risk < 1)).all():
+        risk, case, groups = risk[inside], case[inside], groups[inside]
+        design = design.take(inside)
+    x = mapped(logit, risk)
     counts = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2)
     slopes, n = np.full(n_groups, np.nan), counts.sum(axis=1)
     members: Any = [slice(None)] if n_groups == 1 else members_of(groups, n_groups)
