@@ -33,9 +33,14 @@ def wilson(rate: Floats, size: Floats, z: Floats) -> tuple[Floats, Floats]:
     )
 
 
-def holm(p: Floats) -> Floats:
-    """Holm's adjustment over the values that are not NaN."""
+def holm(p: Floats, n_tests: int | None = None) -> Floats:
+    """Holm's adjustment over the values that are not NaN.
+
+    If they were picked from `n_tests` in all, the others count as having a p-value of 1.
+    """
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(
+        p[order] * ((n_tests or len(order)) - np.arange(len(order)))
+    )
     return adjusted.clip(max=1)

@@ -3,6 +3,7 @@
 from healthparity.parity.metrics.definition import Metric, define
 from healthparity.stats.means import mean_absolute, mean_level, root_mean_square
 from healthparity.stats.regression import adjusted_means
+from healthparity.stats.skill import r_squared
 
 _ERRORS = "Hyndman and Koehler (2006), International Journal of Forecasting"
 
@@ -51,5 +52,16 @@ NEED = define(
         "Obermeyer et al. (2019), Science",
         sentence="at the same prediction from {subject}, mean need is {own} for {group} and "
         "{theirs} for {reference}",
+    )
+)
+R_SQUARED = define(
+    Metric(
+        "r_squared",
+        "R²",
+        "the share of the outcome's variance that is predicted; 0 is no better than its mean",
+        r_squared,
+        "difference",
+        "higher",
+        "Kvålseth (1985), The American Statistician",
     )
 )

@@ -1,0 +1,61 @@
+"""Whether predictions of a number tell anything."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.design import Design, ratio
+from healthparity.stats.estimates import Estimates
+from healthparity.stats.means import ratio_of_totals
+
+
+def r_squared(
+    errors: Floats, observed: Floats, groups: Ints, n_groups: int, design: Design
+) -> Estimates:
+    """1 - sum(error^2) / sum((observed - its group's mean)^2), as scikit-learn's `r2_score`.
+
+    It is 0 for the mean itself, and under 0 for worse predictions. The interval is that of the
+    ratio of the two totals, on the log scale. Estimating the mean adds no variance to first order.
+    """
+    means = ratio(design.totals(groups, n_groups, observed), design.totals(groups, n_groups), 0)
+    left = ratio_of_totals(errors**2, (observed - means[groups]) ** 2, groups, n_groups, design)
+    scale = np.nan_to_num(left.estimate)
+    sampling = replace(
+        left.sampling,
+        covariance=left.sampling.covariance * np.outer(scale, scale),
+        parts=left.sampling.parts * scale[:, None] ** 2,
+    )
+    # With no error at all there is no logarithm, and no doubt either.
+    low, high = (np.where(left.estimate == 0, 1, 1 - end) for end in (left.high, left.low))
+    return replace(
+        left,
+        kind="level",
+        estimate=1 - left.estimate,
+        low=low,
+        high=high,
+        sampling=sampling,
+        undefined="the outcome does not vary",
+    )
+
+
+def error_over_chance(predicted: Floats, observed: Floats, units: Ints) -> Estimates:
+    """The mean absolute error, over what it would be with the predictions dealt out at random.
+
+    That is mean(|p_i - y_i|) over the mean of |p_i - y_j| for all i and j. It is 1 for a constant,
+    about 1 for noise, and 0 for a perfect prediction. The mean over pairs is a V-statistic, whose
+    variance comes from its projection (Hoeffding, 1948). `units` are taken as independent, and
+    rows within one need not be.
+    """
+    of_observed = _mean_distance(observed, predicted)
+    projection = of_observed + _mean_distance(predicted, observed) - of_observed.mean()
+    used = np.bincount(units) > 0
+    own, chance = (np.bincount(units, x)[used] for x in (np.abs(predicted - observed), projection))
+    return ratio_of_totals(own, chance, np.zeros(len(own), dtype=np.int16), 1, Design())
+
+
+def _mean_distance(points: Floats, others: Floats) -> Floats:
+    ordered = np.sort(others)
+    running, below = np.append(0, np.cumsum(ordered)), np.searchsorted(ordered, points)
+    total = points * (2 * below - len(ordered)) + running[-1] - 2 * running[below]
+    return np.asarray(total / len(ordered))
