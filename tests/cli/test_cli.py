@@ -76,7 +76,7 @@ def test_bad_usage(file, capsys, flags, message):
 
 
 def test_an_internal_fault_exits_with_3(file, monkeypatch, capsys):
-    monkeypatch.setattr("healthparity.parity.compare.holm", lambda *_: 1 / 0)
+    monkeypatch.setattr("healthparity.parity.verdicts.holm", lambda *_: 1 / 0)
     assert audit(file) == 3
     assert "fault in healthparity" in capsys.readouterr().err
 

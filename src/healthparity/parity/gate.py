@@ -1,37 +1,73 @@
-"""`--require`: verdicts become a pass or a fail."""
+"""Verdicts become a decision, and with `--require` a pass or a fail."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
-import polars as pl
+from healthparity.parity.findings import Finding
+from healthparity.parity.floors import FloorCheck
+from healthparity.parity.verdicts import Gap
+from healthparity.runtime.errors import InputError
 
-from healthparity.parity.metrics import metric
-from healthparity.runtime.errors import InputError, quoted
+Decision: TypeAlias = Literal["problem", "trade-off", "unsettled", "clear"]
 
 
-def gate(gaps: pl.DataFrame, require: str | None, doubts: Sequence[str] = ()) -> bool | None:
-    """A gate never passes for want of anything to judge, nor in spite of `doubts`."""
+@dataclass(frozen=True)
+class Standing:
+    """All that the decision and the gate rest on.
+
+    Attributes:
+        gaps: The judged gaps that count.
+        floors: Each group against each floor.
+        obstacles: The doubts, and then whatever could not be judged.
+        from_base_rates: The gaps that are no fault of the model.
+    """
+
+    gaps: Sequence[Gap]
+    floors: Sequence[FloorCheck]
+    obstacles: Sequence[Finding]
+    from_base_rates: Collection[Gap]
+
+    @property
+    def beyond(self) -> list[Gap]:
+        """The gaps that are shown to be beyond the margin."""
+        return [gap for gap in self.gaps if gap.verdict == "exceeds"]
+
+    @property
+    def below(self) -> list[FloorCheck]:
+        """The floors that are shown to be missed."""
+        return [check for check in self.floors if check.verdict == "below"]
+
+    @property
+    def doubts(self) -> list[Finding]:
+        """The obstacles that are signs of a fault."""
+        return [finding for finding in self.obstacles if finding.verdict == "warning"]
+
+    @property
+    def all_inside(self) -> bool:
+        """Whether every gap is shown to be inside the margin, and every floor to be met."""
+        verdicts = {gap.verdict for gap in self.gaps} | {check.verdict for check in self.floors}
+        return bool(self.gaps) and verdicts <= {"within", "meets"}
+
+
+def decide(standing: Standing) -> Decision:
+    """The answer in one word."""
+    faults = [gap for gap in standing.beyond if gap not in standing.from_base_rates]
+    if faults or standing.below or standing.doubts:
+        return "problem"
+    if standing.beyond:
+        return "trade-off"
+    return "clear" if standing.all_inside and not standing.obstacles else "unsettled"
+
+
+def gate(standing: Standing, require: str | None) -> bool | None:
+    """A gate never passes for want of anything to judge, nor in spite of a doubt."""
     if require is None:
         return None
-    judged = gaps.filter(pl.col("verdict").is_not_null())
-    if "exceeds" in judged["verdict"]:
+    if standing.beyond or standing.below:
         return False
-    if doubts:
-        raise InputError(f"--require {require} cannot be judged.", doubts[0])
-    if judged.is_empty():
-        raise InputError(
-            f"--require {require} has no gap to judge.", "Give a --group with two groups or more."
-        )
-    keys = [
-        key
-        for key in ("outcome", "model", "target", "geography", "attribute", "metric")
-        if key in judged.columns
-    ]
-    blind = judged.filter(pl.col("note").is_not_null().all().over(keys))
-    if not blind.is_empty():
-        first = blind.row(0, named=True)
-        raise InputError(
-            f"--require {require} cannot be judged: no gap in {metric(first['metric']).label} by "
-            f"{quoted(first['attribute'])} can be tested ({first['note']}).",
-            "Add data, merge small groups, or leave that attribute out.",
-        )
-    return require == "no-excess" or bool((judged["verdict"] == "within").all())
+    if standing.obstacles:
+        raise InputError(f"--require {require} cannot be judged.", standing.obstacles[0])
+    if not standing.gaps:
+        raise InputError(f"--require {require} has no gap to judge.", "Leave --require out.")
+    return require == "no-excess" or standing.all_inside

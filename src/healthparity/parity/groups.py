@@ -1,9 +1,10 @@
 """Attributes: how rows fall into groups, and which group the others are compared with."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,10 +18,17 @@ from healthparity.tables.text import SUMMARY, folded, is_numeral, may_mean_missi
 
 MISSING = "(missing)"
 OVERALL = "overall"
+# The key that holds the level of `--by`.
+BY = "by"
+# Under this, a group of people shows no figures, and a denominator is too small to be `within`.
+FEWEST = 10
+Keys: TypeAlias = Mapping[str, str | int | None]
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """The groups of one attribute. Each row's code is its group's place in `names`."""
+
     attribute: str
     names: Sequence[str]
     codes: Ints
@@ -30,6 +38,7 @@ class Grouping:
 
     @classmethod
     def overall(cls, rows: int) -> "Grouping":
+        """The whole sample as one group."""
         return cls(OVERALL, ["all"], np.zeros(rows, dtype=np.int16))
 
     @classmethod
@@ -44,14 +53,17 @@ class Grouping:
 
     @property
     def n_groups(self) -> int:
+        """With any that have no rows left."""
         return len(self.names)
 
     @cached_property
     def counts(self) -> Ints:
+        """The rows in each group."""
         return counted(self.codes, self.n_groups)
 
     @cached_property
     def people(self) -> Ints:
+        """The distinct people in each group."""
         if self.patients is None:
             return self.counts
         pairs = np.unique(self.patients.astype(np.int64) * self.n_groups + self.codes)
@@ -59,7 +71,7 @@ class Grouping:
 
     @property
     def named(self) -> list[int]:
-        """The groups that get a verdict: all but the one for rows with no value."""
+        """All the groups but the one for rows with no value."""
         return [i for i, name in enumerate(self.names) if name != MISSING]
 
     @cached_property
@@ -74,11 +86,13 @@ class Grouping:
 
     @property
     def reference(self) -> int:
+        """The chosen group, or else the largest definite one."""
         if self.chosen_reference in self.names:
             return self.names.index(self.chosen_reference)
         return max(self.definite or self.named, key=lambda i: self.counts[i], default=0)
 
     def take(self, rows: Ints | Bools | slice) -> "Grouping":
+        """Some of the rows, with every group's name."""
         patients = None if self.patients is None else self.patients[rows]
         return replace(self, codes=self.codes[rows], patients=patients)
 
@@ -91,6 +105,7 @@ class Grouping:
 
 
 def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:
+    """The groups that each specification of `--group` makes of the table's rows."""
     # Quantiles are of one size, so the largest would be any of them.
     found = [
         Grouping.of(spec, labels_of(table, spec), "Q1" if quantile_cut(spec) else None)

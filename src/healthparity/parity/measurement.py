@@ -1,65 +1,138 @@
 """Estimates for the groups of one attribute, and the `metrics` table that lists them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Protocol, TypeAlias
 
-import numpy as np
 import polars as pl
+from polars.datatypes import DataType, DataTypeClass
 
-from healthparity.parity.groups import Grouping
+from healthparity.parity.groups import BY, FEWEST, OVERALL, Grouping, Keys
 from healthparity.runtime.arrays import Bools
 from healthparity.stats.estimates import Estimates
 
-# Under this, a denominator gets no verdict, and a group of people shows no figures.
-FEWEST = 10
 NO_INTERVAL = "no interval: the values are all zero, or come from too few independent units"
 WITHHELD = f"withheld: fewer than {FEWEST} people"
+Schema: TypeAlias = Mapping[str, DataType | DataTypeClass]
 
 
 @dataclass(frozen=True)
 class Measurement:
+    """What an audit hands to `conclude`: some metrics, in each group of one attribute.
+
+    Attributes:
+        grouping: The groups, and their reference.
+        estimates: One entry a metric.
+        judged: The metrics whose gaps from the reference get a verdict.
+        keys: What was measured, such as the model or the horizon. These become columns.
+        of_people: Regions are public, so a small group of them is not withheld.
+        margin: For differences that are in units of their own.
+        ideals: The metrics on which each group is also judged against a value, 0 or 1.
+        compared: Whether it has rows in `gaps`.
+        listed: Whether it has rows in `metrics`.
+    """
+
     grouping: Grouping
     estimates: Sequence[Estimates]
-    # The metrics whose gaps get a verdict.
     judged: Collection[str] = ()
-    # What was measured, such as the model or the horizon. These become columns.
-    keys: Mapping[str, Any] = field(default_factory=dict)
-    # Regions are public, so a small group of them is not withheld.
+    keys: Keys = field(default_factory=dict)
     of_people: bool = True
-    # For differences that are in units of their own.
     margin: float | None = None
+    ideals: Mapping[str, float] = field(default_factory=dict)
+    compared: bool = True
+    listed: bool = True
 
     @property
     def withheld(self) -> Bools:
+        """The groups that are too small to show a figure."""
         counts = self.grouping.people
         return (counts > 0) & (counts < FEWEST) & self.of_people
 
+    @property
+    def of_everyone(self) -> bool:
+        """Whether this is the whole sample, as one group."""
+        return self.grouping.attribute == OVERALL and BY not in self.keys
+
+    def figures(self) -> Iterator["Figure"]:
+        """Each group's value of each metric, but for what is withheld."""
+        hidden = self.withheld
+        for group, name in enumerate(self.grouping.names):
+            for values in self.estimates:
+                labels = (self.keys, self.grouping.attribute, name, values.metric)
+                n, estimate = int(values.n[group]), known(values.estimate[group])
+                if hidden[group]:
+                    yield Figure(*labels, note=WITHHELD)
+                elif estimate is None:
+                    yield Figure(*labels, n, note=f"undefined: {values.undefined}")
+                else:
+                    se, low, high = (
+                        known(x[group]) for x in (values.sampling.se, values.low, values.high)
+                    )
+                    yield Figure(
+                        *labels, n, estimate, se, low, high, NO_INTERVAL if low is None else None
+                    )
+
+    def by_metric(self) -> dict[str, "Figure"]:
+        """The figures of a measurement that has one group."""
+        return {figure.metric: figure for figure in self.figures()}
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One metric in one group: a row of `metrics`."""
+
+    keys: Keys
+    attribute: str
+    group: str
+    metric: str
+    n: int | None = None
+    estimate: float | None = None
+    se: float | None = None
+    low: float | None = None
+    high: float | None = None
+    note: str | None = None
+
+
+def known(value: float) -> float | None:
+    """A plain float, or None for NaN."""
+    return None if value != value else float(value)
+
 
 def metrics_table(measurements: Iterable[Measurement]) -> pl.DataFrame:
-    rows = []
-    for measured in measurements:
-        hidden = measured.withheld
-        for group, name in enumerate(measured.grouping.names):
-            labels = {**measured.keys, "attribute": measured.grouping.attribute, "group": name}
-            for values in measured.estimates:
-                figures = {"note": WITHHELD} if hidden[group] else _figures(values, group)
-                rows.append({**labels, "metric": values.metric, **figures})
+    """A row for each group and metric."""
+    figures = [figure for one in measurements if one.listed for figure in one.figures()]
     numbers = dict.fromkeys(("estimate", "se", "low", "high"), pl.Float64)
-    return tidy(rows, {"metric": pl.String, "n": pl.Int64, **numbers, "note": pl.String})
+    return table_of(figures, {"metric": pl.String, "n": pl.Int64, **numbers, "note": pl.String})
 
 
-def _figures(values: Estimates, group: int) -> dict[str, Any]:
-    n, estimate = int(values.n[group]), values.estimate[group]
-    if np.isnan(estimate):
-        return {"n": n, "note": f"undefined: {values.undefined}"}
-    low, high = values.low[group], values.high[group]
-    note = NO_INTERVAL if np.isnan(low) else None
-    se = values.sampling.se[group]
-    return {"n": n, "estimate": estimate, "se": se, "low": low, "high": high, "note": note}
+class Keyed(Protocol):
+    """A record that is about one group."""
+
+    @property
+    def keys(self) -> Keys:
+        """What was measured."""
+
+    @property
+    def attribute(self) -> str:
+        """What the groups go by."""
+
+    @property
+    def group(self) -> str:
+        """The group's name."""
 
 
-def tidy(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, Any]) -> pl.DataFrame:
+def table_of(records: Sequence[Keyed], columns: Schema) -> pl.DataFrame:
+    """A row for each record: its keys, its attribute and group, and then these of its fields."""
+    keys = dict.fromkeys(key for record in records for key in record.keys)
+    series = [pl.Series(key, [record.keys.get(key) for record in records]) for key in keys]
+    series += [
+        pl.Series(name, [getattr(record, name) for record in records], kind)
+        for name, kind in {"attribute": pl.String, "group": pl.String, **columns}.items()
+    ]
+    return pl.DataFrame(series)
+
+
+def tidy(rows: Sequence[Mapping[str, object]], columns: Schema) -> pl.DataFrame:
     """A table whose leading columns are the rows' other keys. NaN becomes null."""
     keys = dict.fromkeys(key for row in rows for key in row if key not in columns)
     keys.update(dict.fromkeys(() if rows else ("attribute", "group")))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST
 from healthparity.stats.contrasts import Contrasts
 from healthparity.stats.estimates import Estimates
 from healthparity.stats.intervals import ALPHA, critical

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.binary import Binary, decisions

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST
 from healthparity.parity.specs import columns_named, labels_of
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted

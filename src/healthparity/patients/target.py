@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 
+from healthparity.parity.audit import Analysis, Audit, WriteUp
+from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics.decisions import NPV_TARGET, NUMBER_NEEDED_TO_SCREEN, PPV_TARGET
+from healthparity.patients.classifier.findings import target_findings
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
+from healthparity.runtime.record import assume
 from healthparity.stats.prevalence import Prevalence
 from healthparity.tables.text import folded
 
 
 def prevalences(given: Sequence[str], outcomes: Sequence[str]) -> dict[str, Prevalence]:
+    """By outcome. A value that names none is for the only one."""
     by_key, found = {folded(outcome): outcome for outcome in outcomes}, {}
     for text in given:
         name, _, value = text.rpartition("=")
@@ -26,6 +32,45 @@ def prevalences(given: Sequence[str], outcomes: Sequence[str]) -> dict[str, Prev
             raise InputError(f"--prevalence is given twice for {quoted(outcome)}.", "Give it once.")
         found[outcome] = _parsed(value.strip())
     return found
+
+
+def restated(measurements: Sequence[Measurement], prevalence: Prevalence) -> list[Measurement]:
+    """PPV, NPV and the number needed to screen at another prevalence, where there are decisions."""
+    assume(
+        "At the target, every group has the prevalence given, and its sensitivity and "
+        "specificity stay as they are here."
+    )
+    at_target = []
+    for one in measurements:
+        if "sensitivity" in (rates := {values.metric: values for values in one.estimates}):
+            estimates = [
+                metric.estimate(prevalence, rates["sensitivity"], rates["specificity"])
+                for metric in (PPV_TARGET, NPV_TARGET, NUMBER_NEEDED_TO_SCREEN)
+            ]
+            at_target.append(Measurement(one.grouping, estimates, keys=one.keys))
+    return at_target
+
+
+def target_analysis(at_target: Sequence[Measurement], key: str, share: float) -> Analysis:
+    """A finding for each model, whose name is under `key`."""
+    findings = [
+        finding
+        for one in at_target
+        if one.of_everyone
+        for finding in target_findings(one.by_metric(), str(one.keys[key]), share)
+    ]
+    return Analysis.untested(WriteUp(findings=findings))
+
+
+def with_target(audit: Audit, prevalence: Prevalence) -> Audit:
+    """A classifier audit, with what its decisions come to at that prevalence."""
+    if not (at_target := restated(audit.measurements, prevalence)):
+        raise InputError(
+            "--prevalence restates what decisions come to, and there are none yet.",
+            "Add --threshold.",
+        )
+    analysis = target_analysis(at_target, "model", prevalence.share)
+    return audit.also_measuring(at_target).also_with(analysis)
 
 
 def _parsed(text: str) -> Prevalence:

@@ -1,15 +1,15 @@
 """The regions in an audit, with their groups, and an account of those left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from healthparity.parity.exclusions import EXCLUDED, exclude, reasons_text, require_references
-from healthparity.parity.findings import Finding
-from healthparity.parity.groups import MISSING, OVERALL, Grouping
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.findings import Finding, doubt
+from healthparity.parity.groups import FEWEST, MISSING, OVERALL, Grouping
+from healthparity.parity.levels import Level, levels
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.regions.sources.census import BOROUGHS, with_new_york_city
@@ -25,19 +25,30 @@ UNMATCHED = "not in the table of regions"
 
 @dataclass(frozen=True)
 class Cohort:
+    """Some regions, with a grouping for each `--group`, and the levels of `--by`."""
+
     places: Places
     groupings: Sequence[Grouping]
+    by: Grouping | None = None
 
     def __len__(self) -> int:
         return len(self.places)
 
     @property
     def with_overall(self) -> list[Grouping]:
+        """All the regions as one group, and then each attribute."""
         return [Grouping.overall(len(self)), *self.groupings]
+
+    def levels(self) -> Iterator[Level]:
+        """All the regions, and then each level of `--by`."""
+        return levels(self.with_overall, self.by)
 
     def table(self) -> pl.DataFrame:
         """Each region with its name, population and groups."""
-        groups = {g.attribute: pl.Series(g.names).gather(g.codes) for g in self.groupings}
+        groups = {
+            g.attribute: pl.Series(g.names).gather(g.codes)
+            for g in (*self.groupings, *filter(None, [self.by]))
+        }
         own = self.places.labels.drop("key").with_columns(population=self.places.population)
         return own.with_columns(
             **{name: column for name, column in groups.items() if name not in own}
@@ -45,7 +56,7 @@ class Cohort:
 
     def thin_groups(self, used: Ints, excluded: pl.DataFrame, subject: str) -> list[Finding]:
         """Groups that lose far more than the others. `used` has a region's row for each score."""
-        warnings = []
+        doubts = []
         for grouping in self.groupings:
             scores = np.bincount(grouping.codes[used], minlength=grouping.n_groups)
             for group in grouping.named:
@@ -57,16 +68,19 @@ class Cohort:
                     and own < usual / 2
                     and own < excluded.filter(**keys)["count"].sum()
                 ):
-                    warnings.append(
+                    lead = (
                         f"{subject}, the {size:,} regions of {' '.join(keys.values())} are scored "
                         f"{own / usual:.0%} as often as the others, for "
-                        f"{reasons_text(excluded, **keys)}. Mend that, or take them out of "
-                        "--regions."
+                        f"{reasons_text(excluded, **keys)}."
                     )
-        return [Finding(warning, "warning") for warning in warnings]
+                    rest = "Mend that, or take them out of --regions."
+                    doubts.append(doubt("group-lost", lead, rest, **keys))
+        return doubts
 
     def take(self, rows: Ints) -> "Cohort":
-        return Cohort(self.places.take(rows), [grouping.take(rows) for grouping in self.groupings])
+        """Some of the regions, with every group's name."""
+        groupings = [grouping.take(rows) for grouping in self.groupings]
+        return Cohort(self.places.take(rows), groupings, self.by and self.by.take(rows))
 
 
 @dataclass(frozen=True)
@@ -86,6 +100,7 @@ def places_for(
     *,
     as_in_paper: bool = False,
 ) -> Places:
+    """The regions, with New York City as one where the counts have it so."""
     tables = read_regions(sources, columns, conventions)
     places, keys = tables.places, set(counts.keys)
     if places.census and NEW_YORK_CITY in keys and keys.isdisjoint(BOROUGHS) and not as_in_paper:
@@ -107,6 +122,7 @@ def matched(counts: Counts, places: Places) -> tuple[Counts, list[str]]:
 
 
 def select(cohort: Cohort, reasons: Mapping[str, Bools], unmatched: Sequence[str]) -> Selection:
+    """Leave out each region that has one of the `reasons`, and the codes with no place."""
     kept, excluded = exclude(reasons, cohort.groupings or [Grouping.overall(len(cohort))])
     why = (
         np.select(list(reasons.values()), list(reasons), "") if reasons else np.full(len(kept), "")

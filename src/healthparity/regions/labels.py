@@ -7,6 +7,7 @@ import numpy as np
 
 from healthparity.parity.groups import Grouping, groupings, with_references
 from healthparity.parity.specs import present
+from healthparity.regions.cohort import Cohort
 from healthparity.regions.places import Places
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, listing
@@ -15,9 +16,28 @@ from healthparity.tables.labels import Labels
 BY_SHARES = ("majority", "plurality", "above-average")
 
 
+def cohort_of(
+    places: Places,
+    specs: Sequence[str],
+    references: Sequence[str],
+    by: str | None = None,
+    *,
+    as_in_paper: bool = False,
+) -> Cohort:
+    """The regions with their groups. `by` can be anything that a group can."""
+    found = label_regions(places, specs, references, as_in_paper=as_in_paper)
+    if by is None:
+        return Cohort(places, found)
+    within, *others = label_regions(places, [by], [], as_in_paper=as_in_paper)
+    if others:
+        raise InputError(f"--by {by} gives several attributes.", "Choose one column.")
+    return Cohort(places, found, within)
+
+
 def label_regions(
     places: Places, specs: Sequence[str], references: Sequence[str], *, as_in_paper: bool = False
 ) -> list[Grouping]:
+    """A grouping for each specification, and for `above-average` one for each share."""
     assert places.attributes is not None
     shares = dict(places.shares)
     if as_in_paper and places.census:

@@ -44,6 +44,10 @@ Group = Annotated[
         list[str],
     ),
 ]
+By = Annotated[
+    str | None,
+    Option("Compare the groups within each level of this column of a regions table.", "Groups"),
+]
 Adjust = Annotated[
     Sequence[str],
     Option(

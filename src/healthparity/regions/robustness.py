@@ -1,14 +1,14 @@
 """Whether a finding about regions survives other reasonable ways to reach it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.groups import MISSING, Grouping
+from healthparity.parity.contrasts import contrasts, contrasts_table
+from healthparity.parity.groups import MISSING, Grouping, Keys
 from healthparity.parity.measurement import Measurement, tidy
 from healthparity.parity.metrics.forecasts import PINBALL, RELATIVE_LOSS
 from healthparity.regions.cohort import Cohort
@@ -29,7 +29,7 @@ _COLUMNS = {
 class Quantity:
     """Each region's loss, whose group means are compared. With `before`, its change is."""
 
-    keys: Mapping[str, Any]
+    keys: Keys
     cohort: Cohort
     loss: Floats
     per_person: bool
@@ -39,12 +39,14 @@ class Quantity:
     control: Floats | None = None
 
     def estimates(self, grouping: Grouping, design: Design) -> Estimates:
+        """Each group's mean loss or, with `before`, the factor by which it changed."""
         groups = (grouping.codes, grouping.n_groups, design)
         if self.before is None:
             return PINBALL.estimate(self.loss, *groups)
         return RELATIVE_LOSS.estimate(self.loss, self.before, *groups)
 
     def of(self, rows: Ints) -> "Quantity":
+        """The losses of some regions. The cohort stays whole."""
         return replace(
             self, loss=self.loss[rows], before=None if self.before is None else self.before[rows]
         )
@@ -62,7 +64,7 @@ def robustness(quantities: Sequence[Quantity]) -> pl.DataFrame:
                 measurements.append(
                     Measurement(groups, [varied.estimates(groups, design)], (), labels, False)
                 )
-    if not measurements or (gaps := compare(measurements, Margins())).is_empty():
+    if not measurements or (gaps := contrasts_table(contrasts(measurements))).is_empty():
         return pl.DataFrame()
     keys = list(dict.fromkeys(key for quantity in quantities for key in quantity.keys))
     tested = gaps.select(

@@ -1,11 +1,11 @@
 """Loss against the demographic shares themselves, which needs no labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
+from healthparity.parity.groups import Keys
 from healthparity.parity.measurement import tidy
 from healthparity.regions.labels import reference_share
 from healthparity.regions.places import Places
@@ -22,7 +22,7 @@ _COLUMNS = {
 
 
 def share_regression(
-    losses: Iterable[tuple[Mapping[str, Any], Places, Floats]], adjust: Sequence[str]
+    losses: Iterable[tuple[Keys, Places, Floats]], adjust: Sequence[str]
 ) -> pl.DataFrame:
     """The factor by which the mean loss changes with each term, with the others held fixed."""
     rows = []

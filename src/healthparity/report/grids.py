@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.rounding import number, p_value
+from healthparity.parity.wording.rounding import number, p_value
 from healthparity.report.parts import Grid
 
 # The columns that say what a row is about, in the order in which titles give them.

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from healthparity.parity.result import Result
-from healthparity.parity.vocabulary import TERMS, VERDICTS
+from healthparity.parity.wording.vocabulary import TERMS, VERDICTS
 from healthparity.report.figures import chart_script
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_grid

@@ -10,6 +10,8 @@ MARKS = {
     "differs": "◆",
     "inconclusive": "?",
     "within": "✓",
+    "below": "▼",
+    "meets": "✓",
     "warning": "!",
     "note": "·",
 }

@@ -74,6 +74,24 @@ RatioMargin = Annotated[
     Annotated[float, Gt(0)] | None,
     Option("The largest tolerable ratio. The default, 1.25, allows 0.8 to 1.25.", "Verdicts"),
 ]
+Floor = Annotated[
+    str | Sequence[str] | Mapping[str, float],
+    Option(
+        "METRIC=VALUE that each group must reach, as in sensitivity=0.9. For an error, it is the "
+        "most allowed. Repeat it for more.",
+        "Verdicts",
+        list[str],
+    ),
+]
+By = Annotated[
+    Column | None,
+    Option(
+        "Compare the groups within each level of this column, such as a site or a quarter.",
+        "Groups",
+        str | None,
+        "column",
+    ),
+]
 Require = Annotated[
     Literal["within", "no-excess"] | None,
     Option(

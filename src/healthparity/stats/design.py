@@ -42,7 +42,7 @@ class Design:
     def simple(self) -> bool:
         return self.units_in_stratum is None
 
-    def take(self, rows: Ints | Bools) -> "Design":
+    def take(self, rows: Ints | Bools | slice) -> "Design":
         return replace(
             self,
             weights=None if self.weights is None else self.weights[rows],

@@ -56,6 +56,7 @@ def _estimates(figures: Floats, sensitivity: Estimates, specificity: Estimates) 
     estimate, low, high = np.where(np.isinf(figures), np.nan, figures)
     return replace(
         sensitivity,
+        kind="level",
         n=sensitivity.n + specificity.n,
         estimate=estimate,
         low=low,

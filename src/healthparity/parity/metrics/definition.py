@@ -24,6 +24,7 @@ class Metric(Generic[P]):
         source: Where it is defined.
         unit: What its denominator counts.
         sentence: How a finding starts, given the two values and the two groups.
+        faults: Where the ideal is 1, what a value under it means, and one over it.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Metric(Generic[P]):
     source: str
     unit: str = "people"
     sentence: str = "{label} is {own} for {group} and {theirs} for {reference}"
+    faults: tuple[str, str] | None = None
 
     @property
     def percent(self) -> bool:

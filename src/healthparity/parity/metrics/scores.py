@@ -41,6 +41,7 @@ OBSERVED_EXPECTED = define(
         _CALIBRATION,
         sentence="for each case that {subject} predicts, {own} occur for {group} and {theirs} "
         "for {reference}",
+        faults=("risk is overstated", "risk is understated"),
     )
 )
 CALIBRATION_SLOPE = define(
@@ -52,6 +53,7 @@ CALIBRATION_SLOPE = define(
         "difference",
         "one",
         _CALIBRATION,
+        faults=("risks are too extreme", "risks vary too little"),
     )
 )
 RISK_METRICS = (BRIER, OBSERVED_EXPECTED, CALIBRATION_SLOPE)

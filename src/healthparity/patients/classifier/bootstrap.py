@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.measurement import FEWEST, tidy
+from healthparity.parity.audit import Analysis, WriteUp
+from healthparity.parity.groups import FEWEST
+from healthparity.parity.measurement import tidy
 from healthparity.parity.metrics.decisions import RATES
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
@@ -15,34 +17,46 @@ from healthparity.runtime.arrays import Bools, Floats
 from healthparity.stats.bootstrap import replicates
 
 
-def bootstrap_table(
+def bootstrap_analysis(
     models: Sequence[Predictions], case: Bools, sample: Sample, count: int, seed: int
-) -> pl.DataFrame:
+) -> Analysis:
     """`replicates` counts those in which the measure is defined."""
     rows: list[dict[str, Any]] = []
-    for model, grouping in product(models, sample.with_overall):
-        flagged = case if model.flagged is None else model.flagged
+    slices = [
+        (level, grouping)
+        for level in sample.levels()
+        for grouping in level.groupings
+        if level.keys or not sample.by
+    ]
+    for whole, (level, grouping) in product(models, slices):
+        model, own, design = (
+            whole.take(level.rows),
+            case[level.rows],
+            sample.design.take(level.rows),
+        )
+        flagged = own if model.flagged is None else model.flagged
         score = flagged * 1.0 if model.score is None else model.score
         drawn = replicates(
             RATES,
             score,
-            case,
+            own,
             flagged,
             grouping.codes,
             grouping.n_groups,
-            sample.design,
+            design,
             count,
             seed,
         )
         names = ["prevalence"] if model.flagged is None else list(RATES)
         if model.score is not None:
             names.append("auc")
-        keys = {"model": model.name, "attribute": grouping.attribute}
+        keys = {"model": model.name, **level.keys, "attribute": grouping.attribute}
         for group, name in product(np.flatnonzero(grouping.people >= FEWEST).tolist(), names):
             if figures := _summary(drawn[name][:, group]):
                 rows.append({**keys, "group": grouping.names[group], "metric": name, **figures})
     numbers = dict.fromkeys(("se", "low", "high"), pl.Float64)
-    return tidy(rows, {"metric": pl.String, "replicates": pl.Int64, **numbers})
+    table = tidy(rows, {"metric": pl.String, "replicates": pl.Int64, **numbers})
+    return Analysis.untested(WriteUp({"bootstrap": table}))
 
 
 def _summary(values: Floats) -> dict[str, Any]:

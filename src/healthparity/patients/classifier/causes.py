@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.findings import IS_REAL, Finding, Gap
-from healthparity.parity.groups import Grouping
-from healthparity.parity.measurement import FEWEST, Measurement, tidy
-from healthparity.parity.metrics import metric
-from healthparity.parity.rounding import number, points
+from healthparity.parity.audit import Analysis, Verdicts, WriteUp
+from healthparity.parity.contrasts import contrasts
+from healthparity.parity.groups import FEWEST, Grouping
+from healthparity.parity.measurement import Measurement, labelled, tidy
+from healthparity.parity.verdicts import Family, Gap
+from healthparity.patients.classifier.findings import cause_findings
 from healthparity.patients.features import Feature, standardised
-from healthparity.patients.measures import single_measure
+from healthparity.patients.outcomes.binary import one_metric
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.runtime.errors import quoted
 from healthparity.stats.design import Design, ratio
 
 _MOST_GAPS, _MOST_STANDARDISED, _FEWEST_IN_A_LEVEL = 12, 10, 5
@@ -33,35 +32,62 @@ _COLUMNS = {
 }
 
 
-def explain_gaps(
-    model: Predictions, case: Bools, features: Sequence[Feature], sample: Sample, gaps: pl.DataFrame
+def cause_analysis(
+    family: Family,
+    models: Sequence[Predictions],
+    case: Bools,
+    features: Sequence[Feature],
+    sample: Sample,
+    key: str = "model",
+) -> Analysis:
+    """Explains the gaps of `family`, in which `key` holds each model's name."""
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        parts, findings = [], []
+        for model in models:
+            gaps = [gap for gap in verdicts.over_all_levels[family] if gap.keys[key] == model.name]
+            tables = _explain_gaps(model, case, features, sample, gaps)
+            parts.append({name: labelled(t, **{key: model.name}) for name, t in tables.items()})
+            several = f"{model.name}'s " if len(models) > 1 else ""
+            findings += cause_findings(
+                tables["causes"], several if key == "model" else f"{model.name} "
+            )
+        return WriteUp({name: pl.concat(p[name] for p in parts) for name in parts[0]}, findings)
+
+    return Analysis(write_up, [family])
+
+
+def _explain_gaps(
+    model: Predictions,
+    case: Bools,
+    features: Sequence[Feature],
+    sample: Sample,
+    gaps: Sequence[Gap],
 ) -> dict[str, pl.DataFrame]:
     """For the gaps that are real, and for the clearest gap of each attribute that has none."""
-    tested = gaps.filter(pl.col("verdict").is_not_null(), pl.col("note").is_null()).sort(
-        "p", maintain_order=True
-    )
-    chosen = tested.filter(IS_REAL | pl.col("attribute").is_first_distinct()).with_columns(
-        significant=IS_REAL
-    )
+    tested = [gap for gap in gaps if gap.verdict and not gap.note and not gap.against_ideal]
+    tested.sort(key=lambda gap: gap.p or 0)
+    clearest = {gap.attribute: gap for gap in reversed(tested)}
+    chosen = [gap for gap in tested if gap.of_concern or gap is clearest[gap.attribute]]
     weights = feature_weights(model, features)
     by_name = {grouping.attribute: grouping for grouping in sample.groupings}
     rows, mixes = [], {}
-    for gap in chosen.head(_MOST_GAPS).to_dicts():
-        grouping = by_name[gap["attribute"]]
+    for gap in chosen[:_MOST_GAPS]:
+        grouping = by_name[gap.attribute]
         ranked = ranked_features(
-            features, weights, grouping, grouping.names.index(gap["group"]), sample.design
+            features, weights, grouping, grouping.names.index(gap.group), sample.design
         )
         for rank, (feature, weight, imbalance) in enumerate(ranked, 1):
-            row = {
-                key: gap[key]
-                for key in ("attribute", "group", "reference", "metric", "significant")
+            row: dict[str, object] = {
+                key: getattr(gap, key) for key in ("attribute", "group", "reference", "metric")
             }
             row |= {
+                "significant": gap.of_concern,
                 "feature": feature.name,
                 "rank": rank,
                 "weight": weight,
                 "imbalance": imbalance,
-                "gap": gap["estimate"],
+                "gap": gap.estimate,
             }
             rows.append(
                 row
@@ -117,7 +143,7 @@ def _standardised(
     gap: Gap, model: Predictions, case: Bools, feature: Feature, grouping: Grouping, design: Design
 ) -> dict[str, Any]:
     """The gap when both groups are weighted to one mix of the levels that both have."""
-    pair, levels = [grouping.reference, grouping.names.index(gap["group"])], feature.binned()[1]
+    pair, levels = [grouping.reference, grouping.names.index(gap.group)], feature.binned()[1]
     counts, totals = (_by_level(levels, grouping, how)[pair] for how in (Design(), design))
     shared = counts.min(axis=0) >= _FEWEST_IN_A_LEVEL
     dropped = {"dropped": int(counts[:, ~shared].sum())}
@@ -130,12 +156,12 @@ def _standardised(
     reweighted = (
         Design.of(weights) if kept.simple else replace(kept, weights=kept.weighted(weights))
     )
-    estimates = single_measure(gap["metric"], model.take(rows), case[rows], groups, reweighted)
-    after = compare([Measurement(groups, [estimates])], Margins()).row(0, named=True)
-    found = dropped | {"gap_after": after["estimate"], "low": after["low"], "high": after["high"]}
-    if gap["significant"] and after["estimate"]:
-        scale: Any = np.log if gap["measure"] == "ratio" else float
-        found["explained"] = 1 - scale(after["estimate"]) / scale(gap["estimate"])
+    estimates = one_metric(gap.metric, model.take(rows), case[rows], groups, reweighted)
+    (after,) = contrasts([Measurement(groups, [estimates])])
+    found = dropped | {"gap_after": after.estimate, "low": after.low, "high": after.high}
+    if gap.of_concern and after.estimate:
+        scale: Any = np.log if gap.measure == "ratio" else float
+        found["explained"] = 1 - scale(after.estimate) / scale(gap.estimate)
     return found
 
 
@@ -152,32 +178,3 @@ def _mix(feature: Feature, grouping: Grouping) -> Iterator[dict[str, Any]]:
             }
             n = int(counts[group, level])
             yield row if 0 < n < FEWEST else row | {"n": n, "share": n / grouping.counts[group]}
-
-
-def cause_findings(causes: pl.DataFrame, subject: str = "") -> list[Finding]:
-    findings = []
-    for row in (
-        causes.filter("significant", rank=1).unique("attribute", maintain_order=True).to_dicts()
-    ):
-        about = metric(row["metric"])
-        text = (lambda gap: f"{points(gap)} points") if about.percent else number
-        sentence = (
-            f"For the gap in {subject}{about.label} between {row['group']} and {row['reference']}, "
-            f"the feature that most sets the groups apart in the model is {quoted(row['feature'])}."
-        )
-        if row["explained"] is not None:
-            share = row["explained"]
-            part = "none" if share <= 0 else "all" if share >= 1 else f"{share:.0%}"
-            sentence += (
-                f" With the same mix of it, the gap goes from {text(row['gap'])} to "
-                f"{text(row['gap_after'])}: it accounts for {part} of it."
-            )
-        if row["dropped"]:
-            sentence += (
-                f" {row['dropped']:,} people are at levels that one group lacks, and were left out."
-            )
-        caveat = " A gap in AUC can come from case mix alone." * (row["metric"] == "auc")
-        findings.append(
-            Finding(f"{sentence} This is an association, not proof of a cause.{caveat}")
-        )
-    return findings

@@ -64,9 +64,11 @@ def audit_classifier(
     prediction: people.Prediction = (),
     predicted_positive: people.PredictedPositive = (),
     reference: common.Reference = (),
+    by: common.By = None,
     criterion: people.Criterion = "equalized-odds",
     margin: common.Margin = None,
     ratio_margin: common.RatioMargin = None,
+    floor: common.Floor = (),
     require: common.Require = None,
     weight: people.Weight = None,
     cluster: people.Cluster = None,
@@ -93,18 +95,24 @@ def audit_classifier(
         healthparity audit classifier scores.csv --outcome copd --score risk --threshold 0.19
             --group sex --group race_ethnicity --reference race_ethnicity=White --out copd-audit
     """
-    from healthparity.parity.compare import Margins
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
     from healthparity.parity.specs import columns_named
-    from healthparity.patients.classifier.audit import ClassifierAudit
-    from healthparity.patients.classifier.bootstrap import bootstrap_table
+    from healthparity.patients.classifier.audit import classifier_audit
+    from healthparity.patients.classifier.bootstrap import bootstrap_analysis
+    from healthparity.patients.classifier.causes import cause_analysis
+    from healthparity.patients.classifier.consistency import with_consistency
+    from healthparity.patients.classifier.subgroups import subgroup_analysis
+    from healthparity.patients.criteria import Criterion
     from healthparity.patients.features import read_features
     from healthparity.patients.predictions import read_models
-    from healthparity.patients.sample import SampleColumns
-    from healthparity.patients.target import prevalences
+    from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.patients.target import prevalences, with_target
     from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
+    standard = Standard.of(margin, ratio_margin, common.listed(floor), require)
     conventions = Conventions(
         sheet, common.listed(missing), decimal, negative=common.listed(negative)
     )
@@ -112,7 +120,7 @@ def audit_classifier(
     outcome_column = request.one(outcome, "outcome")
     scores = request.many(score, "score", number=True)
     predictions = request.many(prediction, "prediction")
-    sampling = SampleColumns(request, group, reference, weight, cluster, strata)
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     searched, alike = request.many(search, "search"), request.many(similar, "similar")
     features = request.many(feature, "feature")
     request.perhaps(columns_named(features + searched + alike))
@@ -133,19 +141,22 @@ def audit_classifier(
     sample = sampling.sample(table, lacking, truth)
     case, models = truth.yes[sample.rows], [model.take(sample.rows) for model in models]
 
-    audit = ClassifierAudit(
-        models, case, sample, criterion, Margins.of(margin, ratio_margin), require
-    )
+    rule = Criterion.of(criterion)
+    audit = classifier_audit(outcome_column, models, case, sample, rule, explained=bool(features))
     if target:
-        audit.restate(target)
+        audit = with_target(audit, target)
     if features:
-        audit.explain(read_features(table, features, sample.rows))
+        described = read_features(table, features, sample.rows)
+        audit = audit.also_with(cause_analysis(audit.families[0], models, case, described, sample))
     if searched:
-        audit.search(read_features(table, searched, sample.rows), seed)
+        described = read_features(table, searched, sample.rows)
+        audit = audit.also_with(
+            subgroup_analysis(models, case, described, rule, sample.design, seed)
+        )
     if alike:
-        audit.check_consistency(read_features(table, alike, sample.rows), seed)
+        audit = with_consistency(
+            audit, models, read_features(table, alike, sample.rows), sample, seed
+        )
     if bootstrap:
-        audit.tables["bootstrap"] = bootstrap_table(models, case, sample, bootstrap, seed)
-    return audit.result(
-        f"Audit of {' and '.join(model.name for model in models)} for {outcome_column}"
-    )
+        audit = audit.also_with(bootstrap_analysis(models, case, sample, bootstrap, seed))
+    return conclude(audit, standard)

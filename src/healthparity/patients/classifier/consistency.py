@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from healthparity.parity.findings import Finding
-from healthparity.parity.groups import OVERALL
+from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics.decisions import CONSISTENCY
+from healthparity.patients.classifier.findings import consistency_finding
 from healthparity.patients.features import Feature, standardised
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
 from healthparity.stats.splits import shuffled
 
@@ -21,9 +20,13 @@ NEIGHBOURS = 5
 _MOST_PEOPLE = 20_000
 
 
-def consistency(
-    models: Sequence[Predictions], features: Sequence[Feature], sample: Sample, seed: int
-) -> list[Measurement]:
+def with_consistency(
+    audit: Audit,
+    models: Sequence[Predictions],
+    features: Sequence[Feature],
+    sample: Sample,
+    seed: int,
+) -> Audit:
     """One less the distance between a person's decision and the mean of their neighbours'."""
     decided = {model.name: model.flagged for model in models if model.flagged is not None}
     if not decided:
@@ -51,12 +54,32 @@ def consistency(
     decisions = np.array(list(decided.values()), dtype=float)[:, pool]
     first = np.arange(len(rows))
     agreement = 1 - np.abs(decisions[:, first] - _neighbours_mean(points[pool], decisions, first))
-    asked, measurements = sample.take(rows), []
+    asked, measurements, findings = sample.take(rows), [], []
     for model, values in zip(decided, agreement, strict=True):
-        for grouping in asked.with_overall:
-            mean = CONSISTENCY.estimate(values, grouping.codes, grouping.n_groups, asked.design)
-            measurements.append(Measurement(grouping, [mean], (), {"model": model}))
-    return measurements
+        own = [
+            Measurement(
+                grouping,
+                [
+                    CONSISTENCY.estimate(
+                        values[level.rows],
+                        grouping.codes,
+                        grouping.n_groups,
+                        asked.design.take(level.rows),
+                    )
+                ],
+                keys={"model": model, **level.keys},
+            )
+            for level in asked.levels()
+            for grouping in level.groupings
+        ]
+        measurements += own
+        of_all = (figure for one in own[: len(asked.with_overall)] for figure in one.figures())
+        if figures := [figure for figure in of_all if figure.estimate is not None]:
+            lowest = min(figures, key=lambda figure: figure.estimate or 0)
+            findings.append(consistency_finding(figures[0], lowest, NEIGHBOURS))
+    return audit.also_measuring(measurements).also_with(
+        Analysis.untested(WriteUp(findings=findings))
+    )
 
 
 def _neighbours_mean(points: Floats, decisions: Floats, rows: Ints) -> Floats:
@@ -72,22 +95,3 @@ def _neighbours_mean(points: Floats, decisions: Floats, rows: Ints) -> Floats:
         [(np.bincount(kind, model)[nearest] * needed).sum(axis=1) for model in decisions]
     )
     return np.asarray((flagged - decisions[:, rows]) / (people * needed).sum(axis=1))
-
-
-def consistency_findings(metrics: pl.DataFrame) -> list[Finding]:
-    findings = []
-    table = metrics.filter(metric="consistency").drop_nulls("estimate")
-    for overall in table.filter(attribute=OVERALL).to_dicts():
-        lowest = table.filter(model=overall["model"]).sort("estimate").row(0, named=True)
-        where = (
-            f" It is lowest for {lowest['attribute']} {lowest['group']}, at "
-            f"{lowest['estimate']:.0%}."
-        )
-        findings.append(
-            Finding(
-                f"With {quoted(overall['model'])}, people get the same decision as their "
-                f"{NEIGHBOURS} most similar neighbours {overall['estimate']:.0%} of the "
-                f"time.{where * (lowest['attribute'] != OVERALL)}"
-            )
-        )
-    return findings

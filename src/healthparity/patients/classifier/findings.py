@@ -4,159 +4,195 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from healthparity.parity.findings import IS_REAL, Finding, Gap, gap_findings, gap_sentence
-from healthparity.parity.groups import MISSING, OVERALL
+from healthparity.parity.findings import Finding, note, unjudged
+from healthparity.parity.groups import OVERALL
+from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
-from healthparity.parity.rounding import interval, number
-from healthparity.parity.vocabulary import CRITERIA, shown
+from healthparity.parity.verdicts import Gap
+from healthparity.parity.wording.gaps import gap_size, parts_of, verdict_sentence
+from healthparity.parity.wording.rounding import interval, number, plural, points
+from healthparity.parity.wording.vocabulary import shown
+from healthparity.patients.criteria import Criterion
 from healthparity.patients.predictions import Predictions
-from healthparity.patients.usefulness import no_use
-from healthparity.runtime.errors import InputError, listing, quoted
-from healthparity.stats.intervals import ALPHA
+from healthparity.runtime.errors import listing, quoted
 
-DO_NOT_SIGN = "Do not sign the model off until each gap beyond the margin is mended or justified."
+CHOOSE = (
+    "Choose what matters for this use, and name it: --criterion calibration if people at the same "
+    "risk should get the same decision, or --criterion equalized-odds if each group should bear "
+    "the same share of errors."
+)
 
 
-def unjudged(models: Sequence[Predictions], criterion: str) -> list[tuple[str, str]]:
-    """The problem and the remedy, for each model on which the criterion cannot be judged."""
-    if criterion == "calibration":
+def cannot_judge(models: Sequence[Predictions], criterion: Criterion) -> list[Finding]:
+    """Each model that lacks what the criterion is about."""
+    if criterion.is_calibration:
         lacking = [model.name for model in models if not model.probability]
-        need = "is not a probability"
+        code, need = "not-a-risk", "is not a probability"
         remedy = "Give a predicted risk, or choose another --criterion."
     else:
         lacking = [model.name for model in models if model.flagged is None]
-        need, remedy = "has no threshold", "Add --threshold."
+        code, need, remedy = "no-threshold", "has no threshold", "Add --threshold."
     return [
-        (f"{quoted(name)} {need}, so {criterion} cannot be judged.", remedy) for name in lacking
+        unjudged(
+            code,
+            f"{quoted(name)} {need}, so {criterion.name} cannot be judged.",
+            remedy,
+            model=name,
+        )
+        for name in lacking
     ]
 
 
-def judged_metrics(models: Sequence[Predictions], criterion: str, require: str | None) -> list[str]:
-    if require and (problems := unjudged(models, criterion)):
-        raise InputError(*problems[0])
-    return [*CRITERIA[criterion], "auc"]
+def wrong_risks(truth: Sequence[Gap], key: str) -> list[Finding]:
+    """Groups can agree with each other, and all be given the wrong risks.
+
+    Each model and metric is told once: over everyone if it is wrong there, or else in the worst
+    group, where a risk that is understated comes first.
+    """
+    wrong = [gap for gap in truth if gap.verdict == "exceeds"]
+    wrong.sort(key=lambda g: (g.attribute != OVERALL, g.side < 0, -g.in_margins(g.estimate)))
+    findings: dict[tuple[object, str], Finding] = {}
+    for gap in wrong:
+        about = metric(gap.metric)
+        assert about.faults
+        who = "over everyone" if gap.attribute == OVERALL else f"for {gap.attribute} {gap.group}"
+        lead = (
+            f"{who}, the risks of {quoted(gap.keys[key])} cannot be taken at their word: "
+            f"{about.label} is {shown(gap.metric, gap.estimate)} {interval(gap.low, gap.high)} and "
+            f"should be 1, so {about.faults[gap.side > 0]}."
+        )
+        rest = "With --criterion calibration, that would be judged."
+        findings.setdefault(
+            (gap.keys[key], gap.metric), note("wrong-risks", lead, rest, **parts_of(gap))
+        )
+    return list(findings.values())
 
 
-def classifier_findings(
-    models: Sequence[Predictions], criterion: str, metrics: pl.DataFrame, gaps: pl.DataFrame
-) -> list[Finding]:
-    def describe(gap: Gap) -> str:
-        return gap_sentence(gap, quoted(gap["model"]) if len(models) > 1 else "the model")
-
-    overall = metrics.filter(attribute=OVERALL).drop_nulls("estimate")
-    return [
-        *doubts(metrics),
-        *(gap_findings(gaps, describe) if _can_judge(models, criterion) else []),
-        *(Finding(" ".join(problem), "warning") for problem in unjudged(models, criterion)),
-        *(
-            Finding(text)
-            for model in models
-            if (text := overall_sentence(model, overall, "Over everyone,"))
-        ),
-        *_miscalibration(overall),
-        *_unequal_prevalence(gaps),
-    ]
+def unequal_prevalence(gaps: Sequence[Gap]) -> list[Finding]:
+    """One note, if prevalence is shown to differ by any attribute."""
+    if not (attributes := listing(dict.fromkeys(gap.attribute for gap in gaps if gap.real))):
+        return []
+    lead = (
+        f"Prevalence differs by {attributes}, so a model short of perfect cannot have both equal "
+        "error rates and right risks in every group: the criterion is a choice."
+    )
+    return [note("unequal-prevalence", lead, attributes=attributes)]
 
 
-def _can_judge(models: Sequence[Predictions], criterion: str) -> bool:
-    return criterion != "calibration" or any(model.score is not None for model in models)
+def base_rates(gaps: Sequence[Gap]) -> list[Finding]:
+    """One note for all the gaps beyond the margin that are no fault of the model."""
+    if not gaps:
+        return []
+    groups = listing(dict.fromkeys(name for gap in gaps for name in (gap.group, gap.reference)), 4)
+    labels = listing(dict.fromkeys(metric(gap.metric).label for gap in gaps))
+    lead = (
+        f"The risks are right for {groups}, who differ in {labels} only because they differ in "
+        "prevalence, and closing that gap would mean treating people at the same risk differently, "
+        "with more missed cases or false alarms in all."
+    )
+    return [note("base-rates", lead, gaps=len(gaps))]
 
 
-def target_findings(metrics: pl.DataFrame, share: float) -> list[Finding]:
+def target_findings(overall: dict[str, Figure], name: str, share: float) -> list[Finding]:
+    """What a positive result would mean where the model is to be used."""
+    ppv, screened = overall["ppv_target"], overall["number_needed_to_screen"]
+    if ppv.low is None or screened.low is None:
+        return []
+    lead = (
+        f"At a prevalence of {share:.3g}, {ppv.estimate:.0%} of those whom {quoted(name)} flags "
+        f"would be cases {interval(ppv.low, ppv.high, '{:.0%}'.format)}, and "
+        f"{screened.estimate:,.0f} people would be screened for each case found."
+    )
+    parts = {"ppv": ppv.estimate, "number_needed_to_screen": screened.estimate}
+    return [note("at-target", lead, **ppv.keys, prevalence=share, **parts)]
+
+
+def comparison_findings(differences: Sequence[Gap]) -> list[Finding]:
+    """For each pair of models, what is shown to differ over everyone and in the gaps."""
+    pairs: dict[tuple[object, object], list[Gap]] = {}
+    for one in differences:
+        pairs.setdefault((one.keys["model"], one.keys["against"]), []).append(one)
     findings = []
-    overall = metrics.filter(attribute=OVERALL).drop_nulls("low")
-    for (model,), part in overall.group_by("model", maintain_order=True):
-        rows = {row["metric"]: row for row in part.to_dicts()}
-        if (ppv := rows.get("ppv_target")) and (screened := rows.get("number_needed_to_screen")):
-            findings.append(
-                Finding(
-                    f"At a prevalence of {share:.3g}, {ppv['estimate']:.0%} of those whom "
-                    f"{quoted(model)} flags would be cases "
-                    f"{interval(ppv['low'], ppv['high'], '{:.0%}'.format)}, and "
-                    f"{screened['estimate']:,.0f} people would be screened for each case found."
-                )
+    for (model, against), own in pairs.items():
+        pair = f"with {quoted(model)} than with {quoted(against)}"
+        overall = [one for one in own if one.real and one.attribute == OVERALL]
+        for one in overall:
+            lead = f"Over everyone, {metric(one.metric).label} is {gap_size(one)} {pair}."
+            findings.append(note("models-differ", lead, **parts_of(one)))
+        gaps = [one for one in own if not one.against_ideal]
+        moved = sorted((one for one in gaps if one.real), key=lambda one: one.p or 0)
+        for one in moved[:3]:
+            lead = (
+                f"The gap in {metric(one.metric).label} for {one.attribute} {one.group} (the group "
+                f"less its reference) is {gap_size(one)} {pair}."
             )
+            findings.append(note("models-differ", lead, **parts_of(one)))
+        if not moved:
+            lead = (
+                f"{quoted(model)} and {quoted(against)} are not shown to differ in any of "
+                f"{plural(len(gaps), 'gap')}{'' if overall else ' or in overall accuracy'}."
+            )
+            findings.append(note("models-alike", lead, model=str(model), against=str(against)))
     return findings
 
 
-def doubts(metrics: pl.DataFrame) -> list[Finding]:
-    """Signs that the audit was given the wrong thing. They come before any gap."""
-    signs = []
-    for (model,), own in metrics.group_by("model", maintain_order=True):
-        signs += no_use(
-            quoted(model),
-            own,
-            if_reversed="It was not flipped. Check --positive, and --lower-is-positive for a "
-            "score or --predicted-positive for a decision.",
-            if_one_sided="Check that the threshold is on the scale of the score.",
+def subgroup_findings(confirmed: Sequence[Gap], *, several: bool) -> list[Finding]:
+    """Each has the verdict that its table gives it."""
+    findings = []
+    for gap in confirmed:
+        assert gap.verdict
+        model = f" for {quoted(gap.keys['model'])}" if several else ""
+        lead = (
+            f"A hidden subgroup{model}: where {gap.group}, {metric(gap.metric).label} is "
+            f"{shown(gap.metric, gap.group_value)} against "
+            f"{shown(gap.metric, gap.reference_value)} for everyone else, {gap_size(gap)}."
         )
-    shares = metrics.filter(attribute=OVERALL, metric="prevalence")["estimate"].unique()
-    return signs + [
-        Finding(f"{'Everybody' if share else 'Nobody'} is a case. Check --outcome.", "warning")
-        for share in shares
-        if share in (0, 1)
-    ]
-
-
-def overall_sentence(model: Predictions, overall: pl.DataFrame, opening: str) -> str:
-    rows = {row["metric"]: row for row in overall.filter(model=model.name).to_dicts()}
-    parts = [
-        f"{verb} {shown(name, rows[name]['estimate'])} of {noun}"
-        for name, verb, noun in (
-            ("sensitivity", "finds", "cases"),
-            ("specificity", "clears", "non-cases"),
+        rest = (
+            f"{verdict_sentence(gap)} It was found in half of the rows, and these figures are from "
+            "the other half."
         )
-        if name in rows
-    ]
-    if (area := rows.get("auc")) and area["low"] is not None:
-        parts.append(
-            f"has an AUC of {number(area['estimate'])} {interval(area['low'], area['high'])}"
-        )
-    return f"{opening} {quoted(model.name)} {listing(parts)}." if parts else ""
+        blocks = gap.verdict == "exceeds"
+        findings.append(Finding("hidden-subgroup", lead, rest, gap.verdict, blocks, parts_of(gap)))
+    lead = "The search confirmed no hidden subgroup."
+    return findings or [note("no-hidden-subgroup", lead, "A small one could still exist.")]
 
 
-def _miscalibration(overall: pl.DataFrame) -> list[Finding]:
-    """Groups can agree with each other, and all be given the wrong risks."""
-    rows = overall.filter(
-        pl.col("metric").is_in(["observed_expected", "calibration_slope"]),
-        (pl.col("low") > 1.25) | (pl.col("high") < 0.8),
+def consistency_finding(overall: Figure, lowest: Figure, neighbours: int) -> Finding:
+    """Over everyone, and in the group where it is lowest."""
+    lead = (
+        f"With {quoted(overall.keys['model'])}, people get the same decision as their {neighbours} "
+        f"most similar neighbours {overall.estimate:.0%} of the time."
     )
-    return [
-        Finding(
-            f"The risks of {quoted(row['model'])} cannot be taken at their word: over everyone, "
-            f"{metric(row['metric']).label} is {number(row['estimate'])} "
-            f"{interval(row['low'], row['high'])}, and should be 1."
-        )
-        for row in rows.to_dicts()
-    ]
+    rest = f"It is lowest for {lowest.attribute} {lowest.group}, at {lowest.estimate:.0%}."
+    parts = {**overall.keys, "estimate": overall.estimate}
+    return note("consistency", lead, "" if lowest.attribute == OVERALL else rest, **parts)
 
 
-def _unequal_prevalence(gaps: pl.DataFrame) -> list[Finding]:
-    tests = gaps.filter(pl.col("group") != MISSING, metric="prevalence").drop_nulls("p")
-    tests = tests.unique(["attribute", "group"], maintain_order=True)
-    unequal = tests.filter(pl.col("p") < ALPHA / pl.len())["attribute"].unique(maintain_order=True)
-    if unequal.is_empty():
-        return []
-    return [
-        Finding(
-            f"Prevalence differs by {listing(unequal)}. So equalized odds, demographic parity and "
-            "predictive parity cannot all hold, whatever the model: the criterion is a choice."
+def cause_findings(causes: pl.DataFrame, subject: str = "") -> list[Finding]:
+    """For the clearest real gap of each attribute, its leading feature."""
+    findings = []
+    leading = causes.filter("significant", rank=1).unique("attribute", maintain_order=True)
+    for row in leading.to_dicts():
+        about = metric(row["metric"])
+        text = (lambda gap: f"{points(gap)} points") if about.percent else number
+        lead = (
+            f"For the gap in {subject}{about.label} between {row['group']} and {row['reference']}, "
+            f"the feature that most sets the groups apart in the model is {quoted(row['feature'])}."
         )
-    ]
-
-
-def next_steps(gaps: pl.DataFrame, models: Sequence[Predictions], *, explained: bool) -> list[str]:
-    real = gaps.filter(IS_REAL)
-    steps = []
-    if "exceeds" in real["verdict"]:
-        steps.append(DO_NOT_SIGN)
-    if not real.is_empty() and not explained:
-        steps.append(
-            "Look for the cause: with --feature columns, the audit shows which differences between "
-            "the groups go with a gap."
-        )
-    if len(real.filter(pl.col("metric") != "auc")) and any(m.score is not None for m in models):
-        steps.append(
-            "Try other cut-offs: healthparity thresholds shows whether they help, and at what cost."
-        )
-    return steps
+        rest = []
+        if (share := row["explained"]) is not None:
+            part = "none" if share <= 0 else "all" if share >= 1 else f"{share:.0%}"
+            rest.append(
+                f"With the same mix of it, the gap goes from {text(row['gap'])} to "
+                f"{text(row['gap_after'])}: it accounts for {part} of it."
+            )
+        if row["dropped"]:
+            rest.append(
+                f"{row['dropped']:,} people are at levels that one group lacks, and were left out."
+            )
+        rest.append("This is an association, not proof of a cause.")
+        if row["metric"] == "auc":
+            rest.append("A gap in AUC can come from case mix alone.")
+        names = ("attribute", "group", "reference", "metric", "feature", "gap", "gap_after")
+        findings.append(note("leading-feature", lead, " ".join(rest), **{n: row[n] for n in names}))
+    return findings

@@ -5,26 +5,26 @@ from itertools import combinations
 
 import polars as pl
 
-from healthparity.parity.differences import differences_table
-from healthparity.parity.findings import Finding, gap_size
-from healthparity.parity.groups import OVERALL
+from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import RATES
 from healthparity.parity.metrics.scores import AUC
-from healthparity.parity.rounding import plural
+from healthparity.parity.verdicts import Family, gaps_table
+from healthparity.patients.classifier.findings import comparison_findings
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
-from healthparity.runtime.errors import quoted
-from healthparity.stats.intervals import ALPHA
 from healthparity.stats.paired import auc_difference, rate_difference
 
 
-def compare_models(
+def comparison_analysis(
     models: Sequence[Predictions], case: Bools, sample: Sample, judged: Sequence[str]
-) -> pl.DataFrame:
-    """Each model less each earlier one, on accuracy and on what the criterion judges."""
+) -> Analysis:
+    """Each model less each earlier one, on accuracy and on what the criterion judges.
+
+    Its tests are one family: of each group's own figure, and of each gap from the reference.
+    """
     rates = [name for name in RATES if name in (*judged, "sensitivity", "specificity", "accuracy")]
     differences = []
     for first, second in combinations(models, 2):
@@ -40,40 +40,33 @@ def compare_models(
                 estimates.append(
                     AUC.named(auc_difference((first.score, second.score), case, *groups))
                 )
-            differences.append(
-                Measurement(grouping, estimates, (), {"model": second.name, "against": first.name})
-            )
-    return differences_table(differences)
+            keys = {"model": second.name, "against": first.name}
+            names = [values.metric for values in estimates]
+            no_change = dict.fromkeys(names, 0.0)
+            differences.append(Measurement(grouping, estimates, names, keys, ideals=no_change))
+    family = Family(differences, margin="none", testable_only=True)
 
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        tested = [one for one in verdicts.of[family] if one.verdict]
+        tested.sort(key=lambda one: not one.against_ideal)
+        measure = pl.Series(
+            ["value" if one.against_ideal else "gap" for one in tested], dtype=pl.String
+        )
+        table = gaps_table(tested).with_columns(measure=measure)
+        labels = ["model", "against"] if tested else []
+        columns = (
+            "attribute",
+            "group",
+            "metric",
+            "measure",
+            "estimate",
+            "low",
+            "high",
+            "p",
+            "p_adjusted",
+        )
+        return WriteUp(
+            {"comparisons": table.select(*labels, *columns)}, comparison_findings(tested)
+        )
 
-def comparison_findings(comparisons: pl.DataFrame) -> list[Finding]:
-    findings = []
-    for (model, against), rows in (
-        comparisons.group_by("model", "against", maintain_order=True) if len(comparisons) else ()
-    ):
-        clear = rows.filter(pl.col("p_adjusted") < ALPHA)
-        pair = f"{quoted(model)} than with {quoted(against)}"
-        for row in clear.filter(attribute=OVERALL).to_dicts():
-            findings.append(
-                Finding(
-                    f"Over everyone, {metric(row['metric']).label} is {gap_size(row)} with {pair}."
-                )
-            )
-        gaps = clear.filter(measure="gap").sort("p")
-        for row in gaps.head(3).to_dicts():
-            findings.append(
-                Finding(
-                    f"The gap in {metric(row['metric']).label} for {row['attribute']} "
-                    f"{row['group']} (the group less its reference) is {gap_size(row)} with {pair}."
-                )
-            )
-        if gaps.is_empty():
-            tested = plural(len(rows.filter(measure="gap")), "gap")
-            also = " or in overall accuracy" * clear.filter(attribute=OVERALL).is_empty()
-            findings.append(
-                Finding(
-                    f"{quoted(model)} and {quoted(against)} are not shown to differ in any of "
-                    f"{tested}{also}."
-                )
-            )
-    return findings
+    return Analysis(write_up, [family])

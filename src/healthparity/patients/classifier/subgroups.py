@@ -7,20 +7,20 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.findings import Finding, gap_size
+from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import RATES
-from healthparity.parity.vocabulary import shown
+from healthparity.parity.verdicts import Family, gaps_table
+from healthparity.patients.classifier.findings import subgroup_findings
+from healthparity.patients.criteria import Criterion
 from healthparity.patients.features import Feature
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.errors import InputError
 from healthparity.stats.confusion import Confusion, cell_of
 from healthparity.stats.design import Design, ratio
-from healthparity.stats.intervals import ALPHA
 from healthparity.stats.splits import held_out
 
 _DEPTH, _BEAM, _FEWEST, _NUMBER_PARTS = 3, 8, 15, 8
@@ -40,15 +40,15 @@ class _Column:
 Rule = tuple[tuple[int, int], ...]  # Each pair is a column, and a condition on it.
 
 
-def search_subgroups(
+def subgroup_analysis(
     models: Sequence[Predictions],
     case: Bools,
     features: Sequence[Feature],
-    metrics: Sequence[str],
+    criterion: Criterion,
     design: Design,
-    margins: Margins,
     seed: int,
-) -> pl.DataFrame:
+) -> Analysis:
+    """The worst subgroup for each model and rate. It counts if the other half confirms a gap."""
     decided = {model.name: model.flagged for model in models if model.flagged is not None}
     if not decided:
         raise InputError(
@@ -57,7 +57,7 @@ def search_subgroups(
     contents = [*decided.values(), *(feature.values for feature in features)]
     confirm = held_out(0.5, case.view(np.int8), contents, design, seed)
     columns = [_column(feature) for feature in features if not np.isnan(feature.values).all()]
-    rates = [name for name in metrics if name in RATES] or ["sensitivity", "specificity"]
+    rates = [name for name in criterion.judged() if name in RATES] or ["sensitivity", "specificity"]
     measurements = []
     for (model, flagged), name in product(decided.items(), rates):
         top, bottom, _ = RATES[name]
@@ -80,8 +80,19 @@ def search_subgroups(
             measurements.append(
                 Measurement(grouping, [metric(name).estimate(confusion)], [name], {"model": model})
             )
-    confirmed = (pl.col("p_adjusted") < ALPHA) & (pl.col("estimate") < 0) & pl.col("note").is_null()
-    return compare(measurements, margins).with_columns(confirmed=confirmed.fill_null(False))
+    family = Family(measurements, "if real")
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        gaps = verdicts.of[family]
+        confirmed = [gap for gap in gaps if gap.real and gap.side < 0]
+        marks = pl.Series([gap in confirmed for gap in gaps], dtype=pl.Boolean)
+        told = [gap for gap in gaps if gap in confirmed or gap.of_concern]
+        return WriteUp(
+            {"subgroups": gaps_table(gaps).with_columns(confirmed=marks)},
+            subgroup_findings(told, several=len(models) > 1),
+        )
+
+    return Analysis(write_up, [family])
 
 
 def _column(feature: Feature) -> _Column:
@@ -144,20 +155,3 @@ def _extensions(
             (n >= _FEWEST) & (n <= min(everyone - _FEWEST, rows.sum() - 1))
         ).tolist():
             yield tuple(sorted((*stem, (i, condition)))), float(z[condition])
-
-
-def subgroup_findings(subgroups: pl.DataFrame, several: bool) -> list[Finding]:
-    findings = [
-        Finding(
-            f"A hidden subgroup{' for ' + quoted(gap['model']) if several else ''}: where "
-            f"{gap['group']}, {metric(gap['metric']).label} is "
-            f"{shown(gap['metric'], gap['group_value'])} against "
-            f"{shown(gap['metric'], gap['reference_value'])} for everyone else, {gap_size(gap)}. "
-            "It was found in half of the rows, and these figures are from the other half.",
-            "exceeds" if gap["verdict"] == "exceeds" else "differs",
-        )
-        for gap in subgroups.filter("confirmed").to_dicts()
-    ]
-    return findings or [
-        Finding("The search confirmed no hidden subgroup. A small one could still exist.")
-    ]

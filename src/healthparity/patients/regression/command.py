@@ -1,5 +1,6 @@
 """`audit regression`: compare a continuous prediction's errors across groups of people."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Gt
@@ -47,8 +48,10 @@ def audit_regression(
     score: Score = (),
     need: Need = None,
     reference: common.Reference = (),
+    by: common.By = None,
     margin: Margin = None,
     ratio_margin: common.RatioMargin = None,
+    floor: common.Floor = (),
     require: common.Require = None,
     weight: people.Weight = None,
     cluster: people.Cluster = None,
@@ -72,12 +75,15 @@ def audit_regression(
     """
     import numpy as np
 
-    from healthparity.patients.regression.audit import regression_result
-    from healthparity.patients.sample import SampleColumns
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
+    from healthparity.patients.regression.audit import default_margin, regression_audit, with_need
+    from healthparity.patients.sample_columns import SampleColumns
     from healthparity.tables.numbers import numbers
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
+    standard = Standard.of(margin, ratio_margin, common.listed(floor), require)
     request = Request(data, Conventions(sheet, common.listed(missing), decimal))
     outcome_column = request.one(outcome, "outcome", number=True)
     need_column = request.optional(need, "need", number=True)
@@ -85,7 +91,7 @@ def audit_regression(
     models += request.many(score, "score", number=True)
     if not models:
         raise InputError("There is no model to audit.", "Add --prediction with a column.")
-    sampling = SampleColumns(request, group, reference, weight, cluster, strata)
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     table = request.read()
 
     roles = {"outcome": outcome_column} | {
@@ -98,12 +104,11 @@ def audit_regression(
         table, {f"missing {role}": np.isnan(values[column]) for role, column in roles.items()}
     )
     used = {column: array[sample.rows] for column, array in values.items()}
-    return regression_result(
-        (outcome_column, used[outcome_column]),
-        {name: used[name] for name in models},
-        (need_column, used[need_column]) if need_column else None,
-        sample,
-        margin,
-        ratio_margin,
-        require,
+    predictions = {name: used[name] for name in models}
+    audit = regression_audit(outcome_column, used[outcome_column], predictions, sample)
+    if need_column:
+        audit = with_need(audit, need_column, used[need_column], predictions, sample)
+    in_units = margin or default_margin(used[outcome_column], sample.design)
+    return conclude(
+        audit, replace(standard, margins=replace(standard.margins, difference=in_units))
     )

@@ -23,6 +23,7 @@ from healthparity.patients.study.training.learners import scores_of
 from healthparity.patients.target import prevalences
 from healthparity.patients.thresholds.choose import choose_cutoffs
 from healthparity.patients.thresholds.command import choose_thresholds
+from healthparity.patients.thresholds.findings import shortfalls
 from healthparity.patients.thresholds.rule import Cutoffs
 from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools, Floats
@@ -152,7 +153,7 @@ class ThresholdClassifier(_Wrapper):
         chosen = choose_cutoffs(scores, case, grouping, None, goal, self.margin)
         self.cutoffs_ = Cutoffs.of(self.rule, grouping, chosen.rules[self.rule].cuts)
         self.meets_margin_ = chosen.meets(self.rule)
-        for shortfall in chosen.shortfalls([self.rule]):
+        for shortfall in shortfalls(chosen, [self.rule]):
             warnings.warn(shortfall, stacklevel=2)
         return self
 

@@ -8,6 +8,7 @@ from annotated_types import Ge, Gt, Le, Lt
 from healthparity.patients import options as people
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
+from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import Columns, FilePath, Option, Source
 
 if TYPE_CHECKING:
@@ -107,6 +108,7 @@ def study(
     negative: people.Negative = (),
     context: Context = None,
     reference: common.Reference = (),
+    by: common.By = None,
     cluster: people.Cluster = None,
     test: Test = (),
     test_share: TestShare = 0.2,
@@ -118,6 +120,7 @@ def study(
     train_size: TrainSize = None,
     criterion: people.RateCriterion = "equalized-odds",
     margin: common.Margin = None,
+    floor: common.Floor = (),
     require: common.Require = None,
     min_sensitivity: people.MinSensitivity = None,
     miss_cost: people.MissCost = None,
@@ -143,8 +146,10 @@ def study(
         healthparity study people.csv --outcome copd --feature age --feature wheeze
             --feature ever_smoker --group sex --prevalence copd=0.08 --out copd-study
     """
-    from healthparity.parity.compare import Margins
-    from healthparity.patients.sample import SampleColumns
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
+    from healthparity.patients.criteria import Criterion
+    from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.study.appropriateness.context import read_context
     from healthparity.patients.study.patients import read_patients
     from healthparity.patients.study.steps import Study
@@ -159,10 +164,16 @@ def study(
     from healthparity.tables.table import Conventions
 
     listed = common.listed
+    standard = Standard.of(margin, None, listed(floor), require)
+    steps = listed(step) or get_args(StepName)
+    trains = "train" in steps or "deploy" in steps
+    if (require or floor) and not trains:
+        flag = f"--require {require}" if require else "--floor"
+        raise InputError(f"{flag} has no gap to judge.", "Add --step train.")
     conventions = Conventions(sheet, listed(missing), decimal, negative=listed(negative))
     request = Request(data, conventions)
     outcomes, features = request.many(outcome, "outcome"), request.many(feature, "feature")
-    sampling = SampleColumns(request, group, reference, cluster=cluster)
+    sampling = SampleColumns(request, group, reference, cluster=cluster, by=by)
     request.perhaps([*columns_in(features), *(text.partition("=")[0] for text in test)])
     table = request.read()
     specs = read_specs(table, features, outcomes)
@@ -177,22 +188,23 @@ def study(
         read_patients(table, truths, to_read(specs), sampling, test, test_share, seed),
         Recipe(specs, Learner(estimator, imbalance, seed), tune, single_disease),
         Goal(criterion, min_sensitivity or 0, miss_cost),
-        Margins.of(margin, None),
+        Criterion.of(criterion),
+        standard.margins.difference,
         remedy,
         read_context(context, outcomes),
         prevalences(listed(prevalence), outcomes),
     )
-    steps = listed(step) or get_args(StepName)
+    audit = work.start()
     if "appropriateness" in steps:
-        work.check(target)
-    if "train" in steps or "deploy" in steps:
-        work.train()
+        audit = audit.also_with(work.check(target))
+    if trains:
+        audit = work.train(audit)
     if "bias" in steps:
-        work.bias(refits, train_size)
+        audit = audit.also_with(work.bias(refits, train_size))
     if "cause" in steps:
-        work.cause()
+        audit = audit.also_with(*work.cause())
     if "remedies" in steps:
-        work.remedies()
+        audit = audit.also_with(work.remedies())
     if "deploy" in steps:
-        work.deploy(listed(missing))
-    return work.result(require)
+        audit = work.deploy(audit, listed(missing))
+    return conclude(audit, standard)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST
 from healthparity.patients.features import Feature, read_features
-from healthparity.patients.sample import Sample, SampleColumns
+from healthparity.patients.sample import Sample
+from healthparity.patients.sample_columns import SampleColumns
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.stats.splits import canonical_order, held_out

@@ -1,52 +1,52 @@
-"""Choose the rules on some rows, measure them on the rest, and put the result together."""
+"""Choose the rules on some rows, and measure them on the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.exclusions import exclusion_findings
-from healthparity.parity.findings import Finding
-from healthparity.parity.gate import gate
+from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.groups import Grouping
-from healthparity.parity.measurement import metrics_table
-from healthparity.parity.result import Result
+from healthparity.parity.measurement import labelled
 from healthparity.parity.specs import quantile_cut
-from healthparity.parity.vocabulary import CRITERIA
-from healthparity.patients.classifier.curves import cut_points, roc_table
+from healthparity.parity.verdicts import Family
+from healthparity.parity.wording.gaps import gap_sentences
+from healthparity.patients.criteria import Criterion
+from healthparity.patients.curves import cut_points, roc_table
+from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
+from healthparity.patients.thresholds import findings as words
 from healthparity.patients.thresholds.choose import RULES, Chosen, choose_cutoffs
-from healthparity.patients.thresholds.cost import (
-    START,
-    cost_findings,
-    floor_findings,
-    measure_rules,
-)
+from healthparity.patients.thresholds.cost import START, Costs
 from healthparity.patients.thresholds.crossing import crossings
 from healthparity.patients.thresholds.rule import Cutoffs, ThresholdRule
 from healthparity.patients.thresholds.search import Goal
-from healthparity.patients.usefulness import no_use
+from healthparity.patients.walk import Walk
 from healthparity.runtime.arrays import Bools, Floats
-from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.errors import InputError, quoted
 from healthparity.stats.ranking import Ranking
 from healthparity.stats.splits import held_out
 
+_ADVICE = (
+    "Check --positive and --lower-is-positive.",
+    "Check --threshold, --miss-cost and --min-sensitivity.",
+)
 
-def rules_result(
+
+def rules_audit(
     model: Predictions,
     case: Bools,
     sample: Sample,
     goal: Goal,
-    margins: Margins,
+    margin: float,
     *,
     holdout: float,
     seed: int,
     saved_rule: str | None,
-    require: str | None,
     missing: Sequence[str],
-) -> Result:
+) -> Audit:
+    """The starting rule and the best rule of each kind, of which the saved one is judged."""
     assert model.score is not None
     score, grouping = model.score, sample.groupings[0]
     require_fixed_groups(grouping)
@@ -62,7 +62,7 @@ def rules_result(
         choosing.groupings[0],
         choosing.design.weights,
         goal,
-        margins.difference,
+        margin,
     )
 
     start = (
@@ -72,16 +72,26 @@ def rules_result(
     )
     cuts = {START: start, **{rule: choice.cuts for rule, choice in chosen.rules.items()}}
     decisions = {rule: score[held] >= own[grouping.codes[held]] for rule, own in cuts.items()}
-    measures, costs = measure_rules(
-        decisions, case[held], sample.take(held), CRITERIA[goal.criterion]
-    )
+    saved_rule = saved_rule or next((rule for rule in RULES if chosen.meets(rule)), "shared")
+    test, criterion = sample.take(held), Criterion.of(goal.criterion)
+    walks = {
+        rule: Walk.of(
+            BinaryOutcome(case[held], Predictions(rule, flagged=flagged), criterion, (), *_ADVICE),
+            test,
+            {"rule": rule},
+        )
+        for rule, flagged in decisions.items()
+    }
     # Only one rule will be used, so each is a family of tests of its own.
-    gaps = pl.concat(
-        compare((m for m in measures if m.keys["rule"] == rule), margins) for rule in cuts
-    )
-    metrics = metrics_table(measures)
+    families = {
+        rule: Family(walk.measurements, "always" if rule == saved_rule else "never")
+        for rule, walk in walks.items()
+    }
+    costs = Costs.of(decisions, case[held], test)
     ranking = Ranking.of(score, case, grouping.codes, grouping.n_groups, sample.design)
-    roc = roc_table(model, grouping, ranking, cut_points(model, ranking))
+    roc = labelled(
+        roc_table(model, grouping, ranking, cut_points(model, ranking)), model=model.name
+    )
 
     given = {rule: model.as_given(cuts[rule]) for rule in RULES}
     ends = model.as_given(np.array([score.min(), score.max()]))
@@ -95,54 +105,81 @@ def rules_result(
         )
         for rule, own in given.items()
     }
-    saved_rule = saved_rule or next((rule for rule in RULES if chosen.meets(rule)), "shared")
-    findings = [_summary(saved_rule, chosen, given[saved_rule])]
-    for rule in sorted(RULES, key=lambda rule: rule != saved_rule):
-        findings += cost_findings(rule, [g.attribute for g in sample.groupings], costs, gaps)
-        findings += floor_findings(
-            f"the {rule} rule", grouping.attribute, metrics.filter(rule=rule), goal.min_sensitivity
-        )
-    findings[1 + len(sample.groupings) : 1 + len(sample.groupings)] = chosen.shortfalls()
-    doubts = sample.doubts() + no_use(
-        f"On held-out people, the {saved_rule} rule",
-        metrics.filter(rule=saved_rule),
-        if_reversed="Check --positive and --lower-is-positive.",
-        if_one_sided="Check --threshold, --miss-cost and --min-sensitivity.",
-    )
-    return Result(
-        title=f"Cut-offs for {model.name} by {grouping.attribute}",
-        findings=doubts + findings + exclusion_findings(sample.excluded, sample.n_rows, "rows"),
-        tables={
-            "thresholds": thresholds_table(grouping, given),
-            "costs": costs,
-            "trade_off": chosen.trade_off(),
-            "gaps": gaps,
-            "metrics": metrics,
-            "roc": roc,
-            "crossings": crossings(roc, grouping),
-            "excluded": sample.excluded,
-        },
-        about={
+    tables = {
+        "thresholds": _thresholds_table(grouping, given),
+        "costs": costs.table(),
+        "trade_off": chosen.trade_off(),
+        "roc": roc,
+        "crossings": crossings(roc, grouping),
+    }
+    saved = words.saved_rule_finding(saved_rule, chosen, given[saved_rule])
+    whose = "the best plain cut-off" if model.threshold is None else "as given"
+    return Audit(
+        f"Cut-offs for {model.name} by {grouping.attribute}",
+        ["model", "rule"],
+        list(families.values()),
+        lambda gap: gap_sentences(gap, f"the {saved_rule} rule"),
+        [
+            sample.analysis(),
+            Analysis.untested(
+                WriteUp(tables, leading=[saved], next_steps=words.next_steps(saved_rule))
+            ),
+            _rule_analysis(saved_rule, families, costs, chosen, test, saved=True),
+            Analysis.untested(WriteUp(leading=words.shortfalls(chosen))),
+            *(
+                _rule_analysis(rule, families, costs, chosen, test, saved=False)
+                for rule in RULES
+                if rule != saved_rule
+            ),
+            walks[saved_rule].analysis(f"the {saved_rule} rule", "on held-out people"),
+        ],
+        {
             **sample.about,
             "Rows": f"{len(rows):,} chose the rules and {len(held):,} measured them",
-            "Starting rule": f"{model.as_given(start)[0]:.12g} for everyone, "
-            + ("the best plain cut-off" if model.threshold is None else "as given"),
+            "Starting rule": f"{model.as_given(start)[0]:.12g} for everyone, {whose}",
             "Saved rule": saved_rule,
-            "Aim": _aim(goal),
-            "Margin": margins.described(gaps),
+            "Aim": words.aim_text(goal),
         },
-        next_steps=[
-            "Weigh each group's missed cases and false alarms, not the gap alone.",
-            *["Check that the law where you work allows a cut-off for each group."]
-            * (saved_rule != "shared"),
-            "Apply a rule to new rows with healthparity predict rule.json FILE.",
-        ],
-        artifacts={"rule": rules[f"rule-{saved_rule}"], **rules},
-        passed=gate(gaps.filter(rule=saved_rule), require, doubts),
+        sample.by,
+        {"rule": rules[f"rule-{saved_rule}"], **rules},
     )
+
+
+def _rule_analysis(
+    rule: str,
+    families: Mapping[str, Family],
+    costs: Costs,
+    chosen: Chosen,
+    test: Sample,
+    *,
+    saved: bool,
+) -> Analysis:
+    """How one rule does on the held-out rows, and whom it harms."""
+    harms = costs.harms(rule, chosen.grouping)
+    overall = next(one for one in costs.changes if one.of_everyone and one.keys["rule"] == rule)
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        gaps, starting = verdicts.of[families[rule]], verdicts.of[families[START]]
+        price = words.price_sentence(overall.by_metric())
+        fairness = [
+            words.held_out_finding(rule, grouping.attribute, gaps, starting, "" if i else price)
+            for i, grouping in enumerate(test.groupings)
+        ]
+        harmed = words.harm_findings(rule, verdicts.of[harms])
+        harmed += words.least_sensitivity_findings(
+            f"the {rule} rule",
+            families[rule].measurements,
+            chosen.grouping.attribute,
+            chosen.goal.min_sensitivity,
+        )
+        caveats = [finding.lead for finding in harmed if saved and finding.verdict == "warning"]
+        return WriteUp(leading=[*fairness, *harmed], caveats=caveats)
+
+    return Analysis(write_up, [harms])
 
 
 def require_fixed_groups(grouping: Grouping) -> None:
+    """A saved rule must find the same groups in new rows."""
     if any(map(quantile_cut, grouping.attribute.split("+"))):
         raise InputError(
             f"A rule cannot go by {quoted(grouping.attribute)}: new rows would have "
@@ -151,32 +188,10 @@ def require_fixed_groups(grouping: Grouping) -> None:
         )
 
 
-def thresholds_table(grouping: Grouping, cuts: dict[str, Floats]) -> pl.DataFrame:
+def _thresholds_table(grouping: Grouping, cuts: dict[str, Floats]) -> pl.DataFrame:
     rows = [
         (rule, grouping.attribute, grouping.names[g], own[g])
         for rule, own in cuts.items()
         for g in grouping.named
     ]
     return pl.DataFrame(rows, ["rule", "attribute", "group", "threshold"], orient="row")
-
-
-def _summary(rule: str, chosen: Chosen, cuts: Floats) -> Finding:
-    grouping = chosen.grouping
-    each = listing((f"{cuts[g]:.12g} for {grouping.names[g]}" for g in grouping.named), 6)
-    meets = "meets" if chosen.meets(rule) else "does NOT meet"
-    return Finding(
-        f"The saved rule is {rule}: "
-        f"{f'{cuts[0]:.12g} for everyone' if rule == 'shared' else each}. It {meets} "
-        f"{chosen.goal.criterion.replace('-', ' ')} on the rows that chose it.",
-        "note" if chosen.meets(rule) else "warning",
-    )
-
-
-def _aim(goal: Goal) -> str:
-    objective = "the highest balanced accuracy"
-    if goal.miss_cost is not None:
-        objective = f"the lowest cost, where a missed case is {goal.miss_cost:g} false alarms"
-    floor = f", with a sensitivity of {goal.min_sensitivity:g} in every group" * bool(
-        goal.min_sensitivity
-    )
-    return f"{objective}, under {goal.criterion.replace('-', ' ')}{floor}"

@@ -1,15 +1,11 @@
 """Both kinds of rule for one attribute, with what the search can say about them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from healthparity.parity.findings import Finding
-from healthparity.parity.groups import Grouping
-from healthparity.parity.measurement import FEWEST
-from healthparity.parity.rounding import points
+from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.patients.thresholds.search import Choice, Goal, Search
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
@@ -20,6 +16,8 @@ _TRADE_OFF_MARGINS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 1.0)
 
 @dataclass(frozen=True)
 class Chosen:
+    """The best rule of each kind. Groups that are `too_small` are not held to the margin."""
+
     grouping: Grouping
     search: Search
     goal: Goal
@@ -28,6 +26,7 @@ class Chosen:
     too_small: list[str]
 
     def meets(self, rule: str) -> bool:
+        """Whether it is inside the margin on the rows that chose it."""
         return self.rules[rule].gap <= self.margin + 1e-9
 
     def trade_off(self) -> pl.DataFrame:
@@ -48,37 +47,6 @@ class Chosen:
         ]
         return pl.DataFrame(rows)
 
-    def shortfalls(self, rules: Sequence[str] = RULES) -> list[Finding]:
-        findings = []
-        criterion = self.goal.criterion.replace("-", " ")
-        margin = f"{100 * self.margin:.3g}-point margin"
-        for rule in (rule for rule in rules if not self.meets(rule)):
-            best = self.search.best(rule, self.margin)
-            strict = (
-                f" The best that meets it finds {best.sensitivity:.0%} of cases and clears "
-                f"{best.specificity:.0%} of non-cases."
-                if best
-                else ""
-            )
-            findings.append(
-                Finding(
-                    f"No useful {rule} rule meets {criterion} by {self.grouping.attribute} within "
-                    f"the {margin}.{strict} The nearest useful one is given instead, with a gap "
-                    f"of {points(self.rules[rule].gap)} points on the rows that chose it.",
-                    "warning",
-                )
-            )
-        if self.too_small:
-            findings.append(
-                Finding(
-                    "Too few cases or non-cases to choose a cut-off for "
-                    f"{listing(self.too_small)}. They are not held to the margin, and under the "
-                    "per-group rule they get the best plain cut-off.",
-                    "warning",
-                )
-            )
-        return findings
-
 
 def choose_cutoffs(
     score: Floats,
@@ -88,6 +56,7 @@ def choose_cutoffs(
     goal: Goal,
     margin: float,
 ) -> Chosen:
+    """Refuses data that are too few to choose from, and a score that no cut-off makes useful."""
     fewest = (
         np.bincount(grouping.codes * 2 + case, minlength=2 * grouping.n_groups)
         .reshape(-1, 2)

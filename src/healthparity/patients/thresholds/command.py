@@ -45,8 +45,10 @@ def choose_thresholds(
     threshold: Starting = None,
     lower_is_positive: people.LowerIsPositive = False,
     reference: common.Reference = (),
+    by: common.By = None,
     criterion: people.RateCriterion = "equalized-odds",
     margin: common.Margin = None,
+    floor: common.Floor = (),
     require: common.Require = None,
     min_sensitivity: people.MinSensitivity = None,
     miss_cost: people.MissCost = None,
@@ -72,22 +74,24 @@ def choose_thresholds(
         healthparity thresholds scores.csv --outcome copd --score risk --group race_ethnicity
             --criterion equal-opportunity --min-sensitivity 0.7 --out cut-offs
     """
-    from healthparity.parity.compare import Margins
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
     from healthparity.patients.predictions import read_models
-    from healthparity.patients.sample import SampleColumns
-    from healthparity.patients.thresholds.audit import rules_result
+    from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.patients.thresholds.audit import rules_audit
     from healthparity.patients.thresholds.search import Goal
     from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
+    standard = Standard.of(margin, None, common.listed(floor), require)
     conventions = Conventions(
         sheet, common.listed(missing), decimal, negative=common.listed(negative)
     )
     request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
     score_column = request.one(score, "score", number=True)
-    sampling = SampleColumns(request, group, reference, weight, cluster, strata)
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     table = request.read()
     truth = binary(table, outcome_column, common.listed(positive))
     starting = [] if threshold is None else [threshold]
@@ -95,15 +99,15 @@ def choose_thresholds(
         table, [score_column], [], truth, thresholds=starting, lower_is_positive=lower_is_positive
     )
     sample = sampling.sample(table, lacking, truth, need_first_group=True)
-    return rules_result(
+    audit = rules_audit(
         model.take(sample.rows),
         truth.yes[sample.rows],
         sample,
         Goal(criterion, min_sensitivity or 0, miss_cost),
-        Margins.of(margin, None),
+        standard.margins.difference,
         holdout=holdout,
         seed=seed,
         saved_rule=rule,
-        require=require,
         missing=common.listed(missing),
     )
+    return conclude(audit, standard)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
 from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import Measurement, tidy
+from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
+from healthparity.parity.verdicts import Family, Gap, gaps_table
 from healthparity.regions.robustness import Quantity
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.intervals import ALPHA
@@ -32,18 +33,20 @@ _PLAIN = {
 }
 
 
-def changes_table(changes: Sequence[Quantity]) -> pl.DataFrame:
-    """The changes are a family of their own for Holm's adjustment."""
+def changes_family(changes: Sequence[Quantity]) -> Family:
+    """The changes are a family of their own, whose only question is whether a ratio moved."""
     measurements = [
-        Measurement(
-            grouping, [change.estimates(grouping, Design())], ["relative_loss"], change.keys, False
-        )
+        Measurement(g, [change.estimates(g, Design())], [RELATIVE_LOSS.name], change.keys, False)
         for change in changes
-        for grouping in change.cohort.groupings
+        for g in change.cohort.groupings
     ]
-    tests = compare(measurements, Margins())
-    if tests.is_empty():
-        return pl.DataFrame()
+    return Family(measurements, margin="none")
+
+
+def changes_table(changes: Sequence[Quantity], gaps: Sequence[Gap]) -> pl.DataFrame:
+    """`gaps` are the verdicts of `changes_family`."""
+    moved = pl.Series([gap.real for gap in gaps], dtype=pl.Boolean)
+    tests = gaps_table(gaps).with_columns(moved=moved)
     rows = [
         row
         for change in changes
@@ -70,9 +73,7 @@ def changes_table(changes: Sequence[Quantity]) -> pl.DataFrame:
             .then(pl.lit("farther"))
             .alias("direction"),
             (before * after < 0).alias("crossed"),
-            ((pl.col("p_adjusted") < ALPHA) & pl.col("note").is_null())
-            .fill_null(False)
-            .alias("moved"),
+            "moved",
             "reference",
             "n",
             "p",
@@ -92,7 +93,12 @@ def _before_and_after(change: Quantity, grouping: Grouping) -> Iterator[dict[str
         own = grouping.codes == group
         if group == grouping.reference or name == MISSING or not (own.any() and theirs.any()):
             continue
-        row = {**change.keys, "attribute": grouping.attribute, "group": name, "n": int(own.sum())}
+        row: dict[str, Any] = {
+            **change.keys,
+            "attribute": grouping.attribute,
+            "group": name,
+            "n": int(own.sum()),
+        }
         for side, loss in series.items():
             if loss is not None:
                 row[f"ratio_{side}"] = float(

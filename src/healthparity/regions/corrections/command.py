@@ -86,8 +86,10 @@ def audit_corrections(
     forecaster: Forecaster = "quantile-regression",
     group: regional.Group = (),
     reference: common.Reference = (),
+    by: regional.By = None,
     adjust: regional.Adjust = (),
     ratio_margin: common.RatioMargin = None,
+    floor: common.Floor = (),
     require: common.Require = None,
     sheet: common.Sheet = None,
     missing: common.Missing = (),
@@ -108,14 +110,13 @@ def audit_corrections(
         healthparity audit corrections --counts us-counties-2020.csv
             --regions cc-est2019-alldata.csv --method cfr-benchmark --out county-audit
     """
-    from healthparity.parity.compare import Margins
-    from healthparity.parity.gate import gate
-    from healthparity.parity.result import Result
-    from healthparity.regions.cohort import Cohort, matched, places_for
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
+    from healthparity.regions.cohort import matched, places_for
+    from healthparity.regions.corrections.audit import corrections_audit
     from healthparity.regions.corrections.backtest.forecasters import choose_forecaster
     from healthparity.regions.corrections.backtest.protocols import Plan, window
     from healthparity.regions.corrections.backtest.scoring import Setting, backtest
-    from healthparity.regions.corrections.findings import correction_findings, next_steps
     from healthparity.regions.corrections.methods import (
         PAPER_DELAY,
         benchmark_of,
@@ -123,25 +124,29 @@ def audit_corrections(
         distinctly_named,
     )
     from healthparity.regions.corrections.methods.own import from_file
-    from healthparity.regions.corrections.tables import further_tables, main_tables
-    from healthparity.regions.labels import label_regions
+    from healthparity.regions.labels import cohort_of
     from healthparity.regions.sources.counts import read_counts, read_truth
     from healthparity.regions.sources.shapes import shapes_for
     from healthparity.tables.table import Conventions
 
     listed, paper = common.listed, protocol == "paper"
+    standard = Standard.of(None, ratio_margin, listed(floor), require)
     conventions = Conventions(sheet, listed(missing), decimal, date_order)
     delay = PAPER_DELAY if paper and delay is None else delay
-    standard = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
-    methods = choose(listed(method) or ["cfr-benchmark"] * (not listed(corrected)), standard)
+    rates = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
+    methods = choose(listed(method) or ([] if listed(corrected) else ["cfr-benchmark"]), rates)
     methods += [from_file(source, conventions, counts_are) for source in listed(corrected)]
     methods = distinctly_named(methods)
 
     reported = read_counts(listed(counts), conventions, counts_are)
     places = places_for(
-        reported, listed(regions), [*group, *adjust], conventions, as_in_paper=paper
+        reported,
+        listed(regions),
+        [*group, *adjust, *filter(None, [by])],
+        conventions,
+        as_in_paper=paper,
     )
-    cohort = Cohort(places, label_regions(places, group, listed(reference), as_in_paper=paper))
+    cohort = cohort_of(places, group, listed(reference), by, as_in_paper=paper)
     reported, unmatched = matched(reported, places)
     short = paper and all(one.on_totals for one in methods)
     plan = Plan.of(
@@ -151,21 +156,5 @@ def audit_corrections(
     setting = Setting(cohort, reported, unmatched, plan, choose_forecaster(forecaster), true_counts)
     artifacts = shapes_for(places, shapes)
 
-    tests, margins = backtest(methods, setting), Margins.of(None, ratio_margin)
-    tables = main_tables(tests, margins) | further_tables(tests, adjust, plan.realtime)
-    doubts = [
-        warning
-        for test in tests
-        for warning in cohort.thin_groups(
-            test.selection.rows, test.selection.excluded, f"With {test.method.name}"
-        )
-    ]
-    return Result(
-        title=f"Forecast fairness after {' and '.join(one.name for one in methods)}",
-        findings=doubts + correction_findings(tables),
-        tables=tables,
-        about={**setting.described(tests), "Margin": margins.described(tables["gaps"])},
-        next_steps=next_steps(tables, plan.realtime),
-        artifacts=artifacts,
-        passed=gate(tables["gaps"], require, doubts),
-    )
+    tests = backtest(methods, setting)
+    return conclude(corrections_audit(tests, setting, adjust, artifacts), standard)

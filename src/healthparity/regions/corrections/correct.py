@@ -49,7 +49,8 @@ def correct(
         healthparity correct --counts us-counties-2020.csv --regions cc-est2019-alldata.csv
             --method delay-cfr --out corrected-cases
     """
-    from healthparity.parity.result import Result
+    from healthparity.parity.audit import Analysis, Audit, Standard, WriteUp
+    from healthparity.parity.conclude import conclude
     from healthparity.regions.cohort import Cohort, matched, places_for
     from healthparity.regions.corrections.apply import apply_correction
     from healthparity.regions.corrections.backtest.protocols import window
@@ -78,12 +79,12 @@ def correct(
             for one in methods
         ]
     )
-    return Result(
-        title=f"Cases corrected by {' and '.join(one.name for one in methods)}",
-        findings=size_findings(tables),
-        tables=tables,
+    advice = "Run healthparity audit corrections before you build forecasts on these series."
+    write_up = WriteUp(tables, leading=size_findings(tables), next_steps=[advice])
+    audit = Audit(
+        f"Cases corrected by {' and '.join(one.name for one in methods)}",
+        ["method"],
+        analyses=[Analysis.untested(write_up)],
         about={"Period": f"{reported.day(days.start)} to {reported.day(days.stop - 1)}"},
-        next_steps=[
-            "Run healthparity audit corrections before you build forecasts on these series."
-        ],
     )
+    return conclude(audit, Standard())

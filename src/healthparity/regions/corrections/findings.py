@@ -1,38 +1,51 @@
 """A correction audit in plain words. A lower error is never called an improvement."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 
 import polars as pl
 
+from healthparity.parity.audit import Sentences
 from healthparity.parity.exclusions import exclusion_findings
-from healthparity.parity.findings import Finding, Gap, gap_findings
+from healthparity.parity.findings import Finding, Part, note
 from healthparity.parity.groups import OVERALL
-from healthparity.parity.rounding import interval, plural, ratio_text
-from healthparity.regions.wording import checks_sentence, ratio_sentence, regions_of
+from healthparity.parity.verdicts import Gap
+from healthparity.parity.wording.gaps import parts_of
+from healthparity.parity.wording.rounding import interval, plural, ratio_text
+from healthparity.regions.corrections.methods.method import FIT_FAILED
+from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
 from healthparity.runtime.errors import listing
 
 Tables = Mapping[str, pl.DataFrame]
+_WAYS = {"farther": "farther from 1", "closer": "closer to 1"}
 
 
-def correction_findings(tables: Tables) -> list[Finding]:
-    def describe(gap: Gap) -> str:
-        cases = (
-            "reported cases"
-            if gap["series"] == "reported"
-            else f"cases corrected by {gap['method']}"
-        )
-        opening = f"With {cases}, {plural(gap['horizon'], 'day')} ahead"
-        if gap["metric"] == "pinball_truth":
-            return ratio_sentence(gap, opening, "error against the true infections", "")
-        checks = checks_sentence(tables.get("robustness"), gap, finding="ratio")
-        return ratio_sentence(gap, opening, "forecast error", checks)
+@dataclass(frozen=True)
+class _BeforeAndAfter:
+    """Some columns of a row of `changes`."""
 
-    # Against the truth a loss measures accuracy, so those findings lead.
-    kinds = [name for name in ("truth_changes", "changes") if name in tables]
-    findings = [finding for name in kinds for finding in _changes(tables, name)]
-    findings.insert(min(len(findings), 2), _caveat("truth_changes" in tables))
-    findings += dict.fromkeys(gap_findings(tables["gaps"], describe))
-    return findings + size_findings(tables)
+    ratio_reported: float
+    ratio_corrected: float
+    ratio_control: float | None
+    loss_reported: float
+    loss_corrected: float
+    reference_loss_reported: float
+    reference_loss_corrected: float
+    direction: str
+    crossed: bool
+
+
+def error_sentences(gap: Gap, robustness: pl.DataFrame | None) -> Sentences:
+    """One group's error ratio, for one series and horizon."""
+    reported = gap.keys["series"] == "reported"
+    cases = "reported cases" if reported else f"cases corrected by {gap.keys['method']}"
+    opening = f"with {cases}, {_ahead(gap)}"
+    if gap.metric == "pinball_truth":
+        return ratio_sentences(gap, opening, "error against the true infections")
+    return ratio_sentences(
+        gap, opening, "forecast error", checks_sentence(robustness, gap, "ratio")
+    )
 
 
 def size_findings(tables: Tables) -> list[Finding]:
@@ -40,20 +53,20 @@ def size_findings(tables: Tables) -> list[Finding]:
     findings = []
     for size in tables["correction_size"].filter(attribute=OVERALL).to_dicts():
         method, regions = size["method"], plural(size["n"], "region")
-        if size["multiplier"] is not None:
-            effect = f"multiplies reported cases by {ratio_text(size['multiplier'])}"
-            findings.append(
-                Finding(
-                    f"Over {regions}, from {size['start']} to {size['end']}, {method} {effect}."
-                )
+        if (multiplier := size["multiplier"]) is not None:
+            lead = (
+                f"Over {regions}, from {size['start']} to {size['end']}, {method} multiplies "
+                f"reported cases by {ratio_text(multiplier)}."
             )
-        elif size["detection_change"] is not None:
+            findings.append(note("correction-size", lead, method=method, multiplier=multiplier))
+        elif (change := size["detection_change"]) is not None:
+            lead = f"Over {regions}, {method} gives a trend, not a count."
+            rest = (
+                "In the median region, the share of infections detected ends at "
+                f"{ratio_text(change)} times its first value."
+            )
             findings.append(
-                Finding(
-                    f"Over {regions}, {method} gives a trend, not a count. In the median region, "
-                    "the share of infections detected ends at "
-                    f"{ratio_text(size['detection_change'])} times its first value."
-                )
+                note("correction-size", lead, rest, method=method, detection_change=change)
             )
         findings += exclusion_findings(
             tables["excluded"].filter(method=method), size["n"], f"regions for {method}"
@@ -62,100 +75,111 @@ def size_findings(tables: Tables) -> list[Finding]:
 
 
 def failed_fits(tables: Tables) -> list[Finding]:
-    failed = tables["excluded_regions"].filter(reason="the fit failed")["name"].to_list()
-    return [Finding(f"The fit failed in {listing(failed)}.")] if failed else []
+    """The regions, by name, in which a method found no fit."""
+    failed = tables["excluded_regions"].filter(reason=FIT_FAILED)["name"].to_list()
+    lead = f"The fit failed in {listing(failed)}."
+    return [note("fit-failed", lead, regions=len(failed))] if failed else []
 
 
-def _caveat(has_truth: bool) -> Finding:
+def predictability(*, has_truth: bool) -> Finding:
+    """What an error means when there is no truth in it."""
+    lead = "Scored against itself, a series shows how predictable it is, not how accurate."
     advice = (
         "Trust the findings against the true infections."
         if has_truth
         else "Add --truth to measure accuracy."
     )
-    return Finding(
-        "Scored against itself, a series shows how predictable it is, not how accurate. A group "
-        f"whose cases stay under-counted can get a lower error. {advice}"
-    )
+    rest = f"A group whose cases stay under-counted can get a lower error. {advice}"
+    return note("predictability", lead, rest)
 
 
-def _changes(tables: Tables, name: str) -> Iterator[Finding]:
-    truth = name == "truth_changes"
+def change_findings(
+    table: pl.DataFrame, gaps: Sequence[Gap], tables: Tables, *, truth: bool
+) -> list[Finding]:
+    """For each method, how many ratios it moved, and then each group's clearest change."""
     scored = "against the true infections" if truth else "with each series scored against itself"
-    for (method,), table in tables[name].group_by("method", maintain_order=True):
-        moved = table.filter("moved")
-        ratios = plural(table["note"].null_count(), "testable error ratio")
-        if moved.is_empty():
-            yield Finding(
-                f"The correction {method} is not shown to move a ratio ({ratios}, {scored}). "
-                "That is no proof that it moves none; the intervals say how much is possible.",
-                "inconclusive",
-            )
+    findings = []
+    for method in dict.fromkeys(str(gap.keys["method"]) for gap in gaps):
+        own = [gap for gap in gaps if gap.keys["method"] == method and gap.verdict]
+        moved = {gap: _before_and_after(table, gap) for gap in own if gap.real}
+        ratios = plural(sum(not gap.note for gap in own), "testable error ratio")
+        parts: dict[str, Part] = {"method": method, "moved": len(moved), "against_truth": truth}
+        if not moved:
+            lead = f"The correction {method} is not shown to move a ratio ({ratios}, {scored})."
+            rest = "That is no proof that it moves none; the intervals say how much is possible."
+            findings.append(Finding("no-ratio-moved", lead, rest, "inconclusive", parts=parts))
             continue
-        ways = [
-            f"{count} {way}"
-            for way, count in (
-                ("farther from 1", (moved["direction"] == "farther").sum()),
-                ("closer to 1", (moved["direction"] == "closer").sum()),
-            )
-            if count
-        ]
-        across = f"; {moved['crossed'].sum()} crossed 1" if moved["crossed"].any() else ""
-        yield Finding(
+        counts = Counter(row.direction for row in moved.values())
+        ways = listing(f"{counts[way]} {words}" for way, words in _WAYS.items() if counts[way])
+        if crossed := sum(row.crossed for row in moved.values()):
+            ways += f"; {crossed} crossed 1"
+        lead = (
             f"The correction {method} moves {len(moved)} of {ratios} by more than chance, "
-            f"{scored}: {listing(ways)}{across}.",
-            "differs",
+            f"{scored}: {ways}."
         )
-        clearest = moved.sort("p", maintain_order=True).unique(
-            ["attribute", "group"], maintain_order=True
-        )
-        for change in clearest.to_dicts():
-            yield Finding(_change(change, tables, truth), "differs")
+        findings.append(Finding("ratios-moved", lead, "", "differs", parts=parts))
+        clearest: dict[tuple[str, str], Gap] = {}
+        for gap in sorted(moved, key=lambda gap: gap.p or 0):
+            clearest.setdefault((gap.attribute, gap.group), gap)
+        findings += [_change(gap, moved[gap], tables, truth) for gap in clearest.values()]
+    return findings
 
 
-def _change(change: Gap, tables: Tables, truth: bool) -> str:
-    own, theirs = (regions_of(change["attribute"], change[side]) for side in ("group", "reference"))
-    way = "farther from 1" if change["direction"] == "farther" else "closer to 1"
-    finding = "change against the truth" if truth else "change"
-    error = "error against the true infections" if truth else "forecast error"
-    sentence = (
-        f"With {change['method']}, {plural(change['horizon'], 'day')} ahead, {error} in {own} goes "
-        f"from {ratio_text(change['ratio_reported'])} to {ratio_text(change['ratio_corrected'])} "
-        f"times that in {theirs}: {way}{', and across it' * change['crossed']}. The ratio is "
-        f"multiplied by {ratio_text(change['change'])} "
-        f"{interval(change['low'], change['high'], ratio_text)}."
-    )
-    sentence += checks_sentence(tables.get("robustness"), change, finding=finding)
-    if change["ratio_control"] is not None:
-        return (
-            f"{sentence} Only taking logs of the reported cases gives "
-            f"{ratio_text(change['ratio_control'])}."
-        )
-    sizes = tables["correction_size"].filter(method=change["method"], attribute=change["attribute"])
-    cases = [sizes.filter(group=change[side])["multiplier"][0] for side in ("group", "reference")]
-    errors = [
-        change[f"{side}_corrected"] / change[f"{side}_reported"]
-        for side in ("loss", "reference_loss")
-    ]
-    if None not in cases:
-        sentence += (
-            f" On the days scored, cases are multiplied by {ratio_text(cases[0])} there and "
-            f"{ratio_text(cases[1])} in the reference; errors by {ratio_text(errors[0])} and "
-            f"{ratio_text(errors[1])}."
-        )
-    return sentence
-
-
-def next_steps(tables: Tables, realtime: bool) -> list[str]:
+def next_steps(*, realtime: bool, moved: bool, has_truth: bool) -> list[str]:
+    """`moved` says whether any ratio did."""
     steps = []
     if not realtime:
         steps.append(
             "The paper's protocol sees the future. Use --protocol realtime before relying on this."
         )
-    if "changes" in tables and tables["changes"]["moved"].any():
+    if moved:
         steps.append("See how much each group was corrected: errors grow with the counts.")
         steps.append("Check each finding under Robustness before you act on it.")
-    if "truth_changes" not in tables:
+    if not has_truth:
         steps.append(
             "If true infections are known for some regions, as from a survey, add --truth."
         )
     return steps
+
+
+def _ahead(gap: Gap) -> str:
+    return f"{plural(int(gap.keys['horizon'] or 0), 'day')} ahead"
+
+
+def _before_and_after(table: pl.DataFrame, gap: Gap) -> _BeforeAndAfter:
+    row = table.filter(**gap.keys, attribute=gap.attribute, group=gap.group)
+    return _BeforeAndAfter(*row.select(one.name for one in fields(_BeforeAndAfter)).row(0))
+
+
+def _change(gap: Gap, row: _BeforeAndAfter, tables: Tables, truth: bool) -> Finding:
+    own, theirs = (regions_of(gap.attribute, name) for name in (gap.group, gap.reference))
+    error = "error against the true infections" if truth else "forecast error"
+    way = _WAYS.get(row.direction, "as far from 1") + (", and across it" if row.crossed else "")
+    lead = (
+        f"With {gap.keys['method']}, {_ahead(gap)}, {error} in {own} goes from "
+        f"{ratio_text(row.ratio_reported)} to {ratio_text(row.ratio_corrected)} times that in "
+        f"{theirs}: {way}."
+    )
+    rest = [
+        f"The ratio is multiplied by {ratio_text(gap.estimate)} "
+        f"{interval(gap.low, gap.high, ratio_text)}.",
+        checks_sentence(
+            tables.get("robustness"), gap, "change against the truth" if truth else "change"
+        ),
+    ]
+    sizes = tables["correction_size"].filter(method=gap.keys["method"], attribute=gap.attribute)
+    cases = [sizes.filter(group=name)["multiplier"][0] for name in (gap.group, gap.reference)]
+    if row.ratio_control is not None:
+        rest.append(
+            f"Only taking logs of the reported cases gives {ratio_text(row.ratio_control)}."
+        )
+    elif None not in cases:
+        rest.append(
+            f"On the days scored, cases are multiplied by {ratio_text(cases[0])} there and "
+            f"{ratio_text(cases[1])} in the reference; errors by "
+            f"{ratio_text(row.loss_corrected / row.loss_reported)} and "
+            f"{ratio_text(row.reference_loss_corrected / row.reference_loss_reported)}."
+        )
+    return Finding(
+        "ratio-moved", lead, " ".join(filter(None, rest)), "differs", parts=parts_of(gap)
+    )

@@ -6,32 +6,33 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.measurement import Measurement, labelled, metrics_table, tidy
+from healthparity.parity.groups import Keys
+from healthparity.parity.measurement import Measurement, labelled, tidy
 from healthparity.parity.metrics.forecasts import PINBALL, PINBALL_TRUTH, RELATIVE_LOSS
+from healthparity.parity.verdicts import Family
 from healthparity.regions.corrections.apply import Applied
 from healthparity.regions.corrections.backtest.forecasters import LEVELS
 from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
-from healthparity.regions.corrections.changes import changes_table
 from healthparity.regions.robustness import Quantity, robustness
 from healthparity.regions.share_regression import share_regression
 from healthparity.stats.design import Design, ratio
 
 
-def main_tables(tests: Sequence[Backtest], margins: Margins) -> dict[str, pl.DataFrame]:
+def errors_family(tests: Sequence[Backtest], **keys: str) -> Family:
+    """Each group's error against the reference's, for every method, series and horizon."""
     measurements = [
-        m for test in tests for scored in test.scores for m in _measurements(test, scored)
+        replace(measured, keys={**keys, **measured.keys})
+        for test in tests
+        for scored in test.scores
+        for measured in _measurements(test, scored)
     ]
-    tables = {
-        "changes": changes_table(list(_changes(tests))),
-        "truth_changes": changes_table(list(_changes(tests, against_truth=True))),
-        "gaps": compare(measurements, margins),
-        "metrics": metrics_table(measurements),
-        "losses": pl.concat(_losses(test, scored) for test in tests for scored in test.scores),
-    }
-    return {name: table for name, table in tables.items() if table.width} | series_tables(
-        tests, _scored_days(tests[0])
-    )
+    return Family(measurements, "always")
+
+
+def main_tables(tests: Sequence[Backtest]) -> dict[str, pl.DataFrame]:
+    """Each region's losses and series, and the account of those left out."""
+    losses = pl.concat(_losses(test, scored) for test in tests for scored in test.scores)
+    return {"losses": losses, **series_tables(tests, _scored_days(tests[0]))}
 
 
 def _scored_days(test: Backtest) -> slice:
@@ -40,6 +41,7 @@ def _scored_days(test: Backtest) -> slice:
 
 
 def series_tables(applied: Sequence[Applied], days: slice = slice(None)) -> dict[str, pl.DataFrame]:
+    """The corrected series, how much they were corrected on `days`, and who was left out."""
     return {
         "corrected": pl.concat(map(_corrected, applied), how="diagonal"),
         "correction_size": _correction_size(applied, days),
@@ -58,6 +60,7 @@ def series_tables(applied: Sequence[Applied], days: slice = slice(None)) -> dict
 def further_tables(
     tests: Sequence[Backtest], adjust: Sequence[str], realtime: bool
 ) -> dict[str, pl.DataFrame]:
+    """The checks of robustness, the regression on shares and, in real time, the forecasts."""
     ratios = [
         Quantity(
             {**_keys(test, scored), "finding": "ratio"}, test.cohort, scored.loss, scored.per_person
@@ -67,11 +70,11 @@ def further_tables(
         if scored.series != "control"
     ]
     changes = [
-        replace(c, keys={**c.keys, "series": None, "finding": "change"}) for c in _changes(tests)
+        replace(c, keys={**c.keys, "series": None, "finding": "change"}) for c in changes_of(tests)
     ]
     changes += [
         replace(c, keys={**c.keys, "series": None, "finding": "change against the truth"})
-        for c in _changes(tests, against_truth=True)
+        for c in changes_of(tests, against_truth=True)
     ]
     losses = (
         (_keys(test, scored), test.cohort.places, scored.loss)
@@ -99,16 +102,21 @@ def _keys(test: Backtest, scored: Scored) -> dict[str, str | int]:
 
 def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
     judged = () if scored.series == "control" else ("pinball", "pinball_truth")
-    for grouping in test.cohort.with_overall:
-        groups = (grouping.codes, grouping.n_groups, Design())
-        estimates = [PINBALL.estimate(scored.loss, *groups)]
-        if scored.truth_loss is not None:
-            estimates.append(PINBALL_TRUTH.estimate(scored.truth_loss, *groups))
-        estimates.append(RELATIVE_LOSS.estimate(scored.loss, scored.baseline_loss, *groups))
-        yield Measurement(grouping, estimates, judged, _keys(test, scored), of_people=False)
+    for level in test.cohort.levels():
+        loss, keys = scored.loss[level.rows], {**_keys(test, scored), **level.keys}
+        for grouping in level.groupings:
+            groups = (grouping.codes, grouping.n_groups, Design())
+            estimates = [PINBALL.estimate(loss, *groups)]
+            if scored.truth_loss is not None:
+                estimates.append(PINBALL_TRUTH.estimate(scored.truth_loss[level.rows], *groups))
+            estimates.append(
+                RELATIVE_LOSS.estimate(loss, scored.baseline_loss[level.rows], *groups)
+            )
+            yield Measurement(grouping, estimates, judged, keys, of_people=False)
 
 
-def _changes(tests: Sequence[Backtest], *, against_truth: bool = False) -> Iterator[Quantity]:
+def changes_of(tests: Sequence[Backtest], *, against_truth: bool = False) -> Iterator[Quantity]:
+    """Each region's loss after a correction beside its loss before, by method and horizon."""
     for test in tests:
         losses = {
             (s.series, s.forecasts.horizon): s.truth_loss if against_truth else s.loss
@@ -116,7 +124,7 @@ def _changes(tests: Sequence[Backtest], *, against_truth: bool = False) -> Itera
         }
         for (series, horizon), loss in losses.items():
             if series == "corrected" and loss is not None:
-                keys = {"method": test.method.name, "horizon": horizon}
+                keys: Keys = {"method": test.method.name, "horizon": horizon}
                 before, control = losses["reported", horizon], losses.get(("control", horizon))
                 yield Quantity(
                     keys, test.cohort, loss, not test.method.trend, before, True, control

@@ -9,7 +9,7 @@ from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.regions.cohort import UNMATCHED, Cohort
 from healthparity.regions.forecasts.hub import SERIES
 from healthparity.regions.forecasts.scoring import REPAIRS
-from healthparity.regions.labels import label_regions
+from healthparity.regions.labels import cohort_of
 from healthparity.regions.sources.census import as_states
 from healthparity.regions.sources.places import RegionTables
 
@@ -20,7 +20,11 @@ _COLUMNS = {
 
 
 def cohorts_for(
-    geographies: set[str], tables: RegionTables, specs: Sequence[str], references: Sequence[str]
+    geographies: set[str],
+    tables: RegionTables,
+    specs: Sequence[str],
+    references: Sequence[str],
+    by: str | None,
 ) -> dict[str, Cohort]:
     """All the regions at each level. States are summed from the Census file."""
     places = tables.places
@@ -28,7 +32,7 @@ def cohorts_for(
     cohorts = {}
     for name in [name for name in levels if name in geographies] or levels[:1]:
         own = tables.with_attributes(as_states(places) if name == "state" else places)
-        cohorts[name] = Cohort(own, label_regions(own, specs, references))
+        cohorts[name] = cohort_of(own, specs, references, by)
     return cohorts
 
 
@@ -55,6 +59,7 @@ def placed(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl.DataFra
 
 
 def excluded_table(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl.DataFrame:
+    """The forecasts that were left out, by series, reason and group."""
     dropped = forecasts.select(*SERIES, "row", reason="problem").drop_nulls("reason")
     return pl.DataFrame(list(_by_group(dropped, cohorts)), _COLUMNS, orient="row")
 

@@ -72,9 +72,11 @@ def audit_forecasts(
     period: Period = None,
     group: regional.Group = (),
     reference: common.Reference = (),
+    by: regional.By = None,
     adjust: regional.Adjust = (),
     margin: common.Margin = None,
     ratio_margin: common.RatioMargin = None,
+    floor: common.Floor = (),
     require: common.Require = None,
     sheet: common.Sheet = None,
     missing: common.Missing = (),
@@ -94,19 +96,13 @@ def audit_forecasts(
         healthparity audit forecasts rsv-hub --regions cc-est2019-alldata.csv
             --baseline RSVHub-baseline --out hub-audit
     """
-    from healthparity.parity.compare import Margins
-    from healthparity.parity.gate import gate
-    from healthparity.parity.result import Result
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
     from healthparity.regions.forecasts.accounting import cohorts_for, placed
-    from healthparity.regions.forecasts.findings import (
-        forecast_findings,
-        next_steps,
-        off_scale,
-        unscored,
-    )
+    from healthparity.regions.forecasts.audit import forecasts_audit
     from healthparity.regions.forecasts.hub import Hub
     from healthparity.regions.forecasts.ranking import ranking
-    from healthparity.regions.forecasts.tables import described, forecast_tables, series_of
+    from healthparity.regions.forecasts.tables import series_of
     from healthparity.regions.sources.hub_files import forecast_files, truth_files
     from healthparity.regions.sources.hub_tasks import parse_where
     from healthparity.regions.sources.hub_truth import read_hub_truth
@@ -115,32 +111,29 @@ def audit_forecasts(
     from healthparity.tables.table import Conventions
 
     listed, chosen = common.listed, parse_where(where)
+    standard = Standard.of(margin, ratio_margin, listed(floor), require)
     conventions = Conventions(sheet, listed(missing), decimal, date_order)
     files = forecast_files(listed(paths))
     vintage = date.fromisoformat(str(as_of)) if as_of else None
     observed = read_hub_truth(
         truth_files(listed(truth), listed(paths)), conventions, counts_are, vintage, chosen
     )
-    places = read_regions(listed(regions), [*group, *adjust], conventions)
+    places = read_regions(listed(regions), [*group, *adjust, *filter(None, [by])], conventions)
     hub = Hub(files, observed, conventions, target, chosen, bool(places.places.census), geography)
 
     scored = hub.forecasts()
-    cohorts = cohorts_for(set(scored["geography"].unique()), places, group, listed(reference))
+    cohorts = cohorts_for(set(scored["geography"].unique()), places, group, listed(reference), by)
     scored = placed(scored, cohorts)
     series, complete = series_of(scored, cohorts, per_person, baseline)
-    margins = Margins.of(margin, ratio_margin)
-    tables = forecast_tables(scored, series, complete, cohorts, margins, period, adjust)
-    if len(ranks := ranking(series, lambda levels: placed(hub.forecasts(levels), cohorts))):
-        tables["ranking"] = ranks
-
-    standard = baseline or "a persistence forecast"
-    doubts = unscored(scored, series, tables["excluded"]) + off_scale(series)
-    return Result(
-        title="Forecast errors by group of regions",
-        findings=doubts + forecast_findings(tables, scored["problem"].null_count(), standard),
-        tables=tables,
-        about={**described(series, standard), "Margin": margins.described(tables["gaps"])},
-        next_steps=next_steps(tables["gaps"]),
-        artifacts=shapes_for(places.places, shapes),
-        passed=gate(tables["gaps"], require, doubts),
+    audit = forecasts_audit(
+        scored,
+        series,
+        complete,
+        cohorts,
+        ranking(series, lambda levels: placed(hub.forecasts(levels), cohorts)),
+        baseline=baseline or "a persistence forecast",
+        period=period,
+        adjust=adjust,
+        shapes=shapes_for(places.places, shapes),
     )
+    return conclude(audit, standard)

@@ -1,194 +1,151 @@
 """A forecast audit in plain words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
+from healthparity.parity.audit import Sentences
+from healthparity.parity.contrasts import Contrast
 from healthparity.parity.exclusions import exclusion_findings, reasons_text
-from healthparity.parity.findings import (
-    IS_REAL,
-    Finding,
-    Gap,
-    data_steps,
-    gap_findings,
-    gap_size,
-    verdict_sentence,
-)
-from healthparity.parity.groups import OVERALL
-from healthparity.parity.measurement import FEWEST
-from healthparity.parity.rounding import interval, plural, ratio_text
-from healthparity.regions.forecasts.hub import SERIES
-from healthparity.regions.forecasts.measures import Scores
-from healthparity.regions.wording import checks_sentence, ratio_sentence, regions_of
+from healthparity.parity.findings import Finding, note
+from healthparity.parity.groups import BY
+from healthparity.parity.metrics.forecasts import COMPLETENESS
+from healthparity.parity.verdicts import Gap
+from healthparity.parity.wording.gaps import data_steps, gap_size, parts_of, verdict_sentence
+from healthparity.parity.wording.rounding import interval, plural, ratio_text
+from healthparity.regions.forecasts.doubts import forecasts_of
+from healthparity.regions.forecasts.hub import SERIES, Series
+from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
 from healthparity.runtime.errors import quoted
 
-Tables = Mapping[str, pl.DataFrame]
 _MOST_TOLD = 4
-# A day set against a week is off by seven.
-_OFF_SCALE = 4
 
 
-def forecast_findings(tables: Tables, used: int, baseline: str) -> list[Finding]:
-    def describe(gap: Gap) -> str:
-        opening = (
-            f"For the {gap['geography']} forecasts of {quoted(gap['target'])} by {gap['model']}"
+class Describer:
+    """Words a gap, with its checks of robustness and its ratio relative to the baseline."""
+
+    def __init__(
+        self, robustness: pl.DataFrame | None, skill: Sequence[Contrast], baseline: str
+    ) -> None:
+        self._robustness, self._baseline = robustness, baseline
+        self._skill = {_which(one): one for one in skill if one.low is not None}
+
+    def __call__(self, gap: Gap) -> Sentences:
+        """For an error ratio, or a gap in completeness."""
+        opening = f"for {forecasts_of(_series(gap))}"
+        if gap.metric == COMPLETENESS.name:
+            return _completeness(gap, opening)
+        if gap.keys["horizon"] is not None:
+            opening += f" at horizon {gap.keys['horizon']}"
+        checks = checks_sentence(self._robustness, gap, "ratio")
+        return ratio_sentences(gap, opening, "error", checks, self._against_baseline(gap))
+
+    def _against_baseline(self, gap: Gap) -> str:
+        """Tells regions that are hard to forecast from a model that neglects them."""
+        if not (skill := self._skill.get(_which(gap))) or gap.verdict == "inconclusive":
+            return ""
+        reading = (
+            "so the model itself adds to the gap"
+            if skill.side == gap.side
+            else "so the gap may be only how hard the regions are to forecast"
         )
-        if gap["metric"] == "completeness":
-            own, theirs = (
-                regions_of(gap["attribute"], gap[side]) for side in ("group", "reference")
-            )
-            less = own if gap["estimate"] < 0 else theirs
-            return (
-                f"{opening}, {own} get {gap['group_value']:.0%} of the forecasts that they could, "
-                f"and {theirs} {gap['reference_value']:.0%}: {gap_size(gap)}. "
-                f"{verdict_sentence(gap)}"
-                + f" It leaves out more of the {less}."
-                * bool(gap["verdict"] != "inconclusive")
-            )
-        opening += "" if gap["horizon"] is None else f" at horizon {gap['horizon']}"
-        checks = checks_sentence(tables.get("robustness"), gap, finding="ratio")
-        return ratio_sentence(
-            gap, opening, "error", checks + _against_baseline(gap, tables["gaps"], baseline)
+        return (
+            f"Relative to {self._baseline}, the ratio is {ratio_text(skill.estimate)} "
+            f"{interval(skill.low, skill.high, ratio_text)}, {reading}."
         )
 
-    findings = gap_findings(tables["gaps"], describe) + _each_model(tables["gaps"])
-    findings += _ranking(tables.get("ranking", pl.DataFrame()))
-    findings += exclusion_findings(tables["excluded"], used, "forecasts")
-    if len(tables["adjusted"]):
-        findings.append(Finding(f"Among the forecasts used: {reasons_text(tables['adjusted'])}."))
-    return findings
 
-
-def unscored(
-    forecasts: pl.DataFrame, series: Sequence[Scores], excluded: pl.DataFrame
-) -> list[Finding]:
-    """A model that cannot be scored, or not in some group, is not thereby fair."""
-    scored = {tuple(scores.keys[key] for key in SERIES) for scores in series}
-    totals = excluded.filter(pl.col("geography") != "nation", attribute=OVERALL)
-    lost = {k: part for k, part in totals.group_by(SERIES, maintain_order=True) if k not in scored}
-    warnings = []
-    for (model, target, geography), reasons in list(lost.items())[:_MOST_TOLD]:
-        ends = forecasts.filter(model=model, target=target, geography=geography)["end"].drop_nulls()
-        span = f", for {ends.min()!s} to {ends.max()!s}," if len(ends) else ""
-        warnings.append(
-            f"None of the {geography} forecasts of {quoted(target)} by {model}{span} can be "
-            f"scored: {reasons_text(reasons)}. Check --truth, or leave them out."
-        )
-    if len(lost) > _MOST_TOLD:
-        warnings[-1] += f" The same holds for {len(lost) - _MOST_TOLD:,} more, listed as excluded."
-    thin = [
-        warning
-        for one in series
-        for warning in one.everywhere.thin_groups(
-            one.forecasts["row"].to_numpy(),
-            excluded.filter(**{key: one.keys[key] for key in SERIES}),
-            f"For {quoted(one.keys['target'])} by {one.keys['model']}",
-        )
-    ]
-    return [Finding(warning, "warning") for warning in warnings] + thin[:_MOST_TOLD]
-
-
-def off_scale(series: Sequence[Scores]) -> list[Finding]:
-    """Against the wrong truth, the errors are all of its size, and alike in every group."""
-    warnings = []
-    for scores in series:
-        known = scores.forecasts.select("error", "observed").drop_nulls()
-        errors, truth = known["error"].to_numpy(), float(known["observed"].sum())
-        ratio = 1 + errors.sum() / truth if truth > 0 else 1
-        agreeing, erring = np.count_nonzero(errors * (ratio - 1) > 0), np.count_nonzero(errors)
-        if not 1 / _OFF_SCALE < ratio < _OFF_SCALE and agreeing > 0.9 * erring >= FEWEST:
-            warnings.append(
-                f"The {scores.keys['geography']} forecasts of {quoted(scores.keys['target'])} by "
-                f"{scores.keys['model']} add up to {ratio:.2g} times the truth, and nearly all err "
-                "the same way. Check that --truth counts the same thing, over as many days."
-            )
-    return [Finding(warning, "warning") for warning in warnings[:_MOST_TOLD]]
-
-
-def _each_model(gaps: pl.DataFrame) -> list[Finding]:
+def nearest_gaps(gaps: Sequence[Gap]) -> list[Finding]:
     """Where a model shows no real gap in error, the group in which it comes nearest to one."""
-    errors = gaps.filter(pl.col("verdict").is_not_null(), pl.col("metric") != "completeness")
-    highest = (
-        errors.filter(~IS_REAL.any().over(SERIES), pl.col("note").is_null())
-        .filter(pl.col("horizon").is_null())
-        .sort("estimate", descending=True, maintain_order=True)
-        .unique(SERIES, keep="first", maintain_order=True)
-    )
-    return [
-        Finding(
-            f"Over all horizons, the highest error ratio of the {gap['geography']} forecasts of "
-            f"{quoted(gap['target'])} by {gap['model']} is {ratio_text(gap['estimate'])} "
-            f"{interval(gap['low'], gap['high'], ratio_text)}, in "
-            f"{regions_of(gap['attribute'], gap['group'])}. Allowing for the number of "
-            "comparisons, none is shown to be real."
-        )
-        for gap in highest.head(_MOST_TOLD).to_dicts()
-    ]
+    errors = [gap for gap in gaps if gap.metric != COMPLETENESS.name]
+    told = {_series(gap) for gap in errors if gap.of_concern}
+    pooled = [g for g in errors if not g.note and g.keys["horizon"] is None and BY not in g.keys]
+    findings = []
+    for gap in sorted(pooled, key=lambda gap: -(gap.estimate or 0)):
+        if _series(gap) not in told:
+            told.add(_series(gap))
+            lead = (
+                f"Over all horizons, the highest error ratio of {forecasts_of(_series(gap))} is "
+                f"{ratio_text(gap.estimate)} {interval(gap.low, gap.high, ratio_text)}, in "
+                f"{regions_of(gap.attribute, gap.group)}."
+            )
+            rest = "Allowing for the number of comparisons, none is shown to be real."
+            findings.append(note("highest-ratio", lead, rest, **parts_of(gap)))
+    return findings[:_MOST_TOLD]
 
 
-def _against_baseline(gap: Gap, gaps: pl.DataFrame, baseline: str) -> str:
-    """Tells regions that are hard to forecast from a model that neglects them."""
-    same = (pl.col(key).eq_missing(gap[key]) for key in (*SERIES, "horizon", "attribute", "group"))
-    skill = gaps.filter(*same, metric="relative_loss").drop_nulls("low")
-    if skill.is_empty() or gap["verdict"] == "inconclusive":
-        return ""
-    row = skill.row(0, named=True)
-    own_doing = row["low"] > 1 if gap["estimate"] > 1 else row["high"] < 1
-    reading = (
-        "so the model itself adds to the gap"
-        if own_doing
-        else "so the gap may be only how hard the regions are to forecast"
-    )
-    return (
-        f" Relative to {baseline}, the ratio is {ratio_text(row['estimate'])} "
-        f"{interval(row['low'], row['high'], ratio_text)}, {reading}."
-    )
-
-
-def _ranking(ranking: pl.DataFrame) -> list[Finding]:
+def ranking_findings(ranking: pl.DataFrame) -> list[Finding]:
+    """For each target, the model with the lowest error and the one with the narrowest gap."""
     findings = []
     for (target, geography), rows in (
         ranking.group_by("target", "geography", maintain_order=True) if len(ranking) else ()
     ):
         subject, ranked = f"{geography} forecasts of {quoted(target)}", rows.drop_nulls("rank")
         if ranked.is_empty():
-            findings.append(
-                Finding(f"The models' {subject} share no task, so they are not ranked.")
-            )
+            lead = f"The models' {subject} share no task, so they are not ranked."
+            findings.append(note("not-ranked", lead, target=target, geography=geography))
             continue
         best = ranked.row(0, named=True)
-        sentence = (
+        lead = (
             f"On the {plural(best['tasks'], 'task')} in {plural(best['regions'], 'region')} that "
             f"{len(ranked)} models' {subject} share, {best['model']} has the lowest error."
         )
+        rest = "The order is not tested, and may be chance."
         for fairest in ranked.filter(gap_rank=1).head(1).to_dicts():
-            sentence += (
-                f" {fairest['model']} has the narrowest worst gap, a ratio of "
-                f"{ratio_text(fairest['worst_gap'])}."
+            rest = (
+                f"{fairest['model']} has the narrowest worst gap, a ratio of "
+                f"{ratio_text(fairest['worst_gap'])}. {rest}"
             )
-        findings.append(Finding(f"{sentence} The order is not tested, and may be chance."))
+        findings.append(note("ranking", lead, rest, **{key: best[key] for key in SERIES}))
     return findings
 
 
-def next_steps(gaps: pl.DataFrame) -> list[str]:
-    real = gaps.filter(IS_REAL, pl.col("attribute") != OVERALL)["metric"]
-    steps = []
-    if "completeness" in real:
+def accounting(excluded: pl.DataFrame, adjusted: pl.DataFrame, used: int) -> list[Finding]:
+    """What was left out, and what was repaired."""
+    findings = exclusion_findings(excluded, used, "forecasts")
+    if len(adjusted):
+        findings.append(note("repaired", f"Among the forecasts used: {reasons_text(adjusted)}."))
+    return findings
+
+
+def next_steps(gaps: Sequence[Gap]) -> list[str]:
+    """From the judged gaps."""
+    real, steps = {gap.metric for gap in gaps if gap.of_concern}, []
+    if COMPLETENESS.name in real:
         steps.append("Ask why a model leaves some regions out: no forecast is the worst forecast.")
-    if (real != "completeness").any():
+    if real - {COMPLETENESS.name}:
         steps.append(
             "Check each gap against the baseline and under Robustness before you act on it."
         )
-    judged = gaps.drop_nulls("verdict")
-    if "inconclusive" in judged["verdict"]:
+    if any(gap.verdict == "inconclusive" for gap in gaps):
         steps.append(
             "Treat an inconclusive gap as open. Regions are the units here, so more weeks of "
             "forecasts narrow it only a little."
         )
-        if judged.select(*SERIES, "horizon").n_unique() > 1:
+        if len({(*_series(gap), gap.keys["horizon"]) for gap in gaps}) > 1:
             steps.append(
-                f"The allowance for chance is shared among {len(judged):,} gaps. For one question, "
+                f"The allowance for chance is shared among {len(gaps):,} gaps. For one question, "
                 "chosen beforehand, give one model's folder, a --target or --where horizon=1."
             )
     return steps or data_steps(gaps)
+
+
+def _completeness(gap: Gap, opening: str) -> Sentences:
+    own, theirs = (regions_of(gap.attribute, name) for name in (gap.group, gap.reference))
+    lead = (
+        f"{opening}, {own} get {gap.group_value:.0%} of the forecasts that they could, and "
+        f"{theirs} {gap.reference_value:.0%}: {gap_size(gap)}."
+    )
+    rest = verdict_sentence(gap)
+    if gap.verdict != "inconclusive":
+        rest += f" It leaves out more of the {own if gap.side < 0 else theirs}."
+    return Sentences(lead, rest)
+
+
+def _series(gap: Contrast) -> Series:
+    model, target, geography = (str(gap.keys[key]) for key in SERIES)
+    return model, target, geography
+
+
+def _which(gap: Contrast) -> tuple[object, ...]:
+    return *gap.keys.values(), gap.attribute, gap.group

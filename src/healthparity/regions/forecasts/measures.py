@@ -3,7 +3,7 @@
 Forecasts are averaged within a region first: the region is the unit.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from healthparity.parity.groups import Keys
 from healthparity.parity.measurement import Measurement, labelled
-from healthparity.parity.metrics import metric
+from healthparity.parity.metrics import Metric, metric
 from healthparity.parity.metrics.forecasts import (
     COMPLETENESS,
     COVERAGE,
@@ -21,7 +22,7 @@ from healthparity.parity.metrics.forecasts import (
     WIS_PARTS,
 )
 from healthparity.regions.cohort import Cohort
-from healthparity.regions.forecasts.hub import OTHER_TYPE, ROUND
+from healthparity.regions.forecasts.hub import OTHER_TYPE, ROUND, SERIES, Series
 from healthparity.regions.robustness import Quantity
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import Design
@@ -39,14 +40,26 @@ _MEANS = {
 class Scores:
     """Some usable forecasts of one series. They may have a column `baseline` beside `own`."""
 
-    keys: Mapping[str, Any]
+    keys: Keys
     forecasts: pl.DataFrame
     everywhere: Cohort
     per_person: bool
     # "wis", or "mae" for point forecasts.
     loss: str
 
+    @property
+    def series(self) -> Series:
+        """Its model, target and geography."""
+        model, target, geography = (str(self.keys[key]) for key in SERIES)
+        return model, target, geography
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Its series, as keys."""
+        return dict(zip(SERIES, self.series, strict=True))
+
     def within(self, column: str) -> Iterator["Scores"]:
+        """The forecasts at each value of a column, which becomes a key."""
         for (value,), part in sorted(self.forecasts.partition_by(column, as_dict=True).items()):
             yield replace(self, keys={**self.keys, column: value}, forecasts=part)
 
@@ -66,9 +79,11 @@ class Scores:
 
     @cached_property
     def cohort(self) -> Cohort:
+        """The regions that have forecasts."""
         return self.everywhere.take(self._regions[0])
 
     def scaled(self, name: str) -> Floats:
+        """Each region's mean of a metric, per person if it is an error in a count."""
         means = self._regions[2][name]
         return (
             means / self.cohort.places.population
@@ -77,11 +92,13 @@ class Scores:
         )
 
     def quantity(self) -> Quantity:
+        """The loss, for the checks of robustness."""
         return Quantity(
             {**self.keys, "finding": "ratio"}, self.cohort, self.scaled(self.loss), self.per_person
         )
 
     def losses(self) -> pl.DataFrame:
+        """Its rows of the table `losses`."""
         _, counts, means = self._regions
         columns = {
             "region": self.cohort.places.labels["region"],
@@ -92,15 +109,10 @@ class Scores:
         return labelled(pl.DataFrame(columns), **self.keys)
 
     def measurements(self, *, loss_only: bool = False) -> Iterator[Measurement]:
+        """Every metric that the forecasts allow. The loss is judged."""
         names = [self.loss] if loss_only else self._regions[2]
-        for grouping in self.cohort.with_overall:
-            estimates = [
-                metric(name).estimate(
-                    self.scaled(name), grouping.codes, grouping.n_groups, Design()
-                )
-                for name in names
-            ]
-            yield Measurement(grouping, estimates, [self.loss], self.keys, of_people=False)
+        columns = [(metric(name), [self.scaled(name)]) for name in names]
+        return _by_group(self.cohort, columns, [self.loss], self.keys)
 
     def skill(self) -> Iterator[Measurement]:
         """The loss over the baseline's, on the forecasts that both made."""
@@ -116,16 +128,27 @@ class Scores:
                 sums[name].to_numpy() / cohort.places.population**self.per_person
                 for name in ("own", "baseline")
             )
-            for grouping in cohort.with_overall:
-                relative = RELATIVE_LOSS.estimate(
-                    own, baseline, grouping.codes, grouping.n_groups, Design()
-                )
-                yield Measurement(grouping, [relative], (), self.keys, of_people=False)
+            yield from _by_group(cohort, [(RELATIVE_LOSS, [own, baseline])], (), self.keys)
 
 
-def completeness(
-    keys: Mapping[str, Any], forecasts: pl.DataFrame, cohort: Cohort
+def _by_group(
+    cohort: Cohort,
+    columns: Sequence[tuple[Metric[Any], Sequence[Floats]]],
+    judged: Sequence[str],
+    keys: Keys,
 ) -> Iterator[Measurement]:
+    """Each metric comes with what its estimator takes for each region."""
+    for level in cohort.levels():
+        for grouping in level.groupings:
+            groups = (grouping.codes, grouping.n_groups, Design())
+            estimates = [
+                one.estimate(*(values[level.rows] for values in own), *groups)
+                for one, own in columns
+            ]
+            yield Measurement(grouping, estimates, judged, {**keys, **level.keys}, of_people=False)
+
+
+def completeness(keys: Keys, forecasts: pl.DataFrame, cohort: Cohort) -> Iterator[Measurement]:
     """The share of the model's own dates and horizons for which a region has a forecast."""
     sound = forecasts.filter(
         pl.col("problem").is_null()
@@ -135,14 +158,7 @@ def completeness(
         np.bincount(sound["row"].to_numpy().astype(int), minlength=len(cohort))
         / forecasts.select(ROUND).n_unique()
     )
-    for grouping in cohort.with_overall:
-        yield Measurement(
-            grouping,
-            [COMPLETENESS.estimate(made, grouping.codes, grouping.n_groups, Design())],
-            ["completeness"],
-            keys,
-            False,
-        )
+    return _by_group(cohort, [(COMPLETENESS, [made])], [COMPLETENESS.name], keys)
 
 
 def with_baseline(forecasts: pl.DataFrame, baseline: pl.DataFrame | None) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Models side by side, on the tasks and the quantile levels that they all share."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
+from healthparity.parity.contrasts import contrasts
+from healthparity.parity.groups import BY
 from healthparity.parity.measurement import tidy
 from healthparity.regions.forecasts.hub import ROUND, SERIES, Series
 from healthparity.regions.forecasts.measures import Scores
@@ -30,15 +32,16 @@ _COLUMNS = {
 def ranking(
     series: Sequence[Scores], rescore: Callable[[Mapping[Series, Levels]], pl.DataFrame]
 ) -> pl.DataFrame:
+    """`rescore` scores the forecasts again, on the levels given for each series."""
     contests: dict[tuple[str, str], list[Scores]] = {}
     for scores in series:
-        contests.setdefault((scores.keys["target"], scores.keys["geography"]), []).append(scores)
+        contests.setdefault(scores.series[1:], []).append(scores)
     rows, shared = [], []
     levels: dict[Series, Levels] = {}
     for entrants in (entrants for entrants in contests.values() if len(entrants) > 1):
         ranked, tasks = _sharing(entrants)
         rows += [
-            {**_labels(s), "note": "shares no task with the others"}
+            {**s.labels, "note": "shares no task with the others"}
             for s in entrants
             if all(s is not r for r in ranked)
         ]
@@ -47,7 +50,7 @@ def ranking(
         ]
         common = tuple(sorted(set.intersection(*sets))) if sets else ()
         if common and any(len(own) > len(common) for own in sets):
-            levels |= {_series(scores): common for scores in ranked}
+            levels |= {scores.series: common for scores in ranked}
         shared.append(
             ([replace(scores, loss="wis" if common else "mae") for scores in ranked], tasks)
         )
@@ -57,7 +60,7 @@ def ranking(
         else {}
     )
     for ranked, tasks in shared:
-        frames = (rescored[_series(s)] if _series(s) in levels else s.forecasts for s in ranked)
+        frames = (rescored[s.series] if s.series in levels else s.forecasts for s in ranked)
         rows += [
             _entry(
                 replace(s, forecasts=frame.join(tasks, on=_TASK, how="semi", maintain_order="left"))
@@ -77,14 +80,6 @@ def ranking(
     )
 
 
-def _labels(scores: Scores) -> dict[str, Any]:
-    return {key: scores.keys[key] for key in SERIES}
-
-
-def _series(scores: Scores) -> Series:
-    return scores.keys["model"], scores.keys["target"], scores.keys["geography"]
-
-
 def _sharing(entrants: Sequence[Scores]) -> tuple[list[Scores], pl.DataFrame]:
     """All the models if some task is common to all. Otherwise the most that any one task has."""
     tasks = pl.concat(scores.forecasts.select(_TASK) for scores in entrants).group_by(_TASK).len()
@@ -100,14 +95,17 @@ def _sharing(entrants: Sequence[Scores]) -> tuple[list[Scores], pl.DataFrame]:
 
 
 def _entry(scores: Scores) -> dict[str, Any]:
-    row = {**_labels(scores), "tasks": len(scores.forecasts), "regions": len(scores.cohort)}
+    row: dict[str, Any] = {
+        **scores.labels,
+        "tasks": len(scores.forecasts),
+        "regions": len(scores.cohort),
+    }
     if scores.loss == "mae" and scores.forecasts["error"].has_nulls():
         return row | {"note": "has no median to set beside a point forecast"}
     row |= {"metric": scores.loss, "loss": float(np.mean(scores.scaled(scores.loss)))}
-    gaps = compare(scores.measurements(loss_only=True), Margins()).filter(
-        pl.col("verdict").is_not_null(), pl.col("note").is_null()
-    )
-    for worst in gaps.sort(pl.col("estimate").log().abs()).tail(1).to_dicts():
-        row |= {"worst_gap": worst["estimate"], "low": worst["low"], "high": worst["high"]}
-        return row | {"worst_attribute": worst["attribute"], "worst_group": worst["group"]}
+    everywhere = (one for one in scores.measurements(loss_only=True) if BY not in one.keys)
+    if gaps := [gap for gap in contrasts(everywhere) if gap.judged and not gap.note]:
+        worst = max(reversed(gaps), key=lambda gap: abs(math.log(gap.estimate or 1)))
+        row |= {"worst_gap": worst.estimate, "low": worst.low, "high": worst.high}
+        return row | {"worst_attribute": worst.attribute, "worst_group": worst.group}
     return row | {"note": "no two groups have 10 regions in the shared tasks"}

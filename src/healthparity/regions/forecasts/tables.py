@@ -1,12 +1,13 @@
 """The tables of a forecast audit, from its scored forecasts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from healthparity.parity.compare import Margins, compare
 from healthparity.parity.exclusions import reasons_text
-from healthparity.parity.measurement import Measurement, labelled, metrics_table
+from healthparity.parity.groups import Keys
+from healthparity.parity.measurement import Measurement, labelled
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.accounting import adjusted_table, excluded_table
 from healthparity.regions.forecasts.hub import ROUND, SERIES
@@ -16,7 +17,6 @@ from healthparity.regions.robustness import robustness
 from healthparity.regions.share_regression import share_regression
 from healthparity.regions.sources.hub_tasks import is_rate
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
-from healthparity.runtime.progress import track
 from healthparity.runtime.record import assume
 
 _PERIODS = {"month": "%Y-%m", "quarter": "%Y Q%q", "year": "%Y"}
@@ -47,7 +47,7 @@ def series_of(
     complete: list[Measurement] = []
     for labels, part in by_series.items():
         (_, target, geography) = labels
-        keys = {**dict(zip(SERIES, labels, strict=True)), "horizon": None}
+        keys: Keys = {**dict(zip(SERIES, labels, strict=True)), "horizon": None}
         complete += completeness(keys, part, cohorts[geography])
         if len(used := _usable(part)):
             theirs = (
@@ -79,45 +79,33 @@ def _usable(forecasts: pl.DataFrame) -> pl.DataFrame:
     return forecasts.filter(pl.col("problem").is_null()).sort("row", *ROUND)
 
 
+def by_horizon(scores: Scores) -> list[Scores]:
+    """All the horizons together, and then each. One horizon is all of them, and comes once."""
+    horizons = list(scores.within("horizon"))
+    return [scores, *horizons] if len(horizons) > 1 else horizons
+
+
+def by_period(scores: Scores, period: str) -> Iterator[Scores]:
+    """The forecasts for each month, quarter or year."""
+    dated = scores.forecasts.with_columns(period=pl.col("end").dt.to_string(_PERIODS[period]))
+    return replace(scores, forecasts=dated).within("period")
+
+
 def forecast_tables(
     forecasts: pl.DataFrame,
     series: Sequence[Scores],
-    complete: Sequence[Measurement],
+    parts: Sequence[Scores],
     cohorts: Mapping[str, Cohort],
-    margins: Margins,
-    period: str | None,
     adjust: Sequence[str],
 ) -> dict[str, pl.DataFrame]:
-    measured, periods, losses, quantities = [], [], [], []
-    for scores in track(series, "Comparing groups", len(series)):
-        horizons = list(scores.within("horizon"))
-        # One horizon is all of them, and must not be judged twice.
-        for part in [scores, *horizons] if len(horizons) > 1 else horizons:
-            measured += [*part.measurements(), *part.skill()]
-            quantities.append(part.quantity())
-            if period:
-                dated = part.forecasts.with_columns(
-                    period=pl.col("end").dt.to_string(_PERIODS[period])
-                )
-                periods += [
-                    m
-                    for one in Scores(
-                        part.keys, dated, part.everywhere, part.per_person, part.loss
-                    ).within("period")
-                    for m in one.measurements()
-                ]
-        losses += [part.losses() for part in horizons]
+    """Those that need no verdict. `parts` are the series `by_horizon`."""
+    quantities = [part.quantity() for part in parts]
+    losses = [part.losses() for part in parts if part.keys["horizon"] is not None]
     if len(quantities) > _MOST_CHECKED:
         assume("With so many models, robustness is checked over all horizons together only.")
         quantities = [scores.quantity() for scores in series]
-    overall = (
-        ({key: s.keys[key] for key in SERIES}, s.cohort.places, s.scaled(s.loss)) for s in series
-    )
+    overall = ((s.labels, s.cohort.places, s.scaled(s.loss)) for s in series)
     tables = {
-        "gaps": compare([*measured, *complete], margins),
-        "metrics": metrics_table([*measured, *complete]),
-        "period_gaps": compare(periods, margins),
-        "period_metrics": metrics_table(periods),
         "over_time": pl.concat(map(_over_time, series)),
         "losses": pl.concat(losses),
         "robustness": robustness(quantities),
@@ -132,7 +120,7 @@ def forecast_tables(
         ),
         "scores": _each_forecast(series),
     }
-    tables = {name: table for name, table in tables.items() if len(table) or name == "gaps"}
+    tables = {name: table for name, table in tables.items() if len(table)}
     return tables | {
         "excluded": excluded_table(forecasts, cohorts),
         "adjusted": adjusted_table(forecasts, cohorts),
@@ -157,7 +145,7 @@ def _over_time(scores: Scores) -> pl.DataFrame:
         )
         for g in cohort.groupings
     )
-    return labelled(pl.concat(frames), **{key: scores.keys[key] for key in SERIES})
+    return labelled(pl.concat(frames), **scores.labels)
 
 
 def _each_forecast(series: Sequence[Scores]) -> pl.DataFrame:
@@ -177,15 +165,16 @@ def _each_forecast(series: Sequence[Scores]) -> pl.DataFrame:
                 "observed",
                 *SCORES,
             ),
-            **{key: scores.keys[key] for key in SERIES},
+            **scores.labels,
         )
         for scores in series
     )
 
 
 def described(series: Sequence[Scores], baseline: str) -> dict[str, str]:
+    """Facts for the report."""
     ends = pl.concat(scores.forecasts["end"].unique() for scores in series)
-    scales = {scores.keys["target"]: " (per person)" * scores.per_person for scores in series}
+    scales = {one.series[1]: " (per person)" if one.per_person else "" for one in series}
     return {
         "Models": listing(dict.fromkeys(scores.keys["model"] for scores in series)),
         "Targets": listing(target + scale for target, scale in scales.items()),

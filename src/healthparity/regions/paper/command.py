@@ -43,9 +43,9 @@ def reproduce(
     Example:
         healthparity reproduce --download --out paper
     """
-    from healthparity.parity.compare import Margins
-    from healthparity.parity.result import Result
-    from healthparity.regions.cohort import Cohort, matched, places_for
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
+    from healthparity.regions.cohort import matched, places_for
     from healthparity.regions.corrections.backtest.forecasters import choose_forecaster
     from healthparity.regions.corrections.backtest.protocols import Plan, window
     from healthparity.regions.corrections.backtest.scoring import Setting, backtest
@@ -54,10 +54,9 @@ def reproduce(
         benchmark_of,
         choose,
     )
-    from healthparity.regions.corrections.tables import main_tables
-    from healthparity.regions.labels import label_regions
+    from healthparity.regions.labels import cohort_of
     from healthparity.regions.paper import download as public
-    from healthparity.regions.paper.comparison import comparison_findings, side_by_side
+    from healthparity.regions.paper.comparison import paper_audit
     from healthparity.regions.paper.studies import STUDIES
     from healthparity.regions.sources.counts import read_counts
     from healthparity.tables.table import Conventions
@@ -74,7 +73,7 @@ def reproduce(
     )
     census = common.listed(regions) or [public.fetch(public.REGIONS, mirror)]
     places = places_for(everywhere, census, [], conventions, as_in_paper=True)
-    cohort = Cohort(places, label_regions(places, [], [], as_in_paper=True))
+    cohort = cohort_of(places, [], [], as_in_paper=True)
     reported, unmatched = matched(everywhere, places)
 
     benchmark = benchmark_of(None, None, PAPER_DELAY, conventions)
@@ -84,22 +83,5 @@ def reproduce(
             False, window(reported, study.start, study.end), study.train_days, study.horizons
         )
         setting = Setting(cohort, reported, unmatched, plan, forecaster)
-        studies.append(main_tables(backtest(choose([study.method], benchmark), setting), Margins()))
-    tables = side_by_side(studies, everywhere)
-    return Result(
-        title="Smolyak et al., run again beside the published results",
-        findings=comparison_findings(tables),
-        tables=tables,
-        about={
-            **{
-                f"Study {s.table}": f"{s.method}, {s.start} to {s.end}, {s.train_days} "
-                "training days"
-                for s in STUDIES
-            },
-            "Margin": Margins().described(tables["gaps"]),
-        },
-        next_steps=[
-            "The paper's protocol sees the future. Run healthparity audit corrections to "
-            "test live use."
-        ],
-    )
+        studies.append(backtest(choose([study.method], benchmark), setting))
+    return conclude(paper_audit(studies, everywhere), Standard())

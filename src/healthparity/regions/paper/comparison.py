@@ -5,25 +5,53 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from healthparity.parity.findings import Finding
-from healthparity.parity.groups import OVERALL
+from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.measurement import labelled
-from healthparity.parity.rounding import p_value
-from healthparity.regions.corrections.findings import failed_fits
+from healthparity.regions.corrections.backtest.scoring import Backtest
+from healthparity.regions.corrections.changes import changes_family, changes_table
+from healthparity.regions.corrections.tables import changes_of, errors_family, main_tables
 from healthparity.regions.counts import Counts
+from healthparity.regions.paper.findings import comparison_findings
 from healthparity.regions.paper.studies import (
     EXAMPLE_COUNTY,
     STUDIES,
     published_sizes,
     published_tests,
 )
-from healthparity.runtime.errors import listing
 
 Tables = Mapping[str, pl.DataFrame]
-_KEPT = ("changes", "gaps", "metrics", "correction_size", "losses", "excluded", "excluded_regions")
+_KEPT = ("changes", "correction_size", "losses", "excluded", "excluded_regions")
+_ADVICE = (
+    "The paper's protocol sees the future. Run healthparity audit corrections to test live use."
+)
 
 
-def side_by_side(studies: Sequence[Tables], everywhere: Counts) -> dict[str, pl.DataFrame]:
+def paper_audit(studies: Sequence[Sequence[Backtest]], everywhere: Counts) -> Audit:
+    """Each study's gaps are a family of their own, and so are its changes."""
+    changes = [list(changes_of(tests)) for tests in studies]
+    families = list(map(changes_family, changes))
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        own = [
+            main_tables(tests) | {"changes": changes_table(moved, verdicts.of[family])}
+            for tests, moved, family in zip(studies, changes, families, strict=True)
+        ]
+        tables = _side_by_side(own, everywhere)
+        return WriteUp(tables, leading=comparison_findings(tables), next_steps=[_ADVICE])
+
+    return Audit(
+        "Smolyak et al., run again beside the published results",
+        ["table", "method", "series", "horizon"],
+        [errors_family(tests, table=s.table) for s, tests in zip(STUDIES, studies, strict=True)],
+        analyses=[Analysis(write_up, families)],
+        about={
+            f"Study {s.table}": f"{s.method}, {s.start} to {s.end}, {s.train_days} training days"
+            for s in STUDIES
+        },
+    )
+
+
+def _side_by_side(studies: Sequence[Tables], everywhere: Counts) -> dict[str, pl.DataFrame]:
     def stacked(name: str, keep: pl.Expr | bool = True) -> pl.DataFrame:
         pairs = zip(STUDIES, studies, strict=True)
         parts = [
@@ -63,49 +91,3 @@ def _national(counts: Counts) -> pl.DataFrame:
     days = np.datetime64(counts.start) + np.arange(counts.days)
     series = pl.DataFrame({"date": days, "cases": cases, "deaths": deaths})
     return series.filter(pl.col("date").is_between(STUDIES[0].start, STUDIES[0].end))
-
-
-def comparison_findings(tables: Tables) -> list[Finding]:
-    findings = []
-    for study in STUDIES:
-        rows = tables["published"].filter(table=study.table)
-        ours = tables["correction_size"].filter(table=study.table, attribute=OVERALL)["n"][0]
-        theirs = (
-            tables["cohorts"].filter(table=study.table, attribute="majority")["published_n"].sum()
-        )
-        findings.append(
-            Finding(
-                f"Table {study.table} ({study.method}): {rows['matches'].sum()} of {len(rows)} "
-                f"outcomes match the paper's, on {ours:,} counties against the {theirs:,} in its "
-                "Table 1."
-            )
-        )
-    findings.append(
-        Finding(
-            "This is a reconstruction without the authors' code. Where the paper is ambiguous, the "
-            "readings were chosen by trying them against these same tables, so a match is not an "
-            "independent confirmation."
-        )
-    )
-    for row in tables["published"].filter(~pl.col("matches")).to_dicts():
-        p = [p_value(row[f"p_{side}"]) for side in ("reported", "corrected") if row["outcome"]]
-        ours = f'"{row["outcome"]}" (p {listing(p)})' if p else "no such counties"
-        findings.append(
-            Finding(
-                f"Mismatch in Table {row['table']}, {row['horizon']} days ahead, "
-                f"{row['attribute']} "
-                f'{row["group"]}: the paper has "{row["published_outcome"]}" (p '
-                f"{p_value(row['published_p_reported'])} and "
-                f"{p_value(row['published_p_corrected'])}), and we have {ours}.",
-                "warning",
-            )
-        )
-    flipped = tables["changes"].filter(pl.col("outcome").is_in(["more fair", "less fair"]))
-    findings.append(
-        Finding(
-            f'Of our {len(flipped)} outcomes of "more fair" or "less fair", a paired test '
-            f"finds that the ratio moved in {flipped['moved'].sum()}. One p-value crossing 0.05 "
-            "is no test of change."
-        )
-    )
-    return findings + failed_fits(tables)

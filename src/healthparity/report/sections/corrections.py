@@ -6,7 +6,7 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
-from healthparity.parity.rounding import p_value, ratio_text
+from healthparity.parity.wording.rounding import p_value, ratio_text
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,

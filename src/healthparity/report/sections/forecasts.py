@@ -4,7 +4,7 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
-from healthparity.parity.rounding import ratio_text
+from healthparity.parity.wording.rounding import ratio_text
 from healthparity.report.charts import DATE, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,

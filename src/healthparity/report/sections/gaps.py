@@ -4,11 +4,10 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.findings import Gap
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
-from healthparity.parity.rounding import alike, p_value, points, ratio_text
-from healthparity.parity.vocabulary import VERDICTS, shown
+from healthparity.parity.wording.rounding import alike, p_value, points, ratio_text
+from healthparity.parity.wording.vocabulary import VERDICTS, shown
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     cell,
@@ -97,7 +96,7 @@ def _shortened(name: str) -> str:
     return name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}"
 
 
-def gap_text(gap: Gap) -> str:
+def gap_text(gap: dict[str, Any]) -> str:
     if gap["measure"] == "ratio":
         return "" if gap["estimate"] is None else f"ratio {with_interval(gap, ratio_text)}"
     if gap["estimate"] is not None and metric(gap["metric"]).percent:
@@ -105,7 +104,7 @@ def gap_text(gap: Gap) -> str:
     return with_interval(gap, alike(gap["estimate"], gap["low"], gap["high"]))
 
 
-def _needed(gap: Gap) -> str:
+def _needed(gap: dict[str, Any]) -> str:
     sides = ((gap["needed"], gap["group"]), (gap["needed_reference"], gap["reference"]))
     more = ", ".join(f"{count:,} for {name}" for count, name in sides if count)
     if not more and gap["verdict"] in ("differs", "inconclusive") and not gap["note"]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from healthparity.parity.result import Result
-from healthparity.parity.rounding import p_value
+from healthparity.parity.wording.rounding import p_value
 from healthparity.report.charts import DATE, category, level, lines, quantity
 from healthparity.report.grids import Columns, grid, plain_grid, split
 from healthparity.report.parts import Chart, Section

@@ -4,7 +4,7 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
-from healthparity.parity.rounding import p_value
+from healthparity.parity.wording.rounding import p_value
 from healthparity.report.grids import Columns, grid, plain_grid
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_text

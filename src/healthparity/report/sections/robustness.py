@@ -3,7 +3,7 @@
 import polars as pl
 
 from healthparity.parity.result import Result
-from healthparity.parity.rounding import ratio_text
+from healthparity.parity.wording.rounding import ratio_text
 from healthparity.report.grids import (
     grid,
     plain_grid,

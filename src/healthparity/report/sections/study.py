@@ -4,8 +4,8 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
-from healthparity.parity.rounding import number, points
-from healthparity.parity.vocabulary import shown
+from healthparity.parity.wording.rounding import number, points
+from healthparity.parity.wording.vocabulary import shown
 from healthparity.report.charts import bars, category, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,

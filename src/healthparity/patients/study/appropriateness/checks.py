@@ -1,15 +1,14 @@
 """Automatic checks of whether the data suit the model. Each has a code that will not change."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.findings import IS_REAL
-from healthparity.parity.measurement import FEWEST, Measurement
+from healthparity.parity.groups import FEWEST
+from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics.decisions import PREVALENCE
+from healthparity.parity.verdicts import Family, Gap
 from healthparity.patients.features import Feature
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained
@@ -22,51 +21,33 @@ from healthparity.stats.design import ratio
 from healthparity.tables.text import folded
 
 _CASES_A_COLUMN, _RARE, _LEAK, _PROXY = 10, 0.1, 0.95, 0.75
+_UNEVEN = 0.05
 
 
 @dataclass(frozen=True)
 class Check:
+    """A row of the table `checks`."""
+
     code: str
     status: str
     detail: str
     feature: str | None = None
 
 
-def verdicts(code: str, problems: Mapping[str, str], otherwise: str) -> list[Check]:
+def checks_of(code: str, problems: Mapping[str, str], otherwise: str) -> list[Check]:
     """A failure for each feature with a problem, or else one pass."""
     return [Check(code, "failed", text, name) for name, text in problems.items()] or [
         Check(code, "passed", otherwise)
     ]
 
 
-def checks_table(
-    patients: Patients, trained: Trained, signs: Mapping[str, int], shift: Sequence[Check]
-) -> pl.DataFrame:
-    training = patients.training
-    checks = [
-        *_class_sizes(training, len(trained.encoding.labels())),
-        *_leaks(training),
-        _overlap(patients),
-        *_missingness(patients),
-        *_proxies(training),
-        *_signs(trained, signs),
-        *(
-            shift
-            or [
-                Check(
-                    "population-shift",
-                    "not applicable",
-                    "No sample of the target population was given.",
-                )
-            ]
-        ),
-    ]
-    return pl.DataFrame(
-        map(asdict, checks), dict.fromkeys(("code", "status", "feature", "detail"), pl.String)
-    )
+def leaks(patients: Patients) -> list[Check]:
+    """Ways in which the test rows can flatter a model. They are checked whenever one is judged."""
+    return [*_outcome_leaks(patients.training), _overlap(patients)]
 
 
-def _class_sizes(training: Patients, columns: int) -> Iterator[Check]:
+def class_sizes(training: Patients, columns: int) -> Iterator[Check]:
+    """Whether there are enough of the rarer class for `columns` coefficients."""
     rarer = int(min(training.case.sum(), (~training.case).sum()))
     noun = "cases" if rarer == training.case.sum() else "non-cases"
     few, rare = rarer < _CASES_A_COLUMN * columns, rarer < _RARE * len(training)
@@ -96,14 +77,14 @@ def univariate_auc(feature: Feature, target: Bools) -> float:
     return max(areas)
 
 
-def _leaks(training: Patients) -> list[Check]:
+def _outcome_leaks(training: Patients) -> list[Check]:
     problems = {
         name: f"{quoted(name)} alone tells the outcome with an AUC of {area:.3f}. It "
         "may be part of the diagnosis, or be recorded after it."
         for name, feature in training.features.items()
         if (area := univariate_auc(feature, training.case)) >= _LEAK
     }
-    return verdicts("outcome-leak", problems, f"No feature alone reaches an AUC of {_LEAK}.")
+    return checks_of("outcome-leak", problems, f"No feature alone reaches an AUC of {_LEAK}.")
 
 
 def _overlap(patients: Patients) -> Check:
@@ -139,7 +120,8 @@ def _overlap(patients: Patients) -> Check:
     )
 
 
-def _missingness(patients: Patients) -> list[Check]:
+def missingness(patients: Patients) -> Family:
+    """The tests of whether each feature is missing more often in some group."""
     measurements = []
     for name, feature in patients.features.items():
         if (lacks := np.isnan(feature.values)).any():
@@ -149,13 +131,19 @@ def _missingness(patients: Patients) -> list[Check]:
                 measurements.append(
                     Measurement(grouping, [rate], ["prevalence"], {"feature": name})
                 )
-    gaps = compare(measurements, Margins()).filter(IS_REAL, pl.col("estimate").abs() >= 0.05)
+    return Family(measurements, margin="none")
+
+
+def uneven_missingness(gaps: Sequence[Gap]) -> list[Check]:
+    """From the verdicts of `missingness`. Each feature is told of by its widest gap."""
+    uneven = [gap for gap in gaps if gap.real and abs(gap.estimate or 0) >= _UNEVEN]
     problems = {
-        gap["feature"]: f"{quoted(gap['feature'])} is missing for {gap['group_value']:.0%} of "
-        f"{gap['attribute']} {gap['group']} and {gap['reference_value']:.0%} of {gap['reference']}."
-        for gap in gaps.sort(pl.col("estimate").abs()).to_dicts()
+        str(gap.keys["feature"]): f"{quoted(gap.keys['feature'])} is missing for "
+        f"{gap.group_value:.0%} of {gap.attribute} {gap.group} and {gap.reference_value:.0%} of "
+        f"{gap.reference}."
+        for gap in sorted(uneven, key=lambda gap: abs(gap.estimate or 0))
     }
-    return verdicts(
+    return checks_of(
         "uneven-missingness", problems, "No feature is missing 5 points more often in one group."
     )
 
@@ -174,7 +162,8 @@ def proxy_strengths(training: Patients, attribute: int) -> dict[str, float]:
     }
 
 
-def _proxies(training: Patients) -> list[Check]:
+def proxies(training: Patients) -> list[Check]:
+    """The features that can stand in for a group."""
     found: dict[str, list[str]] = {}
     for i, grouping in enumerate(training.sample.groupings):
         for name, area in proxy_strengths(training, i).items():
@@ -183,12 +172,13 @@ def _proxies(training: Patients) -> list[Check]:
     problems = {
         name: f"{quoted(name)} can stand in for {listing(told)}." for name, told in found.items()
     }
-    return verdicts(
+    return checks_of(
         "proxy-feature", problems, f"No feature alone tells a group with an AUC of {_PROXY}."
     )
 
 
-def _signs(trained: Trained, signs: Mapping[str, int]) -> list[Check]:
+def unexpected_signs(trained: Trained, signs: Mapping[str, int]) -> list[Check]:
+    """The effects in the model that go against those that the context expects."""
     if not signs or trained.recipe.learner.estimator is not None:
         why = (
             "Only our logistic regression has signs to read."
@@ -224,4 +214,4 @@ def _signs(trained: Trained, signs: Mapping[str, int]) -> list[Check]:
                 f"{quoted(name)} should {expected} the risk, and in the model it {found} it. The "
                 "outcome may reflect the care that such patients got, not their illness."
             )
-    return verdicts("unexpected-sign", problems, "Every stated effect has the expected sign.")
+    return checks_of("unexpected-sign", problems, "Every stated effect has the expected sign.")

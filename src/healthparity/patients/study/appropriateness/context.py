@@ -21,22 +21,31 @@ _SIGNS = {"raises": 1, "+": 1, "lowers": -1, "-": -1}
 
 @dataclass(frozen=True)
 class Context:
+    """The answers by their keys, and the effects that the user expects."""
+
     answers: dict[str, str] = field(default_factory=dict)
     # By outcome, or by "" for all, each feature's expected sign.
     signs: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def table(self) -> pl.DataFrame:
+        """Every question, answered or not."""
         rows = [
             (key, question, self.answers.get(key, "unanswered"))
             for key, question in QUESTIONS.items()
         ]
         return pl.DataFrame(rows, ["key", "question", "answer"], orient="row")
 
+    def unanswered(self) -> list[str]:
+        """The keys that were left out."""
+        return [key for key in QUESTIONS if key not in self.answers]
+
     def signs_for(self, outcome: str) -> dict[str, int]:
+        """Each feature's expected sign."""
         return self.signs.get("", {}) | self.signs.get(outcome, {})
 
 
 def read_context(source: FilePath | None, outcomes: list[str]) -> Context:
+    """From the TOML file of `--context`, if there is one."""
     if source is None:
         return Context()
     given = file_toml(source)

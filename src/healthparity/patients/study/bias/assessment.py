@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.findings import Finding, gap_size
+from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.parity.metrics.scores import AUC
-from healthparity.patients.classifier.curves import cut_points, roc_table
+from healthparity.parity.verdicts import Family, gaps_table
+from healthparity.patients.curves import cut_points, roc_table
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.study.bias import findings as words
 from healthparity.patients.study.bias.experiment import SHARES, Experiment, TooFew, run_experiment
+from healthparity.patients.study.bias.findings import Conclusion
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Recipe
-from healthparity.runtime.errors import listing
 from healthparity.stats.auc import from_placements
-from healthparity.stats.intervals import ALPHA
 from healthparity.stats.ranking import Ranking
 
 _CONCLUSIONS = {
@@ -28,84 +28,67 @@ _CONCLUSIONS = {
     (False, True): "sampling",
     (False, False): "none found",
 }
-# An interquartile range that grows by this factor, and by this much, is worth a remark.
-_LESS_STABLE, _NOTICEABLE = 1.5, 0.005
+_TEST_COLUMNS = (
+    "outcome",
+    "attribute",
+    "group",
+    "reference",
+    "test",
+    "estimate",
+    "low",
+    "high",
+    "p",
+    "p_adjusted",
+)
 
 
-def assess_bias(
+def bias_analysis(
     recipe: Recipe, cohorts: Sequence[Patients], refits: int, size: int | None
-) -> tuple[dict[str, pl.DataFrame], list[Finding]]:
-    experiments, untested = [], []
+) -> Analysis:
+    """The tests of every outcome, attribute and group are one family."""
+    experiments: list[Experiment] = []
+    untested: list[Conclusion] = []
     for patients in cohorts:
         for i, grouping in enumerate(patients.sample.groupings):
             try:
                 experiments.append(run_experiment(recipe, patients, i, refits, size))
             except TooFew as why:
                 untested.append(
-                    {
-                        "outcome": patients.outcome,
-                        "attribute": grouping.attribute,
-                        "conclusion": "not tested",
-                        "note": str(why),
-                    }
+                    Conclusion(patients.outcome, grouping.attribute, "not tested", str(why))
                 )
-    findings = [
-        Finding(
-            "Bias in {outcome} by {attribute} could not be tested: {note}.".format(**row), "warning"
-        )
-        for row in untested
-    ]
-    if not experiments:
-        return {"conclusions": pl.DataFrame(untested)}, findings
+    family = Family([measured for one in experiments for measured in _tests(one)], margin="none")
 
-    tests = compare((measured for one in experiments for measured in _tests(one)), Margins())
-    tests = tests.select(
-        "outcome",
-        "attribute",
-        "group",
-        "reference",
-        "test",
-        "estimate",
-        "low",
-        "high",
-        "p",
-        "p_adjusted",
-        found=(pl.col("p_adjusted") < ALPHA).fill_null(False),
-    )
-    composition = pl.DataFrame(row for one in experiments for row in _composition(one))
-    conclusions = []
-    for one in experiments:
-        which = {"outcome": one.test.outcome, "attribute": one.grouping.attribute}
-        found = tests.filter("found", **which)
-        conclusion = _CONCLUSIONS["systematic" in found["test"], "sampling" in found["test"]]
-        note = (
-            f"too few cases or non-cases to test {listing(one.left_out)}" if one.left_out else None
-        )
-        conclusions.append({**which, "conclusion": conclusion, "note": note})
-        findings += _findings(one, tests.filter(**which), composition.filter(**which))
-    if clear := [row for row in conclusions if row["conclusion"] == "none found"]:
-        named = listing(
-            f"{row['outcome']} by {row['attribute']}" + f" ({row['note']})" * bool(row["note"])
-            for row in clear
-        )
-        findings.append(
-            Finding(
-                f"The refits show no bias in AUC for {named}. That does not prove that "
-                "there is none.",
-                "inconclusive",
-            )
-        )
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        tests, tables = verdicts.of[family], {}
+        findings, conclusions = [words.not_tested(one) for one in untested], []
+        for one in experiments:
+            which = one.test.outcome, one.grouping.attribute
+            found = [t for t in tests if t.real and (t.keys["outcome"], t.attribute) == which]
+            kinds = {test.keys["test"] for test in found}
+            conclusion = _CONCLUSIONS["systematic" in kinds, "sampling" in kinds]
+            conclusions.append(Conclusion(*which, conclusion, words.left_out(one)))
+            findings += words.bias_found(one, found) + words.instability(one)
+        findings += words.none_found([one for one in conclusions if one.conclusion == "none found"])
+        schema = dict.fromkeys(Conclusion._fields, pl.String)
+        tables["conclusions"] = pl.DataFrame([*conclusions, *untested], schema, orient="row")
+        if experiments:
+            found_in = pl.Series([test.real for test in tests])
+            tables["bias"] = gaps_table(tests).select(*_TEST_COLUMNS, found=found_in)
+            tables |= _experiment_tables(experiments)
+        return WriteUp(tables, findings)
+
+    return Analysis(write_up, [family])
+
+
+def _experiment_tables(experiments: Sequence[Experiment]) -> dict[str, pl.DataFrame]:
+    areas, curves = zip(*map(_on_equal_groups, experiments), strict=True)
     tables = {
-        "conclusions": pl.DataFrame(conclusions + untested, infer_schema_length=None),
-        "bias": tests,
-        "composition": composition,
+        "composition": pl.DataFrame(row for one in experiments for row in _composition(one)),
         "mean_coefficients": pl.DataFrame(row for one in experiments for row in _coefficients(one)),
+        "systematic": pl.concat(areas),
+        "roc": pl.concat(curves),
     }
-    equal_groups = [_on_equal_groups(one) for one in experiments]
-    tables["systematic"], tables["roc"] = (
-        pl.concat(frames) for frames in zip(*equal_groups, strict=True)
-    )
-    return {name: table for name, table in tables.items() if len(table)}, findings
+    return {name: table for name, table in tables.items() if len(table)}
 
 
 def _tests(one: Experiment) -> Iterator[Measurement]:
@@ -176,42 +159,8 @@ def _on_equal_groups(one: Experiment) -> tuple[pl.DataFrame, pl.DataFrame]:
     risk = expit(one.model.log_odds(test.features))
     ranking = Ranking.of(risk, test.case, grouping.codes, grouping.n_groups, test.sample.design)
     model = Predictions("risk", risk)
-    curves = roc_table(model, grouping, ranking, cut_points(model, ranking)).drop("model")
+    curves = roc_table(model, grouping, ranking, cut_points(model, ranking))
     areas = metrics_table(
         [Measurement(grouping, [AUC.estimate(ranking)], (), {"outcome": test.outcome})]
     )
     return areas, labelled(curves, outcome=test.outcome)
-
-
-def _findings(one: Experiment, tests: pl.DataFrame, composition: pl.DataFrame) -> Iterator[Finding]:
-    subject = f"{one.test.outcome} by {one.grouping.attribute}"
-    skipped = f" There were too few cases or non-cases to test {listing(one.left_out)}." * bool(
-        one.left_out
-    )
-
-    def size(row: dict[str, Any]) -> str:
-        return gap_size(row | {"measure": "difference", "metric": "auc"})
-
-    for row in tests.filter("found").sort("p").unique("test", maintain_order=True).to_dicts():
-        if row["test"] == "systematic":
-            sentence = (
-                f"Systematic bias in {subject}: even with half of the training rows, "
-                f"{row['group']} has an AUC {size(row)} than {row['reference']}. More of their "
-                "data alone would not mend it."
-            )
-        else:
-            sentence = (
-                f"Sampling bias in {subject}: with no {row['group']} rows in training, their AUC "
-                f"against {row['reference']}'s is {size(row)} than with half. The make-up of the "
-                "training data matters."
-            )
-        yield Finding(sentence + skipped, "differs")
-    for (group,), rows in composition.filter(pl.col("group") == pl.col("varied_group")).group_by(
-        "group", maintain_order=True
-    ):
-        first, last = rows["auc_iqr"][0], rows["auc_iqr"][-1]
-        if last > max(_LESS_STABLE * first, first + _NOTICEABLE):
-            yield Finding(
-                f"For {subject}, results for {group} grow less stable as that group thins out in "
-                f"training: the interquartile range of its AUC goes from {first:.3f} to {last:.3f}."
-            )

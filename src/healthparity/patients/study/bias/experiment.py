@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from healthparity.parity.groups import Grouping
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Recipe, Trained, balanced, can_train, train
 from healthparity.patients.study.training.learners import Learner, rows_of, scores_of

@@ -1,23 +1,22 @@
 """The remedies side by side, on the same held-out people."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from healthparity.parity.compare import Margins, compare
-from healthparity.parity.findings import Finding
-from healthparity.parity.groups import MISSING
-from healthparity.parity.measurement import FEWEST, Measurement, metrics_table, tidy
-from healthparity.parity.rounding import points
-from healthparity.parity.vocabulary import CRITERIA
-from healthparity.patients.measures import decision_measures, single_measure
+from healthparity.parity.audit import Analysis, Verdicts, WriteUp
+from healthparity.parity.groups import BY, FEWEST, MISSING
+from healthparity.parity.measurement import tidy
+from healthparity.parity.verdicts import Family, Gap
+from healthparity.patients.criteria import CRITERIA, Criterion
+from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.patients import Patients
+from healthparity.patients.study.remedies.findings import remedy_findings
 from healthparity.patients.study.remedies.makers import REMEDIES, Remedies, Remedy
-from healthparity.runtime.errors import InputError, quoted
+from healthparity.patients.walk import Walk
+from healthparity.runtime.errors import InputError
 
 _OVERALL = ("accuracy", "sensitivity", "specificity", "auc")
 _COLUMNS = {
@@ -29,127 +28,98 @@ _COLUMNS = {
 }
 
 
-def as_model(remedy: Remedy, patients: Patients) -> Predictions:
+def on_held_out(remedy: Remedy, test: Patients, criterion: Criterion) -> BinaryOutcome:
     """With its risks at the training prevalence."""
-    log_odds = remedy.log_odds(patients)
+    log_odds = remedy.log_odds(test)
     threshold = float(expit(remedy.cuts[0])) if len(remedy.cuts) == 1 else None
-    return Predictions(
-        patients.outcome,
-        expit(log_odds),
-        threshold,
-        log_odds >= remedy.cuts_for(patients),
-        probability=True,
-    )
+    flagged = log_odds >= remedy.cuts_for(test)
+    model = Predictions(test.outcome, expit(log_odds), threshold, flagged, probability=True)
+    return BinaryOutcome(test.case, model, criterion)
 
 
-def remedy_table(remedies: Remedies, test: Patients, margins: Margins) -> pl.DataFrame:
-    rows = []
-    for name in REMEDIES:
-        labels = {"outcome": test.outcome, "remedy": name}
-        try:
-            remedy = remedies.make(name)
-        except InputError as why:
-            rows.append(
-                {
-                    **labels,
-                    "attribute": test.sample.groupings[0].attribute,
-                    "note": f"not made: {str(why).splitlines()[0]}",
-                }
-            )
-        else:
-            rows += [
-                labels | row
-                for row in _measured(remedy, test, CRITERIA[remedies.goal.criterion], margins)
+def remedy_analysis(
+    makers: Sequence[Remedies], tests: Sequence[Patients], criterion: Criterion
+) -> Analysis:
+    """Each remedy's gaps are judged as the table `gaps` judges those of the exported model: every
+    outcome, attribute and metric in one family. So a gap has one verdict in both tables.
+    """
+    made: dict[tuple[str, str], tuple[Remedy, Walk] | str] = {}
+    for maker, test in zip(makers, tests, strict=True):
+        for name in REMEDIES:
+            try:
+                remedy = maker.make(name)
+            except InputError as why:
+                made[test.outcome, name] = f"not made: {why.problem}"
+            else:
+                outcome, keys = on_held_out(remedy, test, criterion), {"outcome": test.outcome}
+                made[test.outcome, name] = remedy, Walk.of(outcome, test.sample, keys)
+    families = {
+        name: Family(
+            [
+                measured
+                for test in tests
+                if not isinstance(one := made[test.outcome, name], str)
+                for measured in one[1].measurements
             ]
-    return tidy(rows, _COLUMNS)
-
-
-def _measured(
-    remedy: Remedy, test: Patients, judged: Sequence[str], margins: Margins
-) -> list[dict[str, Any]]:
-    model = as_model(remedy, test)
-    design = test.sample.design
-    (everyone, *groupings) = test.sample.with_overall
-    measured = [
-        Measurement(g, decision_measures(model, test.case, g, design), judged) for g in groupings
-    ]
-    metrics = metrics_table(measured)
-    gaps = compare(measured, margins).drop_nulls(["verdict", "estimate"])
-    overall = {
-        name: single_measure(name, model, test.case, everyone, design).estimate[0]
-        for name in _OVERALL
+        )
+        for name in REMEDIES
     }
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        tables = []
+        for test in tests:
+            rows: list[Mapping[str, object]] = []
+            for name in REMEDIES:
+                labels = {"outcome": test.outcome, "remedy": name}
+                if isinstance(one := made[test.outcome, name], str):
+                    first = test.sample.groupings[0].attribute
+                    rows.append({**labels, "attribute": first, "note": one})
+                    continue
+                gaps = [
+                    gap
+                    for gap in verdicts.of[families[name]]
+                    if gap.keys["outcome"] == test.outcome
+                    and gap.metric in CRITERIA[criterion.name]
+                ]
+                rows += [{**labels, **row} for row in _rows(*one, gaps)]
+            tables.append(tidy(rows, _COLUMNS))
+        return WriteUp(
+            {"remedies": pl.concat(tables)},
+            [finding for table in tables for finding in remedy_findings(table)],
+            next_steps=["Compare the remedies, and export one with --remedy."],
+        )
+
+    return Analysis(write_up, list(families.values()))
+
+
+def _rows(remedy: Remedy, walk: Walk, gaps: Sequence[Gap]) -> Iterator[Mapping[str, object]]:
+    """One for each attribute."""
+    overall = {name: walk.overall[name].estimate or 0.0 for name in _OVERALL}
     overall["balanced_accuracy"] = (overall["sensitivity"] + overall["specificity"]) / 2
-    rows = []
-    for grouping in groupings:
-        row: dict[str, Any] = {
-            "attribute": grouping.attribute,
+    attributes = [grouping.attribute for grouping in walk.sample.groupings]
+    needs_group = len(remedy.cuts) > 1 or any(map(remedy.uses, attributes))
+    for measured in (one for one in walk.measurements[1:] if BY not in one.keys):
+        attribute = measured.grouping.attribute
+        row = {
+            "attribute": attribute,
             **overall,
             "note": remedy.note or None,
+            "needs_group": needs_group,
         }
-        row["needs_group"] = len(remedy.cuts) > 1 or any(
-            remedy.uses(g.attribute) for g in groupings
-        )
-        own = gaps.filter(pl.col("note").is_null(), attribute=grouping.attribute).sort(
-            pl.col("estimate").abs()
-        )
-        for gap in own.tail(1).to_dicts():
-            row |= {key: gap[key] for key in ("low", "high", "verdict")}
-            row |= {"gap": gap["estimate"], "gap_metric": gap["metric"], "gap_group": gap["group"]}
-        found = metrics.filter(
-            pl.col("n") >= FEWEST,
-            pl.col("group") != MISSING,
-            attribute=grouping.attribute,
-            metric="sensitivity",
-        )
-        for worst in found.sort("estimate").head(1).to_dicts():
-            row |= {"worst_group": worst["group"], "worst_sensitivity": worst["estimate"]}
-        rows.append(row)
-    return rows
-
-
-def remedy_findings(table: pl.DataFrame) -> list[Finding]:
-    rows = table.filter(attribute=table["attribute"][0]).drop_nulls(["gap", "worst_sensitivity"])
-    if "none" not in rows["remedy"]:
-        return []
-    start = rows.row(0, named=True)
-    useful = rows.filter(
-        (pl.col("balanced_accuracy") - 0.5 >= (start["balanced_accuracy"] - 0.5) / 2)
-        | (pl.col("remedy") == "none")
-    )
-    best = useful.sort(pl.col("gap").abs(), maintain_order=True).row(0, named=True)
-    subject = f"{start['outcome']} by {start['attribute']}"
-    if abs(start["gap"]) - abs(best["gap"]) < 0.01:
-        return [
-            Finding(f"No useful remedy narrows the widest gap in {subject} on the held-out people.")
+        if own := [
+            gap for gap in gaps if gap.verdict and not gap.note and gap.attribute == attribute
+        ]:
+            gap = max(reversed(own), key=lambda gap: abs(gap.estimate or 0))
+            row |= {"gap": gap.estimate, "low": gap.low, "high": gap.high, "verdict": gap.verdict}
+            row |= {"gap_metric": gap.metric, "gap_group": gap.group}
+        found = [
+            figure
+            for figure in measured.figures()
+            if figure.metric == "sensitivity"
+            and (figure.n or 0) >= FEWEST
+            and figure.group != MISSING
         ]
-
-    def moved(column: str) -> str:
-        return f"from {start[column]:.0%} to {best[column]:.0%}"
-
-    after, before = (points(abs(row["gap"])) for row in (best, start))
-    needs = " It needs the group at prediction time." * best["needs_group"]
-    return [
-        Finding(
-            f"For {subject}, the remedy {best['remedy']} leaves the narrowest gap: {after} points "
-            f"against {before}. Balanced accuracy goes {moved('balanced_accuracy')}, and the worst "
-            f"group's sensitivity {moved('worst_sensitivity')}.{needs} The best of {len(rows)} on "
-            "one test set is partly luck."
-        )
-    ]
-
-
-def unseen_levels(remedy: Remedy, test: Patients) -> list[Finding]:
-    findings = []
-    for term in remedy.model.encoding.terms:
-        if term.kind == "category" and not term.takes_others:
-            feature = test.features[term.name]
-            new = [i for i, level in enumerate(feature.levels or ()) if level not in term.weights]
-            if rows := int(np.isin(feature.values, new).sum()):
-                sentence = (
-                    f"{rows:,} held-out rows have a value of {quoted(term.name)} that training "
-                    "never saw. Here they are scored as its commonest value; the exported model "
-                    "refuses such rows."
-                )
-                findings.append(Finding(sentence, "warning"))
-    return findings
+        if found:
+            worst = min(found, key=lambda figure: figure.estimate or 0)
+            row |= {"worst_group": worst.group, "worst_sensitivity": worst.estimate}
+        yield row

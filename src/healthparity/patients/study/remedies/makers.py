@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from healthparity.parity.groups import MISSING
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST, MISSING
 from healthparity.patients.classifier.causes import feature_weights, ranked_features
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.appropriateness.checks import proxy_strengths

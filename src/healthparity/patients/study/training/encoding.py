@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import MISSING
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST, MISSING
 from healthparity.parity.specs import range_names
 from healthparity.patients.features import Feature
 from healthparity.patients.study.training.specs import FeatureSpec

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from healthparity.parity.rounding import plural
+from healthparity.parity.wording.rounding import plural
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections.apply import Applied, apply_correction
 from healthparity.regions.corrections.backtest.forecasters import PERSISTENCE, Forecaster

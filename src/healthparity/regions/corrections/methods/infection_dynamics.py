@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from healthparity.regions.corrections.methods.method import Corrected, History
+from healthparity.regions.corrections.methods.method import FIT_FAILED, Corrected, History
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.parallel import batches, parallel_map
 
@@ -32,7 +32,7 @@ def infection_dynamics(history: History) -> Corrected:
         np.concatenate([fit.trend for fit in fits]),
         {
             "no deaths in the window": fatal.sum(axis=1) == 0,
-            "the fit failed": ~np.concatenate([fit.converged for fit in fits]),
+            FIT_FAILED: ~np.concatenate([fit.converged for fit in fits]),
         },
         np.concatenate([fit.detection for fit in fits]),
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 
 def number(value: float, digits: int = 3) -> str:
+    """To about so many significant figures, with no exponent for a large number."""
     if abs(value) >= 10**digits - 0.5:
         return f"{value:,.0f}"
     if 0.01 <= abs(value) < 1:
@@ -22,21 +23,30 @@ def alike(*values: float | None) -> Callable[[float], str]:
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
+    """A count with its noun."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 
 
 def p_value(value: float | None) -> str:
+    """To three decimals."""
     return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def interval(low: float, high: float, text: Callable[[float], str] = number) -> str:
+def interval(low: float | None, high: float | None, text: Callable[[float], str] = number) -> str:
+    """In brackets, to follow an estimate."""
+    if low is None or high is None:
+        return "(with no interval)"
     return f"(95% interval {text(low)} to {text(high)})"
 
 
 def points(difference: float) -> str:
+    """A difference of shares, in percentage points."""
     size = 100 * difference
     return f"{size:.0f}" if abs(size) >= 9.95 else f"{size:.1f}"
 
 
-def ratio_text(ratio: float) -> str:
+def ratio_text(ratio: float | None) -> str:
+    """To two decimals, or two figures if it is far from 1."""
+    if ratio is None:
+        return ""
     return f"{ratio:.2f}" if 0.1 <= ratio < 10 else number(ratio, 2)

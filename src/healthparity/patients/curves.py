@@ -1,20 +1,19 @@
 """Curves by group. Every step of a curve holds at least ten people, so none shows one patient."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import Grouping
-from healthparity.parity.measurement import FEWEST
+from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.design import ratio
+from healthparity.stats.design import Design, ratio
 from healthparity.stats.ranking import Ranking
 
 _MOST_CUTS = 200
-_CALIBRATION_BINS = 10
+_BINS = 10
 
 
 def cut_points(model: Predictions, ranking: Ranking) -> Floats:
@@ -55,7 +54,7 @@ def roc_table(
             columns["risk_threshold"] = risk
             columns["net_benefit"] = (found - odds * false_alarms) / everyone
             columns["net_benefit_flag_all"] = (cases - odds * others) / everyone
-        frames.append(_frame(model, grouping, group, columns))
+        frames.append(_frame(grouping, group, columns))
     return pl.concat(frames) if frames else pl.DataFrame()
 
 
@@ -68,9 +67,7 @@ def calibration_table(
     frames = []
     for group, people in _large_groups(grouping, ranking, cuts):
         steps = steps_of(people, FEWEST, np.flatnonzero(cuts == model.threshold))
-        steps = steps[
-            steps_of(people[steps], max(people[-1] / _CALIBRATION_BINS * 0.95, 2 * FEWEST))
-        ]
+        steps = steps[steps_of(people[steps], max(people[-1] / _BINS * 0.95, 2 * FEWEST))]
         others, cases = np.diff(ranking.reaching(group, cuts[steps], weights))
         expected = np.diff(ranking.reaching(group, cuts[steps], predicted).sum(axis=0))
         columns = {
@@ -78,7 +75,7 @@ def calibration_table(
             "predicted": expected / (others + cases),
             "observed": cases / (others + cases),
         }
-        frames.append(_frame(model, grouping, group, columns).reverse())
+        frames.append(_frame(grouping, group, columns).reverse())
     return pl.concat(frames) if frames else pl.DataFrame()
 
 
@@ -107,10 +104,26 @@ def steps_of(people: Floats, fewest: float, keep: Ints | None = None) -> Ints:
     return np.array(steps)
 
 
-def _frame(
-    model: Predictions, grouping: Grouping, group: int, columns: dict[str, Any]
-) -> pl.DataFrame:
+def _frame(grouping: Grouping, group: int, columns: dict[str, Any]) -> pl.DataFrame:
     rows = len(next(iter(columns.values())))
-    labels = {"model": model.name, "attribute": grouping.attribute, "group": grouping.names[group]}
+    labels = {"attribute": grouping.attribute, "group": grouping.names[group]}
     repeated = {key: [label] * rows for key, label in labels.items()}
     return pl.DataFrame({**repeated, **columns}, nan_to_null=True)
+
+
+def binned_means(columns: Mapping[str, Floats], grouping: Grouping, design: Design) -> pl.DataFrame:
+    """Means in up to ten bins of the column `prediction`, of at least ten people each."""
+    frames = []
+    for group in np.flatnonzero(grouping.people >= FEWEST).tolist():
+        rows = np.flatnonzero(grouping.codes == group)
+        ordered = np.sort(predicted := columns["prediction"][rows])
+        cuts = ordered[np.arange(1, _BINS) * len(rows) // _BINS]
+        below = np.array([0, *np.searchsorted(ordered, cuts), len(rows)], dtype=float)
+        bins = np.searchsorted(cuts[steps_of(below, FEWEST)[1:-1] - 1], predicted, "right")
+        own, n_bins = design.take(rows), int(bins.max()) + 1
+        means = {
+            name: own.totals(bins, n_bins, values[rows]) / own.totals(bins, n_bins)
+            for name, values in columns.items()
+        }
+        frames.append(_frame(grouping, group, {"n": np.bincount(bins), **means}))
+    return pl.concat(frames) if frames else pl.DataFrame()

@@ -1,0 +1,107 @@
+"""Reasons why the rows at hand cannot speak for a group. No gate passes in spite of one."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.exclusions import ZERO_WEIGHT, reasons_text
+from healthparity.parity.findings import Finding, doubt, unjudged
+from healthparity.parity.groups import BY, FEWEST, Grouping
+from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics import metric
+from healthparity.parity.verdicts import Gap
+from healthparity.runtime.arrays import Bools
+from healthparity.runtime.errors import quoted
+from healthparity.stats.blocks import counted
+
+_BY_CHANCE = 1e-6
+MEND = "Mend those rows, or take them out if they are not meant to count."
+# These keys slice one question. A slice with too few data is inconclusive, and no blind spot.
+_SLICES = (BY, "horizon")
+
+
+def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> list[Finding]:
+    """What was to be judged, and has no gap that can be tested."""
+    findings = []
+    questions: dict[tuple[object, ...], list[Gap]] = {}
+    for gap in gaps:
+        keys = (value for key, value in gap.keys.items() if key not in _SLICES)
+        questions.setdefault((*keys, gap.attribute, gap.metric, gap.against_ideal), []).append(gap)
+    told = set()
+    for first, *others in questions.values():
+        if first.attribute not in told and all(gap.note for gap in (first, *others)):
+            told.add(first.attribute)
+            findings.append(
+                unjudged(
+                    "untestable",
+                    f"No gap in {metric(first.metric).label} by {quoted(first.attribute)} can be "
+                    f"tested ({first.note}).",
+                    "Add data, merge small groups, or leave that attribute out.",
+                    attribute=first.attribute,
+                    metric=first.metric,
+                )
+            )
+    return findings
+
+
+def lost_groups(by: Sequence[Grouping], excluded: pl.DataFrame) -> list[Finding]:
+    """Where most rows are lost, as after a broken join, the rest cannot speak for them."""
+    unmeant = excluded.filter(pl.col("reason") != ZERO_WEIGHT)
+    totals = unmeant.group_by("attribute", "group").agg(pl.sum("count")).rows()
+    lost = {(attribute, name): count for attribute, name, count in totals}
+    doubts = []
+    for grouping in by:
+        attribute, named = grouping.attribute, int(grouping.counts[grouping.definite].sum())
+        if (blank := len(grouping.codes) - named) > named:
+            lead = (
+                f"{blank:,} of the {blank + named:,} rows used have no known {attribute}, so its "
+                f"gaps rest on the other {named:,}."
+            )
+            doubts.append(doubt("attribute-mostly-unknown", lead, MEND, attribute=attribute))
+        for name, used in ((grouping.names[g], grouping.counts[g]) for g in grouping.named):
+            if not used:
+                lead = (
+                    f"Nothing can be said of {attribute} {name}: all of it was excluded, for "
+                    f"{reasons_text(excluded, attribute, name)}."
+                )
+                doubts.append(doubt("group-lost", lead, attribute=attribute, group=name))
+            elif lost.get((attribute, name), 0) > max(used, FEWEST):
+                lead = (
+                    f"Most of {attribute} {name} was excluded, for "
+                    f"{reasons_text(unmeant, attribute, name)}, and the {used:,} left may not be "
+                    "like them."
+                )
+                doubts.append(doubt("group-lost", lead, MEND, attribute=attribute, group=name))
+    return doubts
+
+
+def lost_classes(by: Sequence[Grouping], case: Bools, known: Bools, kept: Bools) -> list[Finding]:
+    """A group with no cases has no sensitivity to fall short in, so it could not fail a gate."""
+    doubts = []
+    for grouping in by:
+        cells = grouping.codes * 4 + case * np.int8(2) + kept
+        counts = counted(cells if known.all() else cells[known], 4 * grouping.n_groups)
+        lost, used = counts.reshape(-1, 2, 2).transpose(2, 0, 1)
+        for group, (side, noun) in product(grouping.named, enumerate(("non-cases", "cases"))):
+            parts = {"attribute": grouping.attribute, "group": grouping.names[group]}
+            name, size = " ".join(parts.values()), used[group].sum()
+            gone, left = lost[group, side], used[group, side]
+            others = used.sum(axis=0) - used[group]
+            share = others[side] / max(others.sum(), 1)
+            # `lost_groups` tells of a group that is mostly lost.
+            if gone >= FEWEST and left < gone and lost[group].sum() <= size:
+                lead = (
+                    f"{gone:,} of the {gone + left:,} {noun} in {name} were excluded, and any that "
+                    "are left may not be like them."
+                )
+                doubts.append(doubt("class-lost", lead, MEND, **parts))
+            elif size >= FEWEST and not left and (1 - share) ** size < _BY_CHANCE:
+                lead = (
+                    f"There are no {noun} among the {size:,} rows of {name}, where the other "
+                    f"groups' rate would give {size * share:,.0f}."
+                )
+                rest = f"Check how their outcome is coded. {MEND}"
+                doubts.append(doubt("class-absent", lead, rest, **parts))
+    return doubts

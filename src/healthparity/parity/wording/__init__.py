@@ -1,0 +1,1 @@
+"""Numbers and verdicts as sentences. Nothing here computes a statistic or judges one."""

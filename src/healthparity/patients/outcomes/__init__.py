@@ -1,0 +1,1 @@
+"""The kinds of outcome, one file each, behind `interface.Outcome`."""

@@ -1,0 +1,157 @@
+"""A yes-or-no outcome, with a model's scores or decisions."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from healthparity.parity.findings import Finding, doubt
+from healthparity.parity.groups import Grouping
+from healthparity.parity.measurement import Figure
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.decisions import NET_BENEFIT, PREVALENCE, RATES, decision_metrics
+from healthparity.parity.metrics.scores import AUC, RISK_METRICS
+from healthparity.parity.wording.rounding import interval, number
+from healthparity.parity.wording.vocabulary import shown
+from healthparity.patients.criteria import Criterion
+from healthparity.patients.curves import calibration_table, cut_points, roc_table
+from healthparity.patients.outcomes.interface import Measured, Outcome
+from healthparity.patients.predictions import Predictions
+from healthparity.runtime.arrays import Bools, Ints
+from healthparity.runtime.errors import listing
+from healthparity.stats.confusion import Confusion
+from healthparity.stats.design import Design
+from healthparity.stats.estimates import Estimates
+from healthparity.stats.ranking import Ranking
+
+_NEARLY = {"specificity": "everybody", "sensitivity": "no case"}
+_LEAST_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class BinaryOutcome(Outcome):
+    """Who is a case, and what the model said.
+
+    Attributes:
+        case: For each person.
+        model: Its scores or decisions.
+        criterion: What is judged.
+        curves: The tables of curves to draw, of `roc` and `calibration`.
+        if_reversed: Advice for a model that is worse than guessing.
+        if_one_sided: Advice for a model that flags nearly everybody or nobody.
+    """
+
+    case: Bools
+    model: Predictions
+    criterion: Criterion
+    curves: Collection[str] = ()
+    if_reversed: str = ""
+    if_one_sided: str = ""
+
+    def take(self, rows: Ints | slice) -> Self:
+        """Some of the people."""
+        return replace(self, case=self.case[rows], model=self.model.take(rows))
+
+    def judged(self) -> Collection[str]:
+        """What the criterion asks for."""
+        return self.criterion.judged()
+
+    def ideals(self) -> Mapping[str, float]:
+        """What the criterion asks for."""
+        return self.criterion.ideals()
+
+    def measure(self, groupings: Sequence[Grouping], design: Design) -> Iterator[Measured]:
+        """The rates of any decisions, the AUC of any score, and the calibration of any risk."""
+        model, cuts = self.model, None
+        for grouping in groupings:
+            groups = (grouping.codes, grouping.n_groups, design)
+            estimates, tables = self._of_decisions(grouping, design), {}
+            if model.score is not None:
+                ranking = Ranking.of(model.score, self.case, *groups)
+                if self.curves:
+                    cuts = cut_points(model, ranking) if cuts is None else cuts
+                    if "roc" in self.curves:
+                        tables["roc"] = roc_table(model, grouping, ranking, cuts)
+                    if "calibration" in self.curves and model.probability:
+                        tables["calibration"] = calibration_table(model, grouping, ranking, cuts)
+                estimates.append(AUC.estimate(ranking))
+                del ranking  # On a large table it is most of the memory in use.
+                if model.probability:
+                    risk = model.risk_at(model.score)
+                    estimates += [one.estimate(risk, self.case, *groups) for one in RISK_METRICS]
+            yield Measured(estimates, tables)
+
+    def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
+        """A model must beat guessing, and must not give nearly everyone one decision."""
+        values = {name: one.estimate for name, one in overall.items() if one.estimate is not None}
+        rates = {name: values[name] for name in _NEARLY if name in values}
+        doubts = []
+        if values.get("auc", 1) <= 0.5:
+            lead = (
+                f"{subject} does not rank cases above non-cases: its AUC is "
+                f"{number(values['auc'])}, no better than guessing."
+            )
+            doubts.append(doubt("no-skill", lead, self.if_reversed, auc=values["auc"]))
+        if (flagged := values.get("selection_rate")) in (0, 1):
+            whom = "everybody" if flagged else "nobody"
+            lead = f"{subject} flags {whom}, so equal rates say nothing for it."
+            doubts.append(doubt("one-sided", lead, self.if_one_sided, selection_rate=flagged))
+        else:
+            for name, rate in ((name, rate) for name, rate in rates.items() if rate < _LEAST_RATE):
+                lead = (
+                    f"{subject} flags almost {_NEARLY[name]}: its {name} is {shown(name, rate)}, "
+                    "so equal rates say little for it."
+                )
+                doubts.append(doubt("one-sided", lead, self.if_one_sided, **{name: rate}))
+        if not doubts and len(rates) == 2 and sum(rates.values()) <= 1:
+            cases, others = rates["sensitivity"], 1 - rates["specificity"]
+            lead = (
+                f"{subject} is no better than guessing: it flags {shown('sensitivity', cases)} of "
+                f"cases and {shown('sensitivity', others)} of non-cases."
+            )
+            doubts.append(doubt("no-skill", lead, self.if_reversed, **rates))
+        if (share := values.get("prevalence")) in (0, 1):
+            lead = f"{'Everybody' if share else 'Nobody'} is a case."
+            doubts.append(doubt("one-class", lead, "Check --outcome.", prevalence=share))
+        return doubts
+
+    def overview(self, subject: str, overall: Mapping[str, Figure]) -> str:
+        """Its sensitivity, specificity and AUC, as far as it has them."""
+        parts = [
+            f"{verb} {shown(name, overall[name].estimate)} of {noun}"
+            for name, verb, noun in (
+                ("sensitivity", "finds", "cases"),
+                ("specificity", "clears", "non-cases"),
+            )
+            if name in overall and overall[name].estimate is not None
+        ]
+        if (area := overall.get("auc")) and area.low is not None:
+            parts.append(
+                f"has an AUC of {shown('auc', area.estimate)} {interval(area.low, area.high)}"
+            )
+        return f"{subject} {listing(parts)}." if parts else ""
+
+    def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
+        model = self.model
+        flagged = self.case if model.flagged is None else model.flagged
+        confusion = Confusion.of(self.case, flagged, grouping.codes, grouping.n_groups, design)
+        if model.flagged is None:
+            return [PREVALENCE.estimate(confusion)]
+        estimates = decision_metrics(confusion)
+        if model.probability and model.threshold is not None:
+            risk = model.threshold + model.negated
+            if 0 < risk < 1:
+                estimates.append(NET_BENEFIT.estimate(confusion, risk))
+        return estimates
+
+
+def one_metric(
+    name: str, model: Predictions, case: Bools, grouping: Grouping, design: Design
+) -> Estimates:
+    """A rate, the AUC or a metric of risks, without the work of the others."""
+    groups = (grouping.codes, grouping.n_groups, design)
+    if name in RATES and model.flagged is not None:
+        return metric(name).estimate(Confusion.of(case, model.flagged, *groups))
+    assert model.score is not None
+    if name == AUC.name:
+        return AUC.estimate(Ranking.of(model.score, case, *groups))
+    return metric(name).estimate(model.risk_at(model.score), case, *groups)

@@ -1,0 +1,48 @@
+"""An outcome that is a number, with a model's predictions of it."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from healthparity.parity.findings import Finding
+from healthparity.parity.groups import OVERALL, Grouping
+from healthparity.parity.measurement import Figure
+from healthparity.parity.metrics.continuous import BIAS, MAE, RMSE
+from healthparity.patients.curves import binned_means
+from healthparity.patients.outcomes.interface import Measured, Outcome
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.design import Design
+
+_METRICS = (MAE, RMSE, BIAS)
+
+
+@dataclass(frozen=True)
+class ContinuousOutcome(Outcome):
+    """Each person's outcome and prediction, in the same units."""
+
+    observed: Floats
+    predicted: Floats
+
+    def take(self, rows: Ints | slice) -> Self:
+        """Some of the people."""
+        return replace(self, observed=self.observed[rows], predicted=self.predicted[rows])
+
+    def judged(self) -> Collection[str]:
+        """Both sizes of error, and the bias."""
+        return [one.name for one in _METRICS]
+
+    def measure(self, groupings: Sequence[Grouping], design: Design) -> Iterator[Measured]:
+        """The errors, and the mean outcome at each level of the prediction."""
+        errors = self.predicted - self.observed
+        columns = {"prediction": self.predicted, "outcome": self.observed}
+        for grouping in groupings:
+            groups = (grouping.codes, grouping.n_groups, design)
+            estimates = [one.estimate(errors, *groups) for one in _METRICS]
+            if grouping.attribute == OVERALL:
+                yield Measured(estimates)
+            else:
+                yield Measured(estimates, {"binned": binned_means(columns, grouping, design)})
+
+    def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
+        """A model must beat the outcome's mean."""
+        return []

@@ -1,0 +1,174 @@
+"""Reads the columns that describe the sample: its groups, and how it was drawn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.doubts import lost_classes, lost_groups
+from healthparity.parity.exclusions import (
+    ZERO_WEIGHT,
+    exclude,
+    reasons_text,
+    require_references,
+)
+from healthparity.parity.findings import Finding, doubt
+from healthparity.parity.groups import FEWEST, MISSING, Grouping, groupings, with_references
+from healthparity.parity.specs import columns_named
+from healthparity.parity.wording.rounding import plural
+from healthparity.patients.sample import Sample
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.options import Column, Columns
+from healthparity.stats.design import Design
+from healthparity.tables.binary import Binary
+from healthparity.tables.labels import identifiers
+from healthparity.tables.numbers import numbers
+from healthparity.tables.request import Request
+from healthparity.tables.table import Table
+
+
+class SampleColumns:
+    """Asks for the columns that describe the sample, and then reads the sample from them."""
+
+    def __init__(
+        self,
+        request: Request,
+        group: Columns,
+        reference: Sequence[str] | Mapping[str, object],
+        weight: Column | None = None,
+        cluster: Column | None = None,
+        strata: Column | None = None,
+        by: Column | None = None,
+    ) -> None:
+        self.groups = request.many(group, "group")
+        if not self.groups:
+            raise InputError("There is nothing to compare by.", "Add --group with a column.")
+        self.by = request.optional(by, "by")
+        request.perhaps(columns_named([*self.groups, *filter(None, [self.by])]))
+        self.references = list(reference)
+        self.weight = request.optional(weight, "weight", number=True)
+        self.cluster = request.optional(cluster, "cluster")
+        self.strata = request.optional(strata, "strata")
+
+    def sample(
+        self,
+        table: Table,
+        reasons: Mapping[str, Bools],
+        outcome: Binary | None = None,
+        *,
+        need_first_group: bool = False,
+    ) -> Sample:
+        """The rows that have an outcome, and none of the `reasons` to be left out."""
+        if outcome:
+            reasons = {"missing outcome": ~outcome.known, **reasons}
+        found = with_references(groupings(table, self.groups), self.references)
+        design = self._design(table)
+        # Clusters that mostly have few rows are patients, not clinics.
+        if design.clusters is not None and np.median(np.bincount(design.clusters)) < FEWEST:
+            found = [replace(grouping, patients=design.clusters) for grouping in found]
+        if need_first_group and MISSING in (first := found[0]).names:
+            reasons = {
+                **reasons,
+                f"missing {first.attribute}": first.codes == first.names.index(MISSING),
+            }
+        if design.weights is not None:
+            reasons = {**reasons, ZERO_WEIGHT: design.weights == 0}
+        kept, excluded = exclude(reasons, found)
+        if not kept.any():
+            raise InputError(
+                f"{table.name} has no row that can be used: {reasons_text(excluded)}.",
+                "Check that the columns are the right ones.",
+            )
+        require_references(found, kept, excluded)
+        about = {
+            "Data": f"{table.name}: {int(kept.sum()):,} of {plural(len(kept), 'row')} used",
+            "Sampling": self._described(design),
+        }
+        by = groupings(table, [self.by])[0] if self.by else None
+        if by:
+            about["Compared within"] = f"each level of {quoted(by.attribute)}"
+        doubts = _few_clusters(design)
+        if outcome:
+            meant = (
+                outcome.known if design.weights is None else outcome.known & (design.weights > 0)
+            )
+            doubts = lost_classes(found, outcome.yes, meant, kept) + doubts
+        rows: Bools | slice = slice(None)
+        if not kept.all():
+            rows, by, design = kept, by and by.take(kept), design.take(kept)
+            found = [_without_empty_missing(grouping.take(kept)) for grouping in found]
+        doubts = lost_groups(found, excluded) + doubts
+        return Sample(found, by, design, rows, excluded, about, doubts)
+
+    def _design(self, table: Table) -> Design:
+        design = Design.of(
+            _weights(table, self.weight) if self.weight else None,
+            _units(table, self.cluster, "cluster") if self.cluster else None,
+            _units(table, self.strata, "stratum") if self.strata else None,
+        )
+        if design.strata is not None and design.units_in_stratum is not None:
+            lonely = design.units_in_stratum[design.strata] == 1
+            unit = "cluster" if self.cluster else "row"
+            if self.strata:
+                table.refuse(
+                    self.strata,
+                    pl.Series(lonely),
+                    f"a stratum with only one {unit}, whose variance cannot be estimated",
+                    "Merge it with a similar stratum, or leave --strata out for wider intervals.",
+                )
+            elif lonely.any():
+                raise InputError(
+                    f"{table.name} has only one {unit}, so no variance can be estimated.",
+                    "Check the columns of the sampling design.",
+                )
+        return design
+
+    def _described(self, design: Design) -> str:
+        if design.units_in_stratum is None:
+            return "rows are taken as independent people, equally weighted"
+        parts = [f"weighted by {quoted(self.weight)}"] if self.weight else []
+        if self.cluster:
+            parts.append(f"{design.units_in_stratum.sum():,} clusters of {quoted(self.cluster)}")
+        if self.strata:
+            strata = np.count_nonzero(design.units_in_stratum)
+            parts.append(f"{strata:,} strata of {quoted(self.strata)}")
+        return ", ".join(parts)
+
+
+def _few_clusters(design: Design) -> list[Finding]:
+    units = design.units_in_stratum
+    if design.clusters is None or units is None or units.sum() >= FEWEST:
+        return []
+    lead = (
+        f"There are only {units.sum()} clusters, too few to test a gap, however many people they "
+        "hold."
+    )
+    rest = "If they are numbered anew in each stratum, add --strata."
+    return [doubt("few-clusters", lead, rest, clusters=int(units.sum()))]
+
+
+def _without_empty_missing(grouping: Grouping) -> Grouping:
+    """An excluded row must leave no trace in the splits, which are drawn group by group."""
+    empty = grouping.names[-1] == MISSING and not grouping.counts[-1]
+    return replace(grouping, names=grouping.names[:-1]) if empty else grouping
+
+
+def _weights(table: Table, column: str) -> Floats:
+    weights = numbers(table, column)
+    table.refuse(
+        column,
+        pl.Series(~(weights >= 0)),
+        "and a weight cannot be missing or negative",
+        "Give every row a weight. A weight of 0 leaves the row out.",
+    )
+    return weights
+
+
+def _units(table: Table, column: str, role: str) -> Ints:
+    codes = identifiers(table, column)
+    table.refuse(
+        column, pl.Series(codes < 0), f"so its {role} is unknown", f"Give every row a {role}."
+    )
+    return codes

@@ -1,0 +1,89 @@
+"""The one walk of every audit of people: each outcome, in each level, by each attribute."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
+from healthparity.parity.findings import Finding, note
+from healthparity.parity.groups import BY, OVERALL, Keys
+from healthparity.parity.measurement import Figure, Measurement, labelled
+from healthparity.parity.verdicts import Family
+from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
+from healthparity.patients.outcomes.interface import Outcome
+from healthparity.patients.sample import Sample
+from healthparity.runtime.errors import quoted
+
+
+@dataclass(frozen=True)
+class Walk:
+    """One model's measurements and curves."""
+
+    outcome: Outcome
+    sample: Sample
+    measurements: Sequence[Measurement]
+    tables: Mapping[str, pl.DataFrame]
+
+    @classmethod
+    def of(cls, outcome: Outcome, sample: Sample, keys: Keys) -> "Walk":
+        """Over everyone, and then within each level of `--by`, whose curves replace everyone's."""
+        measurements, judged, ideals = [], outcome.judged(), outcome.ideals()
+        curves: dict[str, list[pl.DataFrame]] = {}
+        for level in sample.levels():
+            own = {**keys, **level.keys}
+            each = outcome.take(level.rows).measure(level.groupings, sample.design.take(level.rows))
+            for grouping, measured in zip(level.groupings, each, strict=True):
+                measurements.append(
+                    Measurement(grouping, measured.estimates, judged, own, ideals=ideals)
+                )
+                for name, table in measured.tables.items():
+                    if len(table) and (level.keys or not sample.by):
+                        curves.setdefault(name, []).append(labelled(table, **own))
+        tables = {name: pl.concat(parts, how="diagonal") for name, parts in curves.items()}
+        return cls(outcome, sample, measurements, tables)
+
+    @property
+    def overall(self) -> dict[str, Figure]:
+        """Its figures over everyone."""
+        return self.measurements[0].by_metric()
+
+    def analysis(self, subject: str, among: str = "over everyone") -> Analysis:
+        """Its curves, its figures over everyone, and any doubt about its use."""
+
+        def write_up(verdicts: Verdicts) -> WriteUp:
+            overview = self.outcome.overview(f"{among.capitalize()}, {subject}", self.overall)
+            doubts = self.outcome.doubts(subject, self.overall)
+            findings = doubts or self._doubts_in_levels(subject, verdicts)
+            findings += [note("overview", overview)] if overview else []
+            return WriteUp(self.tables, findings, overview=overview)
+
+        return Analysis(write_up)
+
+    def _doubts_in_levels(self, subject: str, verdicts: Verdicts) -> list[Finding]:
+        """A level that is large enough to have a gap within the margin can show its use too."""
+        if self.sample.by is None:
+            return []
+        settled = [gap.keys for gap in verdicts.counted if gap.verdict == "within"]
+        return [
+            finding
+            for one in self.measurements
+            if one.grouping.attribute == OVERALL and one.keys in settled
+            for finding in self.outcome.doubts(
+                f"where {self.sample.by.attribute} is {one.keys[BY]}, {subject}", one.by_metric()
+            )
+        ]
+
+
+def audit_people(title: str, outcomes: Mapping[str, Outcome], sample: Sample) -> Audit:
+    """The audit of some models, by name, on one sample. It is ready for `conclude`."""
+    walks = {name: Walk.of(one, sample, {"model": name}) for name, one in outcomes.items()}
+    return Audit(
+        title,
+        ["model"],
+        [Family([one for walk in walks.values() for one in walk.measurements], "always")],
+        lambda gap: gap_sentences(gap, quoted(gap.keys["model"]) if len(walks) > 1 else THE_MODEL),
+        [sample.analysis(), *(walk.analysis(quoted(name)) for name, walk in walks.items())],
+        sample.about,
+        sample.by,
+    )

@@ -1,0 +1,77 @@
+"""What an audit of corrections judges: each series' errors, and how a correction moved them."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
+from healthparity.regions.corrections import findings as words
+from healthparity.regions.corrections.backtest.scoring import Backtest, Setting
+from healthparity.regions.corrections.changes import changes_family, changes_table
+from healthparity.regions.corrections.tables import (
+    changes_of,
+    errors_family,
+    further_tables,
+    main_tables,
+)
+
+
+def corrections_audit(
+    tests: Sequence[Backtest], setting: Setting, adjust: Sequence[str], shapes: Mapping[str, object]
+) -> Audit:
+    """`tests` has one backtest for each method."""
+    realtime = setting.plan.realtime
+    tables = main_tables(tests) | further_tables(tests, adjust, realtime)
+    doubts = [
+        doubt
+        for test in tests
+        for doubt in setting.cohort.thin_groups(
+            test.selection.rows, test.selection.excluded, f"With {test.method.name}"
+        )
+    ]
+    return Audit(
+        f"Forecast fairness after {' and '.join(test.method.name for test in tests)}",
+        ["method", "series", "horizon"],
+        [errors_family(tests)],
+        lambda gap: words.error_sentences(gap, tables.get("robustness")),
+        [
+            _changes_analysis(
+                tests, tables, realtime=realtime, has_truth=setting.truth is not None
+            ),
+            Analysis.untested(WriteUp(tables, doubts + words.size_findings(tables))),
+        ],
+        setting.described(tests),
+        setting.cohort.by,
+        shapes,
+    )
+
+
+def _changes_analysis(
+    tests: Sequence[Backtest],
+    tables: Mapping[str, pl.DataFrame],
+    *,
+    realtime: bool,
+    has_truth: bool,
+) -> Analysis:
+    # Against the truth a loss measures accuracy, so those findings lead.
+    kinds = [True, False] if has_truth else [False]
+    changes = {truth: list(changes_of(tests, against_truth=truth)) for truth in kinds}
+    families = {truth: changes_family(own) for truth, own in changes.items()}
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        made, findings = {}, []
+        for truth, family in families.items():
+            if gaps := verdicts.of[family]:
+                table = changes_table(changes[truth], gaps)
+                made["truth_changes" if truth else "changes"] = table
+                findings += words.change_findings(table, gaps, tables, truth=truth)
+        caveat = words.predictability(has_truth=has_truth)
+        moved = any(gap.real for gap in verdicts.of[families[False]])
+        return WriteUp(
+            made,
+            leading=[*findings[:2], caveat, *findings[2:]],
+            caveats=[caveat.lead],
+            next_steps=words.next_steps(realtime=realtime, moved=moved, has_truth=has_truth),
+        )
+
+    return Analysis(write_up, list(families.values()))
