@@ -30,14 +30,17 @@ class Declared:
 
     @property
     def flag(self) -> str:
+        """The option as it is typed on the command line, such as `--train-days`."""
         return "--" + self.parameter.name.replace("_", "-")
 
     @property
     def repeats(self) -> bool:
+        """Whether the flag can be given more than once."""
         return get_origin(self.flag_type) is list
 
 
 def declared_options(function: Callable[..., Any]) -> dict[str, Declared]:
+    """Each parameter's `Option`, read from the end of its `Annotated` type."""
     options = {}
     for name, parameter in inspect.signature(inspect.unwrap(function)).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
@@ -49,6 +52,8 @@ def declared_options(function: Callable[..., Any]) -> dict[str, Declared]:
 
 
 def command(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """A decorator that checks the options, records the run, and saves the result to `out`."""
+
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         signature, options = inspect.signature(function), declared_options(function)
 

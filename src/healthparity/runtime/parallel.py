@@ -16,6 +16,8 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Workers:
+    """Where parallel work runs. With nothing set, it uses every core of this machine."""
+
     jobs: int | None = None
     scheduler: str | None = None
 
@@ -25,6 +27,7 @@ _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 
 @contextmanager
 def using(workers: Workers) -> Iterator[None]:
+    """Run each `parallel_map` inside the block on these workers."""
     token = _workers.set(workers)
     try:
         yield

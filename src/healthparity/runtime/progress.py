@@ -9,9 +9,13 @@ T = TypeVar("T")
 
 
 class Listener(Protocol):
-    def track(self, steps: Iterable[T], label: str, total: int) -> Iterator[T]: ...
+    """Whatever shows progress to the user."""
 
-    def say(self, message: str) -> None: ...
+    def track(self, steps: Iterable[T], label: str, total: int) -> Iterator[T]:
+        """Yield the steps unchanged, while showing how many of `total` are done."""
+
+    def say(self, message: str) -> None:
+        """Show one message."""
 
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
@@ -19,6 +23,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
+    """Send the progress made inside the block to `listener`. None silences it."""
     token = _listener.set(listener)
     try:
         yield
@@ -33,5 +38,6 @@ def track(steps: Iterable[T], label: str, total: int) -> Iterator[T]:
 
 
 def say(message: str) -> None:
+    """Pass a message to the listener, if there is one."""
     if listener := _listener.get():
         listener.say(message)

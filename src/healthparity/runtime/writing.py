@@ -11,6 +11,7 @@ from healthparity.runtime.errors import InputError
 
 
 def write_together(folder: Path, files: Mapping[str, bytes], remove: Collection[str] = ()) -> None:
+    """Write `files` and delete `remove` as one change. A failure is an `InputError`."""
     try:
         _write(folder, files, remove)
     except OSError as error:

@@ -17,11 +17,14 @@ _SPANS = SPLINES - 3
 
 
 class Basis(NamedTuple):
+    """The B-splines in banded form: only four are not zero on any day."""
+
     values: Floats  # [4, days]: the splines that are not zero on each day.
     edges: Ints  # The first day of each span between knots, and then the number of days.
 
 
 def spline_basis(days: int) -> Basis:
+    """Cubic B-splines on evenly spaced knots, from the first day to the last."""
     position = np.linspace(0, _SPANS, days)
     span = np.minimum(position.astype(int), _SPANS - 1)
     x = position - span

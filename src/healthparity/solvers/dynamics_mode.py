@@ -52,6 +52,7 @@ class Fit(NamedTuple):
 
 
 def new_fit(counts: Floats) -> Fit:
+    """The working arrays for one region's two rows of counts, with every effect at zero."""
     days = counts.shape[1]
     return Fit(
         counts=counts,

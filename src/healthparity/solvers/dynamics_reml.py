@@ -40,6 +40,7 @@ class Tally(NamedTuple):
 
 
 def tally_counts(counts: Floats) -> Tally:
+    """The distinct positive counts and their repeats, so that each needs one gamma function."""
     values, repeats = np.unique(counts[counts > 0], return_counts=True)
     log_factorials = np.sum(repeats * [math.lgamma(value + 1) for value in values.tolist()])
     return Tally(values, repeats.astype(np.float64), float(log_factorials))

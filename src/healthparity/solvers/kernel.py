@@ -15,6 +15,7 @@ _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 
 
 def kernel(function: F) -> F:
+    """Compile with Numba. Sums may be reordered, and dividing by zero does not raise."""
     options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER_SUMS}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))

@@ -23,6 +23,8 @@ _RARE = 10
 
 @dataclass(frozen=True)
 class Binary:
+    """A column read as yes or no. `known` is false where the value is missing."""
+
     yes: Bools
     known: Bools
     # Whether each value of the column counts as positive, by its folded spelling.
@@ -30,6 +32,7 @@ class Binary:
 
 
 def yes_or_no(name: str) -> bool | None:
+    """The meaning of 1, true, yes or y, or of their opposites. None for any other word."""
     return _PLAIN.get(folded(name))
 
 

@@ -57,5 +57,6 @@ def known_codes(table: Table, column: str) -> tuple[pl.DataFrame, Ints]:
 
 
 def region_keys(table: Table, column: str = "region") -> pl.Series:
+    """Each row's code in the form on which tables are joined, however it was written."""
     codes, places = known_codes(table, column)
     return codes["key"].gather(places)

@@ -29,6 +29,7 @@ _ORDERS = ("day-first", "month-first")
 
 
 def dates(table: Table, column: str) -> pl.Series:
+    """The column as dates, with null for missing. Any other text is refused."""
     table = table.decoded(column)
     cells = table.column(column)
     if cells.dtype in (pl.Date, pl.Datetime):
@@ -47,6 +48,7 @@ def dates(table: Table, column: str) -> pl.Series:
 
 
 def is_date(text: str) -> bool:
+    """Whether the text reads as a date, with either the month or the day first."""
     key = folded(text)
     return bool(_date(key, "month-first") or _date(key, "day-first"))
 

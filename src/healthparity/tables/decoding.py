@@ -16,6 +16,7 @@ _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
 def as_utf8(name: str, raw: bytes) -> bytes:
+    """Recode UTF-16 or Windows-1252, drop a byte-order mark, and mend lone carriage returns."""
     encoding = _encoding(raw)
     if encoding == "cp1252":
         assume(f"{name} is not UTF-8 throughout, and was read as Windows-1252.")
@@ -30,6 +31,7 @@ def as_utf8(name: str, raw: bytes) -> bytes:
 
 
 def first_lines(source: bytes | Path) -> bytes:
+    """Enough of the start of a file to hold its header and some rows."""
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         # A header of long labels can fill the first part, and some rows under it are needed too.
         return b"".join(

@@ -14,10 +14,12 @@ from healthparity.tables.table import Table
 
 
 def is_pandas(value: object) -> bool:
+    """Whether this is a pandas frame or series, without importing pandas."""
     return hasattr(value, "iloc") and hasattr(value, "index")
 
 
 def read_frame(name: str, frame: Any, wanted: Wanted) -> Table:
+    """The wanted columns of a pandas, polars or Arrow table, or of a mapping of arrays."""
     if is_pandas(frame) and hasattr(frame, "columns"):
         arrays = [frame.iloc[:, i] for i in range(frame.shape[1])]
         return _from_arrays(name, list(frame.columns), arrays, wanted)
@@ -78,6 +80,7 @@ def on_all_cores(cells: pl.Series, of_first: pl.Expr) -> pl.Series:
 
 
 def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+    """One frame of these columns. Columns of unequal length are refused."""
     if len({len(series) for series in columns.values()}) > 1:
         lengths = ", ".join(f"{quoted(name)} {len(series):,}" for name, series in columns.items())
         raise InputError(
@@ -87,6 +90,7 @@ def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
 
 
 def as_series(name: str, values: Any) -> pl.Series:
+    """Any one-dimensional array as a polars column. Python objects become text."""
     if getattr(values, "shape", ())[1:] == (1,):  # A table of one column is that column.
         values = values.iloc[:, 0] if is_pandas(values) else values[:, 0]
     if is_pandas(values) and hasattr(values, "sparse") and values.ndim == 1:

@@ -23,9 +23,11 @@ class Wanted:
     also_numbers: bool = False
 
     def is_number(self, column: str) -> bool:
+        """Whether a reader may give this column as numbers, and drop its text."""
         return column in self.numbers or (self.also_numbers and column not in self.names)
 
     def header_row(self, rows: Sequence[Sequence[object]]) -> int:
+        """The place of the row with the most wanted names or, with none, of the first full row."""
         best, (held, widest) = self.best_fit(rows)
         if held:
             return best
@@ -91,4 +93,5 @@ def _width(row: Sequence[object]) -> int:
 
 
 def headings(row: Sequence[object]) -> list[str]:
+    """A row's cells as text, with "" for an empty one."""
     return ["" if cell is None else spelled(cell) for cell in row]

@@ -55,6 +55,7 @@ def read_table(
 
 
 def existing_file(source: FilePath) -> Path:
+    """The path, with ~ expanded. A folder is refused, and a missing file gets a suggestion."""
     path = Path(source).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder.", "Give the path of a file.")
@@ -80,6 +81,7 @@ def file_bytes(source: FilePath) -> bytes:
 
 
 def file_toml(source: FilePath) -> dict[str, Any]:
+    """A TOML file's contents, in any encoding that `as_utf8` reads."""
     text = as_utf8(str(source), file_bytes(source)).decode()
     try:
         return tomllib.loads(text)

@@ -14,6 +14,8 @@ from healthparity.tables.table import Conventions, Table
 
 
 class Request:
+    """Collects the columns that a command needs, so that its source is read only once."""
+
     def __init__(self, source: Source | None, conventions: Conventions) -> None:
         self._source = source
         self._conventions = conventions
@@ -36,9 +38,11 @@ class Request:
             self._names += names
 
     def optional(self, column: Column | None, role: str, *, number: bool = False) -> str | None:
+        """As `one`, but None asks for nothing and gives None."""
         return None if column is None else self.one(column, role, number=number)
 
     def many(self, columns: Columns | None, role: str, *, number: bool = False) -> list[str]:
+        """Ask for one column, or a list, mapping or frame of them, and return their names."""
         given: Any = columns
         if given is None:
             return []
@@ -53,6 +57,7 @@ class Request:
         return [self.one(given, role, number=number)]
 
     def read(self) -> Table:
+        """Load the named columns from the source, and put the given arrays beside them."""
         require_same_index([self._source, *self._arrays.values()])
         if self._source is not None:
             names = [name for name in self._names if name not in self._arrays]

@@ -21,6 +21,8 @@ READERS = {
 
 
 def read_statistical(name: str, raw: bytes, wanted: Wanted, suffix: str) -> Table:
+    """The wanted columns only, by the reader that `suffix` selects."""
+
     def read(**options: Any) -> Any:
         try:
             reader = getattr(pyreadstat, READERS[suffix])

@@ -22,6 +22,7 @@ class Conventions:
     negative: Sequence[str] = ()
 
     def missing_codes(self, column: str) -> set[str]:
+        """The folded codes that are declared missing for this column, or for every column."""
         codes = set()
         for declared in self.missing:
             name, equals, code = declared.rpartition("=")
@@ -36,6 +37,8 @@ class Conventions:
 
 @dataclass(frozen=True)
 class Table:
+    """The loaded columns, with what a message needs to name the file, column and row."""
+
     name: str
     header: Sequence[str]
     frame: pl.DataFrame
@@ -48,9 +51,11 @@ class Table:
     point_in_doubt: bool = False
 
     def has(self, *columns: str) -> bool:
+        """Whether all these columns were loaded. One that is only in the header does not count."""
         return all(column in self.frame.columns for column in columns)
 
     def column(self, name: str) -> pl.Series:
+        """The cells as loaded. An unknown name is an `InputError` that suggests a near one."""
         try:
             return self.frame.get_column(name)
         except pl.exceptions.ColumnNotFoundError:
@@ -97,6 +102,7 @@ class Table:
         return (codes == set(range(1, len(codes) + 1)) and self.by_labels(column)) or self
 
     def place(self, column: str) -> str:
+        """The file and column, as a message about them starts."""
         return f"{self.name}: column {quoted(column)}"
 
     def cell(self, column: str, row: int) -> str:
@@ -115,4 +121,5 @@ class Table:
             raise InputError(f"{self.cell(column, rows[0])}{others}, {problem}.", remedy)
 
     def assume(self, column: str, sentence: str) -> None:
+        """Record an assumption about a column. `sentence` goes on from the column's name."""
         assume(f"{self.place(column)} {sentence}")

@@ -76,10 +76,12 @@ def folded(value: object) -> str:
 
 
 def may_mean_missing(name: str) -> bool:
+    """Whether a label reads as NA, null or a declined answer, though it could be a real value."""
     return name.lower() in ("na", "n/a", "null") or bool(NO_ANSWER.fullmatch(name))
 
 
 def is_numeral(name: str) -> bool:
+    """Whether the text is plain digits, with at most a minus sign and a decimal point."""
     return bool(re.fullmatch(r"-?\d+(\.\d+)?", name))
 
 

@@ -18,7 +18,7 @@ _USUAL = 5
 
 
 class StrayQuoteError(InputError):
-    pass
+    """An unmatched quote mark has made one cell of several rows."""
 
 
 def with_unnamed_column(

@@ -23,6 +23,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> Table:
+    """The wanted columns of `sheet`, or else of the sheet that holds them."""
     try:
         sheets = _sheets(name, CalamineWorkbook.from_filelike(io.BytesIO(raw)), sheet)
     except CalamineError as error:

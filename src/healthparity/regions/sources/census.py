@@ -41,6 +41,7 @@ _COUNTIES = {
 
 
 def read_census(table: Table) -> Places:
+    """Each county's population, group shares and five-year age bands, in the latest year."""
     years = numbers(table, "YEAR")
     if len(np.unique(years)) > 1:
         assume(f"{table.name}: used the latest estimates, YEAR {np.nanmax(years):.0f}.")
@@ -83,6 +84,7 @@ def read_census(table: Table) -> Places:
 
 
 def with_new_york_city(counties: Places) -> Places:
+    """Merge the five boroughs into one region, if all five are there."""
     codes = counties.labels["region"]
     if codes.is_in(BOROUGHS).sum() < len(BOROUGHS):
         return counties
@@ -92,6 +94,7 @@ def with_new_york_city(counties: Places) -> Places:
 
 
 def as_states(counties: Places) -> Places:
+    """Add the counties up to states. A state with too few of its counties is refused."""
     codes = counties.labels["region"].str.head(2).to_list()
     names = dict(zip(codes, counties.labels["state"], strict=True))
     for code, count in Counter(codes).items():

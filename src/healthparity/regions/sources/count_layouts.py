@@ -24,6 +24,8 @@ NEW_YORK_CITY = "36998"
 
 @dataclass(frozen=True)
 class Reports:
+    """One file's counts in long form, whatever its layout was."""
+
     source: str
     # Each `key`, its `code` as written, and for a publisher's file the code of its US `state`.
     regions: pl.DataFrame
@@ -33,20 +35,24 @@ class Reports:
     cumulative: bool | None
 
     def by_key(self, column: str) -> dict[str, str]:
+        """A column of `regions` by each region's key. It is empty if there is no such column."""
         if column not in self.regions:
             return {}
         return dict(self.regions.select("key", column).drop_nulls().rows())
 
 
 def read_reports(source: Source, conventions: Conventions) -> Reports:
+    """Load a file of counts and recognise its layout."""
     return reports_in(table_of_counts(source, conventions))
 
 
 def table_of_counts(source: Source, conventions: Conventions) -> Table:
+    """Load the columns that any known layout uses, and those whose heading is a date."""
     return read_table(source, COLUMNS, conventions, is_date, MEASURES, also_numbers=True)
 
 
 def reports_in(table: Table) -> Reports:
+    """Read the table in the first layout whose columns it has."""
     for needs, read in _LAYOUTS.items():
         if table.has(*needs):
             return read(table)

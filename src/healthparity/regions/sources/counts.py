@@ -21,6 +21,7 @@ _LONGEST_SILENCE = 35
 def read_counts(
     sources: Sequence[Source], conventions: Conventions, counts_are: str | None
 ) -> Counts:
+    """Read and join files in any known layout. At least one must hold cases."""
     if not sources:
         raise InputError("There are no counts to read.", "Add --counts with a file.")
     files = [read_reports(source, conventions) for source in sources]
@@ -65,6 +66,7 @@ def read_truth(
 
 
 def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
+    """Running totals by region and day. The files must be all daily or all cumulative."""
     kinds = {_is_cumulative(reports, counts_are) for reports in files}
     names = listing(dict.fromkeys(reports.source for reports in files))
     if len(kinds) > 1:

@@ -64,6 +64,7 @@ class Submitted:
 def read_forecasts(
     source: Source, conventions: Conventions, targets: Sequence[str], where: Mapping[str, str]
 ) -> Submitted:
+    """A file's forecasts, with tasks only for the rows that match `targets` and `where`."""
     known = [name for names in _NAMES.values() for name in names]
     table = read_table(source, [*known, *where], conventions, bool, numbers=_NAMES["value"])
     columns = {role: name for role, names in _NAMES.items() if (name := first_of(table, names))}
@@ -121,6 +122,7 @@ def _tasks(runs: pl.DataFrame, wanted: pl.Series) -> tuple[pl.DataFrame, Ints]:
 
 
 def is_chosen(target: str, choices: Sequence[str]) -> bool:
+    """Whether a target is among the choices, with or without its "(daily)" ending."""
     return not {folded(target), folded(target.removesuffix(DAILY))}.isdisjoint(map(folded, choices))
 
 

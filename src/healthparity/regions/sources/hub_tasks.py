@@ -30,6 +30,7 @@ _STRATA = (
 
 
 def is_rate(target: str) -> bool:
+    """Whether a target's name says that it is a rate, and not a count."""
     return bool(_RATE.search(target.replace("_", " ")))
 
 
@@ -44,6 +45,7 @@ def strata_of(table: Table) -> set[tuple[str, str]]:
 
 
 def require_one_stratum(strata: set[tuple[str, str]]) -> None:
+    """Refuse (column, value) pairs in which a column, such as age group, has two values."""
     for column in sorted({column for column, _ in strata}):
         if len(values := sorted(value for name, value in strata if name == column)) > 1:
             raise InputError(
@@ -54,6 +56,7 @@ def require_one_stratum(strata: set[tuple[str, str]]) -> None:
 
 
 def parse_where(conditions: Sequence[str]) -> dict[str, str]:
+    """Each COLUMN=VALUE of `--where`, split at its first equals sign."""
     if bad := [text for text in conditions if "=" not in text]:
         raise InputError(
             f"--where {quoted(bad[0])} names no value.",
@@ -63,6 +66,7 @@ def parse_where(conditions: Sequence[str]) -> dict[str, str]:
 
 
 def matching_rows(table: Table, where: Mapping[str, str]) -> pl.Series:
+    """Which rows meet every condition. One on a column that the table lacks is ignored."""
     kept = np.ones(len(table.frame), dtype=bool)
     for column in filter(table.has, where):
         found = labels(table, column)
@@ -73,10 +77,12 @@ def matching_rows(table: Table, where: Mapping[str, str]) -> pl.Series:
 
 
 def first_of(table: Table, names: Sequence[str]) -> str | None:
+    """The first of these columns that the table has, or None."""
     return next(filter(table.has, names), None)
 
 
 def text_of(table: Table, column: str) -> pl.Series:
+    """A column's labels as text. A missing value is refused."""
     found = labels(table, column)
     table.refuse(
         column,

@@ -45,6 +45,7 @@ def read_hub_truth(
     as_of: date | None,
     where: Mapping[str, str],
 ) -> Truth:
+    """Read each file as observations or else as counts. The latest vintage by `as_of` counts."""
     observations, reports, strata = [], [], set()
     names = [*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS, *COLUMNS, *where]
     for source in sources:

@@ -33,6 +33,7 @@ class Observed:
     step: int
 
     def rows(self, keys: pl.Series) -> Ints:
+        """Each region's row in `values`, or -1 if it has none."""
         return (
             keys.cast(pl.Enum(self.keys), strict=False)
             .to_physical()
@@ -42,6 +43,7 @@ class Observed:
         )
 
     def at(self, rows: Ints, days: Ints) -> Floats:
+        """The value at each row and day. It is NaN for row -1, and for a day out of range."""
         width = self._framed.shape[1]
         return np.asarray(
             self._framed.take((rows + 1) * width + (days - (self.first_day - 1)).clip(0, width - 1))
@@ -54,6 +56,8 @@ class Observed:
 
 
 class Truth:
+    """All the truth that was given. Each target's series is built when first asked for."""
+
     def __init__(
         self, observations: pl.DataFrame | None, counts: Counts | None, strata: set[tuple[str, str]]
     ) -> None:
@@ -64,6 +68,7 @@ class Truth:
         self.unnamed: set[str] = set()
 
     def of(self, target: str, daily: bool) -> Observed | None:
+        """A target's series from the observations, or else from the counts, or else None."""
         if (target, daily) not in self._series:
             self._series[target, daily] = self._observed(folded(target)) or self._counted(
                 folded(target), daily

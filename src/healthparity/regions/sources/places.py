@@ -26,6 +26,8 @@ _SHARE = re.compile(r"share[_ ](.+)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class RegionTables:
+    """The regions, and the tables from which the `wanted` columns are still to be joined."""
+
     places: Places
     tables: Sequence[Table]
     wanted: Sequence[str]
@@ -60,6 +62,8 @@ class RegionTables:
 def read_regions(
     sources: Sequence[Source], wanted: Sequence[str], conventions: Conventions
 ) -> RegionTables:
+    """Take populations from a Census file, or else from the first table that has them."""
+
     def by_pattern(heading: str) -> bool:
         return bool(_AGE.fullmatch(heading) or _SHARE.fullmatch(heading))
 

@@ -38,6 +38,7 @@ class Encoding:
 
     @classmethod
     def fitted(cls, specs: Sequence[FeatureSpec], features: Features, healthy: Bools) -> "Encoding":
+        """Learn each feature's term from these rows. A feature with no values is left out."""
         usable = [spec for spec in specs if not np.isnan(features[spec.column].values).all()]
         for spec in (spec for spec in specs if spec not in usable):
             assume(
@@ -52,6 +53,7 @@ class Encoding:
         return cls([_term(spec, features, healthy) for spec in usable])
 
     def matrix(self, features: Features) -> Floats:
+        """The design matrix, term by term, with no column for the intercept."""
         blocks = [block for term in self.terms for block in _blocks(term, features)]
         return np.column_stack(blocks).astype(float)
 

@@ -31,6 +31,8 @@ _WEIGHT_GRID = (0, 0.25, 0.5, 0.75, 1)
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that is needed to train the same model again on other rows."""
+
     specs: Sequence[FeatureSpec]
     learner: Learner
     # What the class weight is tuned for, or None once the learner is tuned.
@@ -38,11 +40,14 @@ class Recipe:
     single_disease: bool = False
 
     def teaching(self, patients: Patients) -> Bools:
+        """The rows to learn from: all, or with `single_disease` those with at most one."""
         return (patients.diseases < 2) | (not self.single_disease)
 
 
 @dataclass(frozen=True)
 class Trained:
+    """A fitted model, with its encoding, its recalibration and its tuned recipe."""
+
     recipe: Recipe
     encoding: Encoding
     fit: Any
@@ -52,11 +57,13 @@ class Trained:
     cross_validated: Floats
 
     def log_odds(self, features: Features) -> Floats:
+        """The recalibrated score, at the training prevalence."""
         return self.line[0] + self.line[1] * scores_of(
             self.fit, self.recipe.learner.inputs(self.encoding, features)
         )
 
     def linear(self, shift: float = 0) -> Linear:
+        """Our logistic model in its saved form, recalibrated, with `shift` on the intercept."""
         coefficients = self.line[1] * self.fit
         coefficients[0] += self.line[0] + shift
         return self.encoding.linear(coefficients)
@@ -111,6 +118,7 @@ def can_train(recipe: Recipe, patients: Patients) -> bool:
 
 
 def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> Trained:
+    """Encode, tune if the recipe asks, fit, and recalibrate. Too few rows are refused."""
     if not can_train(recipe, patients):
         raise InputError(
             f"The training rows for {quoted(patients.outcome)} are too few to cross-validate: "

@@ -83,9 +83,11 @@ class Learner:
         return f"{prefix}sample_weight" if has_fit_parameter(last, "sample_weight") else None
 
     def inputs(self, encoding: Encoding, features: Features) -> Any:
+        """A frame for an estimator that takes its columns by name, or else the matrix."""
         return encoding.frame(features) if self._by_name else encoding.matrix(features)
 
     def class_weights(self, case: Bools) -> Floats:
+        """Each row's weight: `case_weight` for a case, and 1 for a non-case."""
         return np.where(case, self.case_weight, 1.0)
 
     def fit(
@@ -137,6 +139,7 @@ class Learner:
 
 
 def scores_of(fit: Any, x: Any) -> Floats:
+    """Uncalibrated scores from coefficients, an ensemble of fits, or a user's estimator."""
     if isinstance(fit, np.ndarray):
         return np.asarray(fit[0] + x @ fit[1:])
     if isinstance(fit, list):
@@ -148,4 +151,5 @@ def scores_of(fit: Any, x: Any) -> Floats:
 
 
 def rows_of(x: Any, rows: Ints) -> Any:
+    """Select rows by position, from an array or a pandas frame."""
     return x.iloc[rows] if hasattr(x, "iloc") else x[rows]

@@ -8,6 +8,7 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 
 
 def under_sampled(case: Bools, seed: int) -> Ints:
+    """The rows of the rarer class, and as many drawn at random from the other."""
     from imblearn.under_sampling import RandomUnderSampler
 
     rows, _ = RandomUnderSampler(random_state=seed).fit_resample(

@@ -13,6 +13,8 @@ from healthparity.tables.table import Table
 
 @dataclass(frozen=True)
 class FeatureSpec:
+    """One `--feature` as parsed, before anything is learnt from the data."""
+
     column: str
     cuts: Sequence[float] = ()
     quantiles: int = 0
@@ -22,6 +24,7 @@ class FeatureSpec:
 
     @property
     def columns(self) -> list[str]:
+        """Every column that must be loaded for this feature."""
         return [self.column, *self.given]
 
 
@@ -43,6 +46,7 @@ def to_read(specs: Sequence[FeatureSpec]) -> list[str]:
 
 
 def read_specs(table: Table, texts: Sequence[str], outcomes: Sequence[str]) -> list[FeatureSpec]:
+    """Parse each `--feature`. A repeat, an outcome, or a cut of categories is refused."""
     if not texts:
         raise InputError("There is nothing to train on.", "Add --feature, once for each column.")
     specs = [_spec(table, text) for text in texts]

@@ -30,6 +30,7 @@ class NumberTerm(Part):
     if_missing: float | None = None
 
     def contribution(self, features: Features) -> Floats:
+        """Each row's part of the log odds. A missing value adds `if_missing`, or nothing."""
         values = features[self.name].values
         return np.where(np.isnan(values), self.if_missing or 0, self.weight * (values - self.mean))
 
@@ -58,6 +59,8 @@ class _Levels(Part):
 
 
 class CategoryTerm(_Levels):
+    """A feature whose values are names, with a weight for each."""
+
     kind: Literal["category"] = "category"
     # Whether training had rare levels, which are not listed. If not, an unlisted level is an error.
     takes_others: bool = False
@@ -79,6 +82,7 @@ class BinsTerm(_Levels):
         return self
 
     def codes(self, features: Features) -> Floats:
+        """Each row's bin, or NaN. A value that equals a cut goes in the bin above."""
         values = relative(features[self.name].values, self.expected, features)
         return np.where(np.isnan(values), np.nan, np.searchsorted(self.cuts, values, "right"))
 
@@ -87,10 +91,13 @@ Term = Annotated[NumberTerm | CategoryTerm | BinsTerm, Field(discriminator="kind
 
 
 class Linear(Part):
+    """A linear predictor in the features' own units: of log odds, or of an expected value."""
+
     intercept: float
     terms: list[Term]
 
     def value(self, features: Features) -> Floats:
+        """The intercept plus every term's contribution, for each row."""
         rows = len(next(iter(features.values())).values)
         return sum(
             (term.contribution(features) for term in self.terms), np.full(rows, self.intercept)
@@ -105,6 +112,7 @@ class Linear(Part):
 
 
 def relative(values: Floats, expected: Linear | None, features: Features) -> Floats:
+    """The values as shares of their expected values, or unchanged with no `expected`."""
     return values if expected is None else ratio(values, expected.value(features))
 
 

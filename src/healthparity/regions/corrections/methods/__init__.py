@@ -17,6 +17,7 @@ PAPER_DELAY = 22
 
 
 def choose(methods: Sequence[str | Correction], benchmark: Benchmark) -> list[Method]:
+    """The method for each name or callable, once each and in the order given."""
     known = {
         method.name: method
         for method in (
@@ -33,6 +34,7 @@ def choose(methods: Sequence[str | Correction], benchmark: Benchmark) -> list[Me
 
 
 def distinctly_named(methods: Sequence[Method]) -> list[Method]:
+    """The same methods, with a number after each name that is shared."""
     names = [method.name for method in methods]
     return [
         replace(method, name=f"{method.name} {names[: i + 1].count(method.name)}")
@@ -45,6 +47,7 @@ def distinctly_named(methods: Sequence[Method]) -> list[Method]:
 def benchmark_of(
     source: Source | None, fatality: float | None, delay: int | None, conventions: Conventions
 ) -> Benchmark:
+    """The default benchmark or a file's, with `fatality` and `delay` in place of its own."""
     benchmark = Benchmark() if source is None else read_benchmark(source, conventions)
     if source is not None and fatality is None:
         people = sum(benchmark.people)

@@ -45,6 +45,7 @@ class Benchmark:
         )
 
     def __call__(self, history: History) -> Corrected:
+        """Cumulative deaths `delay` days later, over the region's age-adjusted fatality rate."""
         if not history.places.ages:
             raise InputError(
                 "cfr-benchmark needs each region's population by age.",
@@ -62,6 +63,7 @@ class Benchmark:
 
 
 def read_benchmark(source: Source, conventions: Conventions) -> Benchmark:
+    """From a table of age bands, with the columns age_from, fatality_rate and population."""
     columns = ("age_from", "fatality_rate", "population")
     table = read_table(source, columns, conventions)
     ages, rates, people = (numbers(table, name, counts=name == "population") for name in columns)

@@ -16,6 +16,7 @@ _FEWEST_DEATHS, _FEWEST_EARLIER = 5, 100
 
 
 def delay_cfr(history: History) -> Corrected:
+    """Divide each day's cases by the share of cases that recent deaths imply was reported."""
     counts = history.counts
     before, soon = np.nansum(counts.cases[:, : _WINDOWS[0] + 1], axis=0)[[0, -1]]
     midway = not counts.from_zero and before > max(soon - before, _FEWEST_EARLIER)

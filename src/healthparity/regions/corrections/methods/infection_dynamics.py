@@ -10,6 +10,7 @@ _FEWEST_DAYS = 28
 
 
 def infection_dynamics(history: History) -> Corrected:
+    """Each region's log trend of infections and its relative detection, from 7-day means."""
     from healthparity.solvers.count_splines import fit_count_splines
 
     counts, rows = history.counts, history.rows

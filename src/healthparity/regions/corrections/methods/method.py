@@ -26,10 +26,12 @@ class History:
     hindsight: bool = True
 
     def of_totals(self, cumulative: Floats) -> Floats:
+        """Turn running totals into the series under audit, on the days asked for."""
         return self.counts.series(cumulative, self.series)[:, self.days]
 
     @property
     def reported(self) -> Floats:
+        """The uncorrected cases, in the form that a correction must return."""
         return self.of_totals(self.counts.cases[self.rows])
 
 
@@ -44,6 +46,7 @@ class Corrected:
     detection: Floats | None = None
 
     def failures(self) -> dict[str, Bools]:
+        """The regions that fail, by reason: the method's own, no values at all, or gaps."""
         known = np.isfinite(self.values)
         runs = np.count_nonzero(np.diff(known.astype(np.int8), axis=1, prepend=0) == 1, axis=1)
         return {
@@ -55,6 +58,8 @@ class Corrected:
 
 @dataclass(frozen=True)
 class Method:
+    """A correction, with what it needs and what kind of series it gives."""
+
     name: str
     correct: Callable[[History], Corrected]
     # A trend is the log of infections, up to a constant. It has no level and no population.

@@ -24,6 +24,7 @@ Correction = Callable[[pl.DataFrame], Any]
 
 
 def from_callable(function: Correction) -> Method:
+    """A user's function as a method, under the function's own name."""
     name = getattr(function, "__name__", type(function).__name__).strip("<>")
     return Method(name, partial(_apply, function, name), needs_deaths=False)
 
@@ -71,6 +72,7 @@ def _series(history: History, values: Floats, cumulative: bool) -> Floats:
 
 
 def from_file(source: Source, conventions: Conventions, counts_are: str | None) -> Method:
+    """Counts that were corrected elsewhere, as a method. A column `as_of` marks vintages."""
     values = ("corrected", "cases")
     names = ("region", "date", *values, "as_of", "unit")
     table = read_table(source, names, conventions, numbers=values)
