@@ -18,7 +18,7 @@ def _cut(columns: tuple[Column, ...], rows: slice) -> list[Column]:
 
 
 def mapped(function: Callable[..., Any], first: NDArray[Any], *others: Column) -> Floats:
-    """A function of each row."""
+    """The value of `function` for each row. A column that is None is passed on as None."""
     values = np.empty(len(first))
     for rows in batches(len(first), _ROWS):
         values[rows] = function(*_cut((first, *others), rows))
@@ -32,6 +32,7 @@ def summed(function: Callable[..., Any], first: NDArray[Any], *others: Column) -
 
 
 def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
+    """How many rows are in each of the cells 0 to `size` - 1."""
     if size <= 4:  # Counting into so few cells makes each addition wait for the last.
         return np.array([np.count_nonzero(cells == cell) for cell in range(size)], dtype=np.int64)
     return summed(lambda part: np.bincount(part, minlength=size), cells).astype(np.int64)
@@ -45,4 +46,5 @@ def in_cell_order(cells: NDArray[Any], size: int) -> NDArray[np.intp]:
 
 
 def members_of(cells: NDArray[Any], size: int) -> list[NDArray[np.intp]]:
+    """The rows of each cell, in their own order. An empty cell gets an empty array."""
     return np.split(in_cell_order(cells, size), np.cumsum(counted(cells, size))[:-1])

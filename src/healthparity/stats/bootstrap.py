@@ -22,10 +22,12 @@ def replicates(
     count: int,
     seed: int,
 ) -> dict[str, Floats]:
-    """Each of `rates`, and `auc`, by replicate and group.
+    """Each of `rates`, and `auc`, by replicate and group: Rao and Wu's (1988) bootstrap.
 
-    Whole clusters are drawn within strata. Without clusters, rows are drawn within their group too,
-    so no group is ever lost.
+    A stratum of n units gives n - 1 draws with replacement, and their weights are multiplied by n /
+    (n - 1). A lone unit is always kept, so it adds no variance. Units are whole clusters. Without
+    clusters, rows are drawn within their group too, so no group is ever lost. A measure that a
+    replicate leaves undefined is NaN there.
     """
     cells = cell_of(case, flagged)
     weights = np.ones(len(case)) if design.weights is None else design.weights

@@ -16,12 +16,19 @@ from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interv
 def brier_score(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
+    """The mean of (risk - outcome)^2 (Brier, 1950), with the interval of `mean_amount`."""
     return mean_amount(mapped(lambda p, y: (p - y) ** 2, risk, case), groups, n_groups, design)
 
 
 def observed_over_expected(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
+    """Total cases over total risk (Van Calster et al., 2019). Above 1, risk is understated.
+
+    The variance is that of `ratio_of_totals`, so it does not assume that the risks are right. In a
+    simple sample the t interval has one degree of freedom fewer than there are cases. A group with
+    no cases has a ratio of 0 and no interval.
+    """
     cells = groups * 2 + case
     cases = counted(cells, 2 * n_groups)[1::2]
     found = ratio_of_totals(case, risk, groups, n_groups, design)
@@ -36,7 +43,12 @@ def observed_over_expected(
 def calibration_slope(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
-    """From a logistic regression on the logit of the risk, with a sandwich variance."""
+    """The b in logit P(case) = a + b logit(risk), fitted in each group (Cox, 1958).
+
+    The variance is the design's sandwich (Binder, 1983), so it holds if the true curve is not a
+    line. Risks of exactly 0 or 1 are left out, and `n` does not count them; the rest are a domain
+    of the design. The slope is NaN unless the risks of cases and non-cases overlap.
+    """
     # A risk of exactly 0 or 1 has no logit, and any stand-in for one would set the slope.
     if not (inside := (risk > 0) & (risk < 1)).all():
         risk, case, groups = risk[inside], case[inside], groups[inside]
@@ -72,19 +84,26 @@ def calibration_slope(
 
 @dataclass(frozen=True)
 class Line:
+    """A fitted logistic regression on one predictor."""
+
     intercept: float
     slope: float
     # The slope's row of the inverse information.
     pull: Floats
 
     def influence(self, x: Floats, y: Floats) -> Floats:
+        """How far the slope moves for each unit of a row's weight."""
         return np.asarray(
             (y - expit(self.intercept + self.slope * x)) * (self.pull[0] + self.pull[1] * x)
         )
 
 
 def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -> Line | None:
-    """By Newton's method. None if it does not settle."""
+    """The weighted maximum likelihood fit of logit E[y] = intercept + slope * x.
+
+    `y` may hold shares from 0 to 1, and `x` must vary. The result is None if Newton's method does
+    not settle.
+    """
     centre = float(x.mean())
     scale = float(np.sqrt(summed(lambda own: ((own - centre) ** 2).sum(), x) / len(x)))
     line = np.array([logit(np.average(y, weights=weights)), 0.0])

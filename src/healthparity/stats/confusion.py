@@ -24,6 +24,7 @@ class Rate(NamedTuple):
 
 
 def cell_of(case: Bools, flagged: Bools) -> Ints:
+    """Each row's cell, 2 * case + flagged: 0 is TN, 1 is FP, 2 is FN and 3 is TP."""
     return case.view(np.int8) * 2 + flagged.view(np.int8)
 
 
@@ -41,6 +42,11 @@ class Confusion:
     def of(
         cls, case: Bools, flagged: Bools, groups: Ints, n_groups: int, design: Design
     ) -> "Confusion":
+        """Count the rows once, for every measure to share.
+
+        In a simple sample the counts are given Poisson variances. For a measure that does not
+        change with scale, those come to the same as multinomial ones.
+        """
         cells = groups.astype(np.int16) * 4 + cell_of(case, flagged)
         counts = counted(cells, 4 * n_groups)
         if design.simple:
@@ -60,7 +66,13 @@ class Confusion:
         )
 
     def rate(self, definition: Rate) -> Estimates:
-        """Wilson's interval, on the size of a simple sample that would be as precise."""
+        """The weight of the top cells over that of the bottom cells, with Wilson's interval.
+
+        In a simple sample, `se` is sqrt(p (1 - p) / n). Under a design it is the linearised one,
+        and the interval uses t and the effective sample size p (1 - p) / variance, held to at most
+        n. Korn and Graubard (1998) size an exact interval in that way. At a rate of 0 or 1, Kish's
+        effective number of units stands in.
+        """
         top, bottom, undefined = definition
         n = (self.counts @ bottom).astype(int)
         rate = np.minimum(ratio(self.totals @ top, self.totals @ bottom), 1)
@@ -77,7 +89,11 @@ class Confusion:
         return Estimates("rate", n, n, rate, low, high, sampling, undefined)
 
     def f1(self) -> Estimates:
-        """F1 is 2J / (1 + J), where J is a plain rate: hits among cases and positive decisions."""
+        """F1 = 2 TP / (2 TP + FP + FN) (van Rijsbergen, 1979).
+
+        That is 2J / (1 + J), where J = TP / (TP + FP + FN) is a plain rate. J's Wilson interval is
+        carried over by the same formula, and its variance by the delta method.
+        """
         j = self.rate(Rate(TP, TP + FP + FN, "no cases and no positive decisions"))
         slope = 2 / (1 + j.estimate) ** 2
         # Wald's variance vanishes at 0 and 1. The one that Wilson's interval implies does not.
@@ -91,7 +107,12 @@ class Confusion:
         return replace(j, kind="level", estimate=estimate, low=low, high=high, sampling=sampling)
 
     def mcc(self) -> Estimates:
-        """The delta method on Fisher's z scale, with half a person added to every cell."""
+        """Matthews' (1975) correlation: (TP TN - FP FN) / sqrt(the product of the margins).
+
+        `se` is the plain delta method's. The interval is the delta method's on Fisher's z scale,
+        with half a person added to every cell so that a perfect table has one too. It is stretched
+        to hold the estimate. With an empty margin, the estimate is NaN.
+        """
         estimate, gradient = _mcc(self.totals)
         sampling = self.sampling_variance(gradient, EVERYONE)
         n = self.counts.sum(axis=1)
@@ -110,7 +131,11 @@ class Confusion:
         return Estimates("level", n, margins.min(axis=1), estimate, low, high, sampling, why)
 
     def net_benefit(self, risk: float) -> Estimates:
-        """Cases found per person, less the false alarms at the odds of the threshold `risk`."""
+        """(TP - FP * risk / (1 - risk)) / people, at the threshold `risk`.
+
+        That is cases found per person, less false alarms at the threshold's odds (Vickers and
+        Elkin, 2006). The interval is Wald's, so it has no width if nobody is flagged.
+        """
         worth, everyone = TP - risk / (1 - risk) * FP, self.totals.sum(axis=1)
         benefit = ratio(self.totals @ worth, everyone)
         gradient = ratio(worth - benefit[:, None], everyone[:, None])
@@ -119,14 +144,21 @@ class Confusion:
     def level(
         self, estimate: Floats, gradient: Floats, bottom: Floats, undefined: str
     ) -> Estimates:
-        """Any other smooth function of the totals, with a Wald interval."""
+        """Any other smooth function of the totals, with a Wald interval.
+
+        `gradient` is by group and cell, and `bottom` marks the cells that count towards `n`.
+        """
         sampling, n = self.sampling_variance(gradient, bottom), (self.counts @ bottom).astype(int)
         half_width = critical(sampling.df) * np.sqrt(sampling.variance)
         low, high = estimate - half_width, estimate + half_width
         return Estimates("level", n, n, estimate, low, high, sampling, undefined)
 
     def sampling_variance(self, gradient: Floats, bottom: Floats) -> SamplingVariance:
-        """Of a function of the totals that has this gradient, and does not change with scale."""
+        """The delta method, g' V g, for a function of the totals with the gradient g.
+
+        The function must not change with the scale of the totals. Under a design, `covariance` is
+        enlarged by k / (k - 1), where k is the effective number of units in the `bottom` cells.
+        """
         gradient = np.nan_to_num(gradient)
         plain = np.einsum("ga,gahb,hb->gh", gradient, self.covariance, gradient)
         squares = np.einsum("a,gagb,b->g", bottom, self.products, bottom)

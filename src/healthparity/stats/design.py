@@ -40,9 +40,11 @@ class Design:
 
     @property
     def simple(self) -> bool:
+        """Whether there are no weights, clusters or strata."""
         return self.units_in_stratum is None
 
     def take(self, rows: Ints | Bools | slice) -> "Design":
+        """These rows as a domain: the units that are left out still count in the variance."""
         return replace(
             self,
             weights=None if self.weights is None else self.weights[rows],
@@ -51,6 +53,7 @@ class Design:
         )
 
     def weighted(self, values: Any) -> Floats | None:
+        """`values` times the weights. None stands for all ones, both given and returned."""
         if values is None:
             return self.weights
         return np.asarray(values if self.weights is None else self.weights * values)
@@ -66,7 +69,13 @@ class Design:
         return self._products(cells, n_cells, self.weighted(values))
 
     def covariance(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
-        """The covariance of the cells' totals, as Taylor linearisation needs it."""
+        """The covariance of the cells' totals, as Taylor linearisation needs it.
+
+        It is the sum over strata of n / (n - 1) * sum((t - mean t)(t - mean t)'), where t holds the
+        totals of one of the stratum's n units (Lumley, 2004). There is no finite population
+        correction. A stratum's lone unit is centred at zero. A simple sample gets sum(t t'), so its
+        values must already be centred.
+        """
         if self.strata is None or self.units_in_stratum is None:
             return self.products(cells, n_cells, values)
         units = np.maximum(self.units_in_stratum, 2)
@@ -78,14 +87,21 @@ class Design:
         return self._products(cells, n_cells, scaled) - (sums.T / units) @ sums
 
     def effective_sizes(self, cells: Ints, n_cells: int) -> Floats:
-        """How many equal, independent units each cell is worth (Kish's effective size)."""
+        """How many equal, independent units each cell is worth.
+
+        That is Kish's (1965) effective sample size, sum(w)^2 / sum(w^2), where w is a unit's total
+        weight in the cell.
+        """
         totals = self.totals(cells, n_cells)
         return (
             totals if self.simple else ratio(totals**2, self.products(cells, n_cells).diagonal(), 0)
         )
 
     def degrees_of_freedom(self, effective_size: Floats) -> Floats:
-        """Of a domain. Each stratum costs one, in proportion to the domain's effective size."""
+        """(k - 1) (units - strata) / (units - 1), for a domain of effective size k.
+
+        A whole sample of equal units thus gets the usual number: units less strata.
+        """
         if self.units_in_stratum is None:
             return effective_size - 1
         total, strata = self.units_in_stratum.sum(), np.count_nonzero(self.units_in_stratum)

@@ -24,11 +24,18 @@ class SamplingVariance:
 
     @property
     def variance(self) -> Floats:
+        """The diagonal of `covariance`, with rounding below zero removed."""
         return np.maximum(self.covariance.diagonal(), 0)
 
 
 @dataclass(frozen=True)
 class Estimates:
+    """One estimate a group, with its 95% interval from `low` to `high`.
+
+    For an amount, `sampling.covariance` and `sampling.parts` are those of its logarithm, while
+    `sampling.se` stays on the scale of the estimate.
+    """
+
     # A rate is compared by score intervals, a level by its difference, an amount by its ratio.
     kind: Literal["rate", "level", "amount"]
     # The denominator, and the smallest count on which the estimate rests.
@@ -62,9 +69,11 @@ class Estimates:
 def linearised(
     design: Design, cells: Ints, influence: Floats, n_groups: int, sources: int = 1
 ) -> SamplingVariance:
-    """Of estimates that move by `influence` for each unit of a row's weight.
+    """The variance of estimates that move by `influence` for each unit of a row's weight.
 
-    A row's cell is its group times `sources`, plus its source.
+    By Taylor linearisation, it is the design's variance of the total influence (Binder, 1983). That
+    holds in large samples, for a smooth estimator. A row's cell is its group times `sources`, plus
+    its source.
     """
     n_cells = n_groups * sources
     return sampling_variance(

@@ -12,7 +12,11 @@ from healthparity.stats.intervals import critical
 
 
 def mean_level(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
-    """The mean of something signed, such as an error, with a t interval."""
+    """The mean sum(w y) / sum(w) of something signed, such as an error, with a t interval.
+
+    A row's influence is (y - mean) / sum(w). In a simple sample this gives Student's interval, and
+    under a design the standard error of `svymean` in R's survey (Lumley, 2004).
+    """
     totals = design.totals(groups, n_groups)
     mean = ratio(design.totals(groups, n_groups, values), totals)
     influence = mapped(lambda own, group: (own - mean[group]) / totals[group], values, groups)
@@ -21,20 +25,29 @@ def mean_level(values: Floats, groups: Ints, n_groups: int, design: Design) -> E
 
 
 def with_t_interval(estimate: Floats, sampling: SamplingVariance, n: Ints) -> Estimates:
+    """The estimate, give or take t times the root of `sampling.variance`."""
     half_width = critical(sampling.df) * np.sqrt(sampling.variance)
     low, high = estimate - half_width, estimate + half_width
     return Estimates("level", n, n, estimate, low, high, sampling, "nothing to average")
 
 
 def mean_amount(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
-    """The mean of something that cannot be negative, such as a loss."""
+    """The mean m of something that cannot be negative, such as a loss.
+
+    The interval is m exp(+-t se / m), by the delta method on the log scale. A mean of 0 has none.
+    With a heavy tail and few units, the upper end tends to be too low.
+    """
     return as_amount(mean_level(values, groups, n_groups, design))
 
 
 def ratio_of_totals(
     top: Floats | Bools, bottom: Floats, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
-    """One total over another, from the same rows, so that the two are paired."""
+    """R = sum(w top) / sum(w bottom), from the same rows, so that the two are paired.
+
+    This is the ratio estimator (Cochran, 1977), in which a row's influence is (top - R bottom) /
+    sum(w bottom). The interval is on the log scale, so neither total may be negative.
+    """
     below = design.totals(groups, n_groups, bottom)
     estimate = ratio(design.totals(groups, n_groups, top), below)
     known, scale = np.nan_to_num(estimate), ratio(1.0, below, 0)
@@ -47,7 +60,10 @@ def ratio_of_totals(
 
 
 def as_amount(level: Estimates) -> Estimates:
-    """Move the variance and the interval to the log scale, where skewed amounts behave better."""
+    """Move the variance and the interval to the log scale, where skewed amounts behave better.
+
+    By the delta method, var(log m) = var(m) / m^2. `se` is left as it is.
+    """
     scale = ratio(1.0, level.estimate, 0)
     sampling = replace(
         level.sampling,
@@ -73,21 +89,31 @@ def _square_root(amount: Estimates) -> Estimates:
 
 
 def mean_share(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
-    """The mean of something that lies in 0 to 1, such as each region's coverage."""
+    """`mean_level` of something in 0 to 1, such as coverage, with its interval held there."""
     mean = mean_level(values, groups, n_groups, design)
     return replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
 
 
 def mean_absolute(errors: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
+    """The mean of |error| (Hyndman and Koehler, 2006), with the interval of `mean_amount`."""
     return mean_amount(np.abs(errors), groups, n_groups, design)
 
 
 def root_mean_square(errors: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
+    """sqrt(mean(error^2)) (Hyndman and Koehler, 2006).
+
+    The interval is the root of the mean square's, and `se` is the mean square's over twice the
+    root.
+    """
     return _square_root(mean_amount(errors**2, groups, n_groups, design))
 
 
 def mean_agreement(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
-    """The mean of each person's agreement with their neighbours."""
+    """The mean of each person's agreement with their neighbours (Zemel et al., 2013).
+
+    Neighbours' values are not independent. The variance of `mean_level` is doubled to allow for
+    that, which is a rough rule and not a derived one.
+    """
     mean = mean_level(values, groups, n_groups, design)
     # A disagreement is counted from both of its ends, which doubles the variance.
     sampling = replace(

@@ -21,7 +21,13 @@ def rate_difference(
     n_groups: int,
     design: Design,
 ) -> Estimates:
-    """The rate under the second set of decisions, less the rate under the first."""
+    """The rate under the second set of decisions, less the rate under the first.
+
+    A row's influence is the difference of its influences on the two rates, so their denominators
+    may differ, as for PPV. `n` counts the rows in either. The variance gains 2 / n^2, for one more
+    disagreement each way. That follows Bonett and Price (2012), but the interval is a t interval
+    about the plain difference, which they shrink.
+    """
     top, bottom, undefined = definition
     difference, influence = np.zeros(n_groups), np.zeros(len(case))
     counted = np.zeros(len(case), dtype=bool)
@@ -48,7 +54,12 @@ def rate_difference(
 def auc_difference(
     scores: tuple[Floats, Floats], case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
-    """DeLong's paired test: the second score's AUC less the first's."""
+    """The second score's AUC less the first's, on the same people (DeLong et al., 1988).
+
+    In a simple sample, the variance is var(d) / n among cases plus the same among non-cases, where
+    d is the change in a person's placement. Under a design, d is linearised. The interval is
+    Wald's.
+    """
     first, second = (
         Ranking.of(score, case, groups, n_groups, design, keep_rows=True) for score in scores
     )

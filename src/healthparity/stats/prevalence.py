@@ -12,12 +12,15 @@ from healthparity.stats.intervals import critical, wilson
 
 @dataclass(frozen=True)
 class Prevalence:
+    """The share of cases in a target population."""
+
     share: float
     # The people counted, if the share comes from a count and so is uncertain.
     among: int | None = None
 
     @property
     def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval, or the share twice if it is taken as known."""
         if self.among is None:
             return self.share, self.share
         low, high = wilson(np.array(self.share), np.array(float(self.among)), critical(np.inf))
@@ -25,6 +28,12 @@ class Prevalence:
 
 
 def ppv_at(prevalence: Prevalence, sensitivity: Estimates, specificity: Estimates) -> Estimates:
+    """Bayes' rule: logit PPV = logit(prevalence) + log(sensitivity) - log(1 - specificity).
+
+    It assumes that both rates carry over to the target population (Altman and Bland, 1994), and
+    that the three estimates are independent. Their intervals are combined on this scale by the
+    method of variance estimates recovery (MOVER; Zou and Donner, 2008). There is no `se`.
+    """
     share, found, cleared = _with_bounds(prevalence, sensitivity, specificity)
     with np.errstate(divide="ignore", invalid="ignore"):
         figures = expit(_summed(logit(share), np.log(found), -np.log1p(-cleared)))
@@ -32,6 +41,10 @@ def ppv_at(prevalence: Prevalence, sensitivity: Estimates, specificity: Estimate
 
 
 def npv_at(prevalence: Prevalence, sensitivity: Estimates, specificity: Estimates) -> Estimates:
+    """Bayes' rule: logit NPV = log(specificity) - log(1 - sensitivity) - logit(prevalence).
+
+    The assumptions and the interval are those of `ppv_at`.
+    """
     share, found, cleared = _with_bounds(prevalence, sensitivity, specificity)
     with np.errstate(divide="ignore", invalid="ignore"):
         figures = expit(_summed(-logit(share), np.log(cleared), -np.log1p(-found)))
@@ -41,6 +54,11 @@ def npv_at(prevalence: Prevalence, sensitivity: Estimates, specificity: Estimate
 def number_needed_to_screen(
     prevalence: Prevalence, sensitivity: Estimates, specificity: Estimates
 ) -> Estimates:
+    """People screened for each case found: 1 / (prevalence * sensitivity).
+
+    This is not Rembold's (1998) number of the same name, which is for each death prevented. The
+    interval is MOVER's on the log scale, as in `ppv_at`. Specificity adds only to `n`.
+    """
     share, found, _ = _with_bounds(prevalence, sensitivity, specificity)
     with np.errstate(divide="ignore", invalid="ignore"):
         figures = np.exp(_summed(-np.log(share), -np.log(found)))

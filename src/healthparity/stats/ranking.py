@@ -32,6 +32,7 @@ class Ranking:
         *,
         keep_rows: bool = False,
     ) -> "Ranking":
+        """Sort the scores. `rows` is kept if asked for, or if the design is not simple."""
         cells = groups.astype(np.int8 if n_groups < 64 else np.int16) * 2 + case.view(np.int8)
         rows = in_cell_order(cells, 2 * n_groups)
         ends = np.searchsorted(cells, np.arange(2 * n_groups + 1, dtype=cells.dtype), sorter=rows)
@@ -51,10 +52,12 @@ class Ranking:
 
     @property
     def n_groups(self) -> int:
+        """Groups with no rows count too."""
         return len(self.counts)
 
     @property
     def cells(self) -> Ints:
+        """Each sorted score's cell: 2 * group + case."""
         return np.repeat(np.arange(2 * self.n_groups), self.counts.ravel())
 
     @cached_property
@@ -62,10 +65,12 @@ class Ranking:
         return np.append(0, np.cumsum(self.counts))
 
     def span(self, group: int, *, case: bool) -> slice:
+        """Where one group's cases, or its non-cases, stand in `scores`."""
         cell = 2 * group + case
         return slice(self._ends[cell], self._ends[cell + 1])
 
     def in_row_order(self, values: Floats) -> Floats:
+        """Put values that follow `scores` back in the order of the input. This needs `rows`."""
         assert self.rows is not None
         restored = np.empty(len(self.rows))
         restored[self.rows] = values

@@ -13,8 +13,10 @@ from healthparity.stats.means import mean_level, with_t_interval
 def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | None:
     """Slopes of a gamma regression with a log link, and their HC3 standard errors.
 
-    This models the mean, as an error ratio does, and it allows an amount of zero. The result is
-    None if the data cannot tell the predictors apart.
+    The fit solves X'(y / mu - 1) = 0 with mu = exp(X b). So it models the mean, as an error ratio
+    does, needs no gamma distribution, and allows an amount of zero. The sandwich takes rows as
+    independent, and divides each residual by one less its leverage (MacKinnon and White, 1985). The
+    result is None if the data cannot tell the predictors apart.
     """
     x = np.column_stack([np.ones(len(amounts)), predictors - predictors.mean(axis=0)])
     if len(x) < 2 * x.shape[1] or np.linalg.matrix_rank(x) < x.shape[1] or not amounts.any():
@@ -35,7 +37,11 @@ def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | N
 def adjusted_means(values: Floats, covariate: Floats, side: Ints, design: Design) -> Estimates:
     """The mean on side 0, and what side 1 would have with the same values of the covariate.
 
-    Their difference is the side's coefficient beside a broken line in the covariate.
+    Their difference is the side's coefficient in a weighted least squares fit, beside a broken line
+    in the covariate. The line has a piece for every 20 rows of the smaller side, from 1 to 10. This
+    is an analysis of covariance, which assumes one gap at every value of the covariate. The
+    covariance is set so that the difference has the coefficient's sandwich variance: each mean's
+    own interval shows only its side's share of that.
     """
     plain = mean_level(values, side, 2, design)
     if plain.n.min() < 2:

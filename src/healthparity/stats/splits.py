@@ -28,6 +28,7 @@ def _hashed(columns: Columns) -> Ints:
 
 
 def shuffled(columns: Columns, seed: int, ties: Columns = ()) -> Ints:
+    """A random order of the rows, which follows from their contents and the seed alone."""
     return np.random.default_rng(seed).permutation(canonical_order(columns, ties))
 
 
