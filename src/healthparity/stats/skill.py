@@ -50,7 +50,8 @@ def error_over_chance(predicted: Floats, observed: Floats, units: Ints) -> Estim
     of_observed = _mean_distance(observed, predicted)
     projection = of_observed + _mean_distance(predicted, observed) - of_observed.mean()
     used = np.bincount(units) > 0
-    own, chance = (np.bincount(units, x)[used] for x in (np.abs(predicted - observed), projection))
+    own = Design().totals(units, len(used), np.abs(predicted - observed))[used]
+    chance = Design().totals(units, len(used), projection)[used]
     return ratio_of_totals(own, chance, np.zeros(len(own), dtype=np.int16), 1, Design())
 
 
