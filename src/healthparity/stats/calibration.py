@@ -25,9 +25,9 @@ def observed_over_expected(
 ) -> Estimates:
     """Total cases over total risk (Van Calster et al., 2019). Above 1, risk is understated.
 
-    The variance is that of `ratio_of_totals`, so it does not assume that the risks are right. In a
-    simple sample the t interval has one degree of freedom fewer than there are cases. A group with
-    no cases has a ratio of 0 and no interval.
+    The variance and the interval are those of `ratio_of_totals`, so they do not assume that the
+    risks are right. For comparing groups, the effective sample size counts only the cases. A group
+    with no cases has a ratio of 0 and no interval.
     """
     cells = groups * 2 + case
     cases = counted(cells, 2 * n_groups)[1::2]

@@ -1,0 +1,26 @@
+"""Work in blocks gives what one pass over the whole array would."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from healthparity.stats.blocks import counted, in_cell_order, mapped, members_of, summed
+
+LENGTHS = [0, 5, 2**16, 2**17 + 3]
+
+
+@pytest.mark.parametrize("n", LENGTHS)
+def test_every_row_is_mapped_and_summed_once(n):
+    a, b = np.random.default_rng(0).random((2, n))
+    assert_array_equal(mapped(lambda x, y, z: x * y if z is None else 0, a, b, None), a * b)
+    assert_allclose(summed(np.dot, a, b), a @ b, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n", LENGTHS)
+@pytest.mark.parametrize("size", [4, 5])
+def test_cells_are_counted_and_listed_with_the_last_one_empty(n, size):
+    cells = np.random.default_rng(0).integers(0, size - 1, n)
+    assert_array_equal(counted(cells, size), np.bincount(cells, minlength=size))
+    assert_array_equal(in_cell_order(cells, size), np.lexsort([np.arange(n), cells]))
+    for cell, rows in zip(range(size), members_of(cells, size), strict=True):
+        assert_array_equal(rows, np.flatnonzero(cells == cell))

@@ -1,0 +1,143 @@
+"""Calibration against R's survey, statsmodels and scikit-learn."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from scipy.special import expit, logit
+from sklearn.metrics import brier_score_loss
+from small_survey import (
+    CASE,
+    CLUSTER,
+    DESIGNS,
+    GROUP,
+    MEMBERS,
+    RISK,
+    STRATUM,
+    WEIGHT,
+    by_differences,
+    in_r,
+    one_group,
+)
+
+from healthparity.stats.calibration import (
+    brier_score,
+    calibration_slope,
+    logistic_line,
+    observed_over_expected,
+)
+from healthparity.stats.design import Design
+
+# Certain risks, some of them wrong. They fill one whole cluster too.
+CERTAIN = (np.arange(len(RISK)) % 10 == 0) | ((STRATUM == 0) & (CLUSTER == 0))
+WITH_CERTAIN = np.where(CERTAIN, RISK.round(), RISK)
+
+
+def test_brier_score_is_scikit_learns():
+    found = brier_score(RISK, CASE, GROUP, 2, DESIGNS["all"])
+    theirs = [brier_score_loss(CASE, RISK, sample_weight=WEIGHT * own) for own in MEMBERS]
+    assert_allclose(found.estimate, theirs)
+    simple = brier_score(RISK, CASE, *one_group(len(RISK)))
+    assert_allclose(simple.sampling.se, stats.sem((RISK - CASE) ** 2))
+    assert brier_score(CASE * 1.0, CASE, *one_group(len(RISK))).estimate == [0]
+
+
+def test_observed_over_expected_is_a_poisson_regression_on_an_offset():
+    found = observed_over_expected(RISK, CASE, GROUP, 2, Design())
+    for group, own in enumerate(MEMBERS):
+        n, cases = own.sum(), CASE[own].sum()
+        model = sm.GLM(CASE[own] * 1.0, np.ones(n), sm.families.Poisson(), exposure=RISK[own])
+        fit = model.fit(cov_type="HC0", tol=1e-12)
+        logs = stats.t.interval(0.95, n - 1, fit.params[0], fit.bse[0] * np.sqrt(n / (n - 1)))
+        assert_allclose(found.estimate[group], np.exp(fit.params[0]))
+        assert_allclose([found.low[group], found.high[group]], np.exp(logs))
+        assert (found.support[group], found.sampling.df[group]) == (cases, cases - 1)
+
+
+def test_observed_over_expected_under_a_design():
+    found = observed_over_expected(RISK, CASE, GROUP, 2, DESIGNS["all"])
+    estimate, covariance = by_differences(lambda w: (w @ CASE) / (w @ RISK), "all")
+    assert_allclose(found.estimate, estimate)
+    assert_allclose(found.sampling.se, np.sqrt(covariance.diagonal()), rtol=1e-6)
+
+
+def test_no_cases_no_risk_and_no_people():
+    risk, case = np.array([0.2, 0.3, 0, 0]), np.array([False, False, True, False])
+    found = observed_over_expected(risk, case, np.array([0, 0, 1, 1]), 3, Design())
+    assert_array_equal(found.estimate, [0, np.nan, np.nan])
+    assert np.isnan([found.low, found.high]).all()
+
+
+@pytest.mark.parametrize("risk", [RISK, WITH_CERTAIN], ids=["inside", "with 0 and 1"])
+def test_the_slope_is_a_logistic_regression_on_the_risks_inside_0_and_1(risk):
+    given = risk.copy()
+    found = calibration_slope(given, CASE, GROUP, 2, Design())
+    assert_array_equal(given, risk)
+    for group, own in enumerate(MEMBERS):
+        rows = own & (risk > 0) & (risk < 1)
+        n, x = rows.sum(), sm.add_constant(logit(risk[rows]))
+        fit = sm.Logit(CASE[rows], x).fit(cov_type="HC0", disp=False)
+        se = fit.bse[1] * np.sqrt(n / (n - 1))
+        assert found.n[group] == n
+        assert found.support[group] == min(CASE[rows].sum(), (~CASE[rows]).sum())
+        assert_allclose(found.estimate[group], fit.params[1])
+        assert_allclose(found.sampling.se[group], se, rtol=1e-6)
+        interval = stats.t.interval(0.95, n - 1, fit.params[1], se)
+        assert_allclose([found.low[group], found.high[group]], interval, rtol=1e-6)
+
+
+def test_under_clusters_the_risks_inside_are_a_domain_as_in_svyglm(r):
+    fits = r(
+        in_r(inside=RISK, mixed=WITH_CERTAIN, case=CASE)
+        + """
+        lapply(list(rows$inside, rows$mixed), function(p) {
+            domain <- subset(update(design, risk = p), risk > 0 & risk < 1)
+            fit <- svyglm(
+                case ~ 0 + factor(group) + factor(group):qlogis(risk), domain,
+                family = quasibinomial(), control = glm.control(1e-14, 100)
+            )
+            list(coef(fit)[3:4], vcov(fit)[3:4, 3:4])
+        })"""
+    )
+    for risk, (slopes, covariance) in zip((RISK, WITH_CERTAIN), fits, strict=True):
+        found = calibration_slope(risk, CASE, GROUP, 2, DESIGNS["all"])
+        k = found.sampling.effective_sizes[:, 0]
+        assert_allclose(found.estimate, slopes, rtol=1e-6)
+        assert_allclose(found.sampling.se, np.sqrt(np.diagonal(covariance)), rtol=1e-6)
+        factor = np.sqrt(np.outer(k / (k - 1), k / (k - 1)))
+        assert_allclose(found.sampling.covariance, covariance * factor, rtol=1e-6)
+
+
+@pytest.mark.parametrize("design", [Design(), *DESIGNS.values()], ids=["simple", *DESIGNS])
+def test_there_is_no_slope_where_every_risk_is_0_or_1(design):
+    for groups, n_groups in ((GROUP, 2), (GROUP * 0, 1)):
+        found = calibration_slope(RISK.round(), CASE, groups, n_groups, design)
+        assert np.isnan([found.estimate, found.low, found.high, found.sampling.se]).all()
+        assert not found.n.any()
+    found = calibration_slope(np.where(GROUP, RISK.round(), RISK), CASE, GROUP, 2, design)
+    whole = calibration_slope(RISK, CASE, GROUP, 2, design)
+    assert_allclose(found.estimate, [whole.estimate[0], np.nan])
+    assert_allclose(found.sampling.se, [whole.sampling.se[0], np.nan])
+
+
+@pytest.mark.parametrize(
+    ("risk", "case"),
+    [
+        ([0.1, 0.2, 0.7, 0.8], [0, 0, 1, 1]),
+        ([0.1, 0.2, 0.7, 0.8], [1, 1, 0, 0]),
+        ([0.1, 0.5, 0.5, 0.8], [0, 0, 1, 1]),
+        ([0.3, 0.3, 0.3, 0.3], [0, 1, 0, 1]),
+        ([0.1, 0.2, 0.7, 0.8], [0, 0, 0, 0]),
+    ],
+    ids=["perfect", "reversed", "touching", "constant", "no cases"],
+)
+def test_there_is_no_slope_without_overlap(risk, case):
+    found = calibration_slope(np.array(risk), np.array(case, dtype=bool), *one_group(4))
+    assert np.isnan([found.estimate, found.low, found.high]).all()
+
+
+def test_a_line_is_recovered_from_exact_shares_far_from_zero():
+    x = np.linspace(990, 1010, 41)
+    fit = logistic_line(x, expit(-699 + 0.7 * x), np.linspace(1, 3, 41))
+    assert_allclose([fit.intercept, fit.slope], [-699, 0.7])
