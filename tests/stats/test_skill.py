@@ -140,3 +140,11 @@ def test_rows_that_move_together_add_no_false_skill_and_real_skill_is_found(n):
         finds += error_over_chance(own, observed, units).high[0] < 1 - 1e-9
     assert at_most_about(alarms, runs, 0.025)
     assert finds > 0.8 * runs
+
+
+@pytest.mark.parametrize("value", [0, 0.1, 1e6 / 3])
+@pytest.mark.parametrize("design", [Design(), DESIGNS["all"]], ids=["simple", "clustered"])
+def test_an_outcome_that_does_not_vary_has_no_r_squared(value, design):
+    observed = np.where(GROUP, value, AMOUNT)
+    found = r_squared(PREDICTED - observed, observed, GROUP, 2, design)
+    assert_array_equal(np.isnan([found.estimate, found.low, found.high]), [[False, True]] * 3)

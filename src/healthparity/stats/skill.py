@@ -18,6 +18,10 @@ def r_squared(
     It is 0 for the mean itself, and under 0 for worse predictions. The interval is that of the
     ratio of the two totals, on the log scale. Estimating the mean adds no variance to first order.
     """
+    # Measured from one of its own values, a constant outcome has a mean of exactly zero.
+    origins = np.zeros(n_groups)
+    origins[groups] = observed
+    observed = observed - origins[groups]
     means = ratio(design.totals(groups, n_groups, observed), design.totals(groups, n_groups), 0)
     left = ratio_of_totals(errors**2, (observed - means[groups]) ** 2, groups, n_groups, design)
     scale = np.nan_to_num(left.estimate)
