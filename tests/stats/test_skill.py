@@ -148,3 +148,16 @@ def test_an_outcome_that_does_not_vary_has_no_r_squared(value, design):
     observed = np.where(GROUP, value, AMOUNT)
     found = r_squared(PREDICTED - observed, observed, GROUP, 2, design)
     assert_array_equal(np.isnan([found.estimate, found.low, found.high]), [[False, True]] * 3)
+
+
+@pytest.mark.parametrize("n", [12, 200])
+def test_predicting_the_samples_own_mean_is_never_shown_to_be_better_or_worse_than_it(n):
+    observed = np.random.default_rng(0).exponential(size=(500, n))
+    errors = observed.mean(axis=1, keepdims=True) - observed
+    found = r_squared(errors.ravel(), observed.ravel(), *many_runs(500, n))
+    assert_array_equal([found.estimate, found.low, found.high], 0)
+
+
+def test_a_perfect_prediction_in_one_cluster_has_no_interval():
+    found = r_squared(np.zeros(N), AMOUNT, GROUP, 2, Design.of(None, GROUP))
+    assert_array_equal([found.estimate, found.low, found.high], [[1, 1], *[[np.nan] * 2] * 2])

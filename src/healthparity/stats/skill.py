@@ -7,6 +7,7 @@ import numpy as np
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates
+from healthparity.stats.intervals import critical
 from healthparity.stats.means import ratio_of_totals
 
 
@@ -17,6 +18,7 @@ def r_squared(
 
     It is 0 for the mean itself, and under 0 for worse predictions. The interval is that of the
     ratio of the two totals, on the log scale. Estimating the mean adds no variance to first order.
+    The interval rests on fourth moments, so it is too narrow for skewed errors in a small group.
     """
     # Measured from one of its own values, a constant outcome has a mean of exactly zero.
     origins = np.zeros(n_groups)
@@ -30,12 +32,14 @@ def r_squared(
         covariance=left.sampling.covariance * np.outer(scale, scale),
         parts=left.sampling.parts * scale[:, None] ** 2,
     )
-    # With no error at all there is no logarithm, and no doubt either.
-    low, high = (np.where(left.estimate == 0, 1, 1 - end) for end in (left.high, left.low))
+    left = _closed_at_zero(left)
+    # The sample's own mean has an interval of no width, which rounding must not move off zero.
+    figures = 1 - np.array([left.estimate, left.high, left.low])
+    estimate, low, high = np.where(np.abs(figures) < 1e-12, 0, figures)
     return replace(
         left,
         kind="level",
-        estimate=1 - left.estimate,
+        estimate=estimate,
         low=low,
         high=high,
         sampling=sampling,
@@ -57,6 +61,13 @@ def error_over_chance(predicted: Floats, observed: Floats, units: Ints) -> Estim
     own = Design().totals(units, len(used), np.abs(predicted - observed))[used]
     chance = Design().totals(units, len(used), projection)[used]
     return ratio_of_totals(own, chance, np.zeros(len(own), dtype=np.int16), 1, Design())
+
+
+def _closed_at_zero(amount: Estimates) -> Estimates:
+    """With no error at all there is no logarithm, and no doubt either, given enough units."""
+    perfect = (amount.estimate == 0) & ~np.isnan(critical(amount.sampling.df))
+    low, high = np.where(perfect, 0, [amount.low, amount.high])
+    return replace(amount, low=low, high=high)
 
 
 def _mean_distance(points: Floats, others: Floats) -> Floats:
