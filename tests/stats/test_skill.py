@@ -161,3 +161,20 @@ def test_predicting_the_samples_own_mean_is_never_shown_to_be_better_or_worse_th
 def test_a_perfect_prediction_in_one_cluster_has_no_interval():
     found = r_squared(np.zeros(N), AMOUNT, GROUP, 2, Design.of(None, GROUP))
     assert_array_equal([found.estimate, found.low, found.high], [[1, 1], *[[np.nan] * 2] * 2])
+
+
+def test_a_perfect_prediction_is_shown_to_beat_chance():
+    found = error_over_chance(AMOUNT, AMOUNT, np.arange(N))
+    assert_array_equal([found.estimate, found.low, found.high], 0)
+    assert np.isnan(error_over_chance(AMOUNT, AMOUNT, np.zeros(N, dtype=int)).high).all()
+
+
+@pytest.mark.parametrize("n", [0, 1, 20])
+def test_with_no_rows_or_one_value_throughout_there_is_no_chance_to_beat(n):
+    found = error_over_chance(np.full(n, 0.1), np.full(n, 0.1), np.arange(n))
+    assert np.isnan([found.estimate, found.low, found.high]).all()
+
+
+def test_a_constant_is_still_chance_when_the_values_are_far_from_zero():
+    found = error_over_chance(np.full(N, 1e9 + 2.3), 1e9 + AMOUNT, np.arange(N))
+    assert_allclose([found.estimate, found.low, found.high], 1, rtol=1e-12)

@@ -53,14 +53,18 @@ def error_over_chance(predicted: Floats, observed: Floats, units: Ints) -> Estim
     That is mean(|p_i - y_i|) over the mean of |p_i - y_j| for all i and j. It is 1 for a constant,
     about 1 for noise, and 0 for a perfect prediction. The mean over pairs is a V-statistic, whose
     variance comes from its projection (Hoeffding, 1948). `units` are taken as independent, and
-    rows within one need not be.
+    rows within one need not be. If one of n units holds nearly all the variation, a shuffle
+    matches it once in n times, and that passes for skill.
     """
+    if not len(observed):
+        return ratio_of_totals(predicted, observed, units, 1, Design())
     of_observed = _mean_distance(observed, predicted)
     projection = of_observed + _mean_distance(predicted, observed) - of_observed.mean()
     used = np.bincount(units) > 0
     own = Design().totals(units, len(used), np.abs(predicted - observed))[used]
     chance = Design().totals(units, len(used), projection)[used]
-    return ratio_of_totals(own, chance, np.zeros(len(own), dtype=np.int16), 1, Design())
+    one_group = np.zeros(len(own), dtype=np.int16)
+    return _closed_at_zero(ratio_of_totals(own, chance, one_group, 1, Design()))
 
 
 def _closed_at_zero(amount: Estimates) -> Estimates:
@@ -72,6 +76,9 @@ def _closed_at_zero(amount: Estimates) -> Estimates:
 
 def _mean_distance(points: Floats, others: Floats) -> Floats:
     ordered = np.sort(others)
+    # Running sums far from zero would lose the digits in which the values differ.
+    median = ordered[len(ordered) // 2]
+    points, ordered = points - median, ordered - median
     running, below = np.append(0, np.cumsum(ordered)), np.searchsorted(ordered, points)
     total = points * (2 * below - len(ordered)) + running[-1] - 2 * running[below]
     return np.asarray(total / len(ordered))
