@@ -8,6 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from healthparity.stats.confusion import FN, FP, TN, TP, Confusion, Rate
 from healthparity.stats.design import Design
+from healthparity.stats.one_sample import p_outside
 from healthparity.stats.prevalence import Prevalence, npv_at, number_needed_to_screen, ppv_at
 
 BAYES = {
@@ -80,3 +81,10 @@ def test_a_test_that_flags_nobody_or_has_no_cases():
     for measure in BAYES:
         found = measure(Prevalence(0.1), *rates(0, 0, 15, 20))
         assert np.isnan([found.estimate, found.low, found.high]).all()
+
+
+@pytest.mark.parametrize("measure", BAYES)
+def test_a_stated_value_is_tested_by_the_interval_and_not_as_a_count_of_cases(measure):
+    found = measure(Prevalence(0.03), *rates(40, 50, 900, 1000))
+    assert_allclose(p_outside(found, found.high[0], np.inf), 0.05)
+    assert_allclose(p_outside(found, 0, found.low[0]), 0.05)
