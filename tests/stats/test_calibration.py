@@ -141,3 +141,11 @@ def test_a_line_is_recovered_from_exact_shares_far_from_zero():
     x = np.linspace(990, 1010, 41)
     fit = logistic_line(x, expit(-699 + 0.7 * x), np.linspace(1, 3, 41))
     assert_allclose([fit.intercept, fit.slope], [-699, 0.7])
+
+
+def test_the_reason_for_no_slope_is_true_when_certain_risks_do_overlap():
+    case, simple = np.array([False, True, False, True]), one_group(4)
+    found = calibration_slope(np.array([0.0, 0, 1, 1]), case, *simple)
+    assert found.undefined == "no risk lies strictly between 0 and 1"
+    found = calibration_slope(np.array([0.1, 0.8, 0.2, 0.9]), case, *simple)
+    assert found.undefined == "the scores of cases and non-cases do not overlap"

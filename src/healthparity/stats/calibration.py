@@ -75,11 +75,12 @@ def calibration_slope(
         # The logits are not needed again, so the rows' influence takes their place.
         x[rows] = mapped(fit.influence, own, y) if fit else 0
     level = with_t_interval(slopes, linearised(design, groups, x, n_groups), n)
-    return replace(
-        level,
-        support=counts.min(axis=1),
-        undefined="the scores of cases and non-cases do not overlap",
+    why = (
+        "the scores of cases and non-cases do not overlap"
+        if inside.any()
+        else "no risk lies strictly between 0 and 1"
     )
+    return replace(level, support=counts.min(axis=1), undefined=why)
 
 
 @dataclass(frozen=True)
