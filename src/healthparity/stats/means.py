@@ -117,7 +117,10 @@ def mean_agreement(values: Floats, groups: Ints, n_groups: int, design: Design) 
     mean = mean_level(values, groups, n_groups, design)
     # A disagreement is counted from both of its ends, which doubles the variance.
     sampling = replace(
-        mean.sampling, se=mean.sampling.se * np.sqrt(2), covariance=2 * mean.sampling.covariance
+        mean.sampling,
+        se=mean.sampling.se * np.sqrt(2),
+        covariance=2 * mean.sampling.covariance,
+        parts=2 * mean.sampling.parts,
     )
     mean = with_t_interval(mean.estimate, sampling, mean.n)
     return replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))

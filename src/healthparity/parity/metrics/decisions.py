@@ -90,7 +90,7 @@ ACCURACY = _rate(
     "the share of decisions that are right",
     Rate(TP + TN, EVERYONE, "no people"),
     "{subject} is right in {own}",
-    source=_FLETCHER,
+    source="Metz (1978), Basic principles of ROC analysis, Seminars in Nuclear Medicine",
 )
 F1 = define(
     Metric(
@@ -167,7 +167,7 @@ NUMBER_NEEDED_TO_SCREEN = define(
         number_needed_to_screen,
         "difference",
         "lower",
-        _TESTS,
+        "1 / (prevalence x sensitivity), with the terms of " + _TESTS,
     )
 )
 

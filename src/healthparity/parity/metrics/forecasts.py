@@ -6,7 +6,7 @@ from healthparity.parity.metrics.definition import Metric, define
 from healthparity.stats.means import mean_amount, mean_share, ratio_of_totals
 
 _WIS = "Bracher et al. (2021), PLOS Computational Biology"
-_HUB = "Cramer et al. (2022), PNAS"
+_HUB = "after Cramer et al. (2022), PNAS"
 _PINBALL = "Koenker and Bassett (1978), Econometrica"
 
 
