@@ -1,5 +1,6 @@
 """What the command line prints. Users' text is never read as markup."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _STYLES = {"exceeds": "bold red", "warning": "bold red", "differs": "yellow", "within": "green"}
+_STYLES |= {"below": "bold red", "meets": "green"}
 
 
 def _console(*, stderr: bool = False) -> Console:
@@ -27,6 +29,7 @@ class Progress:
         self._said: set[str] = set()
 
     def track(self, steps: Iterable[T], label: str, total: int) -> Iterator[T]:
+        """With one bar at a time."""
         if self._busy or total < 2 or not self._console.is_terminal:
             yield from steps
             return
@@ -40,16 +43,19 @@ class Progress:
             self._busy = False
 
     def say(self, message: str) -> None:
+        """Each message once."""
         if message not in self._said:
             self._said.add(message)
             self._console.print(message, style="dim", soft_wrap=True)
 
 
 def show_summary(result: "Result") -> None:
+    """The answer, the leading findings, and how the gate went."""
     from healthparity.report.terminal import leading_findings, printable
 
     console = _console()
     console.print(Text(printable(result.title), "bold"))
+    console.print(Text(printable(result.summary)), soft_wrap=not console.is_terminal)
     findings, more = leading_findings(result)
     rows = Table.grid(padding=(0, 2))
     rows.add_column(no_wrap=True)
@@ -68,7 +74,11 @@ def show_summary(result: "Result") -> None:
         console.print(f"The report has {' and '.join(counts)}.")
     if result.passed is not None:
         met = "met" if result.passed else f"NOT met{_failing(result)}"
-        console.print(f"--require {result.record.settings['require']}: {met}.", style="bold")
+        console.print(
+            f"--require {result.record.settings['require']}: {met}.", style="bold", soft_wrap=True
+        )
+        for sentence in result.gate_notes:
+            console.print(Text(printable(sentence)), soft_wrap=not console.is_terminal)
     closing = (
         f"Report: {result.reports[-1]}"
         if result.reports
@@ -83,10 +93,16 @@ def _failing(result: "Result") -> str:
         result.record.settings["require"] == "within"
     )
     counts = ", ".join(f"{verdict} {verdicts[verdict]}" for verdict in failing if verdicts[verdict])
-    return f" (of {verdicts.total()} judged gaps: {counts})" if counts else ""
+    parts = [f"of {verdicts.total()} judged gaps: {counts}"] if counts else []
+    if (floors := result.tables.get("floors")) is not None:
+        missed = Counter(floors.filter(floors["verdict"].is_in(["below", *failing]))["verdict"])
+        if counts := ", ".join(f"{verdict} {count}" for verdict, count in missed.items()):
+            parts.append(f"of {len(floors)} checks of a floor: {counts}")
+    return f" ({'; '.join(parts)})" if parts else ""
 
 
 def show_error(message: str) -> None:
+    """On standard error."""
     from healthparity.report.terminal import printable
 
     _console(stderr=True).print(printable(message), soft_wrap=True)

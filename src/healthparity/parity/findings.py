@@ -1,7 +1,10 @@
 """One thing that a run found: a sentence, with the facts behind it."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
+
+import numpy as np
 
 Part: TypeAlias = str | int | float | bool | None
 
@@ -38,11 +41,18 @@ class Finding(str):
         lead, rest = lead[:1].upper() + lead[1:], rest.strip()
         finding = super().__new__(cls, f"{lead} {rest}".strip())
         finding.code, finding.lead, finding.rest = code, lead, rest
-        finding.verdict, finding.blocks, finding.parts = verdict, blocks, dict(parts or {})
+        finding.verdict, finding.blocks = verdict, blocks
+        finding.parts = {name: _plain(value) for name, value in (parts or {}).items()}
         return finding
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return self.code, self.lead, self.rest
+
+
+def _plain(value: Part) -> Part:
+    """As JSON can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def note(code: str, lead: str, rest: str = "", /, **parts: Part) -> Finding:

@@ -7,8 +7,8 @@ import polars as pl
 from healthparity.parity.result import Result
 from healthparity.patients.saved import Saved
 from healthparity.patients.study.export.model import ScreeningModel
-from healthparity.report.grids import plain_grid
-from healthparity.report.page import render
+from healthparity.report.html import render
+from healthparity.report.page import Page
 from healthparity.report.sections.gaps import gap_grid, metrics_grid
 
 _ON_THE_CARD = [
@@ -30,8 +30,8 @@ def deployment_files(result: Result) -> dict[str, str]:
         for name, saved in result.artifacts.items()
         if isinstance(saved, Saved) and "estimator" not in result.artifacts
     }
-    if isinstance(model := result.artifacts.get("model"), ScreeningModel):
-        tables = result.tables
+    if result.kind == "study" and "deployment" in result.tables:
+        page, tables, model = Page(result), result.tables, result.artifacts.get("model")
         context = dict(tables["context"].select("question", "answer").rows())
         failed = tables["checks"].filter(status="failed") if "checks" in tables else None
         files["model_card.html"] = render(
@@ -40,16 +40,19 @@ def deployment_files(result: Result) -> dict[str, str]:
             context=context,
             failed=None if failed is None else failed.select("outcome", "code", "detail").rows(),
             grids=[
-                plain_grid("Data", tables["training"]),
+                page.plain_grid("Data", tables["training"]),
                 metrics_grid(
+                    page,
                     "Results by group, on held-out people",
                     tables["metrics"].filter(pl.col("metric").is_in(_ON_THE_CARD)),
                 ),
-                gap_grid("Gaps under the chosen criterion", tables["gaps"].drop_nulls("verdict")),
-                plain_grid("Cut-offs on the risk", tables["deployment"]),
+                gap_grid(
+                    page, "Gaps under the chosen criterion", tables["gaps"].drop_nulls("verdict")
+                ),
+                page.plain_grid("Cut-offs on the risk", tables["deployment"]),
             ],
         )
-        if "model.json" in files:
+        if "model.json" in files and isinstance(model, ScreeningModel):
             inputs = [term.model_dump(mode="json") for term in model.inputs()]
             files["form.html"] = render(
                 "form.html", context=context, model=json.loads(files["model.json"]), inputs=inputs

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import platform
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,6 @@ import tomli_w
 
 from healthparity.parity.result import Result
 from healthparity.runtime.record import Record
-from healthparity.runtime.version import VERSION
 
 RESULT_FORMAT = 1
 SETTINGS_FORMAT = 1
@@ -33,7 +30,6 @@ _SUMMARY_TABLES = (
     "remedies",
 )
 _NUMBER = r"^[+-]?[\d.,]*(\d[eE][+-]?\d+|%)?$"
-_LIBRARIES = ("numpy", "scipy", "polars", "numba", "sklearn", "imblearn")
 
 
 def as_csv(table: pl.DataFrame) -> bytes:
@@ -91,7 +87,6 @@ def settings_toml(record: Record, folder: Path) -> bytes:
 
 
 def result_json(result: Result, files: Mapping[str, bytes]) -> bytes:
-    loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     content = {
         "format": RESULT_FORMAT,
         "program": "healthparity",
@@ -113,7 +108,7 @@ def result_json(result: Result, files: Mapping[str, bytes]) -> bytes:
             {"path": path, "sha256": digest}
             for path, digest in sorted(result.record.inputs.items())
         ],
-        "versions": {"healthparity": VERSION, "python": platform.python_version(), **loaded},
+        "versions": result.record.versions,
         "files": {name: fingerprint(content) for name, content in files.items()},
     }
     return json.dumps(content, indent=1, default=str, allow_nan=False).encode()

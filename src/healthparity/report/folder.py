@@ -6,7 +6,7 @@ from pathlib import Path
 from healthparity.parity.result import Result
 from healthparity.report.figures import figure_files
 from healthparity.report.files import as_csv, fingerprint, result_json, settings_toml
-from healthparity.report.page import report_html
+from healthparity.report.html import report_html
 from healthparity.report.sections import sections
 from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.writing import write_together

@@ -1,64 +1,85 @@
-"""Pages, from templates. Everything is escaped except our own scripts and styles."""
+"""A result as it is laid out: which keys tell its rows apart, and each group's colour."""
 
-from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
-from pathlib import PurePath
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+import polars as pl
 
 from healthparity.parity.result import Result
-from healthparity.parity.wording.vocabulary import TERMS, VERDICTS
-from healthparity.report.figures import chart_script
-from healthparity.report.parts import Section
-from healthparity.report.sections.gaps import gap_grid
-from healthparity.report.style import CONFIG
-from healthparity.report.terminal import MARKS
-from healthparity.runtime.version import VERSION
+from healthparity.parity.wording.rounding import p_value
+from healthparity.report.grids import Columns, Row, cell, with_interval
+from healthparity.report.parts import Grid
+from healthparity.report.style import Palette
+
+_MOST_ROWS = 600
+_OF_REGIONS = ("audit forecasts", "audit corrections", "correct", "reproduce")
 
 
-def render(template: str, **content: Any) -> str:
-    return _templates().get_template(template).render(**content)
+class Page:
+    """What every section is drawn with."""
+
+    def __init__(self, result: Result) -> None:
+        self.result, self.palette = result, Palette(result)
+        self.of_people = result.kind not in _OF_REGIONS
+
+    def keys_of(self, table: pl.DataFrame) -> list[str]:
+        """The result's keys that tell this table's rows apart."""
+        return [key for key in self.result.keys if key in table and table[key].n_unique() > 1]
+
+    def titled(self, title: str, labels: Mapping[str, object]) -> str:
+        """With the values of any keys among `labels`."""
+        which = [
+            f"horizon {value}" if key == "horizon" else str(value)
+            for key, value in labels.items()
+            if key in self.result.keys and value is not None
+        ]
+        return title[:1].upper() + title[1:] + (f" ({', '.join(which)})" if which else "")
+
+    def grid(
+        self,
+        title: str,
+        table: pl.DataFrame,
+        columns: Columns,
+        *,
+        folded: bool = False,
+    ) -> Grid:
+        """These columns, after the keys. A column that is empty throughout is left off."""
+        shown: dict[str, Any] = {key.capitalize(): key for key in self.keys_of(table)} | dict(
+            columns
+        )
+        shown = {
+            name: _horizon if source == "horizon" else source for name, source in shown.items()
+        }
+        rows: list[Sequence[str]] = [
+            [source(row) if callable(source) else cell(row[source]) for source in shown.values()]
+            for row in table.head(_MOST_ROWS).to_dicts()
+        ]
+        if len(table) > _MOST_ROWS:
+            title += f": the first {_MOST_ROWS} of {len(table):,} rows; the CSV file has them all"
+        filled = [i for i in range(len(shown)) if any(row[i] for row in rows)]
+        headings, sources = list(shown), list(shown.values())
+        verdicts = [place for place, i in enumerate(filled) if sources[i] == "verdict"]
+        return Grid(
+            title,
+            [headings[i] for i in filled],
+            [[row[i] for i in filled] for row in rows],
+            folded,
+            verdicts,
+        )
+
+    def plain_grid(self, title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
+        """Every column, with `low` and `high` beside the estimate."""
+        columns: dict[str, Any] = {}
+        for name in table.columns:
+            heading = name.replace("_", " ").capitalize()
+            if name == "estimate" and "low" in table.columns:
+                columns["Estimate (95% interval)"] = with_interval
+            elif name == "p" or name.startswith("p_") or name.endswith("_p"):
+                columns[name.replace("_", " ")] = lambda row, name=name: p_value(row[name])
+            elif name not in ("low", "high") or "estimate" not in table.columns:
+                columns[heading] = name
+        return self.grid(title, table, columns, folded=folded)
 
 
-def report_html(result: Result, sections: Sequence[Section]) -> str:
-    verdicts = result.verdicts()
-    has_charts = any(section.charts or section.widget for section in sections)
-    return render(
-        "report.html",
-        result=result,
-        sections=sections,
-        tally={verdict: verdicts[verdict] for verdict in VERDICTS if verdicts},
-        terms=TERMS | VERDICTS,
-        inputs=[
-            (PurePath(path).name, digest) for path, digest in sorted(result.record.inputs.items())
-        ],
-        chart_script=Markup(chart_script() if has_charts else ""),
-        chart_config=CONFIG,
-    )
-
-
-def as_notebook_html(result: Result) -> str:
-    gaps = result.tables.get("gaps")
-    judged = None if gaps is None else gap_grid("Judged gaps", gaps.drop_nulls("verdict").head(40))
-    return render("notebook.html", result=result, gaps=judged)
-
-
-@cache
-def _templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__ or ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": str}
-    environment.globals.update(static=_static, marks=MARKS, verdicts=VERDICTS, version=VERSION)
-    return environment
-
-
-def _static(name: str) -> Markup:
-    return Markup((files(__package__) / "static" / name).read_text("utf-8"))
+def _horizon(row: Row) -> str:
+    return "all" if row["horizon"] is None else str(row["horizon"])

@@ -26,6 +26,7 @@ class Chart:
     wide: bool = False
 
     def complete(self) -> Spec:
+        """The specification with its data."""
         text = json.dumps({**self.spec, "data": {"values": json.loads(self.data.write_json())}})
         spec: Spec = json.loads(_INHERITED.sub(r'"\1\\u200b"', text))
         return spec
@@ -39,6 +40,8 @@ class Grid:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     folded: bool = False
+    # The places of the columns that hold verdicts.
+    verdicts: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Widget:
 
 @dataclass(frozen=True)
 class Section:
+    """A heading of the report, with what stands under it."""
+
     title: str
     explanation: str
     charts: Sequence[Chart] = ()

@@ -21,6 +21,7 @@ _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
+    """With anything that a terminal would act on spelt out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -30,8 +31,13 @@ def leading_findings(result: Result) -> tuple[list[Finding], int]:
 
 
 def as_text(result: Result) -> str:
+    """As Python prints a result."""
     findings, more = leading_findings(result)
-    lines = [result.title, *(f"  [{finding.verdict}] {finding}" for finding in findings)]
+    lines = [
+        result.title,
+        result.summary,
+        *(f"  [{finding.verdict}] {finding}" for finding in findings),
+    ]
     if more:
         lines.append(f"  ... and {more} more in .findings")
     lines.append(f"Tables: {', '.join(result.tables)}")

@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import platform
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,9 +12,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from healthparity.runtime.version import VERSION
+
+_LIBRARIES = ("numpy", "scipy", "polars", "numba", "sklearn", "imblearn")
+
 
 @dataclass(frozen=True)
 class Record:
+    """The settings of one run, and what it read and assumed."""
+
     command: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     # The settings that are paths.
@@ -22,6 +30,8 @@ class Record:
     # The SHA-256 of each file read, by path.
     inputs: dict[str, str] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
+    # Of healthparity, Python and the libraries that the run used.
+    versions: dict[str, str] = field(default_factory=dict)
 
 
 _record: ContextVar[Record | None] = ContextVar("record", default=None)
@@ -37,9 +47,15 @@ def recording(record: Record) -> Iterator[None]:
         tokens = _record.set(record), _hasher.set(hasher)
         try:
             yield
+            record.versions.update(_versions())
         finally:
             _record.reset(tokens[0])
             _hasher.reset(tokens[1])
+
+
+def _versions() -> dict[str, str]:
+    loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+    return {"healthparity": VERSION, "python": platform.python_version(), **loaded}
 
 
 def note_input(source: Path | bytes) -> None:
@@ -56,6 +72,7 @@ def note_input(source: Path | bytes) -> None:
 
 
 def current_record() -> Record:
+    """That of the command that is running, or an empty one."""
     return _record.get() or Record()
 
 

@@ -13,7 +13,7 @@ from healthparity.parity.groups import OVERALL
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import parts_of
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
-from healthparity.regions.corrections.methods.method import FIT_FAILED
+from healthparity.regions.corrections.reasons import FIT_FAILED
 from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
 from healthparity.runtime.errors import listing
 

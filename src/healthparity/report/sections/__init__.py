@@ -1,10 +1,12 @@
-"""Which sections a report has. Each is drawn from one table, when the result holds that table."""
+"""Which sections the report of each kind of result has, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from healthparity.parity.result import Result
+from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections import (
     corrections,
@@ -18,53 +20,119 @@ from healthparity.report.sections import (
     robustness,
     study,
 )
-from healthparity.report.style import Palette
 
-Builder = Callable[[pl.DataFrame, Result, Palette], Section | None]
+Builder = Callable[[pl.DataFrame, Page], Section | None]
+# Each section, after the table that it draws. It is left out if the run did not make that table.
+Outline = Sequence[tuple[str, Builder]]
 
-_SECTIONS: list[tuple[str, Builder]] = [
-    ("published", paper.published),
-    ("national", paper.figures),
-    ("national", paper.appendix),
-    ("truth_changes", corrections.truth_changes),
-    ("changes", corrections.changes),
-    ("correction_size", corrections.size),
-    ("checks", study.checks),
-    ("odds_ratios", study.odds_ratios),
-    ("thresholds", cutoffs.thresholds),
-    ("costs", cutoffs.costs),
+_VERDICTS: Outline = [
     ("gaps", gaps.gaps),
-    ("ranking", forecasts.ranking),
-    ("metrics", forecasts.skill),
-    ("over_time", forecasts.over_time),
-    ("binned", curves.binned),
-    ("trade_off", cutoffs.trade_off),
-    ("comparisons", people.comparisons),
-    ("subgroups", people.subgroups),
-    ("conclusions", study.bias),
-    ("composition", study.thinning),
-    ("composition", study.partitions),
-    ("roc", curves.roc),
-    ("causes", study.causes),
-    ("remedies", study.remedies),
-    ("deployment", study.deployment),
-    ("crossings", cutoffs.crossings),
-    ("roc", curves.explorer),
-    ("calibration", curves.calibration),
-    ("roc", curves.decision_curves),
-    ("metrics", corrections.absolute_losses),
-    ("regions", places.places),
+    ("calibration_gaps", gaps.against_truth),
+    ("floors", gaps.floors),
+    ("widest_pairs", gaps.widest_pairs),
+    ("overall_gaps", gaps.over_all_levels),
+]
+_FIGURES: Outline = [("metrics", gaps.metrics), ("excluded", gaps.excluded)]
+_ROBUSTNESS: Outline = [
     ("robustness", robustness.robustness),
     ("regression", robustness.regression),
-    ("metrics", gaps.metrics),
-    ("bootstrap", people.bootstrap),
-    ("excluded", gaps.excluded),
-    ("adjusted", forecasts.adjusted),
-    ("excluded_regions", corrections.excluded_regions),
 ]
+_BY_NAME = ("excluded_regions", corrections.excluded_regions)
+_OUTLINES: dict[str, Outline] = {
+    "audit classifier": [
+        *_VERDICTS,
+        ("comparisons", people.comparisons),
+        ("subgroups", people.subgroups),
+        ("roc", curves.roc),
+        ("causes", study.causes),
+        ("roc", curves.explorer),
+        ("calibration", curves.calibration),
+        ("roc", curves.decision_curves),
+        ("metrics", gaps.metrics),
+        ("bootstrap", people.bootstrap),
+        ("excluded", gaps.excluded),
+    ],
+    "audit regression": [*_VERDICTS, ("binned", curves.binned), *_FIGURES],
+    "thresholds": [
+        ("thresholds", cutoffs.thresholds),
+        ("costs", cutoffs.costs),
+        *_VERDICTS,
+        ("trade_off", cutoffs.trade_off),
+        ("roc", curves.roc),
+        ("crossings", cutoffs.crossings),
+        ("roc", curves.explorer),
+        *_FIGURES,
+    ],
+    "study": [
+        ("checks", study.checks),
+        ("odds_ratios", study.odds_ratios),
+        *_VERDICTS,
+        ("conclusions", study.bias),
+        ("composition", study.thinning),
+        ("composition", study.partitions),
+        ("roc", curves.roc),
+        ("causes", study.causes),
+        ("remedies", study.remedies),
+        ("deployment", study.deployment),
+        ("calibration", curves.calibration),
+        *_FIGURES,
+    ],
+    "audit forecasts": [
+        *_VERDICTS,
+        ("ranking", forecasts.ranking),
+        ("metrics", forecasts.skill),
+        ("over_time", forecasts.over_time),
+        ("regions", places.places),
+        *_ROBUSTNESS,
+        *_FIGURES,
+        ("adjusted", forecasts.adjusted),
+    ],
+    "audit corrections": [
+        ("truth_changes", corrections.truth_changes),
+        ("changes", corrections.changes),
+        ("correction_size", corrections.size),
+        *_VERDICTS,
+        ("metrics", corrections.absolute_losses),
+        ("regions", places.places),
+        *_ROBUSTNESS,
+        *_FIGURES,
+        _BY_NAME,
+    ],
+    "correct": [
+        ("correction_size", corrections.size),
+        ("regions", places.places),
+        *_FIGURES,
+        _BY_NAME,
+    ],
+    "reproduce": [
+        ("published", paper.published),
+        ("national", paper.figures),
+        ("national", paper.appendix),
+        ("changes", corrections.changes),
+        ("correction_size", corrections.size),
+        *_VERDICTS,
+        *_FIGURES,
+        _BY_NAME,
+    ],
+}
+# With many levels or models, more charts than this would make a page too slow to open.
+_MOST_CHARTS = 60
 
 
 def sections(result: Result) -> list[Section]:
-    palette = Palette(result)
-    present = [(result.tables[name], build) for name, build in _SECTIONS if name in result.tables]
-    return [section for table, build in present if (section := build(table, result, palette))]
+    """A kind of result with no outline of its own gets the sections that every audit has."""
+    page, outline = Page(result), _OUTLINES.get(result.kind, [*_VERDICTS, *_FIGURES])
+    built = (build(result.tables[name], page) for name, build in outline if name in result.tables)
+    return [_shortened(section) for section in built if section]
+
+
+def _shortened(section: Section) -> Section:
+    if len(section.charts) <= _MOST_CHARTS:
+        return section
+    left_off = (
+        f" The first {_MOST_CHARTS} of {len(section.charts):,} charts are shown; the CSV files "
+        "have every number."
+    )
+    return replace(
+        section, explanation=section.explanation + left_off, charts=section.charts[:_MOST_CHARTS]
+    )

@@ -4,22 +4,19 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.parity.groups import BY
 from healthparity.parity.metrics import metric
-from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import p_value, ratio_text
+from healthparity.regions.corrections.reasons import INELIGIBLE
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,
     cell,
-    grid,
-    keys_of,
-    plain_grid,
     split,
-    titled,
     with_interval,
 )
+from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
-from healthparity.report.style import Palette
 
 _TERMS = {
     "Error ratio (AER)": "a group's mean forecast error over the reference group's; 1 is equal",
@@ -31,30 +28,30 @@ _TERMS = {
 }
 
 
-def changes(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def changes(table: pl.DataFrame, page: Page) -> Section:
     explanation = (
         "Each point is the factor by which the correction multiplied a group's error ratio. Each "
         "series is scored against itself, so this is about how predictable it is, not how accurate."
     )
-    return _changes("Did the correction move the error ratios?", explanation, table, palette)
+    return _changes("Did the correction move the error ratios?", explanation, table, page)
 
 
-def truth_changes(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def truth_changes(table: pl.DataFrame, page: Page) -> Section:
     explanation = (
         "Each point is the factor by which the correction multiplied a group's error ratio, with "
         "the forecasts scored against the true infections. This measures accuracy."
     )
-    return _changes("Did it move them against the truth?", explanation, table, palette)
+    return _changes("Did it move them against the truth?", explanation, table, page)
 
 
-def _changes(title: str, explanation: str, table: pl.DataFrame, palette: Palette) -> Section:
+def _changes(title: str, explanation: str, table: pl.DataFrame, page: Page) -> Section:
     charts = []
     drawn = table.filter(pl.col("change") > 0)
     for which, part in split(
-        drawn, *(key for key in keys_of(table) if key != "horizon"), "attribute"
+        drawn, *(key for key in page.keys_of(table) if key != "horizon"), "attribute"
     ):
         data = part.select("group", "horizon", "low", "high", "moved", estimate="change")
-        colour = palette.colour(which["attribute"], data, legend=False)
+        colour = page.palette.colour(which["attribute"], data, legend=False)
         spec = intervals(
             data, "Ratio after, over ratio before", colour, within="horizon", neutral=1, log=True
         )
@@ -63,7 +60,7 @@ def _changes(title: str, explanation: str, table: pl.DataFrame, palette: Palette
         )
         charts.append(
             Chart(
-                titled(f"change in error ratio by {which['attribute']}", which),
+                page.titled(f"change in error ratio by {which['attribute']}", which),
                 description,
                 data,
                 spec,
@@ -95,33 +92,40 @@ def _changes(title: str, explanation: str, table: pl.DataFrame, palette: Palette
         "Paper's outcome": "outcome",
         "Note": "note",
     }
-    grids = [grid("Reported → corrected", table, columns, folded=len(table) > 30)]
+    grids = [page.grid("Reported → corrected", table, columns, folded=len(table) > 30)]
     return Section(title, explanation, charts, grids, _TERMS)
 
 
-def size(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def size(table: pl.DataFrame, page: Page) -> Section:
     return Section(
         "How much each group was corrected",
         "The multiplier is corrected cases over reported cases. Errors grow with the counts, so a "
         "group that is corrected less gets a lower error for that reason alone. A trend has no "
         "multiplier; its detection change is the median region's last detection rate "
         "over its first.",
-        grids=[plain_grid("Reported and corrected cases", table, folded=len(table) > 30)],
+        grids=[page.plain_grid("Reported and corrected cases", table, folded=len(table) > 30)],
     )
 
 
-def absolute_losses(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
-    if "series" not in table.columns or "published" in result.tables:
-        return None
+def absolute_losses(table: pl.DataFrame, page: Page) -> Section | None:
     losses = table.filter(
-        pl.col("metric").str.starts_with("pinball"), pl.col("attribute") != "overall"
+        pl.col("metric").is_in(["pinball", "pinball_truth"]), pl.col("attribute") != "overall"
     )
     losses = losses.filter(horizon=losses["horizon"].max()).drop_nulls("estimate")
     charts = [
         loss_chart(
-            titled(f"{metric(which['metric']).label} by {which['attribute']}", which), part, palette
+            page.titled(f"{metric(which['metric']).label} by {which['attribute']}", which),
+            part,
+            page,
         )
-        for which, part in split(losses, "method", "horizon", "attribute", "metric")
+        for which, part in split(
+            losses,
+            "method",
+            "horizon",
+            *(key for key in page.result.keys if key == BY),
+            "attribute",
+            "metric",
+        )
     ]
     explanation = (
         "A ratio can come closer to 1 while every group's error grows. These are the errors "
@@ -131,18 +135,18 @@ def absolute_losses(table: pl.DataFrame, result: Result, palette: Palette) -> Se
     return Section("The errors themselves", explanation, charts)
 
 
-def loss_chart(title: str, part: pl.DataFrame, palette: Palette) -> Chart:
+def loss_chart(title: str, part: pl.DataFrame, page: Page) -> Chart:
     data = part.filter(pl.col("estimate") > 0).select("group", "series", "estimate", "low", "high")
-    colour = palette.colour(part["attribute"][0], data, legend=False)
+    colour = page.palette.colour(part["attribute"][0], data, legend=False)
     spec = intervals(data, "Mean pinball loss (log scale)", colour, within="series", log=True)
     return Chart(
         title, "Each group's mean error with its 95% interval, for each series.", data, spec
     )
 
 
-def excluded_regions(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def excluded_regions(table: pl.DataFrame, page: Page) -> Section | None:
     # Most exclusions follow from the rule for eligibility. The rest deserve to be named.
-    unusual = table.filter(~pl.col("reason").str.contains("too few deaths|straight trend"))
+    unusual = table.filter(~pl.col("reason").is_in(INELIGIBLE))
     if unusual.is_empty():
         return None
     explanation = (
@@ -151,6 +155,6 @@ def excluded_regions(table: pl.DataFrame, result: Result, palette: Palette) -> S
     return Section(
         "Excluded regions, by name",
         explanation,
-        grids=[plain_grid("Regions", unusual)],
+        grids=[page.plain_grid("Regions", unusual)],
         folded=True,
     )

@@ -6,22 +6,21 @@ from typing import Any
 import polars as pl
 
 from healthparity.parity.groups import OVERALL
-from healthparity.parity.result import Result
 from healthparity.report.charts import diagonal, level, lines, quantity
-from healthparity.report.grids import keys_of, split, titled
+from healthparity.report.grids import split
+from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section, Widget
-from healthparity.report.style import Palette
 
 SHARE = {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}}
 
 
-def by_attribute(table: pl.DataFrame) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
-    return split(table.filter(pl.col("attribute") != OVERALL), *keys_of(table), "attribute")
+def by_attribute(page: Page, table: pl.DataFrame) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+    return split(table.filter(pl.col("attribute") != OVERALL), *page.keys_of(table), "attribute")
 
 
-def roc(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def roc(table: pl.DataFrame, page: Page) -> Section | None:
     charts = []
-    for which, part in by_attribute(table.drop_nulls(["sensitivity", "specificity"])):
+    for which, part in by_attribute(page, table.drop_nulls(["sensitivity", "specificity"])):
         data = part.select(
             "group", "threshold", "sensitivity", false_alarms=1 - pl.col("specificity")
         )
@@ -29,11 +28,11 @@ def roc(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None
             data,
             quantity("false_alarms", "Non-cases flagged", **SHARE),
             quantity("sensitivity", "Cases found", **SHARE),
-            palette.colour(which["attribute"], data),
+            page.palette.colour(which["attribute"], data),
             guide=diagonal(),
             height=320,
         )
-        title = titled(f"ROC curves by {which['attribute']}", which)
+        title = page.titled(f"ROC curves by {which['attribute']}", which)
         description = "Cases found against non-cases flagged, for each group, at every threshold."
         charts.append(Chart(title, description, data, spec))
     explanation = (
@@ -44,11 +43,7 @@ def roc(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None
     return Section("ROC curves", explanation, charts) if charts else None
 
 
-def explorer(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
-    if (
-        "conclusions" in result.tables
-    ):  # A study's curves are not those of the model that it exports.
-        return None
+def explorer(table: pl.DataFrame, page: Page) -> Section | None:
     shown = (
         "threshold",
         "sensitivity",
@@ -58,11 +53,11 @@ def explorer(table: pl.DataFrame, result: Result, palette: Palette) -> Section |
         "false_alarms_per_1000",
     )
     views = []
-    for which, part in by_attribute(table):
+    for which, part in by_attribute(page, table):
         steps = part.drop_nulls("threshold").select(
             "group", "threshold", pl.col(shown[1:]).round(4)
         )
-        colours = palette.colours(which["attribute"], steps["group"])
+        colours = page.palette.colours(which["attribute"], steps["group"])
         groups = [
             {"name": name, "colour": colour, "steps": steps.filter(group=name).select(shown).rows()}
             for name, colour in colours.items()
@@ -70,7 +65,7 @@ def explorer(table: pl.DataFrame, result: Result, palette: Palette) -> Section |
         if groups:
             start = part.filter("in_use")["threshold"].to_list()[:1]
             views.append(
-                {"title": titled(which["attribute"], which), "groups": groups, "start": start}
+                {"title": page.titled(which["attribute"], which), "groups": groups, "start": start}
             )
     explanation = (
         "Drag the threshold to see what each group would get. The figures are for all rows, and "
@@ -85,9 +80,9 @@ def explorer(table: pl.DataFrame, result: Result, palette: Palette) -> Section |
     )
 
 
-def calibration(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def calibration(table: pl.DataFrame, page: Page) -> Section | None:
     charts = []
-    for which, part in by_attribute(table):
+    for which, part in by_attribute(page, table):
         data = part.select("group", "n", "predicted", "observed")
         top = min(1.05 * data.select("predicted", "observed").to_numpy().max() + 0.01, 1)
         axes = {"scale": {"domain": [0, top]}, "axis": {"format": "%", "tickCount": 5}}
@@ -95,11 +90,11 @@ def calibration(table: pl.DataFrame, result: Result, palette: Palette) -> Sectio
             data,
             quantity("predicted", "Predicted risk", **axes),
             quantity("observed", "Share who are cases", **axes),
-            palette.colour(which["attribute"], data),
+            page.palette.colour(which["attribute"], data),
             points=True,
             guide=diagonal(top),
         )
-        title = titled(f"calibration by {which['attribute']}", which)
+        title = page.titled(f"calibration by {which['attribute']}", which)
         charts.append(Chart(title, "Observed against predicted risk in each group.", data, spec))
     explanation = (
         "On the dotted line, a predicted risk can be taken at its word. Above it, the model "
@@ -108,12 +103,14 @@ def calibration(table: pl.DataFrame, result: Result, palette: Palette) -> Sectio
     return Section("Calibration", explanation, charts) if charts else None
 
 
-def decision_curves(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def decision_curves(table: pl.DataFrame, page: Page) -> Section | None:
     if "net_benefit" not in table.columns:
         return None
     charts = []
     gain = pl.col("net_benefit") - pl.col("net_benefit_flag_all").clip(0)
-    for which, part in by_attribute(table.filter(pl.col("risk_threshold").is_between(0.01, 0.8))):
+    for which, part in by_attribute(
+        page, table.filter(pl.col("risk_threshold").is_between(0.01, 0.8))
+    ):
         data = part.select(
             "group", "risk_threshold", "net_benefit", "net_benefit_flag_all", gain=gain
         )
@@ -125,10 +122,10 @@ def decision_curves(table: pl.DataFrame, result: Result, palette: Palette) -> Se
                 axis={"format": "%", "tickCount": 5},
             ),
             quantity("gain", "Net cases gained per person"),
-            palette.colour(which["attribute"], data),
+            page.palette.colour(which["attribute"], data),
             guide=level(0),
         )
-        title = titled(f"net benefit by {which['attribute']}", which)
+        title = page.titled(f"net benefit by {which['attribute']}", which)
         charts.append(
             Chart(
                 title,
@@ -145,9 +142,9 @@ def decision_curves(table: pl.DataFrame, result: Result, palette: Palette) -> Se
     return Section("Decision curves", explanation, charts, folded=True) if charts else None
 
 
-def binned(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def binned(table: pl.DataFrame, page: Page) -> Section | None:
     charts = []
-    for which, part in by_attribute(table):
+    for which, part in by_attribute(page, table):
         for column in (name for name in ("outcome", "need") if name in part.columns):
             data = part.select("group", "n", "prediction", column).drop_nulls()
             equal = {
@@ -160,11 +157,11 @@ def binned(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
                 data,
                 quantity("prediction", "Mean prediction", scale={"zero": False}),
                 quantity(column, f"Mean {column}", scale={"zero": False}),
-                palette.colour(which["attribute"], data),
+                page.palette.colour(which["attribute"], data),
                 points=True,
                 guide=equal if column == "outcome" else None,
             )
-            title = titled(f"{column} against prediction by {which['attribute']}", which)
+            title = page.titled(f"{column} against prediction by {which['attribute']}", which)
             charts.append(
                 Chart(
                     title,

@@ -5,16 +5,16 @@ from typing import Any
 import polars as pl
 
 from healthparity.parity.groups import OVERALL
-from healthparity.parity.result import Result
 from healthparity.report.charts import category, intervals, lines, quantity
-from healthparity.report.grids import Columns, grid, keys_of, plain_grid, split, titled
+from healthparity.report.grids import Columns, split
+from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
-from healthparity.report.style import INK, Palette
+from healthparity.report.style import INK
 
 _ERRORS = {"missed_per_1000": "cases missed", "false_alarms_per_1000": "false alarms"}
 
 
-def thresholds(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def thresholds(table: pl.DataFrame, page: Page) -> Section:
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
@@ -25,22 +25,22 @@ def thresholds(table: pl.DataFrame, result: Result, palette: Palette) -> Section
         "A shared rule has one cut-off for all. A per-group rule has one for each group, so it "
         "needs the group when a decision is made. Neither is random: the same patient always "
         "gets the same result.",
-        grids=[grid("Cut-offs", table, columns, folded=len(table) > 24)],
+        grids=[page.grid("Cut-offs", table, columns, folded=len(table) > 24)],
     )
 
 
-def costs(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def costs(table: pl.DataFrame, page: Page) -> Section:
     charts = []
     for which, part in split(
         table.filter(pl.col("attribute") != OVERALL).drop_nulls("estimate"), "attribute", "metric"
     ):
         data = part.select("group", "rule", "estimate", "low", "high")
         what = _ERRORS[which["metric"]]
-        colour = palette.colour(which["attribute"], data, legend=False)
+        colour = page.palette.colour(which["attribute"], data, legend=False)
         spec = intervals(data, f"{what.capitalize()} per 1,000 people", colour, within="rule")
         charts.append(
             Chart(
-                titled(f"{what} by {which['attribute']}", {}),
+                page.titled(f"{what} by {which['attribute']}", {}),
                 f"Each group's {what} under each rule.",
                 data,
                 spec,
@@ -67,13 +67,13 @@ def costs(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         "What each rule costs",
         explanation,
         charts,
-        [grid("Errors", table, columns, folded=len(table) > 30)],
+        [page.grid("Errors", table, columns, folded=len(table) > 30)],
     )
 
 
-def trade_off(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def trade_off(table: pl.DataFrame, page: Page) -> Section:
     charts = []
-    for which, part in split(table, *(key for key in keys_of(table) if key != "rule")):
+    for which, part in split(table, *(key for key in page.keys_of(table) if key != "rule")):
         data = part.select("rule", "margin", "gap", "balanced_accuracy")
         spec = lines(
             data,
@@ -89,7 +89,7 @@ def trade_off(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         )
         charts.append(
             Chart(
-                titled("accuracy against the gap", which),
+                page.titled("accuracy against the gap", which),
                 "The best accuracy at each gap, by kind of rule.",
                 data,
                 spec,
@@ -101,15 +101,15 @@ def trade_off(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         "worse. Balanced accuracy is the mean of sensitivity and specificity; 50% is guessing. A "
         "rule is useful if it keeps half of what the best plain cut-off gains over guessing.",
         charts,
-        [plain_grid("Best rules", table, folded=True)],
+        [page.plain_grid("Best rules", table, folded=True)],
     )
 
 
-def crossings(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def crossings(table: pl.DataFrame, page: Page) -> Section:
     return Section(
         "Where the ROC curves cross",
         "Where a group's curve crosses the reference's, the two have equal sensitivity and "
         "specificity, each at its own threshold. Curves need not cross, and curves that are much "
         "alike cross by chance.",
-        grids=[plain_grid("The most accurate crossing for each group", table)],
+        grids=[page.plain_grid("The most accurate crossing for each group", table)],
     )

@@ -3,25 +3,20 @@
 import polars as pl
 
 from healthparity.parity.metrics import metric
-from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import ratio_text
 from healthparity.report.charts import DATE, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,
     cell,
-    grid,
-    keys_of,
-    plain_grid,
     split,
-    titled,
     with_interval,
 )
+from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.gaps import gap_grid
-from healthparity.report.style import Palette
 
 
-def ranking(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def ranking(table: pl.DataFrame, page: Page) -> Section:
     columns: Columns = {
         "Rank by error": "rank",
         "Error": lambda row: cell(
@@ -41,12 +36,10 @@ def ranking(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         "have. The worst gap is the error ratio farthest from 1, among groups of at least 10 "
         "regions."
     )
-    return Section("Models side by side", explanation, grids=[grid("Ranking", table, columns)])
+    return Section("Models side by side", explanation, grids=[page.grid("Ranking", table, columns)])
 
 
-def skill(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
-    if "over_time" not in result.tables:
-        return None
+def skill(table: pl.DataFrame, page: Page) -> Section | None:
     relative = table.filter(
         pl.col("attribute") != "overall", pl.col("estimate") > 0, metric="relative_loss"
     )
@@ -55,19 +48,19 @@ def skill(table: pl.DataFrame, result: Result, palette: Palette) -> Section | No
     )
     charts = []
     for which, part in split(
-        relative, *(key for key in keys_of(relative) if key != "horizon"), "attribute"
+        relative, *(key for key in page.keys_of(relative) if key != "horizon"), "attribute"
     ):
         data = part.select("group", "estimate", "low", "high")
         spec = intervals(
             data,
             "Error over the baseline's",
-            palette.colour(which["attribute"], data, legend=False),
+            page.palette.colour(which["attribute"], data, legend=False),
             neutral=1,
             log=True,
         )
         charts.append(
             Chart(
-                titled(f"skill by {which['attribute']}", which),
+                page.titled(f"skill by {which['attribute']}", which),
                 "Each group's error over the baseline's.",
                 data,
                 spec,
@@ -81,29 +74,33 @@ def skill(table: pl.DataFrame, result: Result, palette: Palette) -> Section | No
     return Section("Skill against the baseline", explanation, charts, folded=len(charts) > 4)
 
 
-def over_time(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def over_time(table: pl.DataFrame, page: Page) -> Section:
     charts = []
-    for which, part in split(table, *keys_of(table), "attribute"):
+    for which, part in split(table, *page.keys_of(table), "attribute"):
         data = part.select("group", "date", "n", "loss")
         spec = lines(
             data,
             DATE,
             quantity("loss", "Mean error"),
-            palette.colour(which["attribute"], data),
+            page.palette.colour(which["attribute"], data),
             points=True,
             height=170,
         )
         charts.append(
             Chart(
-                titled(f"error by {which['attribute']}", which),
+                page.titled(f"error by {which['attribute']}", which),
                 "Each group's mean error by target date.",
                 data,
                 spec,
             )
         )
     grids = (
-        [gap_grid("Gaps in each period", result.tables["period_gaps"].drop_nulls("verdict"))]
-        if "period_gaps" in result.tables
+        [
+            gap_grid(
+                page, "Gaps in each period", page.result.tables["period_gaps"].drop_nulls("verdict")
+            )
+        ]
+        if "period_gaps" in page.result.tables
         else []
     )
     return Section(
@@ -111,7 +108,7 @@ def over_time(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     )
 
 
-def adjusted(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def adjusted(table: pl.DataFrame, page: Page) -> Section | None:
     explanation = (
         "These forecasts were used. A negative truth comes from a downward revision of a "
         "running total."
@@ -120,7 +117,7 @@ def adjusted(table: pl.DataFrame, result: Result, palette: Palette) -> Section |
         Section(
             "What was repaired",
             explanation,
-            grids=[plain_grid("Repairs", table, folded=len(table) > 20)],
+            grids=[page.plain_grid("Repairs", table, folded=len(table) > 20)],
         )
         if len(table)
         else None

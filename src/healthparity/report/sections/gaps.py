@@ -5,36 +5,32 @@ from typing import Any
 import polars as pl
 
 from healthparity.parity.metrics import metric
-from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import alike, p_value, points, ratio_text
 from healthparity.parity.wording.vocabulary import VERDICTS, shown
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
+    Columns,
+    Row,
     cell,
-    grid,
-    keys_of,
-    plain_grid,
     split,
-    titled,
     with_interval,
 )
+from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Grid, Section
-from healthparity.report.style import Palette
 
 # These share a chart. Other keys get a chart each.
 _SIDE_BY_SIDE = ("horizon", "rule")
 _MOST_CHARTS = 18
 
 
-def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def gaps(table: pl.DataFrame, page: Page) -> Section | None:
     if table.is_empty():
         return None
     judged = table.filter(pl.col("verdict").is_not_null())
     drawn = judged.drop_nulls("estimate")
-    keys = [key for key in keys_of(drawn) if key not in _SIDE_BY_SIDE]
+    keys = [key for key in page.keys_of(drawn) if key not in _SIDE_BY_SIDE]
     charts = [
-        _gap_chart(which, part, palette)
-        for which, part in split(drawn, *keys, "attribute", "metric")
+        _gap_chart(which, part, page) for which, part in split(drawn, *keys, "attribute", "metric")
     ]
     left_off = ""
     if len(charts) > _MOST_CHARTS:
@@ -57,20 +53,79 @@ def gaps(table: pl.DataFrame, result: Result, palette: Palette) -> Section | Non
         charts,
         [
             gap_grid(
+                page,
                 "Judged gaps",
                 judged.sort(pl.col("verdict").cast(pl.Enum(list(VERDICTS))), maintain_order=True),
                 folded=len(judged) > 30,
             ),
-            gap_grid("Other gaps, without verdicts", others, folded=True),
+            gap_grid(page, "Other gaps, without verdicts", others, folded=True),
         ],
         terms,
     )
 
 
-def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> Chart:
+def against_truth(table: pl.DataFrame, page: Page) -> Section:
+    """Each group's calibration, judged against the truth."""
+    explanation = (
+        "Groups can agree with each other and all have the wrong risks. So each is also judged "
+        "against the ideal, which is 1. Observed over expected above 1 means that risk is "
+        "understated, and a slope under 1 that the risks are too extreme."
+    )
+    grids = [gap_grid(page, "Against the ideal", table, folded=len(table) > 30)]
+    return Section("Are the risks right in each group?", explanation, grids=grids)
+
+
+def floors(table: pl.DataFrame, page: Page) -> Section:
+    """Each group against each floor."""
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Measure": lambda row: metric(row["metric"]).label,
+        "Estimate (95% interval)": _figure,
+        "Floor": lambda row: f"{row['floor']:.12g}",
+        "Verdict": "verdict",
+    }
+    explanation = (
+        "A group meets a floor if its whole 95% interval reaches it. It is below if it is shown "
+        "to miss it, allowing for the number of checks. For an error, it is the most allowed."
+    )
+    return Section("Floors", explanation, grids=[page.grid("Each group", table, columns)])
+
+
+def widest_pairs(table: pl.DataFrame, page: Page) -> Section:
+    """Groups that are far from each other."""
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Against": "reference",
+        "Measure": lambda gap: metric(gap["metric"]).label,
+        "Gap (95% interval)": gap_text,
+    }
+    explanation = (
+        "These two groups are shown to be more than the margin apart, allowing for every pair "
+        "there is. Neither is the reference, so the gap has no verdict."
+    )
+    grids = [page.grid("Pairs", table, columns, folded=len(table) > 12)]
+    return Section("The widest pairs", explanation, grids=grids)
+
+
+def over_all_levels(table: pl.DataFrame, page: Page) -> Section:
+    """With `--by`, the gaps among all the rows."""
+    explanation = (
+        "The decision rests on the gaps within each level. These are among all the rows, so they "
+        "also reflect which levels each group is in."
+    )
+    grids = [
+        gap_grid(page, "Gaps", table.drop_nulls("verdict")),
+        metrics_grid(page, "Estimates", page.result.tables["overall_metrics"], fold_over=0),
+    ]
+    return Section("All levels together", explanation, grids=grids, folded=True)
+
+
+def _gap_chart(which: dict[str, Any], part: pl.DataFrame, page: Page) -> Chart:
     first, about = part.row(0, named=True), metric(which["metric"])
     is_ratio = first["measure"] == "ratio"
-    within = next((key for key in keys_of(part) if key in _SIDE_BY_SIDE), None)
+    within = next((key for key in page.keys_of(part) if key in _SIDE_BY_SIDE), None)
     data = part.select("group", *filter(None, [within]), "estimate", "low", "high", "verdict")
     if within == "horizon":
         data = data.with_columns(pl.col("horizon").cast(pl.String).fill_null("all"))
@@ -78,14 +133,14 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, palette: Palette) -> C
     spec = intervals(
         data,
         f"{'Ratio to' if is_ratio else 'Difference from'} {_shortened(first['reference'])}",
-        palette.colour(which["attribute"], data, legend=False),
+        page.palette.colour(which["attribute"], data, legend=False),
         within=within,
         neutral=1 if is_ratio else 0,
         margin=(first["margin_low"], first["margin_high"]),
         log=is_ratio,
         percent=about.percent,
     )
-    title = titled(f"{about.label} by {which['attribute']}", which)
+    title = page.titled(f"{about.label} by {which['attribute']}", which)
     each = "; ".join(
         f"{gap['group']}: {gap_text(gap)}, {gap['verdict']}" for gap in part.head(12).to_dicts()
     )
@@ -96,7 +151,8 @@ def _shortened(name: str) -> str:
     return name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}"
 
 
-def gap_text(gap: dict[str, Any]) -> str:
+def gap_text(gap: Row) -> str:
+    """A gap with its interval, in its own units."""
     if gap["measure"] == "ratio":
         return "" if gap["estimate"] is None else f"ratio {with_interval(gap, ratio_text)}"
     if gap["estimate"] is not None and metric(gap["metric"]).percent:
@@ -104,15 +160,15 @@ def gap_text(gap: dict[str, Any]) -> str:
     return with_interval(gap, alike(gap["estimate"], gap["low"], gap["high"]))
 
 
-def _needed(gap: dict[str, Any]) -> str:
+def _needed(gap: Row, unit: str | None) -> str:
     sides = ((gap["needed"], gap["group"]), (gap["needed_reference"], gap["reference"]))
     more = ", ".join(f"{count:,} for {name}" for count, name in sides if count)
     if not more and gap["verdict"] in ("differs", "inconclusive") and not gap["note"]:
         return "too near the margin to say"
-    return more and f"{'regions' if 'geography' in gap else metric(gap['metric']).unit}: {more}"
+    return more and f"{unit or metric(gap['metric']).unit}: {more}"
 
 
-def gap_grid(title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
+def gap_grid(page: Page, title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
     columns: dict[str, Any] = {
         "Attribute": "attribute",
         "Group": "group",
@@ -121,27 +177,29 @@ def gap_grid(title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
         "Gap (95% interval)": gap_text,
         "Verdict": "verdict",
         "Adjusted p": lambda gap: p_value(gap["p_adjusted"]),
-        "More needed to settle it": _needed,
+        "More needed to settle it": lambda gap: _needed(gap, None if page.of_people else "regions"),
         "Note": "note",
     }
-    return grid(title, table, columns, folded=folded)
+    return page.grid(title, table, columns, folded=folded)
 
 
-def metrics(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def metrics(table: pl.DataFrame, page: Page) -> Section:
+    withheld = " A group of under 10 people shows no figures." if page.of_people else ""
     return Section(
         "Figures by group",
-        "Each figure has its 95% interval."
-        + " A group of under 10 people shows no figures." * ("losses" not in result.tables),
-        grids=[metrics_grid("Estimates", table, fold_over=40)],
+        f"Each figure has its 95% interval.{withheld}",
+        grids=[metrics_grid(page, "Estimates", table, fold_over=40)],
         terms={
-            metric(name).label: metric(name).meaning
+            metric(name).label: f"{metric(name).meaning}. Source: {metric(name).source}."
             for name in table["metric"].unique(maintain_order=True)
         },
     )
 
 
-def metrics_grid(title: str, table: pl.DataFrame, fold_over: float = float("inf")) -> Grid:
-    index = [*keys_of(table), "attribute", "group"]
+def metrics_grid(
+    page: Page, title: str, table: pl.DataFrame, fold_over: float = float("inf")
+) -> Grid:
+    index = [*page.keys_of(table), "attribute", "group"]
     texts = pl.Series([_figure(row) for row in table.to_dicts()], dtype=pl.String)
     wide = table.with_columns(text=texts).pivot("metric", index=index, values="text")
     wide = wide.join(
@@ -149,21 +207,22 @@ def metrics_grid(title: str, table: pl.DataFrame, fold_over: float = float("inf"
     )
     columns = {"Attribute": "attribute", "Group": "group", "n": "n"}
     columns |= {
-        titled(metric(name).label, {}): name for name in table["metric"].unique(maintain_order=True)
+        page.titled(metric(name).label, {}): name
+        for name in table["metric"].unique(maintain_order=True)
     }
-    return grid(title, wide, columns, folded=len(wide) > fold_over)
+    return page.grid(title, wide, columns, folded=len(wide) > fold_over)
 
 
-def _figure(row: dict[str, Any]) -> str:
+def _figure(row: Row) -> str:
     return with_interval(row, lambda value: shown(row["metric"], value)) or cell(row["note"])
 
 
-def excluded(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def excluded(table: pl.DataFrame, page: Page) -> Section:
     if table.is_empty():
         return Section("What was excluded", "Nothing was excluded.")
     return Section(
         "What was excluded",
         "Each exclusion counts once, under the first reason that applies. If they fall mostly on "
         "one group, its figures may not stand for the whole of that group.",
-        grids=[plain_grid("Exclusions by reason and group", table, folded=len(table) > 30)],
+        grids=[page.plain_grid("Exclusions by reason and group", table, folded=len(table) > 30)],
     )

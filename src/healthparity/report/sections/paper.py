@@ -2,18 +2,17 @@
 
 import polars as pl
 
-from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import p_value
 from healthparity.report.charts import DATE, category, level, lines, quantity
-from healthparity.report.grids import Columns, grid, plain_grid, split
+from healthparity.report.grids import Columns, split
+from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.corrections import loss_chart
-from healthparity.report.style import Palette
 
 _FIGURES = {"A1": 3, "A2": 5, "A3": 7}
 
 
-def published(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def published(table: pl.DataFrame, page: Page) -> Section:
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
@@ -25,9 +24,9 @@ def published(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         "Published p, corrected": lambda row: p_value(row["published_p_corrected"]),
         "Our p, corrected": lambda row: p_value(row["p_corrected"]),
     }
-    grids = [plain_grid("Table 1: counties in each group", result.tables["cohorts"])]
+    grids = [page.plain_grid("Table 1: counties in each group", page.result.tables["cohorts"])]
     grids += [
-        grid(f"Table {which['table']}: Mann-Whitney tests", part, columns)
+        page.grid(f"Table {which['table']}: Mann-Whitney tests", part, columns)
         for which, part in split(table, "table")
     ]
     explanation = (
@@ -37,13 +36,13 @@ def published(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     return Section("The paper's tables, beside ours", explanation, grids=grids)
 
 
-def figures(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def figures(table: pl.DataFrame, page: Page) -> Section:
     charts = [
         _over_time(f"Figure 1: daily {name} in the United States", table, name, "7-day mean")
         for name in ("cases", "deaths")
     ]
     for which, part in split(
-        result.tables["example"].filter(pl.col("table") != "A3"), "table", "method"
+        page.result.tables["example"].filter(pl.col("table") != "A3"), "table", "method"
     ):
         for series in ("reported", "corrected"):
             unit = (
@@ -54,14 +53,12 @@ def figures(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
                 f"({which['method']})"
             )
             charts.append(_over_time(title, part, series, unit))
-    for which, part in split(result.tables["changes"], "table", "attribute"):
+    for which, part in split(page.result.tables["changes"], "table", "attribute"):
         number = _FIGURES[which["table"]] + (which["attribute"] == "plurality")
         about = f"{which['attribute']}, study {which['table']}"
-        charts.append(_ratios(f"Figure {number}a: error ratio by {about}", part, palette))
-        losses = _losses(result).filter(horizon=14, **which)
-        charts.append(
-            loss_chart(f"Figure {number}b: error 14 days ahead by {about}", losses, palette)
-        )
+        charts.append(_ratios(f"Figure {number}a: error ratio by {about}", part, page))
+        losses = _losses(page).filter(horizon=14, **which)
+        charts.append(loss_chart(f"Figure {number}b: error 14 days ahead by {about}", losses, page))
     explanation = (
         "The paper prints no numbers for its figures, so these show ours alone. Errors are per "
         "person on a log scale, where the paper multiplies them by the median county's population. "
@@ -71,21 +68,21 @@ def figures(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     return Section("The paper's figures", explanation, charts)
 
 
-def appendix(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def appendix(table: pl.DataFrame, page: Page) -> Section:
     charts = [
         loss_chart(
-            f"Figure {w['table']}: error by {w['attribute']}, horizon {w['horizon']}", part, palette
+            f"Figure {w['table']}: error by {w['attribute']}, horizon {w['horizon']}", part, page
         )
-        for w, part in split(_losses(result), "table", "horizon", "attribute")
+        for w, part in split(_losses(page), "table", "horizon", "attribute")
     ]
     return Section(
         "The paper's appendix figures", "Mean errors at every horizon.", charts, folded=True
     )
 
 
-def _losses(result: Result) -> pl.DataFrame:
+def _losses(page: Page) -> pl.DataFrame:
     kept = (pl.col("attribute") != "overall") & (pl.col("series") != "control")
-    return result.tables["metrics"].filter(kept, metric="pinball").drop_nulls("estimate")
+    return page.result.tables["metrics"].filter(kept, metric="pinball").drop_nulls("estimate")
 
 
 def _over_time(title: str, table: pl.DataFrame, column: str, unit: str) -> Chart:
@@ -94,10 +91,10 @@ def _over_time(title: str, table: pl.DataFrame, column: str, unit: str) -> Chart
     return Chart(title, f"A line of {column} by date.", data, spec)
 
 
-def _ratios(title: str, part: pl.DataFrame, palette: Palette) -> Chart:
+def _ratios(title: str, part: pl.DataFrame, page: Page) -> Chart:
     series = part.select("group", "horizon", reported="ratio_reported", corrected="ratio_corrected")
     data = series.unpivot(index=["group", "horizon"], variable_name="series", value_name="ratio")
-    colour = palette.colour(part["attribute"][0], data)
+    colour = page.palette.colour(part["attribute"][0], data)
     ahead = quantity(
         "horizon",
         "Days ahead",

@@ -3,15 +3,14 @@
 import polars as pl
 
 from healthparity.parity.metrics import metric
-from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import p_value
-from healthparity.report.grids import Columns, grid, plain_grid
+from healthparity.report.grids import Columns
+from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_text
-from healthparity.report.style import Palette
 
 
-def comparisons(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def comparisons(table: pl.DataFrame, page: Page) -> Section | None:
     if table.is_empty():
         return None
     columns: Columns = {
@@ -32,11 +31,13 @@ def comparisons(table: pl.DataFrame, result: Result, palette: Palette) -> Sectio
     return Section(
         "Model against model",
         "Each difference is paired: the models are compared on the same people.",
-        grids=[grid(title, part, columns, folded=len(part) > 24) for title, part in parts.items()],
+        grids=[
+            page.grid(title, part, columns, folded=len(part) > 24) for title, part in parts.items()
+        ],
     )
 
 
-def subgroups(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def subgroups(table: pl.DataFrame, page: Page) -> Section | None:
     columns: Columns = {
         "Measure": lambda row: metric(row["metric"]).label,
         "Worst subgroup in the first half": "group",
@@ -50,17 +51,20 @@ def subgroups(table: pl.DataFrame, result: Result, palette: Palette) -> Section 
         "rows, and its worst find was tested once on the other half."
     )
     return (
-        Section("Hidden subgroups", explanation, grids=[grid("Candidates", table, columns)])
+        Section("Hidden subgroups", explanation, grids=[page.grid("Candidates", table, columns)])
         if len(table)
         else None
     )
 
 
-def bootstrap(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def bootstrap(table: pl.DataFrame, page: Page) -> Section:
     explanation = (
         "Percentile intervals from resampling. They should be near the intervals above. In small "
         "groups they are too narrow, so no verdict rests on them."
     )
     return Section(
-        "Bootstrap", explanation, grids=[plain_grid("Intervals by resampling", table)], folded=True
+        "Bootstrap",
+        explanation,
+        grids=[page.plain_grid("Intervals by resampling", table)],
+        folded=True,
     )

@@ -7,10 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.result import Result
-from healthparity.report.grids import keys_of, split, titled
+from healthparity.report.grids import split
+from healthparity.report.page import Page
 from healthparity.report.parts import Section, Widget
-from healthparity.report.style import Palette
 
 _MOST_POINTS = 50
 _MOST_LAYERS = 60
@@ -18,17 +17,17 @@ _MOST_LAYERS = 60
 _DRAWN_AS = dict.fromkeys(("36005", "36047", "36061", "36081", "36085"), "36998")
 
 
-def places(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def places(table: pl.DataFrame, page: Page) -> Section | None:
     codes = table.select("region")
-    shapes, losses = _shapes(result.artifacts.get("shapes")), result.tables.get("losses")
+    shapes, losses = _shapes(page.result.artifacts.get("shapes")), page.result.tables.get("losses")
     data = {
         "codes": table["region"].to_list(),
         "names": table["name"].to_list(),
         "shapes": shapes,
         "aliases": _DRAWN_AS,
-        "layers": _layers(losses, codes) if shapes and losses is not None else [],
-        "series": _series(result.tables["corrected"], codes)
-        if "corrected" in result.tables
+        "layers": _layers(page, losses, codes) if shapes and losses is not None else [],
+        "series": _series(page.result.tables["corrected"], codes)
+        if "method" in page.result.keys
         else [],
     }
     if not data["layers"] and not data["series"]:
@@ -56,12 +55,12 @@ def _rounded(values: pl.Expr) -> pl.Expr:
     )
 
 
-def _layers(losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:
+def _layers(page: Page, losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:
     def layer(
         title: str, part: pl.DataFrame, values: pl.Expr, *, change: bool = False
     ) -> dict[str, Any]:
         placed = codes.join(part, on="region", how="left", maintain_order="left")
-        states = "geography" in part.columns and part["geography"][0] == "state"
+        states = "geography" in page.result.keys and part["geography"][0] == "state"
         return {
             "title": title,
             "feature": "states" if states else "counties",
@@ -72,17 +71,19 @@ def _layers(losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:
     layers = []
     # A negative horizon looks back, and is not what a reader wants to see first.
     losses = losses.sort(pl.col("horizon") < 0, maintain_order=True)
-    for which, part in split(losses, *(key for key in keys_of(losses) if key != "series")):
-        if "series" not in part.columns:
-            layers.append(layer(titled("error", which), part, pl.col("loss")))
+    for which, part in split(losses, *(key for key in page.keys_of(losses) if key != "series")):
+        if "series" not in page.result.keys:
+            layers.append(layer(page.titled("error", which), part, pl.col("loss")))
             continue
         wide = part.pivot("series", index="region", values="loss")
         change = pl.col("corrected") / pl.col("reported")
         layers.append(
-            layer(titled("corrected error over reported error", which), wide, change, change=True)
+            layer(
+                page.titled("corrected error over reported error", which), wide, change, change=True
+            )
         )
         layers += [
-            layer(titled(f"error, {name} cases", which), wide, pl.col(name))
+            layer(page.titled(f"error, {name} cases", which), wide, pl.col(name))
             for name in ("reported", "corrected")
         ]
     return layers[:_MOST_LAYERS]

@@ -2,20 +2,16 @@
 
 import polars as pl
 
-from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import ratio_text
 from healthparity.report.grids import (
-    grid,
-    plain_grid,
     split,
-    titled,
 )
+from healthparity.report.page import Page
 from healthparity.report.parts import Section
-from healthparity.report.style import Palette
 
 
-def robustness(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
-    keys = table.columns[: table.columns.index("check")]
+def robustness(table: pl.DataFrame, page: Page) -> Section:
+    keys = [*(key for key in page.result.keys if key in table), "finding", "attribute", "group"]
     marks = {"flips": " flips", "weakens": " weakens"}
     texts = [
         "" if estimate is None else ratio_text(estimate) + marks.get(outcome, "")
@@ -39,7 +35,7 @@ def robustness(table: pl.DataFrame, result: Result, palette: Palette) -> Section
         "interval that includes 1. Noise per person falls with population, so groups of small "
         "regions have higher errors for that reason alone; compare regions of like size.",
         grids=[
-            grid(titled(f"each {which['finding']}, by check", {}), part, columns)
+            page.grid(page.titled(f"each {which['finding']}, by check", {}), part, columns)
             for which, part in split(
                 wide.sort(pl.col("finding") == "ratio", maintain_order=True), "finding"
             )
@@ -48,12 +44,12 @@ def robustness(table: pl.DataFrame, result: Result, palette: Palette) -> Section
     )
 
 
-def regression(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def regression(table: pl.DataFrame, page: Page) -> Section:
     return Section(
         "Error against demographic shares",
         "This needs no labels. Each estimate is the factor by which a region's mean error changes "
         "with the term, when the other terms are held fixed. It is an association between regions, "
         "and says nothing of individuals.",
-        grids=[plain_grid("Regression of error", table)],
+        grids=[page.plain_grid("Regression of error", table)],
         folded=True,
     )

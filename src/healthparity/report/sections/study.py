@@ -3,41 +3,38 @@
 import polars as pl
 
 from healthparity.parity.metrics import metric
-from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import number, points
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.report.charts import bars, category, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,
     cell,
-    grid,
-    keys_of,
-    plain_grid,
     split,
-    titled,
     with_interval,
 )
+from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
-from healthparity.report.style import Palette
 
 
-def checks(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
-    answers = grid(
+def checks(table: pl.DataFrame, page: Page) -> Section:
+    answers = page.grid(
         "What the model is for",
-        result.tables["context"],
+        page.result.tables["context"],
         {"Question": "question", "Answer": "answer"},
     )
     ordered = table.sort(pl.col("status") != "failed", maintain_order=True)
     grids = [
         answers,
-        grid(
+        page.grid(
             "Automatic checks", ordered, {"Check": "code", "Status": "status", "Detail": "detail"}
         ),
     ]
-    if "shift" in result.tables:
+    if "shift" in page.result.tables:
         grids.append(
-            plain_grid(
-                "The target sample against the training rows", result.tables["shift"], folded=True
+            page.plain_grid(
+                "The target sample against the training rows",
+                page.result.tables["shift"],
+                folded=True,
             )
         )
     explanation = (
@@ -47,7 +44,7 @@ def checks(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     return Section("Is the model appropriate?", explanation, grids=grids)
 
 
-def odds_ratios(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def odds_ratios(table: pl.DataFrame, page: Page) -> Section:
     columns: Columns = {
         "Feature": "feature",
         "Level": "level",
@@ -61,24 +58,24 @@ def odds_ratios(table: pl.DataFrame, result: Result, palette: Palette) -> Sectio
         "them."
     )
     grids = [
-        grid("Odds ratios", table, columns, folded=len(table) > 25),
-        plain_grid("Training", result.tables["training"]),
+        page.grid("Odds ratios", table, columns, folded=len(table) > 25),
+        page.plain_grid("Training", page.result.tables["training"]),
     ]
     return Section("What the model learnt", explanation, grids=grids)
 
 
-def bias(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
-    grids = [plain_grid("Conclusions", table)]
-    if "bias" in result.tables:
+def bias(table: pl.DataFrame, page: Page) -> Section:
+    grids = [page.plain_grid("Conclusions", table)]
+    if "bias" in page.result.tables:
         grids += [
-            plain_grid(
+            page.plain_grid(
                 "Tests of the gap in AUC",
-                result.tables["bias"],
-                folded=len(result.tables["bias"]) > 8,
+                page.result.tables["bias"],
+                folded=len(page.result.tables["bias"]) > 8,
             ),
-            plain_grid(
+            page.plain_grid(
                 "AUC in test groups of equal size",
-                result.tables["systematic"].drop("se", "metric"),
+                page.result.tables["systematic"].drop("se", "metric"),
                 folded=True,
             ),
         ]
@@ -91,10 +88,10 @@ def bias(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     return Section("Systematic or sampling bias?", explanation, grids=grids)
 
 
-def thinning(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def thinning(table: pl.DataFrame, page: Page) -> Section:
     charts = [
-        _by_share(which, part, column, palette)
-        for which, part in split(table, *keys_of(table), "attribute", "varied_group")
+        _by_share(which, part, column, page)
+        for which, part in split(table, *page.keys_of(table), "attribute", "varied_group")
         for column in ("auc_median", "auc_iqr")
     ]
     explanation = (
@@ -105,7 +102,7 @@ def thinning(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     )
 
 
-def _by_share(which: dict[str, str], part: pl.DataFrame, column: str, palette: Palette) -> Chart:
+def _by_share(which: dict[str, str], part: pl.DataFrame, column: str, page: Page) -> Chart:
     data = part.select("group", "share", column)
     what = "median AUC" if column == "auc_median" else "interquartile range of AUC"
     shares = {"format": ".1~%", "values": sorted(set(data["share"]))}
@@ -118,20 +115,20 @@ def _by_share(which: dict[str, str], part: pl.DataFrame, column: str, palette: P
             scale={"reverse": True, "padding": 12, "nice": False, "zero": False},
         ),
         quantity(column, None, scale={"zero": column == "auc_iqr"}),
-        palette.colour(which["attribute"], data),
+        page.palette.colour(which["attribute"], data),
         points=True,
         height=170,
     )
-    title = titled(f"{what} as {which['attribute']} {which['varied_group']} thins out", which)
+    title = page.titled(f"{what} as {which['attribute']} {which['varied_group']} thins out", which)
     return Chart(
         title, f"The {what} of each group, by the varied group's share of training.", data, spec
     )
 
 
-def partitions(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def partitions(table: pl.DataFrame, page: Page) -> Section:
     charts = []
     for which, part in split(
-        table.filter(pl.col("group") != "all"), *keys_of(table), "attribute", "varied_group"
+        table.filter(pl.col("group") != "all"), *page.keys_of(table), "attribute", "varied_group"
     ):
         varied, size = which["varied_group"], part["n_train"][0]
         rows = [
@@ -145,9 +142,9 @@ def partitions(table: pl.DataFrame, result: Result, palette: Palette) -> Section
             rows += [(name, varied, inside), (name, "(the other groups)", size - inside)]
         data = pl.DataFrame(rows, ["set", "group", "people"], orient="row")
         spec = bars(
-            data, "set", quantity("people", "People"), palette.colour(which["attribute"], data)
+            data, "set", quantity("people", "People"), page.palette.colour(which["attribute"], data)
         )
-        title = titled(f"the sets when {which['attribute']} {varied} is varied", which)
+        title = page.titled(f"the sets when {which['attribute']} {varied} is varied", which)
         charts.append(
             Chart(
                 title,
@@ -163,11 +160,11 @@ def partitions(table: pl.DataFrame, result: Result, palette: Palette) -> Section
     return Section("How the data were divided", explanation, charts, folded=True)
 
 
-def causes(table: pl.DataFrame, result: Result, palette: Palette) -> Section | None:
+def causes(table: pl.DataFrame, page: Page) -> Section | None:
     if table.is_empty():
         return None
-    mix, charts = result.tables["feature_mix"], []
-    for which, part in split(mix, *keys_of(mix), "attribute", "feature"):
+    mix, charts = page.result.tables["feature_mix"], []
+    for which, part in split(mix, *page.keys_of(mix), "attribute", "feature"):
         data = part.drop_nulls("share").select("group", "level", "n", "share")
         levels = category(
             "level",
@@ -179,7 +176,7 @@ def causes(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
         spec = bars(
             data, "group", quantity("share", "Share of the group", axis={"format": "%"}), levels
         )
-        title = titled(f"{which['feature']} by {which['attribute']}", which)
+        title = page.titled(f"{which['feature']} by {which['attribute']}", which)
         charts.append(Chart(title, "The mix of this feature's levels in each group.", data, spec))
     columns: Columns = {
         "Group": lambda row: f"{row['attribute']} {row['group']}",
@@ -202,7 +199,7 @@ def causes(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
         "alone. Counts under 10 are left off the charts. (Figures 10 and 11 of Fletcher et al.)",
         charts,
         [
-            grid(
+            page.grid(
                 "The leading features for each gap",
                 table.filter(pl.col("rank") <= 3),
                 columns,
@@ -220,10 +217,12 @@ def causes(table: pl.DataFrame, result: Result, palette: Palette) -> Section | N
     )
 
 
-def remedies(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def remedies(table: pl.DataFrame, page: Page) -> Section:
     charts = []
     for which, part in split(
-        table.drop_nulls("gap"), *(key for key in keys_of(table) if key != "remedy"), "attribute"
+        table.drop_nulls("gap"),
+        *(key for key in page.keys_of(table) if key != "remedy"),
+        "attribute",
     ):
         data = part.select(
             "remedy", "gap_metric", "gap_group", "low", "high", "verdict", estimate="gap"
@@ -233,7 +232,7 @@ def remedies(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         )
         charts.append(
             Chart(
-                titled(f"widest gap by {which['attribute']}", which),
+                page.titled(f"widest gap by {which['attribute']}", which),
                 "The widest gap under each remedy.",
                 data,
                 spec,
@@ -260,7 +259,7 @@ def remedies(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
         "Each was made from the training rows for the first attribute, and all are measured on "
         "the same held-out people. A narrower gap is no gain if the worst group's result falls.",
         charts,
-        [grid("Remedies", table, columns, folded=len(table) > 24)],
+        [page.grid("Remedies", table, columns, folded=len(table) > 24)],
         {
             "reweighing": "training rows are weighted so that the outcome is independent "
             "of the group",
@@ -274,12 +273,12 @@ def remedies(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
     )
 
 
-def deployment(table: pl.DataFrame, result: Result, palette: Palette) -> Section:
+def deployment(table: pl.DataFrame, page: Page) -> Section:
     explanation = (
         "The exported risks and cut-offs are for the prevalence shown. The shift from the "
         "training prevalence changes no decision. Beside this report are model_card.html and, "
         "for a logistic model, model.json and the form, form.html."
     )
     return Section(
-        "The exported model", explanation, grids=[plain_grid("Cut-offs on the risk", table)]
+        "The exported model", explanation, grids=[page.plain_grid("Cut-offs on the risk", table)]
     )

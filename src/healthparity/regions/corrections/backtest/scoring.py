@@ -7,6 +7,7 @@ import numpy as np
 
 from healthparity.parity.wording.rounding import plural
 from healthparity.regions.cohort import Cohort
+from healthparity.regions.corrections import reasons as why
 from healthparity.regions.corrections.apply import Applied, apply_correction
 from healthparity.regions.corrections.backtest.forecasters import PERSISTENCE, Forecaster
 from healthparity.regions.corrections.backtest.protocols import (
@@ -95,12 +96,12 @@ def backtest(methods: Sequence[Method], setting: Setting) -> list[Backtest]:
 def _ineligible(method: Method, setting: Setting) -> dict[str, Bools]:
     plan, deaths = setting.plan, setting.counts.deaths[:, setting.plan.days]
     if plan.realtime:
-        when, few = "by the first origin", deaths[:, plan.first_origin - 1] < FEWEST_DEATHS
+        reason, few = why.FEW_BY_FIRST_ORIGIN, deaths[:, plan.first_origin - 1] < FEWEST_DEATHS
     elif method.on_totals:
-        when, few = "on some day", deaths.min(axis=1) <= FEWEST_DEATHS
+        reason, few = why.FEW_ON_SOME_DAY, deaths.min(axis=1) <= FEWEST_DEATHS
     else:
-        when, few = "by the end", deaths[:, -1] < FEWEST_DEATHS
-    reasons = {f"too few deaths {when}": few}
+        reason, few = why.FEW_BY_THE_END, deaths[:, -1] < FEWEST_DEATHS
+    reasons = {reason: few}
     if setting.truth is not None:
         reasons["no true counts"] = np.isnan(setting.truth.cases[:, 0])
         reasons["true counts stop early"] = setting.truth.stopped_by(
@@ -132,7 +133,7 @@ def _test(applied: Applied, setting: Setting, scorable: int) -> Backtest:
     needed = values[:, plan.first_origin * plan.realtime : scorable]
     failures = {"corrected values do not cover the window": np.isnan(needed.sum(axis=1))}
     if method.trend and not plan.realtime:
-        failures["a straight trend"] = np.ptp(np.diff(values), axis=1) <= _STRAIGHT
+        failures[why.STRAIGHT_TREND] = np.ptp(np.diff(values), axis=1) <= _STRAIGHT
     for vintage in vintages:
         for reason, applies in vintage.failures().items():
             failures[reason] = failures.get(reason, False) | applies

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from healthparity.regions.corrections.methods.method import FIT_FAILED, Corrected, History
+from healthparity.regions.corrections.methods.method import Corrected, History
+from healthparity.regions.corrections.reasons import FIT_FAILED
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.parallel import batches, parallel_map
 

@@ -9,8 +9,6 @@ from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.runtime.arrays import Bools, Floats, Ints
 
-FIT_FAILED = "the fit failed"
-
 
 @dataclass(frozen=True)
 class History:
