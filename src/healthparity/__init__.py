@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from healthparity.patients.scikit_learn.estimators import PrevalenceShift, ThresholdClassifier
     from healthparity.patients.scikit_learn.scorer import fairness_scorer
     from healthparity.regions.simulate import simulate_epidemic
+    from healthparity.report.loading import load_result
 
 __version__ = VERSION
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "correct",
     "fairness_scorer",
     "load_model",
+    "load_result",
     "reproduce",
     "run",
     "simulate_epidemic",
@@ -52,6 +54,7 @@ _ON_FIRST_USE = {
     "Result": "parity.result",
     "ThresholdClassifier": "patients.scikit_learn.estimators",
     "fairness_scorer": "patients.scikit_learn.scorer",
+    "load_result": "report.loading",
     "simulate_epidemic": "regions.simulate",
 }
 

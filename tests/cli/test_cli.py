@@ -35,7 +35,7 @@ def test_a_run_writes_the_report_the_tables_and_the_settings(file, tmp_path, cap
         == on_disk
         >= {"report.html", "tables/metrics.csv", "tables/gaps.csv"}
     )
-    assert saved["format"] == 1 and len(saved["inputs"][0]["sha256"]) == 64
+    assert saved["format"] == 2 and len(saved["inputs"][0]["sha256"]) == 64
     assert tomllib.loads((tmp_path / "out/settings.toml").read_text())["group"] == ["site"]
 
 

@@ -15,12 +15,14 @@ from healthparity.runtime.version import VERSION
 from healthparity.workflows.commands import COMMANDS
 from healthparity.workflows.demo import demo
 from healthparity.workflows.predict import predict
+from healthparity.workflows.redraw import report
 from healthparity.workflows.run import run
 
 DONE, NOT_MET, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show is no fault.
             stream.reconfigure(errors="backslashreplace")
@@ -73,7 +75,12 @@ def _app() -> App:
         "audit", "Compare a classifier, a regression, forecasts or a correction across groups."
     )
     app.command(audit)
-    others: dict[str, Callable[..., Any]] = {"predict": predict, "run": run, "demo": demo}
+    others: dict[str, Callable[..., Any]] = {
+        "predict": predict,
+        "report": report,
+        "run": run,
+        "demo": demo,
+    }
     for name, function in (COMMANDS | others).items():
         parent = audit if name.startswith("audit ") else app
         about, _, example = (inspect.getdoc(inspect.unwrap(function)) or "").partition("Example:")

@@ -41,7 +41,10 @@ class GroupEstimates:
         """One for each metric that has anything to show."""
         grouping, hidden = measured.grouping, measured.withheld
         for values in measured.estimates:
-            shown = np.flatnonzero(~hidden & np.isfinite(values.estimate + values.sampling.se))
+            shown = np.flatnonzero(
+                ~hidden
+                & np.isfinite(values.estimate + values.sampling.se + values.sampling.variance)
+            )
             if len(shown):
                 yield cls(
                     measured.keys,

@@ -2,23 +2,27 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import numpy as np
 import tomli_w
 
 from healthparity.parity.result import Result
 from healthparity.runtime.record import Record
 
-RESULT_FORMAT = 1
+INDEX, SETTINGS, ESTIMATES, SHAPES = "result.json", "settings.toml", "estimates.json", "shapes.json"
+RESULT_FORMAT = 2
 SETTINGS_FORMAT = 1
 # Longer tables are in their CSV files only.
 _SUMMARY_TABLES = (
     "metrics",
     "gaps",
+    "calibration_gaps",
+    "floors",
     "changes",
     "excluded",
     "thresholds",
@@ -29,36 +33,6 @@ _SUMMARY_TABLES = (
     "bias",
     "remedies",
 )
-_NUMBER = r"^[+-]?[\d.,]*(\d[eE][+-]?\d+|%)?$"
-
-
-def as_csv(table: pl.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def inert(text: pl.Expr) -> pl.Expr:
-        formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(_NUMBER)
-        return pl.when(formula).then("'" + text).otherwise(text).name.keep()
-
-    table = table.with_columns(_as_text(column) for column in table if not _is_plain(column.dtype))
-    names = pl.DataFrame({"name": table.columns}).select(inert(pl.col("name"))).to_series()
-    texts = [inert(pl.nth(i)) for i, kind in enumerate(table.dtypes) if kind == pl.String]
-    safe = table.with_columns(texts)
-    safe.columns = names.to_list()
-    text = safe.write_csv()
-    # Excel needs a byte-order mark to read accents. Other readers are better off without one.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
-
-
-def _is_plain(kind: pl.DataType) -> bool:
-    return kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Time)
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    """Categories, and whatever else a Parquet file can hold and a CSV file cannot."""
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
-        return column.cast(pl.String)
-    texts = [None if cell is None else str(cell) for cell in column.to_list()]
-    return pl.Series(column.name, texts, pl.String)
 
 
 def fingerprint(content: bytes) -> str:
@@ -87,28 +61,60 @@ def settings_toml(record: Record, folder: Path) -> bytes:
 
 
 def result_json(result: Result, files: Mapping[str, bytes]) -> bytes:
+    """All of a result but its long tables and its estimates, with the hash of each other file."""
+    record = result.record
     content = {
         "format": RESULT_FORMAT,
         "program": "healthparity",
-        "command": result.record.command,
+        "command": result.kind,
         "title": result.title,
+        "decision": result.decision,
+        "summary": result.summary,
         "passed": result.passed,
+        "gate_notes": result.gate_notes,
         "findings": result.findings,
-        "finding_verdicts": [finding.verdict for finding in result.findings],
+        "finding_details": [vars(finding) for finding in result.findings],
+        "tally": result.tally,
         "next_steps": result.next_steps,
         "about": result.about,
-        "assumptions": result.record.assumptions,
+        "assumptions": record.assumptions,
+        "keys": result.keys,
+        "columns": {
+            name: {column: kind.base_type().__name__ for column, kind in table.schema.items()}
+            for name, table in result.tables.items()
+        },
         "tables": {
             name: json.loads(table.write_json())
             for name, table in result.tables.items()
             if name in _SUMMARY_TABLES
         },
-        "settings": result.record.settings,
+        "settings": record.settings,
+        "paths": record.paths,
+        "unsaved": record.unsaved,
         "inputs": [
-            {"path": path, "sha256": digest}
-            for path, digest in sorted(result.record.inputs.items())
+            {"path": path, "sha256": digest} for path, digest in sorted(record.inputs.items())
         ],
-        "versions": result.record.versions,
+        "versions": record.versions,
         "files": {name: fingerprint(content) for name, content in files.items()},
     }
+    return as_index(content)
+
+
+def as_index(content: Mapping[str, object]) -> bytes:
+    """The text of result.json."""
     return json.dumps(content, indent=1, default=str, allow_nan=False).encode()
+
+
+def estimates_json(result: Result) -> bytes:
+    """A covariance is listed as [row, column, value], without zeros or the lower triangle."""
+    content = []
+    for one in result.estimates:
+        rows, columns = np.nonzero(np.triu(one.covariance))
+        cells = zip(
+            rows.tolist(), columns.tolist(), one.covariance[rows, columns].tolist(), strict=True
+        )
+        df = [value if math.isfinite(value) else None for value in one.df.tolist()]
+        content.append(
+            vars(one) | {"estimate": one.estimate.tolist(), "covariance": list(cells), "df": df}
+        )
+    return json.dumps(content, allow_nan=False).encode()

@@ -34,7 +34,7 @@ def predict(
     Example:
         healthparity predict cut-offs/rule.json new-patients.csv --out decisions.csv
     """
-    from healthparity.report.files import as_csv
+    from healthparity.report.csv_files import as_csv
 
     assert data is not None
     with recording(record := Record()):

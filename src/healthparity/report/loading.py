@@ -1,0 +1,177 @@
+"""Opens a saved result. Nothing in its files is run as code."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Field, TypeAdapter
+
+from healthparity.parity.findings import Finding, Part
+from healthparity.parity.gate import Decision
+from healthparity.parity.result import GroupEstimates, Result
+from healthparity.patients.load import load_model
+from healthparity.report.csv_files import from_csv
+from healthparity.report.files import ESTIMATES, INDEX, RESULT_FORMAT, SHAPES, fingerprint
+from healthparity.report.format_1 import upgraded
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.options import FilePath
+from healthparity.runtime.record import Record
+
+_ARTIFACT = re.compile(r"(model|rule|rule-shared|rule-per-group)\.json")
+_REMEDY = "Give the --out folder of an earlier run."
+
+
+class _Finding(BaseModel):
+    code: str
+    lead: str
+    rest: str
+    verdict: Literal[
+        "warning", "exceeds", "below", "differs", "inconclusive", "within", "meets", "note"
+    ]
+    blocks: bool
+    parts: dict[str, Part]
+
+
+class _Input(BaseModel):
+    path: str
+    sha256: str
+
+
+class _Index(BaseModel):
+    """What is read of result.json."""
+
+    command: str
+    title: str
+    decision: Decision
+    summary: str
+    passed: bool | None
+    gate_notes: list[str]
+    finding_details: list[_Finding]
+    tally: dict[str, int]
+    next_steps: list[str]
+    about: dict[str, str]
+    assumptions: list[str]
+    keys: list[str]
+    columns: dict[Annotated[str, Field(pattern=r"^\w+$")], dict[str, str]]
+    settings: dict[str, Any]
+    paths: list[str]
+    unsaved: list[str]
+    inputs: list[_Input]
+    versions: dict[str, str]
+    files: dict[str, str]
+
+
+class _Estimates(BaseModel):
+    keys: dict[str, str | int | None]
+    attribute: str
+    metric: str
+    groups: list[str]
+    estimate: list[float]
+    covariance: list[tuple[int, int, float]]
+    df: list[float | None]
+    log_scale: bool
+
+    def restored(self) -> GroupEstimates:
+        covariance = np.zeros((len(self.groups),) * 2)
+        for row, column, value in self.covariance:
+            covariance[row, column] = covariance[column, row] = value
+        df = np.array([np.inf if value is None else value for value in self.df])
+        labels = (self.keys, self.attribute, self.metric, self.groups)
+        return GroupEstimates(*labels, np.array(self.estimate), covariance, df, self.log_scale)
+
+
+def load_result(folder: FilePath) -> Result:
+    """A saved result, with every table as it was, and any rule or model that it exported.
+
+    `folder` is the `out` of an earlier run, or its result.json. A table that has been changed
+    since is refused, as the findings would no longer be those of its numbers.
+    """
+    home = folder_of(folder)
+    try:
+        content = json.loads((home / INDEX).read_bytes())
+        if content["program"] != "healthparity":
+            raise ValueError("it is another program's")
+        if content["format"] > RESULT_FORMAT:
+            raise InputError(
+                f"{home / INDEX} has format {content['format']}, from a newer healthparity.",
+                "Upgrade healthparity.",
+            )
+        read = partial(_unchanged, home, content["files"])
+        if content["format"] == 1:
+            content = upgraded(content, home, read)
+        return _result(_Index.model_validate(content), home, read)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.", _REMEDY) from None
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        pl.exceptions.PolarsError,
+    ):
+        raise InputError(
+            f"{home / INDEX} is not a sound result of healthparity.", _REMEDY
+        ) from None
+
+
+def folder_of(given: FilePath) -> Path:
+    """The folder of a result, which can also be named by its result.json."""
+    path = Path(given).expanduser()
+    return path.parent if path.name == INDEX else path
+
+
+def _unchanged(home: Path, hashes: dict[str, str], name: str) -> bytes:
+    if fingerprint(content := (home / name).read_bytes()) != hashes[name]:
+        raise InputError(
+            f"{home / name} has been changed since it was saved.",
+            f"Restore it, or make the result again with healthparity run {home / 'settings.toml'}.",
+        )
+    return content
+
+
+def _result(index: _Index, home: Path, read: Callable[[str], bytes]) -> Result:
+    artifacts: dict[str, Any] = {}
+    for name in filter(_ARTIFACT.fullmatch, index.files):
+        read(name)
+        artifacts[name.removesuffix(".json")] = load_model(home / name)
+    if SHAPES in index.files:
+        artifacts["shapes"] = json.loads(read(SHAPES))
+    saved = read(ESTIMATES) if ESTIMATES in index.files else "[]"
+    estimates = TypeAdapter(list[_Estimates]).validate_python(json.loads(saved))
+    inputs = {one.path: one.sha256 for one in index.inputs}
+    return Result(
+        title=index.title,
+        kind=index.command,
+        keys=index.keys,
+        decision=index.decision,
+        summary=index.summary,
+        findings=[Finding(**vars(finding)) for finding in index.finding_details],
+        tables={
+            name: from_csv(read(f"tables/{name}.csv"), types)
+            for name, types in index.columns.items()
+        },
+        estimates=[one.restored() for one in estimates],
+        tally=index.tally,
+        about=index.about,
+        next_steps=index.next_steps,
+        artifacts=artifacts,
+        passed=index.passed,
+        gate_notes=index.gate_notes,
+        record=Record(
+            index.command,
+            index.settings,
+            index.paths,
+            index.unsaved,
+            inputs,
+            index.assumptions,
+            index.versions,
+        ),
+    )
