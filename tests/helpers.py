@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from healthparity import InputError
+
 
 def row(result, table="metrics", /, **keys):
     """The one row that has these keys."""
@@ -65,3 +67,27 @@ def cohort(seed=0, n=3000, plant=None):
 
 
 STUDY = {"outcome": "sick", "feature": ["a", "b", "c", "smoker"], "group": "sex"}
+
+
+def decisions(seed=0, **groups):
+    """Each group is its cases, non-cases, sensitivity and specificity."""
+    random = np.random.default_rng(seed)
+    return pl.concat(
+        pl.DataFrame(
+            {
+                "sick": [1] * cases + [0] * others,
+                "flagged": np.r_[random.random(cases) < found, random.random(others) > cleared],
+                "site": name,
+            }
+        )
+        for name, (cases, others, found, cleared) in groups.items()
+    )
+
+
+def gate(command, *data, **options):
+    """Whether a gate passes, or None if it cannot be judged."""
+    try:
+        return command(*data, **options).passed
+    except InputError as error:
+        assert "cannot be judged" in str(error)
+        return None

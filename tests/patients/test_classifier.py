@@ -218,7 +218,6 @@ def test_every_row_is_accounted_for():
     for site, read in table["site"].fill_null("(missing)").value_counts().rows():
         dropped = result.tables["excluded"].filter(group=site)["count"].sum()
         assert row(result, group=site, metric="prevalence")["n"] + dropped == read
-    assert result.tables["gaps"].filter(group="(missing)")["verdict"].is_null().all()
 
 
 def test_intersections_cuts_and_references():

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import FEWEST, MISSING, OVERALL, Keys
+from healthparity.parity.groups import FEWEST, OVERALL, Keys
 from healthparity.parity.measurement import NO_INTERVAL, WITHHELD, Measurement, known, table_of
 from healthparity.parity.metrics import METRICS
 from healthparity.parity.sample_size import sizes_to_settle
@@ -110,7 +110,7 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
             metric=values.metric,
             measure="ratio" if values.kind == "amount" else "difference",
             definite=group in grouping.definite,
-            judged=values.metric in measured.judged and name != MISSING,
+            judged=values.metric in measured.judged and group in grouping.judged,
             own_margin=measured.margin,
         )
         pair = [group, reference]
@@ -148,7 +148,7 @@ def _against_ideal(measured: Measurement, values: Estimates, ideal: float) -> It
             measure="ratio" if ideal else "difference",
             against_ideal=True,
             definite=group in grouping.definite,
-            judged=name != MISSING,
+            judged=group in grouping.judged,
             own_margin=measured.margin,
         )
         if hidden[group]:

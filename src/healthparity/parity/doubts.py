@@ -26,7 +26,7 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
     """What was to be judged, and has no gap that can be tested."""
     findings = []
     questions: dict[tuple[object, ...], list[Gap]] = {}
-    for gap in gaps:
+    for gap in (gap for gap in gaps if gap.definite):
         keys = (value for key, value in gap.keys.items() if key not in _SLICES)
         questions.setdefault((*keys, gap.attribute, gap.metric, gap.against_ideal), []).append(gap)
     told = set()

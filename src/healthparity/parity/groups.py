@@ -75,6 +75,11 @@ class Grouping:
         return [i for i, name in enumerate(self.names) if name != MISSING]
 
     @cached_property
+    def judged(self) -> list[int]:
+        """The groups that get a verdict. The rows with no value are one, if there are any."""
+        return [i for i, name in enumerate(self.names) if name != MISSING or self.counts[i]]
+
+    @cached_property
     def definite(self) -> list[int]:
         """Without Unknown and its like, against which no two real groups would be compared."""
         return [

@@ -57,8 +57,6 @@ class SampleColumns:
         table: Table,
         reasons: Mapping[str, Bools],
         outcome: Binary | None = None,
-        *,
-        need_first_group: bool = False,
     ) -> Sample:
         """The rows that have an outcome, and none of the `reasons` to be left out."""
         if outcome:
@@ -68,11 +66,6 @@ class SampleColumns:
         # Clusters that mostly have few rows are patients, not clinics.
         if design.clusters is not None and np.median(np.bincount(design.clusters)) < FEWEST:
             found = [replace(grouping, patients=design.clusters) for grouping in found]
-        if need_first_group and MISSING in (first := found[0]).names:
-            reasons = {
-                **reasons,
-                f"missing {first.attribute}": first.codes == first.names.index(MISSING),
-            }
         if design.weights is not None:
             reasons = {**reasons, ZERO_WEIGHT: design.weights == 0}
         kept, excluded = exclude(reasons, found)

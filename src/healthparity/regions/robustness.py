@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.contrasts import contrasts, contrasts_table
-from healthparity.parity.groups import MISSING, Grouping, Keys
+from healthparity.parity.groups import Grouping, Keys
 from healthparity.parity.measurement import Measurement, tidy
 from healthparity.parity.metrics.forecasts import PINBALL, RELATIVE_LOSS
 from healthparity.regions.cohort import Cohort
@@ -79,7 +79,7 @@ def robustness(quantities: Sequence[Quantity]) -> pl.DataFrame:
     )
     table = pl.concat([tested, relabelled, tidy(rows, _COLUMNS)], how="diagonal_relaxed")
     finding = [*keys, "attribute", "group"]
-    main = tested.filter(pl.col("group") != MISSING, check=MAIN).select(*finding, main="estimate")
+    main = tested.filter(check=MAIN).select(*finding, main="estimate")
     table = main.join(table, on=finding, nulls_equal=True, maintain_order="left_right")
     side = (pl.col("main") - 1).sign()
     result = (
@@ -125,7 +125,7 @@ def _checks(quantity: Quantity, grouping: Grouping) -> Iterator[Check]:
     )
     reference = grouping.reference
     for group in (
-        g for g in grouping.named if g != reference and grouping.counts[[g, reference]].all()
+        g for g in grouping.judged if g != reference and grouping.counts[[g, reference]].all()
     ):
         rows, pair = grouping.beside_reference(group)
         weights = _like_size_weights(fifths[rows], pair.codes)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from healthparity.parity.audit import Sentences
-from healthparity.parity.groups import BY, Keys
+from healthparity.parity.groups import BY, MISSING, Keys
 from healthparity.parity.specs import quantile_cut
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import needed_sentence, verdict_sentence
@@ -16,6 +16,8 @@ _MOST_REGIONS = 1000
 
 def regions_of(attribute: str, group: str) -> str:
     """A group of regions, as a sentence names it."""
+    if group == MISSING:
+        return f"regions with no known {attribute}"
     if attribute in ("majority", "plurality"):
         return (
             "regions with no majority" if group == "No majority" else f"{attribute}-{group} regions"

@@ -37,7 +37,10 @@ def worse_off(gap: Contrast) -> str | None:
     badness = _BADNESS[better]
     if better in ("zero", "one") and math.isclose(badness(own), badness(theirs), rel_tol=0.1):
         return None  # They err about equally, in opposite directions.
-    return gap.group if badness(own) > badness(theirs) else gap.reference
+    if badness(own) > badness(theirs):
+        return gap.group
+    # People of unknown group are no standard to hold the reference to.
+    return gap.reference if gap.definite else None
 
 
 def gravity(gap: Gap) -> tuple[bool, float]:

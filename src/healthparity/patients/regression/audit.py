@@ -79,7 +79,7 @@ def _need(predicted: Floats, need: Floats, level: Level, design: Design) -> Iter
     for grouping in level.groupings[1:]:
         if not (theirs := grouping.codes == grouping.reference).any():
             continue
-        for group in grouping.named:
+        for group in grouping.judged:
             if group == grouping.reference or not grouping.counts[group]:
                 continue
             own = grouping.codes == group

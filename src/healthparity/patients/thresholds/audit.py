@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.groups import Grouping
+from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import labelled
 from healthparity.parity.specs import quantile_cut
 from healthparity.parity.verdicts import Family
@@ -25,6 +25,7 @@ from healthparity.patients.thresholds.search import Goal
 from healthparity.patients.walk import Walk
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.record import assume
 from healthparity.stats.ranking import Ranking
 from healthparity.stats.splits import held_out
 
@@ -50,6 +51,12 @@ def rules_audit(
     assert model.score is not None
     score, grouping = model.score, sample.groupings[0]
     require_fixed_groups(grouping)
+    if MISSING in grouping.names:
+        assume(
+            f"People with no {grouping.attribute} are not held to the margin when the rules are "
+            "chosen, and are judged with the rest. Under the per-group rule they are measured at "
+            "the best plain cut-off, and predict refuses them."
+        )
     others = [other.codes for other in sample.groupings[1:]]
     testing = held_out(holdout, grouping.codes * 2 + case, [score], sample.design, seed, others)
     if not testing.any():

@@ -98,7 +98,7 @@ def choose_thresholds(
     (model,), lacking = read_models(
         table, [score_column], [], truth, thresholds=starting, lower_is_positive=lower_is_positive
     )
-    sample = sampling.sample(table, lacking, truth, need_first_group=True)
+    sample = sampling.sample(table, lacking, truth)
     audit = rules_audit(
         model.take(sample.rows),
         truth.yes[sample.rows],

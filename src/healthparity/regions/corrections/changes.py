@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import MISSING, Grouping
+from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Measurement, tidy
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.parity.verdicts import Family, Gap, gaps_table
@@ -91,7 +91,7 @@ def _before_and_after(change: Quantity, grouping: Grouping) -> Iterator[dict[str
     series = {"reported": change.before, "corrected": change.loss, "control": change.control}
     for group, name in enumerate(grouping.names):
         own = grouping.codes == group
-        if group == grouping.reference or name == MISSING or not (own.any() and theirs.any()):
+        if group == grouping.reference or not (own.any() and theirs.any()):
             continue
         row: dict[str, Any] = {
             **change.keys,

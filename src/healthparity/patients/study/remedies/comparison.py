@@ -6,7 +6,7 @@ import polars as pl
 from scipy.special import expit
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
-from healthparity.parity.groups import BY, FEWEST, MISSING
+from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import tidy
 from healthparity.parity.verdicts import Family, Gap
 from healthparity.patients.criteria import CRITERIA, Criterion
@@ -115,9 +115,7 @@ def _rows(remedy: Remedy, walk: Walk, gaps: Sequence[Gap]) -> Iterator[Mapping[s
         found = [
             figure
             for figure in measured.figures()
-            if figure.metric == "sensitivity"
-            and (figure.n or 0) >= FEWEST
-            and figure.group != MISSING
+            if figure.metric == "sensitivity" and (figure.n or 0) >= FEWEST
         ]
         if found:
             worst = min(found, key=lambda figure: figure.estimate or 0)

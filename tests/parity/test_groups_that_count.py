@@ -1,0 +1,54 @@
+"""No group escapes a verdict by being blank, small, excluded or merged away."""
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import STUDY, cohort, decisions, people, row
+
+import healthparity as hp
+from healthparity.regions.simulate import simulate_forecasts
+
+DECIDED = {"outcome": "sick", "prediction": "flagged", "group": "site"}
+
+
+@pytest.mark.parametrize("label", [None, "NA", "Unknown"])
+def test_a_blank_group_is_judged_as_unknown_is(label):
+    table = decisions(
+        A=(3000, 8000, 0.85, 0.8), B=(2500, 6000, 0.85, 0.8), x=(1500, 9000, 0.2, 0.8)
+    )
+    table = table.with_columns(pl.col("site").replace("x", label))
+    result = hp.audit_classifier(table, **DECIDED, require="within")
+    gap = row(result, "gaps", group=label or "(missing)", metric="sensitivity")
+    assert (gap["verdict"], result.passed, result.decision) == ("exceeds", False, "problem")
+    assert f"the {label or '(missing)'} group is worse off" in result.findings[0]
+
+
+@pytest.mark.parametrize("label", [None, "Unknown"])
+def test_it_is_never_the_reference_nor_a_reason_to_call_the_reference_worse_off(label):
+    table = decisions(A=(900, 3000, 0.7, 0.8), B=(900, 2000, 0.7, 0.8), x=(900, 4000, 0.95, 0.8))
+    result = hp.audit_classifier(table.with_columns(pl.col("site").replace("x", label)), **DECIDED)
+    assert set(result.tables["gaps"]["reference"]) == {"A"}
+    assert result.findings[0].verdict == "exceeds" and "worse off" not in " ".join(result.findings)
+
+
+def test_every_other_audit_judges_a_blank_group_too():
+    random, blank = np.random.default_rng(0), pl.col("site") == "C"
+    table = people(n=12_000).with_columns(
+        risk=pl.when(blank).then(pl.col("risk") / 4).otherwise("risk"),
+        site=pl.when(~blank).then("site"),
+    )
+    patients = cohort(n=20_000, plant="systematic").with_columns(
+        sex=pl.when(sex="male").then(pl.Series(random.choice(["x", "y"], 20_000)))
+    )
+    epidemic = hp.simulate_epidemic(200, 300, remote_deaths_reported=0.3)
+    regions = epidemic.regions.with_columns(pl.col("kind").replace("Remote", None))
+    places = {"regions": regions, "counts_are": "daily", "group": "kind"}
+    for result in (
+        hp.audit_regression(table, outcome="sick", prediction="risk", group="site"),
+        hp.choose_thresholds(table, outcome="sick", score="risk", group="site", rule="shared"),
+        hp.study(patients, **STUDY, step="train"),
+        hp.audit_forecasts(simulate_forecasts(epidemic), truth=epidemic.counts, **places),
+        hp.audit_corrections(counts=epidemic.counts, horizon=7, **places),
+    ):
+        assert "exceeds" in result.tables["gaps"].filter(group="(missing)")["verdict"], result.kind
+        assert result.decision == "problem"
