@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import STUDY, cohort, decisions, people, row
+from helpers import AUDIT, STUDY, cohort, decisions, gate, people, row
 
 import healthparity as hp
 from healthparity.regions.simulate import simulate_forecasts
@@ -52,3 +52,13 @@ def test_every_other_audit_judges_a_blank_group_too():
     ):
         assert "exceeds" in result.tables["gaps"].filter(group="(missing)")["verdict"], result.kind
         assert result.decision == "problem"
+
+
+@pytest.mark.parametrize("labels", [["AA", "aa"], ["one"], ["one", "one", "Unknown"]])
+def test_an_attribute_with_one_known_group_passes_no_gate(labels):
+    table = people(n=20_000).with_columns(gene=np.resize(labels, 20_000))
+    options = AUDIT | {"group": ["sex", "gene"]}
+    assert gate(hp.audit_classifier, table, **options | {"group": "sex"}, require="within")
+    assert gate(hp.audit_classifier, table, **options, require="no-excess") is None
+    result = hp.audit_classifier(table, **options)
+    assert result.decision == "unsettled" and '"gene"' in result.summary

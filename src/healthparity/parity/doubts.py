@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.parity.exclusions import ZERO_WEIGHT, reasons_text
 from healthparity.parity.findings import Finding, doubt, unjudged
-from healthparity.parity.groups import BY, FEWEST, Grouping
+from healthparity.parity.groups import BY, FEWEST, OVERALL, Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
@@ -24,7 +24,18 @@ _SLICES = (BY, "horizon")
 
 def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> list[Finding]:
     """What was to be judged, and has no gap that can be tested."""
-    findings = []
+    compared = {gap.attribute for gap in gaps if gap.definite and not gap.against_ideal}
+    findings = [
+        unjudged(
+            "one-group",
+            f"Nothing can be judged by {quoted(attribute)}, which has no two known groups to "
+            "compare.",
+            "Check how it is coded, or leave that attribute out.",
+            attribute=attribute,
+        )
+        for attribute in dict.fromkeys(one.grouping.attribute for one in measurements)
+        if attribute != OVERALL and attribute not in compared and _judges(measurements)
+    ]
     questions: dict[tuple[object, ...], list[Gap]] = {}
     for gap in (gap for gap in gaps if gap.definite):
         keys = (value for key, value in gap.keys.items() if key not in _SLICES)
@@ -44,6 +55,10 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
                 )
             )
     return findings
+
+
+def _judges(measurements: Sequence[Measurement]) -> bool:
+    return any(values.metric in one.judged for one in measurements for values in one.estimates)
 
 
 def lost_groups(by: Sequence[Grouping], excluded: pl.DataFrame) -> list[Finding]:
