@@ -62,3 +62,13 @@ def test_an_attribute_with_one_known_group_passes_no_gate(labels):
     assert gate(hp.audit_classifier, table, **options, require="no-excess") is None
     result = hp.audit_classifier(table, **options)
     assert result.decision == "unsettled" and '"gene"' in result.summary
+
+
+@pytest.mark.parametrize(
+    ("found", "verdict"), [(0, "exceeds"), (0.6, "inconclusive"), (1, "inconclusive")]
+)
+def test_under_ten_cases_can_exceed_and_cannot_be_within(found, verdict):
+    table = decisions(A=(2000, 8000, 0.85, 0.8), B=(9, 600, found, 0.8))
+    result = hp.audit_classifier(table, **DECIDED, margin=0.4)
+    assert row(result, "gaps", metric="sensitivity")["verdict"] == verdict
+    assert (result.decision == "problem") == (verdict == "exceeds")

@@ -129,7 +129,8 @@ def test_a_rate_gap_has_newcombes_interval_and_fishers_test(hits, sizes):
         ((750, 750), (1000, 1000), "within"),
         ((750, 690), (1000, 1000), "differs"),
         ((75, 72), (100, 100), "inconclusive"),
-        ((1000, 0), (1000, 9), "inconclusive"),
+        ((1000, 0), (1000, 9), "exceeds"),
+        ((1000, 9), (1000, 9), "inconclusive"),
         ((75000, 74000), (100000, 100000), "within"),
     ],
 )

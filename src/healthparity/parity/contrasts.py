@@ -39,6 +39,8 @@ class Evidence:
     p_beyond: Callable[[float], Floats]
     # Given the margin and the number of tests, the further data that would settle it.
     sizes: Callable[[float, int], tuple[int | None, int | None]] | None = None
+    # Whether the test holds however few people there are.
+    exact: bool = False
 
 
 @dataclass(kw_only=True, eq=False)
@@ -126,7 +128,7 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
             gap.group_value, gap.reference_value = values.estimate[pair].tolist()
             gap.note = _weakness(values.support[pair].min(), gap.low)
             sizes = partial(sizes_to_settle, values, found, group, reference)
-            gap.evidence = Evidence(group, p_beyond, sizes)
+            gap.evidence = Evidence(group, p_beyond, sizes, values.kind == "rate")
         yield gap
 
 

@@ -42,7 +42,7 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
         questions.setdefault((*keys, gap.attribute, gap.metric, gap.against_ideal), []).append(gap)
     told = set()
     for first, *others in questions.values():
-        if first.attribute not in told and all(gap.note for gap in (first, *others)):
+        if first.attribute not in told and not any(gap.tested for gap in (first, *others)):
             told.add(first.attribute)
             findings.append(
                 unjudged(

@@ -84,6 +84,11 @@ class Gap(Contrast):
         return self.verdict == "exceeds" or (not self.note and _rejects(self.p_adjusted))
 
     @property
+    def tested(self) -> bool:
+        """Whether it is judged, and had the data for its verdict to mean something."""
+        return self.verdict == "exceeds" or (self.judged and not self.note)
+
+    @property
     def of_concern(self) -> bool:
         """Whether it is real, and not shown to be tolerable."""
         return self.verdict in ("exceeds", "differs")
@@ -115,10 +120,12 @@ def judge(
 
 
 def _verdict(gap: Gap) -> str:
-    if gap.note or gap.low is None or gap.high is None:
+    if gap.evidence is None or gap.low is None or gap.high is None:
         return "inconclusive"
-    if _rejects(gap.p_margin_adjusted):
+    if _rejects(gap.p_margin_adjusted) and (gap.evidence.exact or not gap.note):
         return "exceeds"
+    if gap.note:
+        return "inconclusive"
     if gap.p_margin is not None and gap.margin_low <= gap.low and gap.high <= gap.margin_high:
         return "within"
     return "differs" if _rejects(gap.p_adjusted) else "inconclusive"

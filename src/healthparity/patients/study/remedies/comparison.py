@@ -106,9 +106,7 @@ def _rows(remedy: Remedy, walk: Walk, gaps: Sequence[Gap]) -> Iterator[Mapping[s
             "note": remedy.note or None,
             "needs_group": needs_group,
         }
-        if own := [
-            gap for gap in gaps if gap.verdict and not gap.note and gap.attribute == attribute
-        ]:
+        if own := [gap for gap in gaps if gap.tested and gap.attribute == attribute]:
             gap = max(reversed(own), key=lambda gap: abs(gap.estimate or 0))
             row |= {"gap": gap.estimate, "low": gap.low, "high": gap.high, "verdict": gap.verdict}
             row |= {"gap_metric": gap.metric, "gap_group": gap.group}
