@@ -72,3 +72,35 @@ def test_under_ten_cases_can_exceed_and_cannot_be_within(found, verdict):
     result = hp.audit_classifier(table, **DECIDED, margin=0.4)
     assert row(result, "gaps", metric="sensitivity")["verdict"] == verdict
     assert (result.decision == "problem") == (verdict == "exceeds")
+
+
+@pytest.mark.parametrize(
+    ("lost", "passed"),
+    [
+        (pl.col("site") == "B", None),
+        (pl.col("site") == "A", None),
+        ((pl.col("site") == "B") & (pl.col("sick") == 1), None),
+        (pl.lit(True), True),
+    ],
+)
+def test_a_group_that_loses_more_of_its_rows_passes_no_gate(lost, passed):
+    table = decisions(A=(4000, 90_000, 0.85, 0.8), B=(4000, 80_000, 0.85, 0.8))
+    lost &= pl.Series(np.random.default_rng(1).random(len(table)) < 0.45)
+    table = table.with_columns(flagged=pl.when(~lost).then("flagged"))
+    assert gate(hp.audit_classifier, table, **DECIDED, require="within") is passed
+    codes = [finding.code for finding in hp.audit_classifier(table, **DECIDED).findings]
+    assert codes.count("uneven-loss") == (not passed)
+
+
+def test_so_it_is_for_a_regression_for_cut_offs_and_for_a_blank_group():
+    table = people(n=30_000)
+    lost = (pl.col("site") == "B") & (pl.col("age") < 45)
+    options = {"outcome": "sick", "score": "risk", "group": "site", "require": "no-excess"}
+    uneven = table.with_columns(risk=pl.when(~lost).then("risk"))
+    unseen = table.with_columns(pl.when(pl.col("site") != "B").then(pl.col("risk", "site")))
+    for command in (hp.audit_regression, hp.choose_thresholds):
+        assert [gate(command, one, **options) for one in (table, uneven, unseen)] == [
+            True,
+            None,
+            None,
+        ]

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from healthparity.parity.audit import Analysis, WriteUp
+from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import Finding
 from healthparity.parity.groups import Grouping
 from healthparity.parity.levels import Level, levels
 from healthparity.parity.measurement import labelled
+from healthparity.parity.verdicts import Family
+from healthparity.patients.losses import loss_doubts
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.stats.design import Design
 
@@ -26,7 +28,8 @@ class Sample:
         rows: Which rows of the table they are.
         excluded: The table `excluded`.
         about: Facts for the report.
-        doubts: Why they may not be fit to judge.
+        findings: Why they may not be fit to judge, and anything else to know of them.
+        losses: The tests of whether some group lost more rows than another.
     """
 
     groupings: Sequence[Grouping]
@@ -35,7 +38,8 @@ class Sample:
     rows: Bools | slice
     excluded: pl.DataFrame
     about: Mapping[str, str]
-    doubts: Sequence[Finding] = ()
+    findings: Sequence[Finding]
+    losses: Family
 
     @property
     def n_rows(self) -> int:
@@ -63,5 +67,10 @@ class Sample:
         """The account of the rows that were left out. A study has one for each outcome."""
         table = labelled(self.excluded, outcome=outcome) if outcome else self.excluded
         noun = f"rows for {outcome}" if outcome else "rows"
-        findings = [*self.doubts, *exclusion_findings(self.excluded, self.n_rows, noun)]
-        return Analysis.untested(WriteUp({"excluded": table}, findings))
+
+        def write_up(verdicts: Verdicts) -> WriteUp:
+            findings = [*self.findings, *loss_doubts(verdicts.of[self.losses], self.findings)]
+            findings += exclusion_findings(self.excluded, self.n_rows, noun)
+            return WriteUp({"excluded": table}, findings)
+
+        return Analysis(write_up, [self.losses])

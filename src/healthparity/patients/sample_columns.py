@@ -17,6 +17,7 @@ from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import FEWEST, MISSING, Grouping, groupings, with_references
 from healthparity.parity.specs import columns_named
 from healthparity.parity.wording.rounding import plural
+from healthparity.patients.losses import loss_family
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
@@ -88,12 +89,13 @@ class SampleColumns:
                 outcome.known if design.weights is None else outcome.known & (design.weights > 0)
             )
             doubts = lost_classes(found, outcome.yes, meant, kept) + doubts
+        losses = loss_family(found, design, kept, outcome)
         rows: Bools | slice = slice(None)
         if not kept.all():
             rows, by, design = kept, by and by.take(kept), design.take(kept)
             found = [_without_empty_missing(grouping.take(kept)) for grouping in found]
         doubts = lost_groups(found, excluded) + doubts
-        return Sample(found, by, design, rows, excluded, about, doubts)
+        return Sample(found, by, design, rows, excluded, about, doubts, losses)
 
     def _design(self, table: Table) -> Design:
         design = Design.of(
