@@ -92,6 +92,14 @@ class Figure:
     high: float | None = None
     note: str | None = None
 
+    def shown_above(self, value: float) -> bool:
+        """Whether its whole interval is, by more than rounding."""
+        return self.low is not None and self.low > value + 1e-9
+
+    def shown_below(self, value: float) -> bool:
+        """Whether its whole interval is, by more than rounding."""
+        return self.high is not None and self.high < value - 1e-9
+
 
 def known(value: float) -> float | None:
     """A plain float, or None for NaN."""

@@ -81,16 +81,18 @@ class BinaryOutcome(Outcome):
             yield Measured(estimates, tables)
 
     def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
-        """A model must beat guessing, and must not give nearly everyone one decision."""
+        """A model must be shown to beat guessing, and must not give nearly everyone one decision."""
         values = {name: one.estimate for name, one in overall.items() if one.estimate is not None}
         rates = {name: values[name] for name in _NEARLY if name in values}
         doubts = []
-        if values.get("auc", 1) <= 0.5:
+        if (area := overall.get("auc")) and area.estimate is not None and not area.shown_above(0.5):
             lead = (
-                f"{subject} does not rank cases above non-cases: its AUC is "
-                f"{number(values['auc'])}, no better than guessing."
+                f"{subject} is not shown to rank cases above non-cases: its AUC is "
+                f"{number(area.estimate)} {interval(area.low, area.high)}, "
+                "against 0.5 for guessing."
             )
-            doubts.append(doubt("no-skill", lead, self.if_reversed, auc=values["auc"]))
+            advice = self.if_reversed if area.estimate < 0.5 else ""
+            doubts.append(doubt("no-skill", lead, advice, auc=area.estimate, low=area.low))
         if (flagged := values.get("selection_rate")) in (0, 1):
             whom = "everybody" if flagged else "nobody"
             lead = f"{subject} flags {whom}, so equal rates say nothing for it."
@@ -102,13 +104,17 @@ class BinaryOutcome(Outcome):
                     "so equal rates say little for it."
                 )
                 doubts.append(doubt("one-sided", lead, self.if_one_sided, **{name: rate}))
-        if not doubts and len(rates) == 2 and sum(rates.values()) <= 1:
+        # MCC is above 0 exactly when a larger share of cases than of non-cases is flagged.
+        if not doubts and len(rates) == 2 and not overall["mcc"].shown_above(0):
             cases, others = rates["sensitivity"], 1 - rates["specificity"]
             lead = (
-                f"{subject} is no better than guessing: it flags {shown('sensitivity', cases)} of "
-                f"cases and {shown('sensitivity', others)} of non-cases."
+                f"{subject} is not shown to be better than guessing: it flags "
+                f"{shown('sensitivity', cases)} of cases and {shown('sensitivity', others)} of "
+                "non-cases."
             )
-            doubts.append(doubt("no-skill", lead, self.if_reversed, **rates))
+            doubts.append(
+                doubt("no-skill", lead, self.if_reversed if cases < others else "", **rates)
+            )
         if (share := values.get("prevalence")) in (0, 1):
             lead = f"{'Everybody' if share else 'Nobody'} is a case."
             doubts.append(doubt("one-class", lead, "Check --outcome.", prevalence=share))

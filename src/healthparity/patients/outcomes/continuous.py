@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from healthparity.parity.findings import Finding
+from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import OVERALL, Grouping
 from healthparity.parity.measurement import Figure
-from healthparity.parity.metrics.continuous import BIAS, MAE, RMSE
+from healthparity.parity.metrics.continuous import BIAS, MAE, R_SQUARED, RMSE
+from healthparity.parity.wording.rounding import interval
+from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.curves import binned_means
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.runtime.arrays import Floats, Ints
@@ -39,10 +41,32 @@ class ContinuousOutcome(Outcome):
             groups = (grouping.codes, grouping.n_groups, design)
             estimates = [one.estimate(errors, *groups) for one in _METRICS]
             if grouping.attribute == OVERALL:
-                yield Measured(estimates)
+                yield Measured([*estimates, R_SQUARED.estimate(errors, self.observed, *groups)])
             else:
                 yield Measured(estimates, {"binned": binned_means(columns, grouping, design)})
 
     def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
-        """A model must beat the outcome's mean."""
-        return []
+        """A model must be shown to beat the outcome's mean."""
+        if (fit := overall[R_SQUARED.name]).shown_above(0):
+            return []
+        lead = (
+            f"{subject} is not shown to predict better than the outcome's mean: its R² is "
+            f"{_with_interval(fit)}, and the mean's is 0."
+        )
+        advice = "Check that it predicts this outcome, in the same units."
+        return [doubt("no-skill", lead, advice, r_squared=fit.estimate, low=fit.low)]
+
+    def overview(self, subject: str, overall: Mapping[str, Figure]) -> str:
+        """Its mean absolute error and its R²."""
+        if (error := overall[MAE.name]).estimate is None:
+            return ""
+        return (
+            f"{subject} has a mean absolute error of {shown(error.metric, error.estimate)} and an "
+            f"R² of {_with_interval(overall[R_SQUARED.name])}."
+        )
+
+
+def _with_interval(figure: Figure) -> str:
+    if figure.estimate is None:
+        return "unknown"
+    return f"{shown(figure.metric, figure.estimate)} {interval(figure.low, figure.high)}"

@@ -1,11 +1,14 @@
 """What an audit of corrections judges: each series' errors, and how a correction moved them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
+from healthparity.parity.findings import Finding
 from healthparity.regions.corrections import findings as words
+from healthparity.regions.corrections.backtest.forecasters import MEDIAN
 from healthparity.regions.corrections.backtest.scoring import Backtest, Setting
 from healthparity.regions.corrections.changes import changes_family, changes_table
 from healthparity.regions.corrections.tables import (
@@ -14,6 +17,7 @@ from healthparity.regions.corrections.tables import (
     further_tables,
     main_tables,
 )
+from healthparity.regions.skill import no_skill
 
 
 def corrections_audit(
@@ -29,6 +33,7 @@ def corrections_audit(
             test.selection.rows, test.selection.excluded, f"With {test.method.name}"
         )
     ]
+    doubts += [doubt for test in tests for doubt in _useless(test)]
     return Audit(
         f"Forecast fairness after {' and '.join(test.method.name for test in tests)}",
         ["method", "series", "horizon"],
@@ -44,6 +49,21 @@ def corrections_audit(
         setting.cohort.by,
         shapes,
     )
+
+
+def _useless(test: Backtest) -> Iterator[Finding]:
+    """The reported and the corrected series, each over all its horizons."""
+    subjects = {"reported": "reported cases", "corrected": f"cases corrected by {test.method.name}"}
+    for series, subject in subjects.items():
+        own = [scored for scored in test.scores if scored.series == series]
+        people = test.cohort.places.population[:, None] if own[0].per_person else 1
+        medians = np.hstack([scored.forecasts.quantiles[:, :, MEDIAN] for scored in own]) / people
+        observed = np.hstack([scored.observed for scored in own]) / people
+        regions = np.repeat(np.arange(len(medians)), medians.shape[1])
+        keys = {"method": test.method.name, "series": series}
+        yield from no_skill(
+            f"the forecasts of {subject}", medians.ravel(), observed.ravel(), regions, keys
+        )
 
 
 def _changes_analysis(

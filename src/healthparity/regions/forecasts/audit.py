@@ -11,7 +11,7 @@ from healthparity.parity.measurement import Measurement, metrics_table
 from healthparity.parity.verdicts import Family, gaps_table
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts import findings as words
-from healthparity.regions.forecasts.doubts import off_scale, unscored
+from healthparity.regions.forecasts.doubts import off_scale, unscored, useless
 from healthparity.regions.forecasts.hub import SERIES
 from healthparity.regions.forecasts.measures import Scores
 from healthparity.regions.forecasts.tables import by_horizon, by_period, described, forecast_tables
@@ -40,7 +40,7 @@ def forecasts_audit(
     tables = forecast_tables(forecasts, series, parts, cohorts, adjust)
     if len(ranking):
         tables["ranking"] = ranking
-    doubts = unscored(forecasts, series, tables["excluded"]) + off_scale(series)
+    doubts = unscored(forecasts, series, tables["excluded"]) + off_scale(series) + useless(series)
     used = forecasts["problem"].null_count()
 
     def write_up(verdicts: Verdicts) -> WriteUp:

@@ -10,6 +10,7 @@ from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import FEWEST, OVERALL
 from healthparity.regions.forecasts.hub import SERIES, Series
 from healthparity.regions.forecasts.measures import Scores
+from healthparity.regions.skill import no_skill
 from healthparity.runtime.errors import quoted
 
 _MOST_TOLD = 4
@@ -70,4 +71,17 @@ def off_scale(series: Sequence[Scores]) -> list[Finding]:
             )
             rest = "Check that --truth counts the same thing, over as many days."
             doubts.append(doubt("off-scale", lead, rest, **scores.labels, ratio=ratio))
+    return doubts[:_MOST_TOLD]
+
+
+def useless(series: Sequence[Scores]) -> list[Finding]:
+    """The models whose medians are no better than chance."""
+    doubts = []
+    for scores in series:
+        known = scores.forecasts.select("row", "error", "observed").drop_nulls()
+        if len(known):
+            rows, errors, observed = (column.to_numpy() for column in known)
+            people = scores.everywhere.places.population[rows] if scores.per_person else 1
+            medians, subject = (observed + errors) / people, forecasts_of(scores.series)
+            doubts += no_skill(subject, medians, observed / people, rows, scores.labels)
     return doubts[:_MOST_TOLD]

@@ -14,6 +14,7 @@ from healthparity.runtime.parallel import batches, parallel_map
 from healthparity.stats.losses import persistence_quantiles
 
 LEVELS = np.array([0.05, 0.5, 0.95])
+MEDIAN = 1
 LAGS = 3
 
 

@@ -83,9 +83,13 @@ class Forecasts:
     # What levels each vintage of a trend to its hindsight series. It is for scoring only.
     offsets: Floats | float = 0.0
 
+    def observed(self, actual: Floats) -> Floats:
+        """What each forecast is scored against, by region and origin."""
+        return actual[:, self.origins + self.horizon] - self.offsets
+
     def loss(self, actual: Floats) -> Floats:
-        observed = actual[:, self.origins + self.horizon] - self.offsets
-        return np.asarray(pinball(self.quantiles, observed, LEVELS).mean(axis=(1, 2)))
+        """Each region's mean pinball loss."""
+        return np.asarray(pinball(self.quantiles, self.observed(actual), LEVELS).mean(axis=(1, 2)))
 
 
 def in_hindsight(

@@ -63,6 +63,8 @@ class Scored:
     loss: Floats
     baseline_loss: Floats
     truth_loss: Floats | None
+    # What the forecasts were scored against, by region and origin.
+    observed: Floats
 
 
 @dataclass(frozen=True)
@@ -197,4 +199,5 @@ def _scores(
             made.loss(actual) / people,
             baseline.loss(actual) / people,
             truth_loss,
+            made.observed(actual),
         )
