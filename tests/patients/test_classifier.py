@@ -141,7 +141,7 @@ def test_the_four_verdicts(hits, sizes, verdict):
 def test_holm_runs_over_every_judged_gap():
     gaps = audit_classifier(people(), **AUDIT | {"group": ["site", "sex"]}).tables["gaps"]
     judged = gaps.drop_nulls("verdict")
-    assert set(judged["metric"]) == {"sensitivity", "specificity", "auc"}
+    assert set(judged["metric"]) == {"sensitivity", "specificity", "auc", "observed_expected"}
     for raw, adjusted in (("p", "p_adjusted"), ("p_margin", "p_margin_adjusted")):
         assert judged[adjusted].to_numpy() == pytest.approx(
             multipletests(judged[raw], method="holm")[1]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from healthparity.parity.metrics import metric
+from healthparity.runtime.errors import listing
 
 CRITERIA = {
     "equalized-odds": ("sensitivity", "specificity"),
@@ -34,13 +35,20 @@ class Criterion:
 
     def judged(self) -> list[str]:
         """The metrics whose gaps get a verdict, of those that a model has."""
-        return [*CRITERIA[self.name], "auc"]
+        # Equal error rates can hide a group whose risk is halved.
+        also = () if self.named else CRITERIA["calibration"]
+        return [*CRITERIA[self.name], "auc", *also]
 
     def ideals(self) -> dict[str, float]:
         """The metrics on which each group is judged against the truth."""
-        return {}
+        return CALIBRATED if self.is_calibration else {}
 
     def described(self, *, risks: bool) -> str:
         """For the report. `risks` says whether any score is one."""
-        equal = " and ".join(metric(name).label for name in CRITERIA[self.name])
-        return f"{self.name.replace('-', ' ')}: the same {equal} in every group"
+        if self.is_calibration:
+            return "calibration: right risks in every group, and the same observed over expected"
+        name, metrics = self.name.replace("-", " "), CRITERIA[self.name]
+        if risks and not self.named:
+            name, metrics = f"{name} and calibration", metrics + CRITERIA["calibration"]
+        equal = listing(metric(one).label for one in metrics)
+        return f"{name}{'' if self.named else ' (the default)'}: the same {equal} in every group"

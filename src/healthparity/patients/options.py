@@ -74,8 +74,13 @@ Criterion = Annotated[
         "demographic-parity",
         "predictive-parity",
         "calibration",
-    ],
-    Option("Which gaps get a verdict, besides AUC.", "Verdicts"),
+    ]
+    | None,
+    Option(
+        "Which gaps get a verdict, besides AUC. The default is equalized-odds and, for a risk, "
+        "calibration between groups too.",
+        "Verdicts",
+    ),
 ]
 Weight = Annotated[
     Column | None, Option("A column of sampling weights.", "Sampling design", str | None, "column")
@@ -92,10 +97,8 @@ Cluster = Annotated[
 Strata = Annotated[
     Column | None, Option("A column of sampling strata.", "Sampling design", str | None, "column")
 ]
-RateCriterion = Annotated[
-    Literal["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"],
-    Option("Which rates must agree between the groups.", "Verdicts"),
-]
+Rates = Literal["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"]
+RateCriterion = Annotated[Rates, Option("Which rates must agree between the groups.", "Verdicts")]
 MinSensitivity = Annotated[
     Annotated[float, Gt(0), Le(1)] | None,
     Option("The least sensitivity that any group may have.", "Cut-offs"),

@@ -65,7 +65,7 @@ def audit_classifier(
     predicted_positive: people.PredictedPositive = (),
     reference: common.Reference = (),
     by: common.By = None,
-    criterion: people.Criterion = "equalized-odds",
+    criterion: people.Criterion = None,
     margin: common.Margin = None,
     ratio_margin: common.RatioMargin = None,
     floor: common.Floor = (),

@@ -79,6 +79,19 @@ def unequal_prevalence(gaps: Sequence[Gap]) -> list[Finding]:
     return [note("unequal-prevalence", lead, attributes=attributes)]
 
 
+def choice(gaps: Sequence[Gap], unequal: Sequence[Finding]) -> list[str]:
+    """For a gate that fails under the default criterion, which judges a risk in two ways."""
+    calibration = [gap for gap in gaps if gap.metric == "observed_expected"]
+    if calibration and unequal:
+        return [unequal[0].lead, CHOOSE]
+    if any(gap.verdict != "within" for gap in calibration):
+        return [
+            "With no --criterion, a risk is judged on calibration as well as on equalized odds. "
+            "Name a --criterion to judge by that one alone."
+        ]
+    return []
+
+
 def base_rates(gaps: Sequence[Gap]) -> list[Finding]:
     """One note for all the gaps beyond the margin that are no fault of the model."""
     if not gaps:

@@ -51,6 +51,7 @@ def risk_analysis(
         return WriteUp(
             findings=[*trade, *wrong, *unequal],
             caveats=[finding.lead for finding in (*trade, *wrong[:1])],
+            if_failed=[] if criterion.named else words.choice(verdicts.counted, unequal),
             next_steps=steps + data_steps(verdicts.counted),
             from_base_rates=explained,
         )

@@ -91,6 +91,14 @@ Remedy = Annotated[
     ],
     Option("Which remedy to export. All are made for the first --group.", "Cut-offs"),
 ]
+StudyCriterion = Annotated[
+    people.Rates | None,
+    Option(
+        "Which rates must agree between the groups. The default is equalized-odds, and "
+        "calibration between groups too.",
+        "Verdicts",
+    ),
+]
 Step = Annotated[
     StepName | Sequence[StepName],
     Option("Run only this step. Repeat it for more.", "Running", list[StepName]),
@@ -118,7 +126,7 @@ def study(
     estimator: Estimator = None,
     refits: Refits = 1000,
     train_size: TrainSize = None,
-    criterion: people.RateCriterion = "equalized-odds",
+    criterion: StudyCriterion = None,
     margin: common.Margin = None,
     floor: common.Floor = (),
     require: common.Require = None,
@@ -184,11 +192,12 @@ def study(
         else read_table(target_sample, [*columns_in(features), *sampling.groups], conventions)
     )
 
+    rule = Criterion.of(criterion)
     work = Study(
         read_patients(table, truths, to_read(specs), sampling, test, test_share, seed),
         Recipe(specs, Learner(estimator, imbalance, seed), tune, single_disease),
-        Goal(criterion, min_sensitivity or 0, miss_cost),
-        Criterion.of(criterion),
+        Goal(rule.name, min_sensitivity or 0, miss_cost),
+        rule,
         standard.margins.difference,
         remedy,
         read_context(context, outcomes),

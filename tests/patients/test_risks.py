@@ -1,0 +1,113 @@
+"""Risks must be right in each group, and a gap that comes from base rates is told from a fault."""
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import STUDY, cohort, row
+from scipy.special import expit, logit
+
+import healthparity as hp
+from healthparity.cli import main
+
+RISKS = {"outcome": "sick", "score": "risk", "group": "site", "reference": "site=A"}
+B = pl.col("site") == "B"
+
+
+def true_risks(n=120_000, older=0.0):
+    """The score is each person's true risk. `older` raises the log odds in site B."""
+    random = np.random.default_rng(0)
+    site = random.choice(["A", "B"], n)
+    risk = expit(random.normal(-2, 1, n) + older * (site == "B"))
+    return pl.DataFrame({"site": site, "risk": risk, "sick": random.random(n) < risk})
+
+
+def blind_to_prevalence(n=200_000):
+    """Cases and non-cases score alike in both sites, though B has 25% cases and A has 10%."""
+    random = np.random.default_rng(0)
+    site = random.choice(["A", "B"], n)
+    sick = random.random(n) < np.where(site == "A", 0.10, 0.25)
+    risk = expit(logit(0.10) + 1.4 * (random.normal(size=n) + 1.4 * sick) - 0.98)
+    return pl.DataFrame({"site": site, "risk": risk, "sick": sick})
+
+
+def test_by_default_a_risk_is_judged_on_calibration_too_and_a_named_criterion_is_obeyed():
+    table, options = blind_to_prevalence(), RISKS | {"threshold": 0.15, "require": "within"}
+    result = hp.audit_classifier(table, **options)
+    assert (result.passed, result.decision) == (False, "problem")
+    assert row(result, "gaps", metric="observed_expected")["verdict"] == "exceeds"
+    assert "Risk is understated for B." in result.findings[0]
+    assert "is a choice" in result.gate_notes[0] and "--criterion" in result.gate_notes[1]
+    named = hp.audit_classifier(table, **options, criterion="equalized-odds")
+    assert named.passed and "cannot be taken at their word" in named.summary
+    assert hp.audit_classifier(table, **options, probability=False).passed
+
+
+def test_a_failed_gate_says_in_the_terminal_how_to_choose(tmp_path, capsys):
+    blind_to_prevalence(40_000).write_csv(tmp_path / "d.csv")
+    flags = "--outcome sick --score risk --threshold 0.15 --group site --require no-excess"
+    assert main(["audit", "classifier", str(tmp_path / "d.csv"), *flags.split()]) == 1
+    assert "--criterion calibration if" in capsys.readouterr().out.partition("NOT met")[2]
+
+
+def test_saved_settings_keep_the_default_a_default(tmp_path):
+    blind_to_prevalence(40_000).write_csv(tmp_path / "d.csv")
+    first = hp.audit_classifier(tmp_path / "d.csv", **RISKS, threshold=0.15, out=tmp_path / "out")
+    assert hp.run(tmp_path / "out/settings.toml").tables["gaps"].equals(first.tables["gaps"])
+
+
+def test_a_study_judges_its_risks_by_default():
+    """Women have three times the odds that their features give, and the model cannot see it."""
+    table = cohort(n=40_000)
+    log_odds = table["a"].to_numpy() - 2 + 1.1 * (table["sex"] == "female").to_numpy()
+    table = table.with_columns(sick=np.random.default_rng(1).random(40_000) < expit(log_odds))
+    options = STUDY | {"feature": ["a", "b"], "step": "train"}
+    assert (
+        row(hp.study(table, **options), "gaps", metric="observed_expected")["verdict"] == "exceeds"
+    )
+    named = hp.study(table, **options, criterion="equalized-odds")
+    assert row(named, "gaps", metric="observed_expected")["verdict"] is None
+
+
+@pytest.mark.parametrize(
+    ("risk", "failing", "words"),
+    [
+        (pl.col("risk"), set(), "Clear."),
+        (pl.col("risk") / 5, {"all", "A", "B"}, "risk is understated"),
+        (
+            pl.when(B)
+            .then(1 / (1 + (3 - 2.6 * ((pl.col("risk") / (1 - pl.col("risk"))).log() + 2)).exp()))
+            .otherwise("risk"),
+            {"all", "B"},
+            "for site B, risks are too extreme",
+        ),
+    ],
+)
+def test_calibration_judges_each_group_against_the_truth(risk, failing, words):
+    table = true_risks().with_columns(risk=risk)
+    result = hp.audit_classifier(table, **RISKS, criterion="calibration", require="within")
+    assert set(result.tables["calibration_gaps"].filter(verdict="exceeds")["group"]) == failing
+    assert result.passed == (not failing) and words.lower() in result.summary.lower()
+    assert result.verdicts().total() == 2 + 6
+
+
+def test_a_true_risk_with_unequal_prevalence_is_a_trade_off():
+    result = hp.audit_classifier(
+        true_risks(older=0.8), **RISKS, threshold=0.15, require="no-excess"
+    )
+    assert (result.decision, result.passed) == ("trade-off", False)
+    assert "only because they differ in prevalence" in result.summary
+    assert not any("sign" in step or "cut-offs" in step for step in result.next_steps)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        true_risks(older=0.8).with_columns(
+            risk=pl.when(B).then(pl.col("risk") * 0.75).otherwise("risk")
+        ),
+        true_risks(older=0.8).with_columns(pl.col("risk") / 2),
+        true_risks(1500, older=1.2),
+    ],
+)
+def test_it_is_no_trade_off_unless_the_risks_are_shown_to_be_right(table):
+    assert hp.audit_classifier(table, **RISKS, threshold=0.15).decision == "problem"
