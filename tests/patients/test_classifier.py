@@ -164,7 +164,7 @@ def test_a_criterion_picks_the_judged_gaps(criterion, metric):
 
 def test_an_auc_gap_has_the_floored_delong_variance():
     table = pl.concat([people(1, 900, "A"), people(2, 60, "B")])
-    spreads = {}
+    spreads, gradients = {}, {}
     for (site,), part in table.group_by("site"):
         cases, others = (part.filter(sick=y)["risk"].to_numpy() for y in (1, 0))
         wins = (cases[:, None] > others) + (cases[:, None] == others) / 2
@@ -172,10 +172,19 @@ def test_an_auc_gap_has_the_floored_delong_variance():
             np.array([wins.mean(1).var(ddof=1), wins.mean(0).var(ddof=1)]),
             np.array(wins.shape),
         )
+        area, gradients[site] = wins.mean(), {}
+        seen = np.concatenate([(x - area) / len(x) for x in (wins.mean(0), wins.mean(1))])
+        for sign, room in ((-1, area), (1, 1 - area)):
+            influence = np.append(sign * seen, room / min(wins.shape))
+            gradients[site][sign] = (influence**3).sum() / (influence**2).sum()
     (a, of_a), (b, of_b) = spreads["A"], spreads["B"]
     se = np.sqrt(max((b / of_b).sum(), (a / of_b).sum()) + (a / of_a).sum())
     gap = row(audit_classifier(table, **AUDIT), "gaps", metric="auc")
-    assert gap["high"] - gap["estimate"] == pytest.approx(1.959963984540054 * se)
+    # Each limit is at the d for which d^2 = z^2 (variance + gradient * d).
+    for sign, limit in ((-1, gap["low"]), (1, gap["high"])):
+        d = sign * (limit - gap["estimate"])
+        gradient = max(gradients["B"][sign], gradients["A"][-sign], 0)
+        assert d == pytest.approx(1.959963984540054 * np.sqrt(se**2 + gradient * d))
 
 
 def test_a_perfect_split_of_few_people_is_not_certain():

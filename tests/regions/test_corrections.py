@@ -179,18 +179,22 @@ def test_ratios_and_changes_follow_the_stated_formulas(larger):
     result, losses = larger
     own, theirs = (losses.filter(kind=kind) for kind in ("Remote", "Urban"))
 
-    def interval(estimate, variance_of):
-        variance = max(variance_of(own), variance_of(theirs)) / len(own) + variance_of(
-            theirs
-        ) / len(theirs)
-        return estimate * np.exp(
-            np.array([0, -1, 1]) * stats.t.ppf(0.975, len(own) - 1) * np.sqrt(variance)
-        )
+    def interval(estimate, variance_of, gradients=(0, 0)):
+        larger = max(variance_of(own), variance_of(theirs))
+        variance = larger / len(own) + variance_of(theirs) / len(theirs)
+        t2, g = stats.t.ppf(0.975, len(own) - 1) ** 2, np.array([0, *gradients])
+        distance = t2 * g / 2 + np.sqrt((t2 * g / 2) ** 2 + t2 * variance)
+        return estimate * np.exp(np.array([0, -1, 1]) * distance)
 
+    a, b = (
+        2 * stats.skew(x) * stats.variation(x) / len(x)
+        for x in (own["corrected"].to_numpy(), theirs["corrected"].to_numpy())
+    )
+    gradients = max(-a, b, 0), max(a, -b, 0)
     before, after = (own[s].mean() / theirs[s].mean() for s in ("reported", "corrected"))
     gap = row(result, "gaps", group="Remote", series="corrected", metric="pinball")
     assert [gap[c] for c in ("estimate", "low", "high")] == pytest.approx(
-        interval(after, lambda g: g["corrected"].var() / g["corrected"].mean() ** 2)
+        interval(after, lambda g: g["corrected"].var() / g["corrected"].mean() ** 2, gradients)
     )
     change = row(result, "changes", group="Remote")
     paired = interval(

@@ -6,14 +6,22 @@ import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import summed
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, linearised, sampling_variance
 from healthparity.stats.intervals import critical
 from healthparity.stats.ranking import Ranking
+from healthparity.stats.skewness import cumulants, score_distance
 
 
 def placements(ranking: Ranking) -> Floats:
-    """Each row's share of its group's other class that it is ranked rightly against."""
+    """Each row's share of its group's other class that it is ranked rightly against.
+
+    A case's placement is the weighted share of non-cases that score lower, and a non-case's is
+    the share of cases that score higher. A tie counts a half. Either class's mean is the AUC.
+    They are the structural components of DeLong, DeLong and Clarke-Pearson (1988), Biometrics 44,
+    837-845. The result is in the ranking's order, and is 0 in a group with only one class.
+    """
     values, weights = np.zeros(len(ranking.scores)), ranking.design.weights
     for group in np.flatnonzero(ranking.counts.min(axis=1)).tolist():
         others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
@@ -47,50 +55,105 @@ def _place_sorted(
 
 
 def auc(ranking: Ranking) -> Estimates:
-    """With DeLong's interval on the logit scale."""
+    """P(a case scores above a non-case) + P(a tie) / 2, in each group.
+
+    `se` is that of DeLong, DeLong and Clarke-Pearson (1988), as in pROC: the root of
+    var(cases' placements) / cases + var(non-cases' placements) / non-cases. Under a design, the
+    placements are linearised. Rows, or else clusters, are taken as independent.
+
+    That variance collapses when a sample happens to hold no badly ranked person. So each limit is
+    the farther of DeLong's on the logit scale and a score limit, at which
+    d^2 = z^2 (variance + gradient * d * (1 - d / room)). Here d is the distance to the limit, and
+    room the distance to 0 or 1. The gradient is (k3 + u^3) / (k2 + u^2), from the estimate's
+    cumulants and one unseen person at the extreme, whose influence is u = room / (the size of the
+    smaller class). For a perfect split this is Wilson's limit on the smaller class.
+    """
     placed = placements(ranking)
-    if ranking.design.simple:
-        # The rows of a cell stand together, so they need no label each.
-        cells = np.split(placed, np.cumsum(ranking.counts)[:-1])
-        means, squares = np.array(
-            [(c.mean(), c.var() / len(c)) if len(c) else (0, 0) for c in cells]
-        ).T
-        sampling = sampling_variance(
-            ranking.design, np.diag(squares), ranking.counts.ravel() * 1.0, sources=2
-        )
-        area = _estimates(means, ranking.counts, sampling, ranking.design)
-    else:
-        area = from_placements(placed, ranking.cells, ranking.n_groups, ranking.design)
-    z = critical(area.sampling.df)
-    inside = (area.estimate > 0) & (area.estimate < 1) & (area.sampling.variance > 1e-20)
-    safe = np.where(inside, area.estimate, 0.5)
-    half_width = z * np.sqrt(area.sampling.variance) / (safe * (1 - safe))
-    low, high = expit(logit(safe) - half_width), expit(logit(safe) + half_width)
-    if (edge := ~inside & ~np.isnan(area.estimate)).any():
-        # DeLong's variance is zero for a perfect split, however few people show it.
-        wide_low, wide_high = _score_interval(area.estimate, area.sampling.effective_sizes, z)
-        low, high = np.where(edge, wide_low, low), np.where(edge, wide_high, high)
-        implied = np.where(edge, ((high - low) / (2 * z)) ** 2, 0)
-        covariance = area.sampling.covariance + np.diag(implied)
-        parts = area.sampling.parts + implied[:, None] / 2
-        area = replace(area, sampling=replace(area.sampling, covariance=covariance, parts=parts))
+    area, moments, size = (_of_sample if ranking.design.simple else _of_design)(placed, ranking)
+    estimate, variance, z = area.estimate, area.sampling.variance, critical(area.sampling.df)
+
+    room = np.array([estimate, 1 - estimate]).clip(min=0)
+    unseen, (second, third) = ratio(room, size, 0), moments
+    gradient = ratio(np.array([-third, third]) + unseen**3, second + unseen**2, 0).clip(min=0)
+    below, above = score_distance(variance, gradient, z, room)
+
+    inside = (estimate > 0) & (estimate < 1) & (variance > 1e-20)
+    safe = np.where(inside, estimate, 0.5)
+    half_width = z * np.sqrt(variance) / (safe * (1 - safe))
+    logit_low, logit_high = (
+        np.where(inside, expit(logit(safe) + sign * half_width), estimate) for sign in (-1, 1)
+    )
     unknown = np.isnan(area.sampling.se)
-    return replace(area, low=np.where(unknown, np.nan, low), high=np.where(unknown, np.nan, high))
+    return replace(
+        area,
+        kind="auc",
+        low=np.where(unknown, np.nan, np.minimum(logit_low, estimate - below)),
+        high=np.where(unknown, np.nan, np.maximum(logit_high, estimate + above)),
+        sampling=replace(area.sampling, variance_gradient=gradient.T),
+    )
+
+
+def _of_sample(placed: Floats, ranking: Ranking) -> tuple[Estimates, Floats, Floats]:
+    """The AUCs, their second and third cumulants, and the size of each smaller class."""
+    # The rows of a cell stand together, so they need no label each.
+    cells = np.split(placed, np.cumsum(ranking.counts)[:-1])
+    means, second, third = np.array([_mean_and_cumulants(cell) for cell in cells]).T
+    counts = ranking.counts.astype(float)
+    sampling = sampling_variance(ranking.design, np.diag(second), counts.ravel(), sources=2)
+    moments = np.array([second, third]).reshape(2, -1, 2).sum(axis=2)
+    return _estimates(means, ranking.counts, sampling, ranking.design), moments, counts.min(axis=1)
+
+
+def _mean_and_cumulants(values: Floats) -> tuple[float, float, float]:
+    if not (n := len(values)):
+        return 0, 0, 0
+    mean = values.mean()
+
+    def powers(block: Floats) -> Floats:
+        deviations = block - mean
+        squares = deviations * deviations
+        return np.array([squares.sum(), (squares * deviations).sum()])
+
+    second, third = summed(powers, values)
+    return mean, second / n**2, third / n**3
+
+
+def _of_design(placed: Floats, ranking: Ranking) -> tuple[Estimates, Floats, Floats]:
+    """The same under weights, clusters or strata, where the size is an effective sample size."""
+    cells, n_groups, design = ranking.cells, ranking.n_groups, ranking.design
+    area, influence = _linearised(placed, cells, n_groups, design)
+    sizes = area.sampling.effective_sizes
+    if design.clusters is not None:
+        # Between the clusters and the rows, by the design effect. With no variation to learn
+        # from, assume that a cluster's members all act alike.
+        rows = replace(design, clusters=None)
+        most = rows.effective_sizes(cells, 2 * n_groups).reshape(n_groups, 2)
+        apart = rows.products(cells, 2 * n_groups, influence).diagonal().reshape(n_groups, 2)
+        parts = np.where(area.sampling.parts > 1e-20, area.sampling.parts, 0)
+        sizes = np.clip(most * ratio(apart, parts, 0), sizes, most)
+    return area, cumulants(design, cells // 2, n_groups, influence), sizes.min(axis=1)
 
 
 def from_placements(values: Floats, cells: Ints, n_groups: int, design: Design) -> Estimates:
     """The mean placement in each group, with a plain interval. Cells are 2 x group + case.
 
-    Differences of placements give a paired difference of AUC in the same way.
+    The variance is DeLong's, with each class's mean placement linearised under the design.
+    Differences of two scores' placements give their paired difference of AUC and its variance
+    (DeLong, DeLong and Clarke-Pearson, 1988). That is no AUC, so there is no score interval here.
     """
+    return _linearised(values, cells, n_groups, design)[0]
+
+
+def _linearised(
+    values: Floats, cells: Ints, n_groups: int, design: Design
+) -> tuple[Estimates, Floats]:
     counts = np.bincount(cells, minlength=2 * n_groups).reshape(n_groups, 2)
     totals = counts.ravel() if design.weights is None else design.totals(cells, 2 * n_groups)
     means = ratio(design.totals(cells, 2 * n_groups, values), totals, 0)
     influence = values - means[cells]
     influence *= ratio(1.0, totals, 0)[cells]
-    return _estimates(
-        means, counts, linearised(design, cells, influence, n_groups, sources=2), design
-    )
+    sampling = linearised(design, cells, influence, n_groups, sources=2)
+    return _estimates(means, counts, sampling, design), influence
 
 
 def _estimates(
@@ -112,23 +175,12 @@ def _estimates(
     )
 
 
-def _score_interval(area: Floats, sizes: Floats, z: Floats) -> tuple[Floats, Floats]:
-    """Newcombe's (2006) interval: every AUC under whose Hanley-McNeil variance ours is likely."""
-    pairs, each = np.maximum(sizes.prod(axis=1), 1), np.maximum(sizes.mean(axis=1) - 1, 0)
-    bounds = []
-    for limit in (0.0, 1.0):
-        inner, outer = area, np.full(len(area), limit)
-        for _ in range(50):
-            a = (inner + outer) / 2
-            variance = a * (1 - a) * (1 + each * ((1 - a) / (2 - a) + a / (1 + a))) / pairs
-            likely = (area - a) ** 2 <= z**2 * variance
-            inner, outer = np.where(likely, a, inner), np.where(likely, outer, a)
-        bounds.append(inner)
-    return bounds[0], bounds[1]
-
-
 def overall_auc(score: Floats, case: Bools) -> float:
-    """The estimate alone. It is NaN unless there are both cases and non-cases."""
+    """The unweighted estimate alone: Mann and Whitney's U over the number of pairs.
+
+    A tie counts a half (Hanley and McNeil, 1982, Radiology 143, 29-36). It is NaN unless there
+    are both cases and non-cases.
+    """
     if case.all() or not case.any():
         return np.nan
     return float(_place_sorted(np.sort(score[~case]), np.sort(score[case]), None, None)[1].mean())

@@ -1,24 +1,34 @@
 """Every group against one of them: the gap, its interval, and its tests.
 
 The plain tests raise too many false alarms in small groups, so rates use score intervals and an
-exact test, and a small group's variance is never taken to be less than the reference's implies.
+exact test, a small group's variance is never taken to be less than the reference's implies, and
+skewed estimates get a longer interval on the side of their tail.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtr, ndtri
 
 from healthparity.runtime.arrays import Floats
 from healthparity.stats.design import ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance
 from healthparity.stats.intervals import critical, two_sided_p, wilson
+from healthparity.stats.skewness import score_distance
+
+# Under this denominator, Wilson's limits are too short to test a rate against a margin.
+_EXACT_BELOW = 10
 
 
 @dataclass(frozen=True)
 class Contrasts:
-    """One entry a group. The reference's own entry means nothing."""
+    """One entry a group. The reference's own entry means nothing.
+
+    `low` and `high` are 95% limits, and p-values are two-sided. `p_beyond(margin)` is the level at
+    which the interval's nearer end touches the margin, and is 1 for a gap inside the margin. It is
+    never less than `p`, which tests for no gap.
+    """
 
     estimate: Floats
     low: Floats
@@ -32,10 +42,31 @@ class Contrasts:
 
 
 def contrast(estimates: Estimates, reference: int) -> Contrasts:
+    """Each group less the reference or, for amounts, over it.
+
+    Rates: the two groups' Wilson limits are combined by MOVER, which is method 10 of Newcombe
+    (1998), Statistics in Medicine 17, 873-890. If either denominator is under 10, the limits are
+    those of Clopper and Pearson (1934). `p` is twice the smaller tail of Fisher's exact test.
+    Under a design, all of this is done on effective sample sizes, with t in place of z.
+
+    Levels, AUCs and the logs of amounts: a limit lies at the distance d for which
+    d^2 = t^2 (variance + gradient * d), and the statistic for a value at distance d is
+    d / sqrt(variance + gradient * d). The variance is the two groups', less twice their
+    covariance. The group's is at least what the reference's spread would give at the group's
+    size, and t has the group's degrees of freedom. A reference under half the group's size gets
+    that floor too, and sets the degrees of freedom. The gradient is the larger of the two groups'
+    in the direction that moves the gap that way (see `skewness`). Only means and AUCs have one.
+    Without it this is a t interval.
+
+    The reference must not be chosen by its estimate. Units are taken as independent.
+    """
     if estimates.kind == "rate":
         return _rate_gaps(estimates, reference)
     if estimates.kind == "level":
         return _t_gaps(estimates.estimate, estimates.sampling, reference)
+    if estimates.kind == "auc":
+        gaps = _t_gaps(estimates.estimate, estimates.sampling, reference)
+        return replace(gaps, low=gaps.low.clip(min=-1), high=gaps.high.clip(max=1))
     logs = np.log(np.where(estimates.estimate > 0, estimates.estimate, np.nan))
     gaps = _t_gaps(logs, estimates.sampling, reference)
     return Contrasts(
@@ -62,28 +93,41 @@ def _t_gaps(values: Floats, sampling: SamplingVariance, reference: int) -> Contr
     implied = ratio(per_unit, sampling.effective_sizes[reference]).sum(axis=1)
     theirs = np.where(much_larger, np.fmax(theirs, implied), theirs)
     df = np.where(much_larger, sampling.df[reference], sampling.df)
-    se = np.sqrt(np.maximum(own + theirs - 2 * sampling.covariance[reference], 0))
-    se = np.where(np.isnan(sampling.se) | np.isnan(sampling.se[reference]), np.nan, se)
+    variance = np.maximum(own + theirs - 2 * sampling.covariance[reference], 0)
+    variance = np.where(np.isnan(sampling.se) | np.isnan(sampling.se[reference]), np.nan, variance)
     gap = values - values[reference]
+
+    gradient = sampling.variance_gradient
+    if gradient is None:
+        gradient = np.zeros((len(values), 2))
+    # The gap is lower if the group is lower or the reference higher. Take the less certain way.
+    downward, upward = np.maximum(gradient, gradient[reference, ::-1]).T
+    below, above = score_distance(variance, np.array([downward, upward]), critical(df))
 
     def p_beyond(limit: float) -> Floats:
         excess = np.maximum(np.abs(gap) - limit, 0)
+        se = np.sqrt(variance + np.where(gap > 0, downward, upward) * excess)
         certain = np.where(excess > 1e-12, np.inf, 0)
         statistic = np.where(se <= 1e-14, certain, ratio(excess, se))
         return np.where(np.isnan(gap), np.nan, two_sided_p(statistic, df))
 
-    half_width = critical(df) * se
-    return Contrasts(gap, gap - half_width, gap + half_width, p_beyond(0), p_beyond, own, theirs)
+    return Contrasts(gap, gap - below, gap + above, p_beyond(0), p_beyond, own, theirs)
 
 
 def _rate_gaps(rates: Estimates, reference: int) -> Contrasts:
     own, theirs = rates.estimate, np.full(len(rates.estimate), rates.estimate[reference])
     own_size, their_size, df = _effective_sizes(rates, reference)
     gap = own - theirs
+    few = np.minimum(rates.support, rates.support[reference]) < _EXACT_BELOW
 
-    def newcombe(z: Floats) -> tuple[Floats, Floats]:
-        (low, high) = wilson(own, own_size, z)
-        (their_low, their_high) = wilson(theirs, their_size, z)
+    def limits(rate: Floats, size: Floats, z: Floats) -> Floats:
+        ends = np.array(wilson(rate, size, z))
+        ends[..., few] = _clopper_pearson(rate[few], size[few], z[..., few])
+        return ends
+
+    def mover(z: Floats) -> tuple[Floats, Floats]:
+        low, high = limits(own, own_size, z)
+        their_low, their_high = limits(theirs, their_size, z)
         return (
             gap - np.hypot(own - low, their_high - theirs),
             gap + np.hypot(high - own, theirs - their_low),
@@ -97,13 +141,27 @@ def _rate_gaps(rates: Estimates, reference: int) -> Contrasts:
         # Each round tries 31 values at once, and so narrows the search 32 times.
         inner, step = np.zeros(len(gap)), 2.0
         for _ in range(9 if (np.abs(gap) > margin).any() else 0):
-            low, high = newcombe(inner + step * np.arange(1, 32)[:, None])
+            low, high = mover(inner + step * np.arange(1, 32)[:, None])
             inner += step * np.count_nonzero((low > margin) | (high < -margin), axis=0)
             step /= 32
         return np.asarray(np.maximum(two_sided_p(inner, df), p))
 
     variances = [_eased_variance(own, own_size), _eased_variance(theirs, their_size)]
-    return Contrasts(gap, *newcombe(critical(df)), p, p_beyond, *variances)
+    return Contrasts(gap, *mover(critical(df)), p, p_beyond, *variances)
+
+
+def _clopper_pearson(rate: Floats, size: Floats, z: Floats) -> tuple[Floats, Floats]:
+    """The exact limits that leave the normal tail beyond z on each side."""
+    tail = ndtr(-z)
+
+    def lower(share: Floats) -> Floats:
+        hits = share * size
+        # With no hits the quantile is undefined, and the limit is 0.
+        limit = np.nan_to_num(betaincinv(hits, size - hits + 1, tail))
+        return np.asarray(np.minimum(limit, share))
+
+    unknown = np.isnan(size + z)
+    return np.where(unknown, np.nan, lower(rate)), np.where(unknown, np.nan, 1 - lower(1 - rate))
 
 
 def _eased_variance(rate: Floats, size: Floats) -> Floats:

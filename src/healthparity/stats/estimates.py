@@ -21,11 +21,23 @@ class SamplingVariance:
     # Each group's variance by source (cases and non-cases, for AUC), and each source's size.
     parts: Floats
     effective_sizes: Floats
+    # What the variance gains for each unit that the true value lies below, and above, the estimate.
+    variance_gradient: Floats | None = None
 
     @property
     def variance(self) -> Floats:
         """The diagonal of `covariance`, with rounding below zero removed."""
         return np.maximum(self.covariance.diagonal(), 0)
+
+    def scaled(self, factor: Floats) -> "SamplingVariance":
+        """Of the estimates times a positive factor each. `se` keeps its scale."""
+        gradient = self.variance_gradient
+        return replace(
+            self,
+            covariance=self.covariance * np.outer(factor, factor),
+            parts=self.parts * factor[:, None] ** 2,
+            variance_gradient=None if gradient is None else gradient * factor[:, None],
+        )
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,8 @@ class Estimates:
     """
 
     # A rate is compared by score intervals, a level by its difference, an amount by its ratio.
-    kind: Literal["rate", "level", "amount"]
+    # An AUC is a level that lies in 0 to 1.
+    kind: Literal["rate", "level", "auc", "amount"]
     # The denominator, and the smallest count on which the estimate rests.
     n: Ints
     support: Ints
@@ -59,6 +72,7 @@ class Estimates:
             whole.df[groups],
             whole.parts[groups],
             whole.effective_sizes[groups],
+            None if whole.variance_gradient is None else whole.variance_gradient[groups],
         )
         names = ("n", "support", "estimate", "low", "high")
         return replace(

@@ -9,6 +9,7 @@ from healthparity.stats.blocks import counted, mapped
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, linearised
 from healthparity.stats.intervals import critical
+from healthparity.stats.skewness import mean_variance_gradient
 
 
 def mean_level(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
@@ -21,6 +22,8 @@ def mean_level(values: Floats, groups: Ints, n_groups: int, design: Design) -> E
     mean = ratio(design.totals(groups, n_groups, values), totals)
     influence = mapped(lambda own, group: (own - mean[group]) / totals[group], values, groups)
     sampling = linearised(design, groups, influence, n_groups)
+    gradient = mean_variance_gradient(design, groups, n_groups, influence)
+    sampling = replace(sampling, variance_gradient=gradient)
     return with_t_interval(mean, sampling, counted(groups, n_groups))
 
 
@@ -64,12 +67,7 @@ def as_amount(level: Estimates) -> Estimates:
 
     By the delta method, var(log m) = var(m) / m^2. `se` is left as it is.
     """
-    scale = ratio(1.0, level.estimate, 0)
-    sampling = replace(
-        level.sampling,
-        covariance=level.sampling.covariance * np.outer(scale, scale),
-        parts=level.sampling.parts * scale[:, None] ** 2,
-    )
+    sampling = level.sampling.scaled(ratio(1.0, level.estimate, 0))
     half_width = np.minimum(critical(sampling.df) * np.sqrt(sampling.variance), 700)
     factor = np.where(level.estimate > 0, np.exp(half_width), np.nan)
     low, high = level.estimate / factor, level.estimate * factor
@@ -78,12 +76,8 @@ def as_amount(level: Estimates) -> Estimates:
 
 def _square_root(amount: Estimates) -> Estimates:
     root = np.sqrt(amount.estimate)
-    sampling = replace(
-        amount.sampling,
-        se=ratio(amount.sampling.se, 2 * root),
-        covariance=amount.sampling.covariance / 4,
-        parts=amount.sampling.parts / 4,
-    )
+    halved = amount.sampling.scaled(np.full(len(root), 0.5))
+    sampling = replace(halved, se=ratio(amount.sampling.se, 2 * root))
     low, high = np.sqrt(amount.low), np.sqrt(amount.high)
     return replace(amount, estimate=root, low=low, high=high, sampling=sampling)
 
