@@ -395,21 +395,20 @@ def _other_scenarios() -> Iterator[Scenario]:
                 Gap("sensitivity", 0, -0.05, planted, keys),
                 200,
             )
-    wis = Gap("wis", 1, 1.25, 2, {"horizon": None})
-    forecasts: dict[str, dict[str, Any]] = {
-        "60 regions": {"sizes": [90, 60]},
-        "15 regions, heavy-tailed errors": {"sizes": [90, 15], "region_sd": 1},
-        "60 regions in 12 states that err alike": {"sizes": [90, 60], "state_sd": 0.3},
-    }
-    for title, design in forecasts.items():
-        yield Scenario("audit_forecasts", title, partial(forecast_gap, **design), wis, 200)
-    pinball = Gap("pinball", 1, 1.25, 2, {"series": "corrected"})
-    corrections: dict[str, dict[str, Any]] = {
-        "50 regions": {"sizes": [70, 50]},
-        "15 regions, heavy-tailed errors": {"sizes": [65, 15], "region_sd": 1},
-    }
-    for title, design in corrections.items():
-        yield Scenario("audit_corrections", title, partial(correction_gap, **design), pinball, 200)
+
+    def forecasts(title: str, planted: float, **design: Any) -> Scenario:
+        gap = Gap("wis", 1, 1.25, planted, {"horizon": None})
+        return Scenario("audit_forecasts", title, partial(forecast_gap, **design), gap, 200)
+
+    def corrections(title: str, planted: float, **design: Any) -> Scenario:
+        gap = Gap("pinball", 1, 1.25, planted, {"series": "corrected"})
+        return Scenario("audit_corrections", title, partial(correction_gap, **design), gap, 200)
+
+    yield forecasts("60 regions", 2, sizes=[90, 60])
+    yield forecasts("15 regions, heavy-tailed errors", 5, sizes=[90, 15], region_sd=1)
+    yield forecasts("60 regions in 12 states that err alike", 2, sizes=[90, 60], state_sd=0.3)
+    yield corrections("50 regions", 2, sizes=[70, 50])
+    yield corrections("15 regions, heavy-tailed errors", 5, sizes=[65, 15], region_sd=1)
 
 
 SCENARIOS = {
