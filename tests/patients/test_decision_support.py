@@ -340,3 +340,16 @@ def test_a_patient_with_many_rows_is_one_person():
         and "Z" not in result.tables["roc"]["group"]
     )
     assert row(result, group="all", metric="consistency")["estimate"] < 0.6
+
+
+def test_the_sample_size_is_about_what_settles_a_perfect_auc():
+    def gap(people):
+        sick = np.r_[np.arange(4000) % 2, np.arange(people) % 2]
+        site = np.repeat(["A", "B"], [4000, people])
+        return row(audit_classifier(outcome=sick, score=5 * sick, group=site), "gaps", metric="auc")
+
+    more = gap(40)["needed"]
+    assert [gap(40 + int(factor * more))["verdict"] for factor in (0.5, 1.15)] == [
+        "inconclusive",
+        "within",
+    ]

@@ -28,6 +28,10 @@ def sizes_to_settle(
         return None, None
     z = critical(np.inf, ALPHA / tests if abs(gap) > margin else ALPHA)
     allowed = float((abs(gap) - margin) / z) ** 2
+    if (gradient := values.sampling.variance_gradient) is not None:
+        # A skewed estimate varies more at the margin than it does where it stands.
+        steepest = np.nan_to_num(gradient[pair]).max(axis=1)
+        variances[steepest.argmax()] += steepest.max() * abs(abs(gap) - margin)
     now = values.n[pair].astype(float)
     spreads = np.sqrt(variances * now)
     if spreads.sum() ** 2 >= allowed * _MOST:

@@ -81,7 +81,7 @@ class BinaryOutcome(Outcome):
             yield Measured(estimates, tables)
 
     def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
-        """A model must be shown to beat guessing, and must not give nearly everyone one decision."""
+        """A model must be shown to beat guessing, and not give nearly all one decision."""
         values = {name: one.estimate for name, one in overall.items() if one.estimate is not None}
         rates = {name: values[name] for name in _NEARLY if name in values}
         doubts = []
