@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import STUDY, cohort, row
+import statsmodels.api as sm
+from helpers import STUDY, cohort, gate, row
 from scipy.special import expit, logit
 
 import healthparity as hp
@@ -111,3 +112,31 @@ def test_a_true_risk_with_unequal_prevalence_is_a_trade_off():
 )
 def test_it_is_no_trade_off_unless_the_risks_are_shown_to_be_right(table):
     assert hp.audit_classifier(table, **RISKS, threshold=0.15).decision == "problem"
+
+
+def test_risks_of_exactly_0_and_1_are_left_out_of_the_slope_and_counted(data):
+    path = data / "patients/support2.csv.gz"
+    result = hp.audit_classifier(
+        path, outcome="hospdead", score="prg2m", lower_is_positive=True, group="sex"
+    )
+    rows = pl.read_csv(path, infer_schema_length=None).drop_nulls("prg2m")
+    inside = rows.filter(pl.col("prg2m").is_between(0, 1, closed="none"))
+    fit = sm.Logit(
+        inside["hospdead"].to_numpy(), sm.add_constant(logit(1 - inside["prg2m"].to_numpy()))
+    ).fit(disp=0)
+    slope = row(result, group="all", metric="calibration_slope")
+    assert (slope["estimate"], slope["n"]) == (pytest.approx(fit.params[1]), len(inside))
+    (told,) = (finding for finding in result.findings if finding.code == "certain-risks")
+    assert f"{len(rows) - len(inside):,} of the {len(rows):,}" in told
+
+
+@pytest.mark.parametrize(("wrong", "passed"), [(0.0, True), (0.15, None)])
+def test_certainty_that_is_often_wrong_does_not_pass_calibration(wrong, passed):
+    sure = pl.DataFrame(
+        {"site": ["A", "B"] * 1000, "risk": 0.0, "sick": np.arange(2000) < 2000 * wrong}
+    )
+    table = pl.concat([true_risks(), sure])
+    assert (
+        gate(hp.audit_classifier, table, **RISKS, criterion="calibration", require="within")
+        is passed
+    )

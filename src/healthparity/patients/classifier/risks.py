@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
-from healthparity.parity.groups import BY
+from healthparity.parity.findings import Finding
+from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.verdicts import Family, Gap
+from healthparity.parity.verdicts import Family, Gap, Margins
 from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps
 from healthparity.patients.classifier import findings as words
 from healthparity.patients.criteria import CALIBRATED
@@ -30,6 +33,8 @@ def risk_analysis(
     prevalence = Family(_prevalences(main.measurements), margin="none")
     one_threshold = [name for name, one in outcomes.items() if one.model.threshold is not None]
 
+    certain = [finding for name, one in outcomes.items() for finding in _certainty(name, one)]
+
     def write_up(verdicts: Verdicts) -> WriteUp:
         concerns = [gap for gap in verdicts.counted if gap.of_concern]
         explained = _from_base_rates(
@@ -49,7 +54,7 @@ def risk_analysis(
         steps += for_a_rate if any(gap.metric in _WITH_PREVALENCE for gap in own) else []
         steps += [words.CHOOSE] if trade else []
         return WriteUp(
-            findings=[*trade, *wrong, *unequal],
+            findings=[*trade, *wrong, *certain, *unequal],
             caveats=[finding.lead for finding in (*trade, *wrong[:1])],
             if_failed=[] if criterion.named else words.choice(verdicts.counted, unequal),
             next_steps=steps + data_steps(verdicts.counted),
@@ -57,6 +62,20 @@ def risk_analysis(
         )
 
     return Analysis(write_up, [truth, prevalence])
+
+
+def _certainty(name: str, outcome: BinaryOutcome) -> list[Finding]:
+    """The slope leaves out risks of exactly 0 and 1, so it cannot show that they are wrong."""
+    model = outcome.model
+    if not model.probability or model.score is None:
+        return []
+    risk = model.risk_at(model.score)
+    if not (sure := np.flatnonzero((risk == 0) | (risk == 1))).size:
+        return []
+    wrong = int(np.count_nonzero(outcome.case[sure] != risk[sure]))
+    often = wrong >= FEWEST and wrong > Margins.difference * len(sure)
+    blocks = often and outcome.criterion.is_calibration
+    return [words.certain_risks(name, len(sure), len(risk), wrong, blocks=blocks)]
 
 
 def _only(measured: Measurement, names: Sequence[str]) -> Measurement:
