@@ -88,7 +88,9 @@ Weight = Annotated[
 Cluster = Annotated[
     Column | None,
     Option(
-        "A column that says which rows were sampled together, such as a clinic or a patient.",
+        "A column that says which rows were sampled together, such as a clinic or a patient. The "
+        "default is a column such as patient_id, if its values repeat. none takes rows as "
+        "independent.",
         "Sampling design",
         str | None,
         "column",

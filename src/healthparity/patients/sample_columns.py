@@ -13,15 +13,17 @@ from healthparity.parity.exclusions import (
     reasons_text,
     require_references,
 )
-from healthparity.parity.findings import Finding, doubt
+from healthparity.parity.findings import Finding, doubt, note
 from healthparity.parity.groups import FEWEST, MISSING, Grouping, groupings, with_references
 from healthparity.parity.specs import columns_named
 from healthparity.parity.wording.rounding import plural
+from healthparity.patients.identifiers import may_name_a_patient, repeated_patients
 from healthparity.patients.losses import loss_family
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Column, Columns
+from healthparity.runtime.record import assume
 from healthparity.stats.design import Design
 from healthparity.tables.binary import Binary
 from healthparity.tables.labels import identifiers
@@ -50,7 +52,11 @@ class SampleColumns:
         request.perhaps(columns_named([*self.groups, *filter(None, [self.by])]))
         self.references = list(reference)
         self.weight = request.optional(weight, "weight", number=True)
-        self.cluster = request.optional(cluster, "cluster")
+        independent = isinstance(cluster, str) and cluster.lower() == "none"
+        self.cluster = None if independent else request.optional(cluster, "cluster")
+        self._request = request if cluster is None else None
+        if cluster is None:
+            request.perhaps_any(may_name_a_patient)
         self.strata = request.optional(strata, "strata")
 
     def sample(
@@ -63,9 +69,17 @@ class SampleColumns:
         if outcome:
             reasons = {"missing outcome": ~outcome.known, **reasons}
         found = with_references(groupings(table, self.groups), self.references)
-        design = self._design(table)
+        repeated = repeated_patients(table, self._request.asked_for) if self._request else None
+        cluster, clusters = repeated or (self.cluster, None)
+        if self.cluster:
+            clusters = _units(table, self.cluster, "cluster")
+        design = self._design(table, clusters)
         # Clusters that mostly have few rows are patients, not clinics.
-        if design.clusters is not None and np.median(np.bincount(design.clusters)) < FEWEST:
+        if (
+            cluster
+            and design.clusters is not None
+            and (may_name_a_patient(cluster) or np.median(np.bincount(design.clusters)) < FEWEST)
+        ):
             found = [replace(grouping, patients=design.clusters) for grouping in found]
         if design.weights is not None:
             reasons = {**reasons, ZERO_WEIGHT: design.weights == 0}
@@ -78,34 +92,35 @@ class SampleColumns:
         require_references(found, kept, excluded)
         about = {
             "Data": f"{table.name}: {int(kept.sum()):,} of {plural(len(kept), 'row')} used",
-            "Sampling": self._described(design),
+            "Sampling": self._described(design, cluster),
         }
         by = groupings(table, [self.by])[0] if self.by else None
         if by:
             about["Compared within"] = f"each level of {quoted(by.attribute)}"
-        doubts = _few_clusters(design)
+        findings = _few_clusters(design)
         if outcome:
             meant = (
                 outcome.known if design.weights is None else outcome.known & (design.weights > 0)
             )
-            doubts = lost_classes(found, outcome.yes, meant, kept) + doubts
+            findings = lost_classes(found, outcome.yes, meant, kept) + findings
         losses = loss_family(found, design, kept, outcome)
         rows: Bools | slice = slice(None)
         if not kept.all():
             rows, by, design = kept, by and by.take(kept), design.take(kept)
             found = [_without_empty_missing(grouping.take(kept)) for grouping in found]
-        doubts = lost_groups(found, excluded) + doubts
-        return Sample(found, by, design, rows, excluded, about, doubts, losses)
+        findings = lost_groups(found, excluded) + findings
+        findings += [_repeated(repeated[0])] if repeated else []
+        return Sample(found, by, design, rows, excluded, about, findings, losses)
 
-    def _design(self, table: Table) -> Design:
+    def _design(self, table: Table, clusters: Ints | None) -> Design:
         design = Design.of(
             _weights(table, self.weight) if self.weight else None,
-            _units(table, self.cluster, "cluster") if self.cluster else None,
+            clusters,
             _units(table, self.strata, "stratum") if self.strata else None,
         )
         if design.strata is not None and design.units_in_stratum is not None:
             lonely = design.units_in_stratum[design.strata] == 1
-            unit = "cluster" if self.cluster else "row"
+            unit = "row" if clusters is None else "cluster"
             if self.strata:
                 table.refuse(
                     self.strata,
@@ -120,16 +135,26 @@ class SampleColumns:
                 )
         return design
 
-    def _described(self, design: Design) -> str:
+    def _described(self, design: Design, cluster: str | None) -> str:
         if design.units_in_stratum is None:
             return "rows are taken as independent people, equally weighted"
         parts = [f"weighted by {quoted(self.weight)}"] if self.weight else []
-        if self.cluster:
-            parts.append(f"{design.units_in_stratum.sum():,} clusters of {quoted(self.cluster)}")
+        if cluster:
+            parts.append(f"{design.units_in_stratum.sum():,} clusters of {quoted(cluster)}")
         if self.strata:
             strata = np.count_nonzero(design.units_in_stratum)
             parts.append(f"{strata:,} strata of {quoted(self.strata)}")
         return ", ".join(parts)
+
+
+def _repeated(column: str) -> Finding:
+    lead = (
+        f"Some values of {quoted(column)} have several rows, so each was taken as one patient, "
+        "whose rows are not independent."
+    )
+    rest = "If they are different people, add --cluster none."
+    assume(f"{lead} {rest}")
+    return note("repeated-patients", lead, rest, column=column)
 
 
 def _few_clusters(design: Design) -> list[Finding]:

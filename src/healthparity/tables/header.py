@@ -21,6 +21,8 @@ class Wanted:
     # Those whose text is of no use, and which a reader may therefore give as numbers.
     numbers: Collection[str] = ()
     also_numbers: bool = False
+    # Whether the first will do, of several that `also` picks under one heading.
+    first_will_do: bool = False
 
     def is_number(self, column: str) -> bool:
         """Whether a reader may give this column as numbers, and drop its text."""
@@ -73,7 +75,7 @@ class Wanted:
             return found
         taken = set(found.values())
         for i, cell in enumerate(header):
-            if i not in taken and self.also(cell):
+            if i not in taken and self.also(cell) and not (self.first_will_do and cell in found):
                 name = cell or (f"{UNNAMED} {i + 1}" if i else "row name")  # As R writes them.
                 found[name] = _only([found[name], i] if name in found else [i], name, source)
         return dict(sorted(found.items(), key=itemgetter(1)))

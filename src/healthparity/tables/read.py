@@ -36,13 +36,14 @@ def read_table(
     numbers: Collection[str] = (),
     *,
     also_numbers: bool = False,
+    first_will_do: bool = False,
 ) -> Table:
     """Load the named columns that the source has. Using one that it lacks raises `InputError`.
 
     Those that will only be used as `numbers` load faster. With `also_numbers`, so do all that
-    `also` picks.
+    `also` picks. Two that it picks under one heading are an error, unless the `first_will_do`.
     """
-    wanted = Wanted(list(dict.fromkeys(names)), also)
+    wanted = Wanted(list(dict.fromkeys(names)), also, first_will_do=first_will_do)
     if conventions.decimal != "comma":
         wanted = replace(wanted, numbers=numbers, also_numbers=also_numbers)
     if isinstance(source, str | os.PathLike):

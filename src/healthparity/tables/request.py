@@ -1,6 +1,6 @@
 """Column arguments, which are names in a table or else arrays, gathered into one `Table`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +22,7 @@ class Request:
         self._names: list[str] = []
         self._numbers: list[str] = []
         self._arrays: dict[str, Any] = {}
+        self._also: Callable[[str], bool] | None = None
 
     def one(self, column: Column, role: str, *, number: bool = False) -> str:
         """Ask for a column, and get the name that it will have in the table."""
@@ -36,6 +37,15 @@ class Request:
         """Load these too, if there is a table and it has them."""
         if self._source is not None:
             self._names += names
+
+    def perhaps_any(self, picks: Callable[[str], bool]) -> None:
+        """Load too any column whose heading this picks."""
+        self._also = picks
+
+    @property
+    def asked_for(self) -> set[str]:
+        """The columns that were named or given."""
+        return {*self._names, *self._arrays}
 
     def optional(self, column: Column | None, role: str, *, number: bool = False) -> str | None:
         """As `one`, but None asks for nothing and gives None."""
@@ -62,7 +72,9 @@ class Request:
         if self._source is not None:
             names = [name for name in self._names if name not in self._arrays]
             numbers = [name for name in names if names.count(name) == self._numbers.count(name)]
-            table = read_table(self._source, names, self._conventions, numbers=numbers)
+            table = read_table(
+                self._source, names, self._conventions, self._also, numbers, first_will_do=True
+            )
         elif unknown := [name for name in self._names if name not in self._arrays]:
             raise InputError(
                 f"There is no table in which to find the column {quoted(unknown[0])}.",
