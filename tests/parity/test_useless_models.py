@@ -102,3 +102,17 @@ def test_a_model_that_is_useless_at_one_large_site_is_not_clear_there():
     risk = pl.when(sex="male").then(pl.col("risk").shuffle(0)).otherwise("risk")
     result = hp.audit_classifier(table.with_columns(risk=risk), **AUDIT, by="sex")
     assert result.decision == "problem" and result.findings[0].startswith("Where sex is male")
+
+
+@pytest.mark.parametrize("step", ["train", ["appropriateness", "train"]])
+@pytest.mark.parametrize("check", ["outcome-leak", "patient-on-both-sides"])
+def test_a_study_whose_test_rows_flatter_it_passes_no_gate(check, step):
+    table = cohort(n=6000)
+    leaky = {
+        "outcome-leak": table.with_columns(c=pl.col("c") + 6 * pl.col("sick")),
+        "patient-on-both-sides": pl.concat([table] * 2),
+    }[check]
+    assert gate(hp.study, table, **STUDY, step=step, margin=0.2, require="no-excess")
+    assert gate(hp.study, leaky, **STUDY, step=step, margin=0.2, require="no-excess") is None
+    result = hp.study(leaky, **STUDY, step=step)
+    assert result.decision == "problem" and result.findings[0].parts["check"] == check

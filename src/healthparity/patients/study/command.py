@@ -158,6 +158,7 @@ def study(
     from healthparity.parity.conclude import conclude
     from healthparity.patients.criteria import Criterion
     from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.patients.study.appropriateness.analysis import leak_analysis
     from healthparity.patients.study.appropriateness.context import read_context
     from healthparity.patients.study.patients import read_patients
     from healthparity.patients.study.steps import Study
@@ -206,6 +207,8 @@ def study(
     audit = work.start()
     if "appropriateness" in steps:
         audit = audit.also_with(work.check(target))
+    elif trains:
+        audit = audit.also_with(leak_analysis(work.cohorts))
     if trains:
         audit = work.train(audit)
     if "bias" in steps:

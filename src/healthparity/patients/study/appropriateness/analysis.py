@@ -6,7 +6,7 @@ from dataclasses import asdict
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, note, warning
+from healthparity.parity.findings import Finding, doubt, note, warning
 from healthparity.parity.measurement import labelled
 from healthparity.patients.study.appropriateness import checks
 from healthparity.patients.study.appropriateness.checks import Check
@@ -17,8 +17,11 @@ from healthparity.patients.study.training.fit import Trained
 from healthparity.runtime.errors import listing
 from healthparity.tables.table import Table
 
-CHECK_FAILED = "check-failed"
-_GRAVE = {"outcome-leak": warning, "patient-on-both-sides": warning, "unexpected-sign": warning}
+_GRAVE = {"outcome-leak": doubt, "patient-on-both-sides": doubt, "unexpected-sign": warning}
+_CONSEQUENCES = {
+    "outcome-leak": ": a feature gives the outcome away, so the results may be too good to be true",
+    "patient-on-both-sides": ": the model was tested on people whom it was trained on",
+}
 _NO_TARGET = Check(
     "population-shift", "not applicable", "No sample of the target population was given."
 )
@@ -64,6 +67,12 @@ def appropriateness_analysis(
     return Analysis(write_up, [*missing, *(shift.family for shift in shifts if shift)])
 
 
+def leak_analysis(cohorts: Sequence[Patients]) -> Analysis:
+    """For a model that is judged without the other checks."""
+    made = {patients.outcome: checks.leaks(patients) for patients in cohorts}
+    return Analysis.untested(WriteUp(findings=_failures(made)))
+
+
 def _failures(made: Mapping[str, Sequence[Check]]) -> list[Finding]:
     by_code: dict[str, dict[str, list[str]]] = {}
     for outcome, own in made.items():
@@ -73,6 +82,6 @@ def _failures(made: Mapping[str, Sequence[Check]]) -> list[Finding]:
     for code, details in by_code.items():
         (detail, outcomes), *others = details.items()
         more = f" The table of checks has {len(others)} more like it." if others else ""
-        lead = f"The check {code} failed for {listing(outcomes)}."
-        findings.append(_GRAVE.get(code, note)(CHECK_FAILED, lead, detail + more, check=code))
+        lead = f"The check {code} failed for {listing(outcomes)}{_CONSEQUENCES.get(code, '')}."
+        findings.append(_GRAVE.get(code, note)("check-failed", lead, detail + more, check=code))
     return findings
