@@ -13,6 +13,8 @@ pytestmark = pytest.mark.simulation
     [
         ("audit_classifier: 1,000 cases in 30 clinics a group", 80, 0.7),
         ("audit_classifier: AUC 0.99, 12 cases, some like non-cases", 120, 0.5),
+        ("audit_classifier: 600 cases seen 3 times, `patient_id` not declared", 60, 0.7),
+        ("audit_classifier: risks, 2,000 people", 60, 0.7),
         ("audit_regression: 500 people, normal errors", 80, 0.95),
         ("audit_regression: 20 people, lognormal errors in this group only", 200, 0.1),
         ("choose_thresholds: 2,000 cases, before the split", 25, 0.9),

@@ -17,7 +17,11 @@ from healthparity.parity.findings import Finding, doubt, note
 from healthparity.parity.groups import FEWEST, MISSING, Grouping, groupings, with_references
 from healthparity.parity.specs import columns_named
 from healthparity.parity.wording.rounding import plural
-from healthparity.patients.identifiers import may_name_a_patient, repeated_patients
+from healthparity.patients.identifiers import (
+    may_name_a_patient,
+    plainly_names_a_patient,
+    repeated_patients,
+)
 from healthparity.patients.losses import loss_family
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -78,7 +82,11 @@ class SampleColumns:
         if (
             cluster
             and design.clusters is not None
-            and (may_name_a_patient(cluster) or np.median(np.bincount(design.clusters)) < FEWEST)
+            and (
+                repeated
+                or plainly_names_a_patient(cluster)
+                or np.median(np.bincount(design.clusters)) < FEWEST
+            )
         ):
             found = [replace(grouping, patients=design.clusters) for grouping in found]
         if design.weights is not None:
