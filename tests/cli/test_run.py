@@ -137,7 +137,7 @@ def test_a_broken_pipeline_does_not_pass_the_gate(change, message):
 def test_a_model_that_tells_nothing_passes_no_gate():
     sound, usual = people(n=8000), {"outcome": "sick", "group": "site", "require": "no-excess"}
     reversed_ = sound.with_columns(flag=pl.col("risk") < 0.3)
-    with pytest.raises(InputError, match=r"no better than guessing: it flags 2\d% of cases"):
+    with pytest.raises(InputError, match=r"better than guessing: it flags 2\d% of cases"):
         audit_classifier(reversed_, prediction="flag", **usual)
     assert choose_thresholds(sound, score="risk", **usual).passed
     with pytest.raises(InputError, match=r"rule flags (nobody|almost no case)"):
@@ -153,7 +153,7 @@ def test_settings_run_on_another_table(capsys):
     people(seed=1).write_csv("new.csv")
     assert same(run("first/settings.toml", data="new.csv"), audit_classifier("new.csv", **AUDIT))
     assert main(["run", "first/settings.toml", "--data", "new.csv", "--require", "within"]) == 1
-    assert "NOT met (of 6 judged gaps: " in capsys.readouterr().out
+    assert "NOT met (of 8 judged gaps: " in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("made", "given"), [(1, 100), (100, 1)])

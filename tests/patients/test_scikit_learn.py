@@ -110,7 +110,7 @@ def test_help_shows_the_real_options():
         "group",
     ]
     page = pydoc.render_doc(hp.audit_classifier, renderer=pydoc.plaintext)
-    assert "criterion='equalized-odds'" in page and "weight: A column of sampling weights." in page
+    assert "lower_is_positive=False" in page and "weight: A column of sampling weights." in page
     assert all(getattr(hp, name).__doc__ for name in hp.__all__)
 
 

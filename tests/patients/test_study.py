@@ -452,7 +452,7 @@ def test_what_only_the_test_rows_have_is_reported():
 def test_a_useless_model_or_a_lost_group_cannot_pass_the_gate():
     options = {**STUDY, "step": "train", "require": "no-excess"}
     assert study(cohort(), **options).passed
-    with pytest.raises(InputError, match="no better than guessing"):
+    with pytest.raises(InputError, match="not shown to rank cases above non-cases"):
         study(cohort().with_columns(a=1.0), **options | {"feature": "a"})
     unknown = cohort(1, 200).with_columns(sex=pl.lit("other"), sick=None)
     with pytest.raises(InputError, match="Nothing can be said of sex other"):

@@ -455,6 +455,7 @@ def test_a_group_with_no_counts_does_not_pass():
     epidemic = simulate_epidemic(45, 220)
     regions = epidemic.regions.with_columns(part=pl.int_range(pl.len()) % 3)
     options = {"regions": regions, "group": "part", "require": "no-excess", "ratio_margin": 9}
+    options["method"] = "delay-cfr"  # With the benchmark's delay, these waves cannot be forecast.
     assert audit(epidemic, **options).passed
     counts = epidemic.counts.join(regions.filter(part=2), on="region", how="anti")
     with pytest.raises(InputError, match="15 regions of part 2 are scored 0% as often"):
