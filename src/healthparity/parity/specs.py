@@ -25,6 +25,7 @@ def columns_named(specs: Sequence[str]) -> list[str]:
 
 
 def labels_of(table: Table, spec: str) -> Labels:
+    """Each row's group under one `--group`. A column of exactly that name comes first."""
     if table.has(spec):
         return labels(table, spec, 4 * MOST_GROUPS)
     if len(parts := spec.split("+")) > 1 and all(parts):
@@ -61,12 +62,14 @@ def quantile_cut(spec: str) -> tuple[str, str] | None:
 
 
 def range_names(points: Sequence[float]) -> list[str]:
+    """A name for each range between and beyond the points. A point is in the range above it."""
     texts = [f"{point:.12g}" for point in points]
     middle = [f"{low} to under {high}" for low, high in pairwise(texts)]
     return [f"under {texts[0]}", *middle, f"{texts[-1]} and over"]
 
 
 def quantile_groups(spec: str, values: Floats, count: int) -> Labels:
+    """Cut into `count` groups, with Q1 lowest, and note the cuts as an assumption."""
     known = values[~np.isnan(values)]
     if not len(known):
         return Labels([], np.full(len(values), -1))
@@ -81,6 +84,7 @@ def _cut(values: Floats, points: Sequence[float], names: Sequence[str]) -> Label
 
 
 def crossed(first: Labels, second: Labels) -> Labels:
+    """The pairs of groups that occur. A row that lacks either label has no group."""
     if len(first.names) * len(second.names) > MOST_GROUPS**2:
         raise InputError("That intersection has far too many groups.", "Cross fewer attributes.")
     known = (first.codes >= 0) & (second.codes >= 0)

@@ -24,6 +24,7 @@ class Feature:
     levels: Sequence[str] | None = None
 
     def take(self, rows: Ints | Bools | slice) -> "Feature":
+        """The same column, for these rows only."""
         return replace(self, values=self.values[rows])
 
     def binned(self, most: int = 5) -> tuple[list[str], Ints]:

@@ -26,12 +26,14 @@ class Predictions:
     probability: bool = False
 
     def take(self, rows: Ints | Bools | slice) -> "Predictions":
+        """The same model and threshold, for these rows only."""
         score = None if self.score is None else self.score[rows]
         return replace(
             self, score=score, flagged=None if self.flagged is None else self.flagged[rows]
         )
 
     def as_given(self, scores: Floats) -> Floats:
+        """Scores on the user's own scale, undoing the negation if there was one."""
         return -scores if self.negated else scores
 
     def risk_at(self, scores: Floats) -> Floats:
@@ -39,6 +41,7 @@ class Predictions:
         return 1 + scores if self.negated else scores
 
     def described(self) -> str:
+        """A phrase that names the column and any threshold, on the user's own scale."""
         if self.score is None:
             return f"the decisions in {quoted(self.name)}"
         if self.threshold is None:

@@ -23,12 +23,16 @@ FORMAT = 1
 
 
 class Part(BaseModel):
+    """A frozen piece of a saved file, which refuses fields that it does not know."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", ser_json_inf_nan="strings", allow_inf_nan=False
     )
 
 
 class Saved(Part):
+    """A whole rule or model, which can be written as JSON and applied to new rows."""
+
     format: Literal[1] = 1
     # The codes that meant missing in the rows that this was made from.
     missing: list[str] = []
@@ -62,6 +66,7 @@ class Saved(Part):
         return given.hstack(results)
 
     def to_json(self) -> str:
+        """The text of the saved file, indented so that a person can read it."""
         return self.model_dump_json(indent=1)
 
     @abstractmethod

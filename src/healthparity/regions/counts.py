@@ -32,12 +32,15 @@ class Counts:
 
     @property
     def days(self) -> int:
+        """How many days the counts span."""
         return int(self.cases.shape[1])
 
     def day(self, index: int) -> date:
+        """The date of a column of the matrix."""
         return self.start + timedelta(int(index))
 
     def take(self, rows: Ints) -> "Counts":
+        """These regions only. The record of which days had a row is not kept."""
         keys = [self.keys[row] for row in rows]
         return replace(
             self, keys=keys, cases=self.cases[rows], deaths=self.deaths[rows], reported={}
@@ -75,4 +78,5 @@ class Counts:
         return means
 
     def series(self, cumulative: Floats, kind: str) -> Floats:
+        """The running totals if `kind` is "cumulative", and otherwise their 7-day daily mean."""
         return cumulative if kind == "cumulative" else self.weekly_mean(cumulative)

@@ -13,6 +13,8 @@ from healthparity.tables.table import Table
 
 @dataclass(frozen=True)
 class Places:
+    """Each region's names, population and make-up, all in one order of rows."""
+
     # key, region (the code as it is shown), name and state. The last can be null.
     labels: pl.DataFrame
     population: Floats
@@ -30,6 +32,7 @@ class Places:
 
     @property
     def keys(self) -> list[str]:
+        """The codes in the form that is matched across files, not as they are shown."""
         return self.labels["key"].to_list()
 
     @property
@@ -39,6 +42,7 @@ class Places:
         return None if state.has_nulls() else state.rank("dense").to_numpy().astype(int) - 1
 
     def take(self, rows: Ints) -> "Places":
+        """These regions only, in the order given."""
         return replace(
             self,
             labels=self.labels[rows],

@@ -20,6 +20,7 @@ _NUMBERED = [{"window": [{"op": "row_number", "as": "step"}]}]
 
 
 def quantity(field: str, title: str | None, **more: Any) -> Spec:
+    """A Vega-Lite encoding of a numeric field."""
     return {"field": field, "type": "quantitative", "title": title, **more}
 
 
@@ -34,6 +35,7 @@ def in_order(data: pl.DataFrame, field: str) -> Spec:
 
 
 def tooltips(data: pl.DataFrame) -> list[Spec]:
+    """A tooltip line for every column, with floats to four significant digits."""
     return [
         {"field": name, "type": "quantitative", "format": ".4~g"}
         if kind.is_float()
@@ -144,12 +146,14 @@ def lines(
 
 
 def diagonal(end: float = 1) -> Spec:
+    """A dashed guide along y = x, from 0 to `end`."""
     ends = {axis: {"datum": 0, "type": "quantitative"} for axis in "xy"}
     ends |= {"x2": {"datum": end}, "y2": {"datum": end}}
     return _once({"type": "rule", "color": "#aab2bd", "strokeDash": [3, 3], "clip": True}, ends)
 
 
 def level(value: float) -> Spec:
+    """A horizontal guide at this value."""
     return _once({"type": "rule", "color": MUTED}, {"y": {"datum": value, "type": "quantitative"}})
 
 

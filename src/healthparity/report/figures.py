@@ -16,6 +16,7 @@ from healthparity.runtime.progress import track
 
 
 def figure_files(sections: Sequence[Section], kind: str) -> dict[str, bytes]:
+    """Every chart drawn as svg, png or pdf, under a numbered path made from its title."""
     if kind not in ("svg", "png", "pdf"):
         raise InputError(f"Figures cannot be {kind!r}.", "Choose svg, png or pdf.")
     charts = [chart for section in sections for chart in section.charts]

@@ -81,6 +81,7 @@ class Palette:
         return known
 
     def colours(self, attribute: str, groups: Iterable[str]) -> dict[str, str]:
+        """A colour for each of these groups, which stays the same in every chart of the report."""
         wanted = dict.fromkeys(groups)
         known = enumerate(self._add(attribute, wanted))
         return {

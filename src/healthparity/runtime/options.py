@@ -14,6 +14,8 @@ from annotated_types import Ge, Gt, Lt
 
 @dataclass(frozen=True)
 class Option:
+    """What a parameter of a command declares about its help, its flag and how it is recorded."""
+
     help: str
     section: str = "Options"
     # The type of the flag, where Python takes more than a flag can say.
@@ -27,7 +29,8 @@ class Frame(Protocol):
     """A pandas, polars or Arrow table."""
 
     @property
-    def columns(self) -> Any: ...
+    def columns(self) -> Any:
+        """Names in pandas and polars, but arrays in Arrow."""
 
 
 class Array(Protocol):

@@ -40,9 +40,11 @@ class Metric(Generic[P]):
 
     @property
     def percent(self) -> bool:
+        """Whether values are proportions, and so are shown as percentages."""
         return self.scale == "proportion"
 
     def estimate(self, *args: P.args, **kwargs: P.kwargs) -> Estimates:
+        """Run the estimator, and label its estimates with this metric's name."""
         values = self.estimator(*args, **kwargs)
         assert (values.kind == "amount") == (self.scale == "ratio"), self.name
         return self.named(values)
@@ -63,4 +65,5 @@ def define(new: Metric[P]) -> Metric[P]:
 
 
 def metric(name: str) -> Metric[Any]:
+    """Look up a metric that `define` has registered."""
     return METRICS[name]

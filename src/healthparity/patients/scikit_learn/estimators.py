@@ -84,6 +84,7 @@ class PrevalenceShift(_Wrapper):
         self.estimator, self.prevalence, self.cv = estimator, prevalence, cv
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit the estimator, recalibrate on out-of-fold scores, and shift the intercept."""
         scores, case = self._fit_inner(X, y)
         target = prevalences([str(self.prevalence)], ["y"])["y"].share
         intercept, self.slope_ = calibration_line(scores, case)
@@ -91,6 +92,7 @@ class PrevalenceShift(_Wrapper):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
+        """One column for each of `classes_`, with risks at the target prevalence."""
         check_is_fitted(self)
         risk = expit(self.intercept_ + self.slope_ * scores_of(self.estimator_, X))
         return np.column_stack([1 - risk, risk])
@@ -136,6 +138,7 @@ class ThresholdClassifier(_Wrapper):
         self.min_sensitivity, self.miss_cost = min_sensitivity, miss_cost
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
+        """Fit the estimator and choose cut-offs on out-of-fold scores. A shortfall warns."""
         check_options(
             choose_thresholds,
             rule=str(self.rule),
@@ -158,6 +161,7 @@ class ThresholdClassifier(_Wrapper):
         return self
 
     def predict(self, X: Any, sensitive_features: Any = None) -> Any:
+        """The positive class at or above the cut-off. Only a per-group rule needs the groups."""
         check_is_fitted(self)
         scores, cuts = scores_of(self.estimator_, X), self.cutoffs_.threshold
         if cuts is not None:

@@ -31,6 +31,7 @@ def fairness_scorer(
 
 
 def groups_in(x: Any, group: str | int | None, given: Any) -> Any:
+    """Each row's group: those `given`, or else the column of `x` with that name or position."""
     if given is None and group is None:
         raise InputError(
             "The groups are not given.",

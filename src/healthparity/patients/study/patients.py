@@ -21,6 +21,8 @@ from healthparity.tables.text import folded
 
 @dataclass(frozen=True)
 class Patients:
+    """One outcome's rows, with their features, their groups and which are held out."""
+
     outcome: str
     case: Bools
     features: Mapping[str, Feature]
@@ -33,16 +35,19 @@ class Patients:
         return len(self.case)
 
     def take(self, rows: Ints | Bools) -> "Patients":
+        """These rows only, in the order given, each still marked as held out or not."""
         features = {name: feature.take(rows) for name, feature in self.features.items()}
         taken = self.sample.take(rows), self.diseases[rows], self.testing[rows]
         return Patients(self.outcome, self.case[rows], features, *taken)
 
     @property
     def training(self) -> "Patients":
+        """The rows that are not held out."""
         return self.take(~self.testing)
 
     @property
     def test(self) -> "Patients":
+        """The rows that are held out."""
         return self.take(self.testing)
 
 
@@ -55,6 +60,7 @@ def read_patients(
     test_share: float,
     seed: int,
 ) -> list[Patients]:
+    """A cohort for each outcome, split for testing, in an order that ignores the file's."""
     diseases = np.sum([outcome.yes for outcome in outcomes.values()], axis=0)
     chosen = _chosen_for_test(table, test)
     cohorts = []

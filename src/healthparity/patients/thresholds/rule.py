@@ -33,6 +33,7 @@ class Cutoffs(Part):
 
     @classmethod
     def of(cls, rule: str, grouping: Grouping, cuts: Floats) -> "Cutoffs":
+        """The saved form of a search's cuts: one threshold if shared, or one by group name."""
         if rule == "shared":
             return cls(threshold=float(cuts[0]))
         return cls(
@@ -49,6 +50,7 @@ class Cutoffs(Part):
         return self
 
     def for_rows(self, table: Table, rows: int) -> Floats:
+        """The threshold that applies to each row, looked up by group if the rule has several."""
         if self.attribute is None:
             return np.full(rows, self.threshold, dtype=float)
         groups = known_levels(table, self.attribute, self.thresholds, required=True)

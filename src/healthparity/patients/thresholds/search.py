@@ -18,6 +18,8 @@ _ADDS_NOTHING = 1e-12
 
 @dataclass(frozen=True)
 class Goal:
+    """Which gaps the search must narrow, the sensitivity it must keep, and what it maximises."""
+
     criterion: str = "equalized-odds"
     min_sensitivity: float = 0
     # The cost of a missed case, in false alarms. None maximises balanced accuracy.
@@ -143,11 +145,13 @@ class Search:
         return choice.value - max(everybody, 0)
 
     def is_useful(self, choice: Choice | None) -> bool:
+        """Whether it beats guessing, and keeps at least half of the plain cut-off's gain."""
         return choice is not None and self.gain(choice) >= max(
             self.gain(self.plain) / 2, _ADDS_NOTHING
         )
 
     def best(self, rule: str, margin: float) -> Choice | None:
+        """The choice of most value whose gaps are within the margin, or None if there is none."""
         if rule == "per-group":
             return self._per_group(margin + _SLACK)
         values = np.where(self._shared_gaps <= margin + _SLACK, self._shared_values, -np.inf)

@@ -55,6 +55,7 @@ def apply_correction(
     series: str,
     ineligible: Mapping[str, Bools] | None = None,
 ) -> Applied:
+    """Correct the eligible regions, and keep the reason why each of the others is left out."""
     no_deaths = np.isnan(counts.deaths[:, 0])
     if method.needs_deaths and no_deaths.all():
         raise InputError(

@@ -27,6 +27,8 @@ Series = tuple[str, str, str]
 
 @dataclass(frozen=True)
 class Hub:
+    """Forecast files, the truth to score them against, and the filters that choose among them."""
+
     files: Sequence[Source]
     truth: Truth
     conventions: Conventions

@@ -17,10 +17,12 @@ _OF_SAMPLES = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
 
 
 def levels_text(levels: Levels) -> str:
+    """The levels as one string, so that a column can be grouped and joined on them."""
     return " ".join(map(str, levels))
 
 
 def levels_of(text: str) -> Levels:
+    """The inverse of `levels_text`."""
     return tuple(map(int, text.split()))
 
 
@@ -35,6 +37,7 @@ class Rows:
 
 
 def tidied(submitted: Submitted) -> tuple[Rows, dict[str, Bools]]:
+    """Sorted values, with samples as quantiles and no blanks or repeats, and flags by forecast."""
     task = submitted.task
     exact = submitted.levels
     values = submitted.values

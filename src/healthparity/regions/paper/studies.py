@@ -13,6 +13,8 @@ import polars as pl
 
 @dataclass(frozen=True)
 class Study:
+    """The settings behind one of the paper's appendix tables, and its published group sizes."""
+
     table: str
     method: str
     # The windows have the lengths that the paper states, which its end dates do not give.
@@ -60,10 +62,12 @@ EXAMPLE_COUNTY = "53033"
 
 
 def published_tests() -> pl.DataFrame:
+    """The Mann-Whitney p-values and outcomes that the paper prints in Tables A1 to A3."""
     return pl.read_csv(Path(__file__).with_name("published.csv").read_bytes())
 
 
 def published_sizes() -> pl.DataFrame:
+    """The paper's Table 1: how many counties each study had in each group."""
     rows = [
         (study.table, *group, size)
         for study in STUDIES

@@ -29,6 +29,7 @@ _TERMS = {
 
 
 def changes(table: pl.DataFrame, page: Page) -> Section:
+    """How the correction moved each error ratio, with each series scored against itself."""
     explanation = (
         "Each point is the factor by which the correction multiplied a group's error ratio. Each "
         "series is scored against itself, so this is about how predictable it is, not how accurate."
@@ -37,6 +38,7 @@ def changes(table: pl.DataFrame, page: Page) -> Section:
 
 
 def truth_changes(table: pl.DataFrame, page: Page) -> Section:
+    """How the correction moved each error ratio, scored against the true infections."""
     explanation = (
         "Each point is the factor by which the correction multiplied a group's error ratio, with "
         "the forecasts scored against the true infections. This measures accuracy."
@@ -97,6 +99,7 @@ def _changes(title: str, explanation: str, table: pl.DataFrame, page: Page) -> S
 
 
 def size(table: pl.DataFrame, page: Page) -> Section:
+    """A table of each group's reported and corrected cases."""
     return Section(
         "How much each group was corrected",
         "The multiplier is corrected cases over reported cases. Errors grow with the counts, so a "
@@ -108,6 +111,7 @@ def size(table: pl.DataFrame, page: Page) -> Section:
 
 
 def absolute_losses(table: pl.DataFrame, page: Page) -> Section | None:
+    """Charts of each group's pinball loss at the longest horizon."""
     losses = table.filter(
         pl.col("metric").is_in(["pinball", "pinball_truth"]), pl.col("attribute") != "overall"
     )
@@ -136,6 +140,7 @@ def absolute_losses(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def loss_chart(title: str, part: pl.DataFrame, page: Page) -> Chart:
+    """Each group's mean loss and interval by series, on a log scale that leaves out zeros."""
     data = part.filter(pl.col("estimate") > 0).select("group", "series", "estimate", "low", "high")
     colour = page.palette.colour(part["attribute"][0], data, legend=False)
     spec = intervals(data, "Mean pinball loss (log scale)", colour, within="series", log=True)
@@ -145,6 +150,7 @@ def loss_chart(title: str, part: pl.DataFrame, page: Page) -> Chart:
 
 
 def excluded_regions(table: pl.DataFrame, page: Page) -> Section | None:
+    """Names the regions left out for a reason other than eligibility, if there are any."""
     # Most exclusions follow from the rule for eligibility. The rest deserve to be named.
     unusual = table.filter(~pl.col("reason").is_in(INELIGIBLE))
     if unusual.is_empty():

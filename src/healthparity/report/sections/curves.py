@@ -15,10 +15,12 @@ SHARE = {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}}
 
 
 def by_attribute(page: Page, table: pl.DataFrame) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+    """The table in parts, one for each chart's keys and attribute, without the overall rows."""
     return split(table.filter(pl.col("attribute") != OVERALL), *page.keys_of(table), "attribute")
 
 
 def roc(table: pl.DataFrame, page: Page) -> Section | None:
+    """Sensitivity against the false positive rate, with a line for each group."""
     charts = []
     for which, part in by_attribute(page, table.drop_nulls(["sensitivity", "specificity"])):
         data = part.select(
@@ -44,6 +46,7 @@ def roc(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def explorer(table: pl.DataFrame, page: Page) -> Section | None:
+    """A slider that shows each group's results at any threshold."""
     shown = (
         "threshold",
         "sensitivity",
@@ -81,6 +84,7 @@ def explorer(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def calibration(table: pl.DataFrame, page: Page) -> Section | None:
+    """Observed against predicted risk, with a line for each group."""
     charts = []
     for which, part in by_attribute(page, table):
         data = part.select("group", "n", "predicted", "observed")
@@ -104,6 +108,7 @@ def calibration(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def decision_curves(table: pl.DataFrame, page: Page) -> Section | None:
+    """Each group's net benefit over the better of flagging everybody and flagging nobody."""
     if "net_benefit" not in table.columns:
         return None
     charts = []
@@ -143,6 +148,7 @@ def decision_curves(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def binned(table: pl.DataFrame, page: Page) -> Section | None:
+    """Each group's mean outcome, and need if given, in bins of the prediction."""
     charts = []
     for which, part in by_attribute(page, table):
         for column in (name for name in ("outcome", "need") if name in part.columns):

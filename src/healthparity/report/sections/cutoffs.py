@@ -15,6 +15,7 @@ _ERRORS = {"missed_per_1000": "cases missed", "false_alarms_per_1000": "false al
 
 
 def thresholds(table: pl.DataFrame, page: Page) -> Section:
+    """A table of the cut-off that each rule gives each group."""
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
@@ -30,6 +31,7 @@ def thresholds(table: pl.DataFrame, page: Page) -> Section:
 
 
 def costs(table: pl.DataFrame, page: Page) -> Section:
+    """Each group's errors per 1,000 people under each rule, and the change from the start."""
     charts = []
     for which, part in split(
         table.filter(pl.col("attribute") != OVERALL).drop_nulls("estimate"), "attribute", "metric"
@@ -72,6 +74,7 @@ def costs(table: pl.DataFrame, page: Page) -> Section:
 
 
 def trade_off(table: pl.DataFrame, page: Page) -> Section:
+    """The best balanced accuracy against the widest gap, for shared and per-group rules."""
     charts = []
     for which, part in split(table, *(key for key in page.keys_of(table) if key != "rule")):
         data = part.select("rule", "margin", "gap", "balanced_accuracy")
@@ -106,6 +109,7 @@ def trade_off(table: pl.DataFrame, page: Page) -> Section:
 
 
 def crossings(table: pl.DataFrame, page: Page) -> Section:
+    """A table of the most accurate point at which each group's ROC curve meets the reference's."""
     return Section(
         "Where the ROC curves cross",
         "Where a group's curve crosses the reference's, the two have equal sensitivity and "

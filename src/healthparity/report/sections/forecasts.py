@@ -17,6 +17,7 @@ from healthparity.report.sections.gaps import gap_grid
 
 
 def ranking(table: pl.DataFrame, page: Page) -> Section:
+    """A table of the models, ranked by error and by worst gap on the tasks that they share."""
     columns: Columns = {
         "Rank by error": "rank",
         "Error": lambda row: cell(
@@ -40,6 +41,7 @@ def ranking(table: pl.DataFrame, page: Page) -> Section:
 
 
 def skill(table: pl.DataFrame, page: Page) -> Section | None:
+    """Charts of each group's error over the baseline's, at each model's first horizon."""
     relative = table.filter(
         pl.col("attribute") != "overall", pl.col("estimate") > 0, metric="relative_loss"
     )
@@ -75,6 +77,7 @@ def skill(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def over_time(table: pl.DataFrame, page: Page) -> Section:
+    """Each group's mean error by target date, and the gaps by period if there are any."""
     charts = []
     for which, part in split(table, *page.keys_of(table), "attribute"):
         data = part.select("group", "date", "n", "loss")
@@ -109,6 +112,7 @@ def over_time(table: pl.DataFrame, page: Page) -> Section:
 
 
 def adjusted(table: pl.DataFrame, page: Page) -> Section | None:
+    """A table of the repairs to forecasts that were still used, if there were any."""
     explanation = (
         "These forecasts were used. A negative truth comes from a downward revision of a "
         "running total."

@@ -24,6 +24,7 @@ _MOST_CHARTS = 18
 
 
 def gaps(table: pl.DataFrame, page: Page) -> Section | None:
+    """Charts of the judged gaps, and tables of every gap with the gravest verdicts first."""
     if table.is_empty():
         return None
     judged = table.filter(pl.col("verdict").is_not_null())
@@ -169,6 +170,7 @@ def _needed(gap: Row, unit: str | None) -> str:
 
 
 def gap_grid(page: Page, title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
+    """A row for each gap, with its interval, its verdict and the data needed to settle it."""
     columns: dict[str, Any] = {
         "Attribute": "attribute",
         "Group": "group",
@@ -184,6 +186,7 @@ def gap_grid(page: Page, title: str, table: pl.DataFrame, *, folded: bool = Fals
 
 
 def metrics(table: pl.DataFrame, page: Page) -> Section:
+    """Every group's estimates, with the meaning and source of each metric."""
     withheld = " A group of under 10 people shows no figures." if page.of_people else ""
     return Section(
         "Figures by group",
@@ -199,6 +202,7 @@ def metrics(table: pl.DataFrame, page: Page) -> Section:
 def metrics_grid(
     page: Page, title: str, table: pl.DataFrame, fold_over: float = float("inf")
 ) -> Grid:
+    """A row for each group and a column for each metric, folded if over `fold_over` rows."""
     index = [*page.keys_of(table), "attribute", "group"]
     texts = pl.Series([_figure(row) for row in table.to_dicts()], dtype=pl.String)
     wide = table.with_columns(text=texts).pivot("metric", index=index, values="text")
@@ -218,6 +222,7 @@ def _figure(row: Row) -> str:
 
 
 def excluded(table: pl.DataFrame, page: Page) -> Section:
+    """Counts of exclusions by reason and group, or a line to say that there were none."""
     if table.is_empty():
         return Section("What was excluded", "Nothing was excluded.")
     return Section(

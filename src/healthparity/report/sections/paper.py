@@ -13,6 +13,7 @@ _FIGURES = {"A1": 3, "A2": 5, "A3": 7}
 
 
 def published(table: pl.DataFrame, page: Page) -> Section:
+    """The paper's group sizes and Mann-Whitney tests beside ours, with mismatches marked."""
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
@@ -37,6 +38,7 @@ def published(table: pl.DataFrame, page: Page) -> Section:
 
 
 def figures(table: pl.DataFrame, page: Page) -> Section:
+    """The figures of the paper's main text, redrawn from our results."""
     charts = [
         _over_time(f"Figure 1: daily {name} in the United States", table, name, "7-day mean")
         for name in ("cases", "deaths")
@@ -69,6 +71,7 @@ def figures(table: pl.DataFrame, page: Page) -> Section:
 
 
 def appendix(table: pl.DataFrame, page: Page) -> Section:
+    """A chart of mean errors for each study, horizon and attribute."""
     charts = [
         loss_chart(
             f"Figure {w['table']}: error by {w['attribute']}, horizon {w['horizon']}", part, page

@@ -11,6 +11,7 @@ from healthparity.report.sections.gaps import gap_text
 
 
 def comparisons(table: pl.DataFrame, page: Page) -> Section | None:
+    """Paired differences between models: overall, in each gap and in each group."""
     if table.is_empty():
         return None
     columns: Columns = {
@@ -38,6 +39,7 @@ def comparisons(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def subgroups(table: pl.DataFrame, page: Page) -> Section | None:
+    """The worst subgroups found in one half of the rows, as tested on the other half."""
     columns: Columns = {
         "Measure": lambda row: metric(row["metric"]).label,
         "Worst subgroup in the first half": "group",
@@ -58,6 +60,7 @@ def subgroups(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def bootstrap(table: pl.DataFrame, page: Page) -> Section:
+    """A folded table of percentile intervals, as a check on those that verdicts use."""
     explanation = (
         "Percentile intervals from resampling. They should be near the intervals above. In small "
         "groups they are too narrow, so no verdict rests on them."

@@ -18,6 +18,7 @@ _DRAWN_AS = dict.fromkeys(("36005", "36047", "36061", "36081", "36085"), "36998"
 
 
 def places(table: pl.DataFrame, page: Page) -> Section | None:
+    """A widget for looking up a region, or None if there is neither a map nor a series."""
     codes = table.select("region")
     shapes, losses = _shapes(page.result.artifacts.get("shapes")), page.result.tables.get("losses")
     data = {

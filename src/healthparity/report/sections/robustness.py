@@ -11,6 +11,7 @@ from healthparity.report.parts import Section
 
 
 def robustness(table: pl.DataFrame, page: Page) -> Section:
+    """Each finding's ratio under every check, marked where it flips or weakens."""
     keys = [*(key for key in page.result.keys if key in table), "finding", "attribute", "group"]
     marks = {"flips": " flips", "weakens": " weakens"}
     texts = [
@@ -45,6 +46,7 @@ def robustness(table: pl.DataFrame, page: Page) -> Section:
 
 
 def regression(table: pl.DataFrame, page: Page) -> Section:
+    """A table of how regions' errors vary with their demographic shares."""
     return Section(
         "Error against demographic shares",
         "This needs no labels. Each estimate is the factor by which a region's mean error changes "

@@ -17,6 +17,7 @@ from healthparity.report.parts import Chart, Section
 
 
 def checks(table: pl.DataFrame, page: Page) -> Section:
+    """What the model is for, the automatic checks with failures first, and any shift."""
     answers = page.grid(
         "What the model is for",
         page.result.tables["context"],
@@ -45,6 +46,7 @@ def checks(table: pl.DataFrame, page: Page) -> Section:
 
 
 def odds_ratios(table: pl.DataFrame, page: Page) -> Section:
+    """The model's odds ratios beside a plain regression's, and how it was trained."""
     columns: Columns = {
         "Feature": "feature",
         "Level": "level",
@@ -65,6 +67,7 @@ def odds_ratios(table: pl.DataFrame, page: Page) -> Section:
 
 
 def bias(table: pl.DataFrame, page: Page) -> Section:
+    """The sampling experiment's conclusions, and the tests of AUC behind them."""
     grids = [page.plain_grid("Conclusions", table)]
     if "bias" in page.result.tables:
         grids += [
@@ -89,6 +92,7 @@ def bias(table: pl.DataFrame, page: Page) -> Section:
 
 
 def thinning(table: pl.DataFrame, page: Page) -> Section:
+    """The median and interquartile range of AUC as a group's share of training falls."""
     charts = [
         _by_share(which, part, column, page)
         for which, part in split(table, *page.keys_of(table), "attribute", "varied_group")
@@ -126,6 +130,7 @@ def _by_share(which: dict[str, str], part: pl.DataFrame, column: str, page: Page
 
 
 def partitions(table: pl.DataFrame, page: Page) -> Section:
+    """Bars of each group's count in the test set and in each training set."""
     charts = []
     for which, part in split(
         table.filter(pl.col("group") != "all"), *page.keys_of(table), "attribute", "varied_group"
@@ -161,6 +166,7 @@ def partitions(table: pl.DataFrame, page: Page) -> Section:
 
 
 def causes(table: pl.DataFrame, page: Page) -> Section | None:
+    """The three leading features for each gap, and charts of their mix in each group."""
     if table.is_empty():
         return None
     mix, charts = page.result.tables["feature_mix"], []
@@ -218,6 +224,7 @@ def causes(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def remedies(table: pl.DataFrame, page: Page) -> Section:
+    """Each remedy's widest gap and accuracy, all on the same held-out people."""
     charts = []
     for which, part in split(
         table.drop_nulls("gap"),
@@ -274,6 +281,7 @@ def remedies(table: pl.DataFrame, page: Page) -> Section:
 
 
 def deployment(table: pl.DataFrame, page: Page) -> Section:
+    """A table of the exported model's cut-offs, at the prevalence that it was shifted to."""
     explanation = (
         "The exported risks and cut-offs are for the prevalence shown. The shift from the "
         "training prevalence changes no decision. Beside this report are model_card.html and, "

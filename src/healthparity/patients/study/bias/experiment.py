@@ -39,6 +39,8 @@ class Refits:
 
 @dataclass(frozen=True)
 class Experiment:
+    """The refits for one attribute, with the balanced test set that scored them all."""
+
     test: Patients
     # The tested groups, over the test rows.
     grouping: Grouping
@@ -53,6 +55,7 @@ class Experiment:
 def run_experiment(
     recipe: Recipe, patients: Patients, attribute: int, refits: int, size: int | None
 ) -> Experiment:
+    """Set aside a balanced test set, then refit at each share of each non-reference group."""
     seed, whole = recipe.learner.seed, patients.sample.groupings[attribute]
     cells = whole.codes * 2 + patients.case
     spare = held_out(_TEST_SHARE, cells, [np.arange(len(cells))], patients.sample.design, seed + 1)

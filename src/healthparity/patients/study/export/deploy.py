@@ -26,6 +26,7 @@ class OwnModel(ScreeningModel):
     _remedies: Mapping[str, Remedy] = PrivateAttr()
 
     def to_json(self) -> str:
+        """Always refuses, since JSON cannot hold the user's own estimator."""
         raise InputError(
             "Your own estimator cannot be saved as JSON.", 'Take it from .artifacts["estimator"].'
         )

@@ -43,6 +43,7 @@ class Disease(Part):
     by_level: dict[str, Linear] = {}  # noqa: RUF012
 
     def value(self, features: Features, levels: Ints) -> Floats:
+        """Each row's log odds, from its level's own model where there is one."""
         values = self.log_odds.value(features)
         for i, level in enumerate(self.split_levels):
             if level in self.by_level:

@@ -34,6 +34,8 @@ class Split:
 
 @dataclass(frozen=True)
 class Remedy:
+    """A way to decide: a model, its cut-offs, and any models for single levels of a split."""
+
     model: Trained
     # On the log odds: one cut-off, or one for each group of the first attribute.
     cuts: Floats
@@ -42,6 +44,7 @@ class Remedy:
     own_models: Mapping[int, Trained] = field(default_factory=dict)
 
     def log_odds(self, patients: Patients) -> Floats:
+        """Each patient's score, from their level's own model where there is one."""
         values = self.model.log_odds(patients.features)
         for level, model in self.own_models.items():
             if self.split and (rows := self.split.codes(patients) == level).any():
@@ -49,6 +52,7 @@ class Remedy:
         return values
 
     def cuts_for(self, patients: Patients) -> Floats:
+        """Each patient's cut-off on the log odds, or an array of one if all share it."""
         return np.asarray(
             self.cuts[patients.sample.groupings[0].codes] if len(self.cuts) > 1 else self.cuts
         )
@@ -72,6 +76,7 @@ class Remedies:
     margin: float
 
     def make(self, name: str) -> Remedy:
+        """Build the remedy that `--remedy` knows by this name."""
         return _MAKERS[name](self)
 
     def _with_cut(self, model: Trained, note: str = "") -> Remedy:
@@ -80,6 +85,7 @@ class Remedies:
         )
 
     def none(self) -> Remedy:
+        """The base model at its best shared cut-off, against which the others are compared."""
         return self._with_cut(self.base)
 
     def reweighing(self) -> Remedy:
@@ -93,6 +99,7 @@ class Remedies:
         return self._with_cut(train(self.base.recipe, self.training, weights))
 
     def drop_proxy(self) -> Remedy:
+        """Retrain without the feature that best tells the groups apart."""
         strengths = proxy_strengths(self.training, 0)
         proxy = max(strengths, key=strengths.__getitem__)
         if strengths[proxy] < _WEAKEST_PROXY:
@@ -141,12 +148,14 @@ class Remedies:
         )
 
     def model_per_group(self) -> Remedy:
+        """Train on each group alone. One with too few rows keeps the common model."""
         grouping = self.training.sample.groupings[0]
         return self._per_level(
             Split(grouping.attribute, list(grouping.names), lambda p: p.sample.groupings[0].codes)
         )
 
     def model_per_cause(self) -> Remedy:
+        """Train on each level of the leading cause of a gap. A number is cut near its median."""
         grouping = self.training.sample.groupings[0]
         features = list(self.training.features.values())
         weights = feature_weights(Predictions("risk", self.base.cross_validated), features)

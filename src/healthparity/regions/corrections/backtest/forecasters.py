@@ -28,22 +28,27 @@ class Task:
     predict: range
 
     def lags(self, days: range) -> Floats:
+        """The values on the `LAGS` days before each day, by row, day and lag, latest first."""
         shifted = [self.series[:, days.start - lag : days.stop - lag] for lag in range(1, LAGS + 1)]
         return np.stack(shifted, axis=2)
 
     @property
     def targets(self) -> Floats:
+        """What each training day should predict: the value `lead` days after it."""
         return self.series[:, self.train.start + self.lead : self.train.stop + self.lead]
 
 
 @dataclass(frozen=True)
 class Forecaster:
+    """A named way to forecast quantiles, either built in or the user's estimator."""
+
     name: str
     # Gives quantiles by row, day and level.
     forecast: Callable[[Task], Floats]
     users_code: bool = False
 
     def run(self, tasks: Sequence[Task], label: str) -> list[Floats]:
+        """One array of quantiles for each task, worked out in parallel batches of rows."""
         size = 25 if self.users_code else 512
         cuts = [batches(len(task.series), size) for task in tasks]
         pieces = [
@@ -56,6 +61,7 @@ class Forecaster:
 
 
 def quantile_regression(task: Task) -> Floats:
+    """Fit each row's quantiles as linear in its lags, and forecast by row, day and level."""
     from healthparity.solvers.quantile import fit_quantiles
 
     fits = fit_quantiles(task.lags(task.train), np.ascontiguousarray(task.targets), LEVELS.tolist())
@@ -79,6 +85,7 @@ _BUILT_IN = {
 
 
 def choose_forecaster(given: Any) -> Forecaster:
+    """The built-in forecaster of that name, or a wrapper around the user's estimator."""
     if not isinstance(given, str):
         forecast = partial(_with_estimator, given, _quantile_parameter(given))
         return Forecaster(type(given).__name__, forecast, users_code=True)

@@ -63,6 +63,7 @@ class Plan:
 
 
 def window(counts: Counts, start: date | str | None, end: date | str | None) -> slice:
+    """The days of the counts from `start` to `end`, both included. By default, all of them."""
     first, last = counts.start, counts.day(counts.days - 1)
     start, end = date.fromisoformat(str(start or first)), date.fromisoformat(str(end or last))
     if not first <= start <= end <= last:

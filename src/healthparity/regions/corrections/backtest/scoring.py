@@ -39,6 +39,7 @@ class Setting:
     truth: Counts | None = None
 
     def described(self, tests: Sequence["Backtest"]) -> dict[str, str]:
+        """The regions, period, protocol and forecasts in words, each under its heading."""
         plan, day = self.plan, self.counts.day
         origins = plan.days.start + tests[0].scores[0].forecasts.origins
         when = f"{plural(len(origins), 'origin')} from {day(origins[0])} to {day(origins[-1])}"
@@ -69,6 +70,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class Backtest(Applied):
+    """An applied correction, with the scores of its forecasts for each series and horizon."""
+
     scores: Sequence[Scored]
 
 
