@@ -98,8 +98,11 @@ def _run(function: Callable[..., Any], /, *, quiet: bool = False, **options: Any
 
     with listening(None if quiet else Progress()):
         outcome = function(**options)
-    results = outcome if isinstance(outcome, list) else [outcome] * (outcome is not None)
+    if outcome is None:
+        outcome = []
+    results = outcome if isinstance(outcome, list) else [outcome]
     for i, result in enumerate(() if quiet else results):
-        print(end="\n" * bool(i))
+        if i:
+            print()
         show_summary(result)
     return NOT_MET if any(result.passed is False for result in results) else DONE

@@ -70,7 +70,9 @@ def show_summary(result: "Result") -> None:
         for finding in findings:
             console.print(f"{finding.verdict}: {printable(finding)}", soft_wrap=True)
     rest = {"more finding": more, "assumption": len(result.record.assumptions)}
-    if counts := [f"{count} {noun}{'s' * (count > 1)}" for noun, count in rest.items() if count]:
+    if counts := [
+        f"{count} {noun}{'s' if count > 1 else ''}" for noun, count in rest.items() if count
+    ]:
         console.print(f"The report has {' and '.join(counts)}.")
     if result.passed is not None:
         met = "met" if result.passed else f"NOT met{_failing(result)}"
@@ -89,9 +91,9 @@ def show_summary(result: "Result") -> None:
 
 def _failing(result: "Result") -> str:
     verdicts = result.verdicts()
-    failing = ["exceeds"] + ["differs", "inconclusive"] * (
-        result.record.settings["require"] == "within"
-    )
+    failing = ["exceeds"]
+    if result.record.settings["require"] == "within":
+        failing += ["differs", "inconclusive"]
     counts = ", ".join(f"{verdict} {verdicts[verdict]}" for verdict in failing if verdicts[verdict])
     parts = [f"of {verdicts.total()} judged gaps: {counts}"] if counts else []
     if (floors := result.tables.get("floors")) is not None:

@@ -161,9 +161,11 @@ def with_references(found: Sequence[Grouping], references: Sequence[str]) -> lis
         splits = [
             (reference[: m.start()], reference[m.end() :]) for m in re.finditer("=", reference)
         ]
+        if not splits and len(found) == 1:
+            splits = [(found[0].attribute, reference)]
         matches = [
             (i, value)
-            for attribute, value in splits or [(found[0].attribute, reference)] * (len(found) == 1)
+            for attribute, value in splits
             for i, grouping in enumerate(found)
             if _key(attribute) in map(_key, (grouping.attribute, grouping.attribute.split(":")[0]))
         ]

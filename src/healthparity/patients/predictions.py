@@ -140,9 +140,10 @@ def _is_probability(
     elif outside.any() or not ((values > 0) & (values < 1)).any():
         return False
     else:
+        event = "not being a case" if negated else "being a case"
         table.assume(
             column,
-            f"lies between 0 and 1, so it was taken as the probability of {'not ' * negated}being "
-            "a case. If it is not one, add --no-probability.",
+            f"lies between 0 and 1, so it was taken as the probability of {event}. "
+            "If it is not one, add --no-probability.",
         )
     return True

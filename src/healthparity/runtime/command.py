@@ -158,7 +158,8 @@ def _record(name: str, options: dict[str, Declared], given: dict[str, Any]) -> R
             plain = declared.option.takes != "object" and not any(map(callable, items))
         if plain:
             record.settings[key] = items if declared.repeats else items[0]
-            record.paths.extend([key] * (declared.option.takes == "file"))
+            if declared.option.takes == "file":
+                record.paths.append(key)
         else:
             record.unsaved.append(key)
     return record

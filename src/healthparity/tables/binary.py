@@ -59,7 +59,7 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
     raise InputError(
         f"{table.place(column)} holds {listing(map(typed, found.names))}, so it is not clear "
         "which is positive.",
-        f"Add {choices}." + " Repeat it for several." * (len(found.names) > 2),
+        f"Add {choices}." + (" Repeat it for several." if len(found.names) > 2 else ""),
     )
 
 
@@ -160,7 +160,7 @@ def _check_negatives(
         # A rare value can be one patient's free text, and assumptions go into the report.
         usual = [f"{quoted(unsaid[i])} ({counts[i]:,})" for i in commonest if counts[i] >= _RARE]
         rare = len(unsaid) - len(usual)
-        values = listing(usual + [f"{rare:,} rare value(s)"] * bool(rare))
+        values = listing([*usual, f"{rare:,} rare value(s)"] if rare else usual)
         table.assume(column, f"holds {values}, counted as negative.")
         return
     first, last = unsaid[commonest[0]], unsaid[commonest[-1]]
@@ -170,8 +170,7 @@ def _check_negatives(
         "clear whether that is a negative result or no result.",
         f"Name each negative one, as in --negative {typed(first)}, and each that means no result, "
         f"as in {declaring(column, last)}."
-        + f" If all are negative, {declaring(column, 'NA')} says so."
-        * (len(unsaid) > 3),
+        + (f" If all are negative, {declaring(column, 'NA')} says so." if len(unsaid) > 3 else ""),
     )
 
 

@@ -28,7 +28,8 @@ class Request:
         """Ask for a column, and get the name that it will have in the table."""
         if isinstance(column, str):
             self._names.append(column)
-            self._numbers += [column] * number
+            if number:
+                self._numbers.append(column)
             return column
         own = getattr(column, "name", None)
         return self._add(own if isinstance(own, str) and own else role, column)

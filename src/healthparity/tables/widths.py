@@ -103,7 +103,7 @@ def _check_short_rows(
         return
     first, last = short.row(0, named=True), short["row"][-1]
     if last - first["row"] + 1 == len(short) and (len(short) > 1 or last == len(rows) - 1):
-        others = f" (and the next {len(short) - 1:,})" * (len(short) > 1)
+        others = f" (and the next {len(short) - 1:,})" if len(short) > 1 else ""
         raise InputError(
             f"{table.name}: line {first['number']:,}{others} has {first['cells']} cell(s), and the "
             f"header has {width}, so it is not clear which are left out.",

@@ -144,7 +144,7 @@ def _described(heads: Table, columns: Mapping[str, str], model: str) -> pl.DataF
             "model": text("model", model),
             "target": written.replace(
                 {
-                    name: found[3] + DAILY * (found[2] == "day")
+                    name: found[3] + (DAILY if found[2] == "day" else "")
                     for name, found in parts.items()
                     if found
                 }

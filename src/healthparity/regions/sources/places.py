@@ -77,9 +77,9 @@ def read_regions(
     for table in tables:
         if table.has("population"):
             return RegionTables(_plain(table), tables, wanted)
+    where = f" in {listing(table.name for table in tables)}" if tables else ""
     raise InputError(
-        "No populations are "
-        f"given{' in ' * bool(tables)}{listing(table.name for table in tables)}.",
+        f"No populations are given{where}.",
         "Add --regions with the Census file cc-est2019-alldata.csv, or a table with the columns "
         "region and population.",
     )
@@ -158,11 +158,10 @@ def _aligned(table: Table, names: Sequence[str], places: Places) -> pl.DataFrame
     row_of = {key: row for row, key in enumerate(keys)}
     rows = pl.Series([row_of.get(key) for key in places.keys], dtype=pl.UInt32)
     if rows.null_count() == len(rows):
-        raise InputError(
-            f"{table.name} shares no region with the table of populations.",
-            f"Use the same codes in both, such as {places.labels['region'][0]}."
-            + " For counties alone, add --geography county." * (places.census == "us-states"),
-        )
+        remedy = f"Use the same codes in both, such as {places.labels['region'][0]}."
+        if places.census == "us-states":
+            remedy += " For counties alone, add --geography county."
+        raise InputError(f"{table.name} shares no region with the table of populations.", remedy)
     if rows.has_nulls():
         assume(
             f"{table.name} has no row for {rows.null_count():,} region(s); their values "

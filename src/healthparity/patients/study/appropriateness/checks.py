@@ -57,11 +57,9 @@ def class_sizes(training: Patients, columns: int) -> Iterator[Check]:
     )
     yield Check("few-cases-per-feature", "failed" if few else "passed", detail)
     detail = f"{rarer / len(training):.1%} of the training rows are {noun}."
-    yield Check(
-        "class-imbalance",
-        "failed" if rare else "passed",
-        detail + " Accuracy will flatter the model." * rare,
-    )
+    if rare:
+        detail += " Accuracy will flatter the model."
+    yield Check("class-imbalance", "failed" if rare else "passed", detail)
 
 
 def univariate_auc(feature: Feature, target: Bools) -> float:

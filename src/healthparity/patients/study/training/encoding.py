@@ -63,7 +63,7 @@ class Encoding:
             (term, level)
             for term in self.terms
             for level in ([""] if isinstance(term, NumberTerm) else list(term.weights)[1:])
-            + [MISSING] * (term.if_missing is not None)
+            + ([] if term.if_missing is None else [MISSING])
         ]
 
     def categories(self) -> list[list[int]]:

@@ -42,7 +42,7 @@ def to_read(specs: Sequence[FeatureSpec]) -> list[str]:
     """Each column once, as `read_features` takes it."""
     categories = {spec.column for spec in specs if spec.category}
     columns = dict.fromkeys(column for spec in specs for column in spec.columns)
-    return [column + AS_CATEGORY * (column in categories) for column in columns]
+    return [column + AS_CATEGORY if column in categories else column for column in columns]
 
 
 def read_specs(table: Table, texts: Sequence[str], outcomes: Sequence[str]) -> list[FeatureSpec]:
