@@ -250,9 +250,10 @@ def remedies(table: pl.DataFrame, page: Page) -> Section:
         "Accuracy": lambda row: shown("accuracy", row["accuracy"]),
         "Balanced accuracy": lambda row: shown("accuracy", row["balanced_accuracy"]),
         "AUC": lambda row: "" if row["auc"] is None else number(row["auc"]),
-        "Widest gap, in points": lambda row: cell(
-            row["gap"]
-            and f"{with_interval(row, points, 'gap')}, {row['gap_metric']} for {row['gap_group']}"
+        "Widest gap, in points": lambda row: (
+            ""
+            if row["gap"] is None
+            else f"{with_interval(row, points, 'gap')}, {row['gap_metric']} for {row['gap_group']}"
         ),
         "Worst sensitivity": lambda row: cell(
             row["worst_group"]

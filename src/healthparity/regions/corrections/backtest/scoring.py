@@ -135,7 +135,7 @@ def _test(applied: Applied, setting: Setting, scorable: int) -> Backtest:
         )
         for day in origins
     ]
-    needed = values[:, plan.first_origin * plan.realtime : scorable]
+    needed = values[:, (plan.first_origin if plan.realtime else 0) : scorable]
     failures = {"corrected values do not cover the window": np.isnan(needed.sum(axis=1))}
     if method.trend and not plan.realtime:
         failures[why.STRAIGHT_TREND] = np.ptp(np.diff(values), axis=1) <= _STRAIGHT

@@ -132,6 +132,6 @@ class _Vintages:
         # The file's first day is where its knowledge starts, not where infections did.
         begins = int(placed["day"].to_numpy().min(initial=counts.days))
         if begins > 0:
-            unknown = begins + 7 * (history.series != "cumulative") - history.days.start
+            unknown = begins + (0 if history.series == "cumulative" else 7) - history.days.start
             series[:, : max(unknown, 0)] = np.nan
         return Corrected(series)
