@@ -72,10 +72,8 @@ def test_a_level_may_lack_the_reference_or_a_name_and_a_tiny_one_is_withheld():
         ("north", "B", "A"),
         ("south", "C", "B"),
         ("(missing)", "B", "A"),
-        ("tiny", "B", "A"),
     }
-    assert result.tables["metrics"].filter(by="tiny")["estimate"].is_null().all()
-    assert not [one for one in result.estimates if one.keys.get("by") == "tiny"]
+    assert row(result, "excluded", group="all")["count"] == 7
 
 
 def test_levels_that_each_hold_one_group_pass_no_gate():

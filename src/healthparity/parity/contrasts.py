@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import FEWEST, OVERALL, Keys
-from healthparity.parity.measurement import NO_INTERVAL, WITHHELD, Measurement, known, table_of
+from healthparity.parity.measurement import NO_INTERVAL, Measurement, known, table_of, withheld_note
 from healthparity.parity.metrics import METRICS
 from healthparity.parity.sample_size import sizes_to_settle
 from healthparity.runtime.arrays import Floats
@@ -117,7 +117,7 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
         )
         pair = [group, reference]
         if hidden[pair].any():
-            gap.note = WITHHELD
+            gap.note = withheld_note()
         elif np.isnan(found.estimate[group]):
             why = values.undefined if np.isnan(values.estimate[pair]).any() else "a ratio to zero"
             gap.note = f"undefined: {why}"
@@ -154,7 +154,7 @@ def _against_ideal(measured: Measurement, values: Estimates, ideal: float) -> It
             own_margin=measured.margin,
         )
         if hidden[group]:
-            gap.note = WITHHELD
+            gap.note = withheld_note()
         elif np.isnan(values.estimate[group]):
             gap.note = f"undefined: {values.undefined}"
         else:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 from healthparity.parity.specs import MOST_GROUPS, labels_of, quantile_cut
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
+from healthparity.runtime.record import current_record
 from healthparity.stats.blocks import counted
 from healthparity.tables.labels import Labels
 from healthparity.tables.table import Table
@@ -20,9 +21,14 @@ MISSING = "(missing)"
 OVERALL = "overall"
 # The key that holds the level of `--by`.
 BY = "by"
-# Under this, a group of people shows no figures, and a denominator is too small to be `within`.
+# Under this, a denominator is too small to be `within`. It is the default smallest group too.
 FEWEST = 10
 Keys: TypeAlias = Mapping[str, str | int | None]
+
+
+def smallest_group() -> int:
+    """The fewest people of whom the running command may show anything."""
+    return int(current_record().settings.get("smallest_group", FEWEST))
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Grouping:
     chosen_reference: str | None = None
     # Each row's patient, where one patient can have several rows.
     patients: Ints | None = None
+    # The code of each row that was left out to protect its patient.
+    protected: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int16))
 
     @classmethod
     def overall(cls, rows: int) -> "Grouping":
@@ -69,6 +77,12 @@ class Grouping:
         pairs = np.unique(self.patients.astype(np.int64) * self.n_groups + self.codes)
         return np.bincount(pairs % self.n_groups, minlength=self.n_groups)
 
+    @cached_property
+    def withheld(self) -> Bools:
+        """The groups that have people, and too few to show anything of."""
+        had_people = (self.people > 0) | np.isin(np.arange(self.n_groups), self.protected)
+        return had_people & (self.people < smallest_group())
+
     @property
     def named(self) -> list[int]:
         """All the groups but the one for rows with no value."""
@@ -76,8 +90,8 @@ class Grouping:
 
     @cached_property
     def judged(self) -> list[int]:
-        """The groups that get a verdict. The rows with no value are one, if there are any."""
-        return [i for i, name in enumerate(self.names) if name != MISSING or self.counts[i]]
+        """The groups that get a verdict. Blank and Unknown do, as long as they have any rows."""
+        return [i for i in range(self.n_groups) if self.counts[i] or i in self.definite]
 
     @cached_property
     def definite(self) -> list[int]:
@@ -106,7 +120,7 @@ class Grouping:
         rows = np.flatnonzero(((self.codes == group) | (self.codes == self.reference)) & among)
         names = [self.names[self.reference], self.names[group]]
         codes = (self.codes[rows] == group).astype(np.int16)
-        return rows, replace(self.take(rows), names=names, codes=codes, chosen_reference=names[0])
+        return rows, Grouping(self.attribute, names, codes, names[0], self.take(rows).patients)
 
 
 def groupings(table: Table, specs: Sequence[str]) -> list[Grouping]:

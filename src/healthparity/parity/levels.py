@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from healthparity.parity.groups import BY, FEWEST, Grouping, Keys
+from healthparity.parity.groups import BY, Grouping, Keys, smallest_group
 from healthparity.runtime.arrays import Ints
 from healthparity.stats.blocks import members_of
 
@@ -25,18 +25,22 @@ def levels(with_overall: Sequence[Grouping], by: Grouping | None) -> Iterator[Le
     yield Level({}, slice(None), with_overall)
     if by is None:
         return
-    for name, rows in zip(by.names, members_of(by.codes, by.n_groups), strict=True):
+    for code, rows in enumerate(members_of(by.codes, by.n_groups)):
         if len(rows):
-            yield Level({BY: name}, rows, [_among(grouping, rows) for grouping in with_overall])
+            everyone, *attributes = with_overall
+            own = [_among(one, rows, one.protected[by.protected == code]) for one in attributes]
+            yield Level({BY: by.names[code]}, rows, [everyone.take(rows), *own])
 
 
-def _among(grouping: Grouping, rows: Ints) -> Grouping:
+def _among(grouping: Grouping, rows: Ints, protected: Ints) -> Grouping:
     """The groups that these rows have. The reference stays, unless it has too few of them."""
     part = grouping.take(rows)
-    present, reference = np.flatnonzero(part.counts), grouping.reference
+    present, reference = np.union1d(np.flatnonzero(part.counts), protected), grouping.reference
+    stays = part.people[reference] >= smallest_group()
     return replace(
         part,
         names=[part.names[group] for group in present.tolist()],
         codes=np.searchsorted(present, part.codes).astype(np.int16),
-        chosen_reference=part.names[reference] if part.people[reference] >= FEWEST else None,
+        chosen_reference=part.names[reference] if stays else None,
+        protected=np.searchsorted(present, protected),
     )

@@ -7,12 +7,11 @@ from typing import Protocol, TypeAlias
 import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
-from healthparity.parity.groups import BY, FEWEST, OVERALL, Grouping, Keys
+from healthparity.parity.groups import BY, OVERALL, Grouping, Keys, smallest_group
 from healthparity.runtime.arrays import Bools
 from healthparity.stats.estimates import Estimates
 
 NO_INTERVAL = "no interval: the values are all zero, or come from too few independent units"
-WITHHELD = f"withheld: fewer than {FEWEST} people"
 Schema: TypeAlias = Mapping[str, DataType | DataTypeClass]
 
 
@@ -45,8 +44,7 @@ class Measurement:
     @property
     def withheld(self) -> Bools:
         """The groups that are too small to show a figure."""
-        counts = self.grouping.people
-        return (counts > 0) & (counts < FEWEST) & self.of_people
+        return self.grouping.withheld & self.of_people
 
     @property
     def of_everyone(self) -> bool:
@@ -61,7 +59,7 @@ class Measurement:
                 labels = (self.keys, self.grouping.attribute, name, values.metric)
                 n, estimate = int(values.n[group]), known(values.estimate[group])
                 if hidden[group]:
-                    yield Figure(*labels, note=WITHHELD)
+                    yield Figure(*labels, note=withheld_note())
                 elif estimate is None:
                     yield Figure(*labels, n, note=f"undefined: {values.undefined}")
                 else:
@@ -99,6 +97,11 @@ class Figure:
     def shown_below(self, value: float) -> bool:
         """Whether its whole interval is, by more than rounding."""
         return self.high is not None and self.high < value - 1e-9
+
+
+def withheld_note() -> str:
+    """Why a small group has no figures."""
+    return f"withheld: fewer than {smallest_group()} people"
 
 
 def known(value: float) -> float | None:

@@ -1,4 +1,4 @@
-"""Curves by group. Every step of a curve holds at least ten people, so none shows one patient."""
+"""Curves by group. Every step of a curve holds the smallest group, so none shows one patient."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import FEWEST, Grouping
+from healthparity.parity.groups import Grouping, smallest_group
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import Design, ratio
@@ -34,7 +34,7 @@ def roc_table(
     """What would follow from each threshold. The two ends of a curve have none."""
     frames = []
     for group, people in _large_groups(grouping, ranking, cuts):
-        kept = cuts[steps_of(people, FEWEST, np.flatnonzero(cuts == model.threshold))]
+        kept = cuts[steps_of(people, smallest_group(), np.flatnonzero(cuts == model.threshold))]
         false_alarms, found = ranking.reaching(group, kept, ranking.design.weights)
         others, cases = false_alarms[-1:], found[-1:]
         everyone, finite = others + cases, np.where(np.isfinite(kept), kept, np.nan)
@@ -66,8 +66,8 @@ def calibration_table(
     predicted = ranking.design.weighted(model.risk_at(ranking.scores))
     frames = []
     for group, people in _large_groups(grouping, ranking, cuts):
-        steps = steps_of(people, FEWEST, np.flatnonzero(cuts == model.threshold))
-        steps = steps[steps_of(people[steps], max(people[-1] / _BINS * 0.95, 2 * FEWEST))]
+        steps = steps_of(people, smallest_group(), np.flatnonzero(cuts == model.threshold))
+        steps = steps[steps_of(people[steps], max(people[-1] / _BINS * 0.95, 2 * smallest_group()))]
         others, cases = np.diff(ranking.reaching(group, cuts[steps], weights))
         expected = np.diff(ranking.reaching(group, cuts[steps], predicted).sum(axis=0))
         columns = {
@@ -82,7 +82,7 @@ def calibration_table(
 def _large_groups(
     grouping: Grouping, ranking: Ranking, cuts: Floats
 ) -> Iterator[tuple[int, Floats]]:
-    for group in np.flatnonzero(grouping.people >= FEWEST).tolist():
+    for group in np.flatnonzero(grouping.people >= smallest_group()).tolist():
         yield group, ranking.reaching(group, cuts).sum(axis=0)
 
 
@@ -112,14 +112,16 @@ def _frame(grouping: Grouping, group: int, columns: dict[str, Any]) -> pl.DataFr
 
 
 def binned_means(columns: Mapping[str, Floats], grouping: Grouping, design: Design) -> pl.DataFrame:
-    """Means in up to ten bins of the column `prediction`, of at least ten people each."""
+    """Means in up to ten bins of the column `prediction`, none under the smallest group."""
     frames = []
-    for group in np.flatnonzero(grouping.people >= FEWEST).tolist():
+    for group in np.flatnonzero(grouping.people >= smallest_group()).tolist():
         rows = np.flatnonzero(grouping.codes == group)
         ordered = np.sort(predicted := columns["prediction"][rows])
         cuts = ordered[np.arange(1, _BINS) * len(rows) // _BINS]
         below = np.array([0, *np.searchsorted(ordered, cuts), len(rows)], dtype=float)
-        bins = np.searchsorted(cuts[steps_of(below, FEWEST)[1:-1] - 1], predicted, "right")
+        bins = np.searchsorted(
+            cuts[steps_of(below, smallest_group())[1:-1] - 1], predicted, "right"
+        )
         own, n_bins = design.take(rows), int(bins.max()) + 1
         means = {
             name: own.totals(bins, n_bins, values[rows]) / own.totals(bins, n_bins)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
-from annotated_types import Gt, Le
+from annotated_types import Ge, Gt, Le
 
 from healthparity.runtime.options import Column, Columns, Option, Source, Value, Values
 
@@ -98,6 +98,10 @@ Cluster = Annotated[
 ]
 Strata = Annotated[
     Column | None, Option("A column of sampling strata.", "Sampling design", str | None, "column")
+]
+SmallestGroup = Annotated[
+    Annotated[int, Ge(10)],
+    Option("The fewest people of whom anything is shown. Many rules ask for 11.", "Groups"),
 ]
 Rates = Literal["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"]
 RateCriterion = Annotated[Rates, Option("Which rates must agree between the groups.", "Verdicts")]

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
-from healthparity.parity.exclusions import exclusion_findings
+from healthparity.parity.disclosure import exposed
+from healthparity.parity.exclusions import EXCLUDED, exclusion_findings
 from healthparity.parity.findings import Finding
-from healthparity.parity.groups import Grouping
+from healthparity.parity.groups import OVERALL, Grouping, smallest_group
 from healthparity.parity.levels import Level, levels
 from healthparity.parity.measurement import labelled
 from healthparity.parity.verdicts import Family
+from healthparity.parity.wording.rounding import plural
 from healthparity.patients.losses import loss_doubts
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.stats.design import Design
@@ -27,7 +30,8 @@ class Sample:
         design: Their weights, clusters and strata.
         rows: Which rows of the table they are.
         excluded: The table `excluded`.
-        about: Facts for the report.
+        source: The name of the table.
+        facts: Those for the report, but for the count of rows.
         findings: Why they may not be fit to judge, and anything else to know of them.
         losses: The tests of whether some group lost more rows than another.
     """
@@ -37,7 +41,8 @@ class Sample:
     design: Design
     rows: Bools | slice
     excluded: pl.DataFrame
-    about: Mapping[str, str]
+    source: str
+    facts: Mapping[str, str]
     findings: Sequence[Finding]
     losses: Family
 
@@ -52,6 +57,15 @@ class Sample:
         everyone = replace(Grouping.overall(self.n_rows), patients=self.groupings[0].patients)
         return [everyone, *self.groupings]
 
+    @property
+    def about(self) -> dict[str, str]:
+        """Facts for the report."""
+        read = self.n_rows + int(self.excluded.filter(attribute=OVERALL)["count"].sum())
+        return {
+            "Data": f"{self.source}: {self.n_rows:,} of {plural(read, 'row')} used",
+            **self.facts,
+        }
+
     def levels(self) -> Iterator[Level]:
         """Everyone, and then each level of `--by`."""
         return levels(self.with_overall, self.by)
@@ -62,6 +76,40 @@ class Sample:
         taken = [grouping.take(rows) for grouping in fixed]
         by = self.by and self.by.take(rows)
         return replace(self, groupings=taken, by=by, design=self.design.take(rows))
+
+    def exposed(self, among: Bools | None = None) -> Bools:
+        """The rows whose figures a subtraction would give away, if those `among` were shown."""
+        if among is None:
+            return exposed(self.groupings, self.by)
+        found = np.zeros(self.n_rows, dtype=bool)
+        found[among] = self.take(among).exposed()
+        return found
+
+    def protecting(self, exposed: Bools) -> "Sample":
+        """Without these rows. They are counted, but not by group, which would describe them."""
+        if not (count := int(exposed.sum())):
+            return self
+
+        def without(grouping: Grouping) -> Grouping:
+            protected = np.append(grouping.protected, grouping.codes[exposed])
+            return replace(grouping.take(~exposed), protected=protected)
+
+        reason = f"in a group of fewer than {smallest_group()} people"
+        counts = [(reason, OVERALL, "all", count)]
+        counts += [(reason, one.attribute, "(withheld)", count) for one in self.groupings]
+        excluded = pl.concat([self.excluded, pl.DataFrame(counts, EXCLUDED, orient="row")])
+        if isinstance(self.rows, slice):
+            rows = ~exposed
+        else:
+            (rows := self.rows.copy())[self.rows] = ~exposed
+        return replace(
+            self,
+            groupings=list(map(without, self.groupings)),
+            by=self.by and without(self.by),
+            design=self.design.take(~exposed),
+            rows=rows,
+            excluded=excluded.group_by("reason", "attribute", "group", maintain_order=True).sum(),
+        )
 
     def analysis(self, outcome: str | None = None) -> Analysis:
         """The account of the rows that were left out. A study has one for each outcome."""

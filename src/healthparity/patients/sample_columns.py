@@ -14,9 +14,15 @@ from healthparity.parity.exclusions import (
     require_references,
 )
 from healthparity.parity.findings import Finding, doubt, note
-from healthparity.parity.groups import FEWEST, MISSING, Grouping, groupings, with_references
+from healthparity.parity.groups import (
+    FEWEST,
+    MISSING,
+    Grouping,
+    groupings,
+    smallest_group,
+    with_references,
+)
 from healthparity.parity.specs import columns_named
-from healthparity.parity.wording.rounding import plural
 from healthparity.patients.identifiers import (
     may_name_a_patient,
     plainly_names_a_patient,
@@ -98,10 +104,7 @@ class SampleColumns:
                 "Check that the columns are the right ones.",
             )
         require_references(found, kept, excluded)
-        about = {
-            "Data": f"{table.name}: {int(kept.sum()):,} of {plural(len(kept), 'row')} used",
-            "Sampling": self._described(design, cluster),
-        }
+        about = {"Sampling": self._described(design, cluster)}
         by = groupings(table, [self.by])[0] if self.by else None
         if by:
             about["Compared within"] = f"each level of {quoted(by.attribute)}"
@@ -118,7 +121,13 @@ class SampleColumns:
             found = [_without_empty_missing(grouping.take(kept)) for grouping in found]
         findings = lost_groups(found, excluded) + findings
         findings += [_repeated(repeated[0])] if repeated else []
-        return Sample(found, by, design, rows, excluded, about, findings, losses)
+        sample = Sample(found, by, design, rows, excluded, table.name, about, findings, losses)
+        if (exposed := sample.exposed()).all():
+            raise InputError(
+                f"{table.name} has no group of {smallest_group()} people that can be shown.",
+                "Add data, or choose fewer or coarser groups.",
+            )
+        return sample.protecting(exposed)
 
     def _design(self, table: Table, clusters: Ints | None) -> Design:
         design = Design.of(

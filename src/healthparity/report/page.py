@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.parity.groups import FEWEST
 from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import p_value
 from healthparity.report.grids import Columns, Row, cell, with_interval
@@ -20,6 +21,7 @@ class Page:
 
     def __init__(self, result: Result) -> None:
         self.result, self.palette = result, Palette(result)
+        self.smallest_group = result.record.settings.get("smallest_group", FEWEST)
         self.of_people = result.kind not in _OF_REGIONS
 
     def keys_of(self, table: pl.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, WriteUp
-from healthparity.parity.groups import FEWEST
+from healthparity.parity.groups import smallest_group
 from healthparity.parity.measurement import tidy
 from healthparity.parity.metrics.decisions import RATES
 from healthparity.patients.predictions import Predictions
@@ -51,7 +51,9 @@ def bootstrap_analysis(
         if model.score is not None:
             names.append("auc")
         keys = {"model": model.name, **level.keys, "attribute": grouping.attribute}
-        for group, name in product(np.flatnonzero(grouping.people >= FEWEST).tolist(), names):
+        for group, name in product(
+            np.flatnonzero(grouping.people >= smallest_group()).tolist(), names
+        ):
             if figures := _summary(drawn[name][:, group]):
                 rows.append({**keys, "group": grouping.names[group], "metric": name, **figures})
     numbers = dict.fromkeys(("se", "low", "high"), pl.Float64)

@@ -9,7 +9,7 @@ import polars as pl
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.contrasts import contrasts
-from healthparity.parity.groups import FEWEST, Grouping
+from healthparity.parity.groups import Grouping, smallest_group
 from healthparity.parity.measurement import Measurement, labelled, tidy
 from healthparity.parity.verdicts import Family, Gap
 from healthparity.patients.classifier.findings import cause_findings
@@ -168,8 +168,8 @@ def _standardised(
 def _mix(feature: Feature, grouping: Grouping) -> Iterator[dict[str, Any]]:
     names, levels = feature.binned()
     counts = _by_level(levels, grouping, Design())
-    for group in (group for group in grouping.named if grouping.people[group] >= FEWEST):
-        for level in np.flatnonzero(counts.sum(axis=0) >= FEWEST):
+    for group in (group for group in grouping.named if grouping.people[group] >= smallest_group()):
+        for level in np.flatnonzero(counts.sum(axis=0) >= smallest_group()):
             row = {
                 "attribute": grouping.attribute,
                 "group": grouping.names[group],
@@ -177,4 +177,8 @@ def _mix(feature: Feature, grouping: Grouping) -> Iterator[dict[str, Any]]:
                 "level": names[level],
             }
             n = int(counts[group, level])
-            yield row if 0 < n < FEWEST else row | {"n": n, "share": n / grouping.counts[group]}
+            yield (
+                row
+                if 0 < n < smallest_group()
+                else row | {"n": n, "share": n / grouping.counts[group]}
+            )

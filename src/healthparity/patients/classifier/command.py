@@ -65,6 +65,7 @@ def audit_classifier(
     predicted_positive: people.PredictedPositive = (),
     reference: common.Reference = (),
     by: common.By = None,
+    smallest_group: people.SmallestGroup = 10,
     criterion: people.Criterion = None,
     margin: common.Margin = None,
     ratio_margin: common.RatioMargin = None,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from healthparity.parity.findings import Finding, doubt, note, unjudged
-from healthparity.parity.groups import FEWEST, OVERALL
+from healthparity.parity.groups import OVERALL, smallest_group
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
@@ -72,11 +72,13 @@ def certain_risks(name: str, sure: int, rows: int, wrong: int, *, blocks: bool) 
     """How many risks are exactly 0 or 1, and how many of those the outcome contradicts."""
 
     def count(people: int) -> str:
-        return f"fewer than {FEWEST}" if 0 < people < FEWEST else f"{people:,}"
+        return f"fewer than {smallest_group()}" if 0 < people < smallest_group() else f"{people:,}"
 
     lead = f"{count(sure)} of the {rows:,} risks of {quoted(name)} are exactly 0 or 1"
     lead += (
-        f", and {count(wrong) if wrong else 'none'} of those were wrong." if sure >= FEWEST else "."
+        f", and {count(wrong) if wrong else 'none'} of those were wrong."
+        if sure >= smallest_group()
+        else "."
     )
     rest = "They have no log odds, so the calibration slope leaves them out."
     return (doubt if blocks else note)("certain-risks", lead, rest, model=name)

@@ -49,6 +49,7 @@ def audit_regression(
     need: Need = None,
     reference: common.Reference = (),
     by: common.By = None,
+    smallest_group: people.SmallestGroup = 10,
     margin: Margin = None,
     ratio_margin: common.RatioMargin = None,
     floor: common.Floor = (),

@@ -117,6 +117,7 @@ def study(
     context: Context = None,
     reference: common.Reference = (),
     by: common.By = None,
+    smallest_group: people.SmallestGroup = 10,
     cluster: people.Cluster = None,
     test: Test = (),
     test_share: TestShare = 0.2,

@@ -92,6 +92,8 @@ def read_patients(
             patients = replace(
                 patients, testing=held_out(test_share, cells, [rows], patients.sample.design, seed)
             )
+        exposed = patients.sample.exposed(patients.testing)
+        patients = replace(patients.take(~exposed), sample=patients.sample.protecting(exposed))
         _require_enough(patients, chosen_by_user=bool(test))
         cohorts.append(patients)
     return cohorts

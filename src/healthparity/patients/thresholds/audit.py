@@ -59,6 +59,10 @@ def rules_audit(
         )
     others = [other.codes for other in sample.groupings[1:]]
     testing = held_out(holdout, grouping.codes * 2 + case, [score], sample.design, seed, others)
+    exposed = sample.exposed(testing)
+    sample, model = sample.protecting(exposed), model.take(~exposed)
+    score, case, testing = score[~exposed], case[~exposed], testing[~exposed]
+    grouping = sample.groupings[0]
     if not testing.any():
         raise InputError("No row is left to measure the rules on.", "Raise --holdout, or add data.")
     rows, held = np.flatnonzero(~testing), np.flatnonzero(testing)

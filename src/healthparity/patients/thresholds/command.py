@@ -46,6 +46,7 @@ def choose_thresholds(
     lower_is_positive: people.LowerIsPositive = False,
     reference: common.Reference = (),
     by: common.By = None,
+    smallest_group: people.SmallestGroup = 10,
     criterion: people.RateCriterion = "equalized-odds",
     margin: common.Margin = None,
     floor: common.Floor = (),

@@ -40,7 +40,7 @@ def roc(table: pl.DataFrame, page: Page) -> Section | None:
     explanation = (
         "As the threshold falls, more cases are found and more non-cases are flagged. A curve "
         "nearer the top left is better. A lower curve cannot be mended by moving the threshold. "
-        "Each step holds at least 10 people, so small groups have coarse curves."
+        f"Each step holds at least {page.smallest_group} people, so small groups are coarse."
     )
     return Section("ROC curves", explanation, charts) if charts else None
 
@@ -72,7 +72,8 @@ def explorer(table: pl.DataFrame, page: Page) -> Section | None:
             )
     explanation = (
         "Drag the threshold to see what each group would get. The figures are for all rows, and "
-        "come from counts in bins of at least 10 people, so each group is shown at the nearest "
+        f"come from counts in bins of at least {page.smallest_group} people, "
+        "so each group is shown at the nearest "
         "threshold that it has. They have no intervals, and a threshold that you pick here will "
         "look better on these people than on new ones."
     )
@@ -177,7 +178,8 @@ def binned(table: pl.DataFrame, page: Page) -> Section | None:
                 )
             )
     explanation = (
-        "Each point is a bin of at least 10 people. A group whose line lies above the others has "
+        f"Each point is a bin of at least {page.smallest_group} people. "
+        "A group whose line lies above the others has "
         "more of the outcome, or more need, than others with the same prediction."
     )
     return Section("At the same prediction", explanation, charts) if charts else None

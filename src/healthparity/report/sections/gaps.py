@@ -187,7 +187,11 @@ def gap_grid(page: Page, title: str, table: pl.DataFrame, *, folded: bool = Fals
 
 def metrics(table: pl.DataFrame, page: Page) -> Section:
     """Every group's estimates, with the meaning and source of each metric."""
-    withheld = " A group of under 10 people shows no figures." if page.of_people else ""
+    withheld = (
+        f" A group of under {page.smallest_group} people shows no figures."
+        if page.of_people
+        else ""
+    )
     return Section(
         "Figures by group",
         f"Each figure has its 95% interval.{withheld}",

@@ -202,7 +202,8 @@ def causes(table: pl.DataFrame, page: Page) -> Section | None:
         "Features are ranked by their weight in the model times how much they differ between the "
         "groups. Then both groups are given the same mix of one feature, and the gap is measured "
         "again. This is association, not proof of cause. A gap in AUC can come from case mix "
-        "alone. Counts under 10 are left off the charts. (Figures 10 and 11 of Fletcher et al.)",
+        f"alone. Counts under {page.smallest_group} are left off the charts. "
+        "(Figures 10 and 11 of Fletcher et al.)",
         charts,
         [
             page.grid(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from healthparity.parity.groups import FEWEST, Grouping
+from healthparity.parity.groups import FEWEST, Grouping, smallest_group
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Recipe, Trained, balanced, can_train, train
 from healthparity.patients.study.training.learners import Learner, rows_of, scores_of
@@ -116,7 +116,8 @@ def _balanced_test(
 ) -> tuple[list[int], Ints]:
     """The groups that can be tested, and as many rows from each."""
     counts = np.bincount(cells[spare], minlength=2 * grouping.n_groups).reshape(-1, 2)
-    tested = [group for group in grouping.named if counts[group].min() >= FEWEST]
+    large = (counts.min(axis=1) >= FEWEST) & (counts.sum(axis=1) >= smallest_group())
+    tested = [group for group in grouping.named if large[group]]
     if grouping.reference not in tested or len(tested) < 2:
         raise TooFew(
             f"the reference and one other group each need about {math.ceil(FEWEST / _TEST_SHARE)} "

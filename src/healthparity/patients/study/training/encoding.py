@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import FEWEST, MISSING
+from healthparity.parity.groups import FEWEST, MISSING, smallest_group
 from healthparity.parity.specs import range_names
 from healthparity.patients.features import Feature
 from healthparity.patients.study.training.specs import FeatureSpec
@@ -124,14 +124,14 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
     known = feature.values[~np.isnan(feature.values)]
     common: dict[str, Any] = {
         "name": feature.name,
-        "if_missing": 0.0 if len(feature.values) - len(known) >= FEWEST else None,
+        "if_missing": 0.0 if len(feature.values) - len(known) >= smallest_group() else None,
     }
     if feature.levels is not None:
         counts = dict(zip(feature.levels, np.bincount(known.astype(int)).tolist(), strict=False))
         # A rare level's coefficient would be noise, and would tell of its few patients' outcomes.
-        rare = sum(count for count in counts.values() if count < FEWEST)
-        counts = {level: count for level, count in counts.items() if count >= FEWEST}
-        if rare >= FEWEST or not counts:
+        rare = sum(count for count in counts.values() if count < smallest_group())
+        counts = {level: count for level, count in counts.items() if count >= smallest_group()}
+        if rare >= smallest_group() or not counts:
             counts[OTHER] = rare
         levels = sorted(counts, key=lambda level: -counts[level])
         return CategoryTerm(**common, weights=dict.fromkeys(levels, 0.0), takes_others=bool(rare))
