@@ -19,6 +19,7 @@ FIVE_TIMES = pl.concat([ONCE] * 5)
         "patient_nbr",
         "USUBJID",
         "MRN",
+        "PAT_MRN_ID",
         "anon_subject_id",
         "id",
     ],

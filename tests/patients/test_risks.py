@@ -140,3 +140,55 @@ def test_certainty_that_is_often_wrong_does_not_pass_calibration(wrong, passed):
         gate(hp.audit_classifier, table, **RISKS, criterion="calibration", require="within")
         is passed
     )
+
+
+@pytest.mark.parametrize(
+    "risk",
+    [
+        pl.col("risk") * pl.when(B).then(1.13).otherwise(0.87),
+        pl.when(~B & pl.col("risk").is_between(0.15, 0.24)).then(0.149).otherwise("risk"),
+    ],
+)
+def test_prevalence_must_explain_the_size_of_a_gap_and_not_only_its_direction(risk):
+    """Both sets of risks are within the margin of the truth, on average and in slope."""
+    table = true_risks(300_000, older=0.1).with_columns(risk=risk.clip(0, 1))
+    assert (
+        hp.audit_classifier(table, **RISKS, criterion="calibration")
+        .tables["calibration_gaps"]["verdict"]
+        .eq("within")
+        .all()
+    )
+    result = hp.audit_classifier(table, **RISKS, threshold=0.15, criterion="equal-opportunity")
+    assert result.decision == "problem" and "only because" not in result.summary
+
+
+def test_a_study_can_be_judged_by_calibration():
+    table = cohort(n=60_000).with_columns(
+        sex=pl.when(pl.col("a") + pl.col("b").shuffle(0) > 0)
+        .then(pl.lit("x"))
+        .otherwise(pl.lit("y"))
+    )
+    options = STUDY | {
+        "feature": ["a", "b", "smoker"],
+        "step": ["train", "remedies"],
+        "margin": 0.1,
+    }
+    assert hp.study(table, **options, require="no-excess").passed is False
+    result = hp.study(table, **options, criterion="calibration", require="no-excess")
+    assert result.passed and row(result, "remedies", remedy="none")["gap_metric"] in (
+        "sensitivity",
+        "specificity",
+    )
+
+
+def test_percentages_are_not_silently_spared_the_check_of_calibration():
+    table = blind_to_prevalence(40_000).with_columns(pl.col("risk") * 100)
+    assert "calibration was not judged" in hp.audit_classifier(table, **RISKS, threshold=15).summary
+
+
+def test_a_search_obeys_the_criterion_of_calibration():
+    table = true_risks().with_columns(age=pl.col("risk").rank() // 2000)
+    result = hp.audit_classifier(
+        table, **RISKS, threshold=0.15, criterion="calibration", search="age", require="within"
+    )
+    assert result.passed and not any(finding.blocks for finding in result.findings)

@@ -6,6 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import expit, logit
+from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import brier_score_loss
 from small_survey import (
     CASE,
@@ -26,6 +27,7 @@ from healthparity.stats.calibration import (
     calibration_slope,
     logistic_line,
     observed_over_expected,
+    recalibrated,
 )
 from healthparity.stats.design import Design
 
@@ -149,3 +151,11 @@ def test_the_reason_for_no_slope_is_true_when_certain_risks_do_overlap():
     assert found.undefined == "no risk lies strictly between 0 and 1"
     found = calibration_slope(np.array([0.1, 0.8, 0.2, 0.9]), case, *simple)
     assert found.undefined == "the scores of cases and non-cases do not overlap"
+
+
+def test_recalibrated_risks_are_scikit_learns_isotonic_fit():
+    random = np.random.default_rng(0)
+    risk, weights = random.integers(1, 40, 5000) / 40, random.uniform(1, 3, 5000)
+    case = random.random(5000) < risk**2
+    expected = IsotonicRegression().fit_transform(risk, case, sample_weight=weights)
+    assert recalibrated(risk, case, weights) == pytest.approx(expected)

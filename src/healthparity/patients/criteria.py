@@ -33,6 +33,11 @@ class Criterion:
         """Whether it is about the risks, and not about the decisions."""
         return self.name == "calibration"
 
+    @property
+    def of_rates(self) -> str:
+        """The criterion for cut-offs and searches, which need one that is about decisions."""
+        return "equalized-odds" if self.is_calibration else self.name
+
     def judged(self) -> list[str]:
         """The metrics whose gaps get a verdict, of those that a model has."""
         # Equal error rates can hide a group whose risk is halved.

@@ -12,11 +12,11 @@ from healthparity.tables.table import Table
 
 _WHO = "patient|pat|pt|subject|subj|usubj|participant|person|member"
 _PLAIN = re.compile(
-    rf"(.* )?(({_WHO}) ?(id|identifier|key|code|no|nr|nbr|num|number)|mrn)"
+    rf"(.* )?(({_WHO}) ?(id|identifier|key|code|no|nr|nbr|num|number)|mrn( id)?|empi)"
     "|medical record number|nhs number|seqn"
 )
 # These can head other things too, such as a column of yes and no, so they need many values.
-_LIKELY = re.compile("patient|subject|participant|person|id|record id")
+_LIKELY = re.compile("patient|subject|participant|person|id|pid|record id")
 
 
 def _words(heading: str) -> str:

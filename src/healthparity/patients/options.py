@@ -103,8 +103,10 @@ SmallestGroup = Annotated[
     Annotated[int, Ge(10)],
     Option("The fewest people of whom anything is shown. Many rules ask for 11.", "Groups"),
 ]
-Rates = Literal["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"]
-RateCriterion = Annotated[Rates, Option("Which rates must agree between the groups.", "Verdicts")]
+RateCriterion = Annotated[
+    Literal["equalized-odds", "equal-opportunity", "demographic-parity", "predictive-parity"],
+    Option("Which rates must agree between the groups.", "Verdicts"),
+]
 MinSensitivity = Annotated[
     Annotated[float, Gt(0), Le(1)] | None,
     Option("The least sensitivity that any group may have.", "Cut-offs"),

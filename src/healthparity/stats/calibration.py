@@ -130,3 +130,18 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
             )
             return Line(float(line[0] - line[1] * centre / scale), float(line[1] / scale), pull)
     return None
+
+
+def recalibrated(risk: Floats, case: Bools, weights: Floats | None = None) -> Floats:
+    """Each person's risk as the outcomes show it, by isotonic regression.
+
+    It is the rising step function of the score that is nearest to the outcomes in weighted least
+    squares (Barlow et al., 1972), so it assumes only that a higher score means no lower risk. It
+    is fitted and given on the same rows, which flatters it in a small sample.
+    """
+    from scipy.optimize import isotonic_regression
+
+    place = np.unique(risk, return_inverse=True)[1]
+    people = np.bincount(place, weights)
+    cases = np.bincount(place, case if weights is None else weights * case)
+    return np.asarray(isotonic_regression(cases / people, weights=people).x[place])

@@ -77,7 +77,9 @@ def _against_ideal(gap: Gap, label: str) -> Sentences:
     who = "over everyone" if gap.attribute == OVERALL else f"for {gap.attribute} {gap.group}"
     figure = f"{label} is {number(gap.estimate)} {interval(gap.low, gap.high)}, and should be 1"
     faults = metric(gap.metric).faults
-    fault = f"{faults[gap.estimate > 1]}: " if faults and gap.of_concern else ""
+    fault = (
+        f"{faults[gap.estimate > 1]}: " if faults and gap.of_concern and gap.estimate > 0 else ""
+    )
     return Sentences(f"{who}, {fault}{figure}.", verdict_sentence(gap))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
-from healthparity.patients.classifier.findings import cannot_judge
+from healthparity.patients.classifier.findings import cannot_judge, like_percentages
 from healthparity.patients.classifier.model_comparison import comparison_analysis
 from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.criteria import Criterion
@@ -47,11 +47,18 @@ def classifier_audit(
         audit.families[0],
         "model",
         outcomes,
+        dict.fromkeys(outcomes, sample),
         for_any_gap=[] if explained else [_FIND_THE_CAUSE],
         for_a_rate=[_TRY_CUTOFFS] if any(model.score is not None for model in models) else [],
     )
+    spared = [] if criterion.named else like_percentages(models)
     audit = audit.also_with(
-        Analysis.untested(WriteUp(findings=cannot_judge(models, criterion))),
+        Analysis.untested(
+            WriteUp(
+                findings=[*cannot_judge(models, criterion), *spared],
+                caveats=[one.lead for one in spared[:1]],
+            )
+        ),
         risks,
         Model="; ".join(model.described() for model in models),
         Criterion=criterion.described(risks=any(model.probability for model in models)),

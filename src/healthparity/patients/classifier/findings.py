@@ -43,6 +43,23 @@ def cannot_judge(models: Sequence[Predictions], criterion: Criterion) -> list[Fi
     ]
 
 
+def like_percentages(models: Sequence[Predictions]) -> list[Finding]:
+    """The scores that may be risks out of 100, which the default criterion cannot check."""
+    return [
+        note(
+            "not-taken-as-risk",
+            f"The score {quoted(model.name)} goes above 1, so it was not taken as a risk, and its "
+            "calibration was not judged.",
+            "If it is a percentage, divide it and the threshold by 100.",
+            model=model.name,
+        )
+        for model in models
+        if model.score is not None
+        for given in [model.as_given(model.score)]
+        if 20 < given.max() <= 100 and given.min() >= 0
+    ]
+
+
 def wrong_risks(truth: Sequence[Gap], key: str) -> list[Finding]:
     """Groups can agree with each other, and all be given the wrong risks.
 
@@ -55,11 +72,12 @@ def wrong_risks(truth: Sequence[Gap], key: str) -> list[Finding]:
     for gap in wrong:
         about = metric(gap.metric)
         assert about.faults
+        fault = about.faults[gap.side > 0] if (gap.estimate or 0) > 0 else "they run the wrong way"
         who = "over everyone" if gap.attribute == OVERALL else f"for {gap.attribute} {gap.group}"
         lead = (
             f"{who}, the risks of {quoted(gap.keys[key])} cannot be taken at their word: "
             f"{about.label} is {shown(gap.metric, gap.estimate)} {interval(gap.low, gap.high)} and "
-            f"should be 1, so {about.faults[gap.side > 0]}."
+            f"should be 1, so {fault}."
         )
         rest = "With --criterion calibration, that would be judged."
         findings.setdefault(
@@ -165,9 +183,9 @@ def comparison_findings(differences: Sequence[Gap]) -> list[Finding]:
     return findings
 
 
-def subgroup_findings(confirmed: Sequence[Gap], *, several: bool) -> list[Finding]:
+def subgroup_findings(confirmed: Sequence[Gap], *, several: bool, counts: bool) -> list[Finding]:
     """Each has the verdict that its table gives it."""
-    findings = []
+    findings, aside = [], "" if counts else " The criterion does not judge that rate."
     for gap in confirmed:
         assert gap.verdict
         model = f" for {quoted(gap.keys['model'])}" if several else ""
@@ -177,10 +195,10 @@ def subgroup_findings(confirmed: Sequence[Gap], *, several: bool) -> list[Findin
             f"{shown(gap.metric, gap.reference_value)} for everyone else, {gap_size(gap)}."
         )
         rest = (
-            f"{verdict_sentence(gap)} It was found in half of the rows, and these figures are from "
+            f"{verdict_sentence(gap)}{aside} It was found in half of the rows, and these figures are from "
             "the other half."
         )
-        blocks = gap.verdict == "exceeds"
+        blocks = counts and gap.verdict == "exceeds"
         findings.append(Finding("hidden-subgroup", lead, rest, gap.verdict, blocks, parts_of(gap)))
     lead = "The search confirmed no hidden subgroup."
     return findings or [note("no-hidden-subgroup", lead, "A small one could still exist.")]

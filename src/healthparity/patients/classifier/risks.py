@@ -1,4 +1,4 @@
-"""Whether risks can be taken at their word, and which gaps come from base rates alone."""
+"""Whether risks can be taken at their word, and what follows for the gaps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,22 +7,27 @@ import numpy as np
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.findings import Finding
-from healthparity.parity.groups import BY, FEWEST
+from healthparity.parity.groups import FEWEST
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.verdicts import Family, Gap, Margins
+from healthparity.parity.verdicts import Family, Margins
 from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps
 from healthparity.patients.classifier import findings as words
+from healthparity.patients.classifier.base_rates import (
+    WITH_PREVALENCE,
+    like_base_rates,
+    people_of,
+    survives_recalibration,
+)
 from healthparity.patients.criteria import CALIBRATED
 from healthparity.patients.outcomes.binary import BinaryOutcome
-
-# With right risks and one threshold, the way each rate goes in a group at higher risk.
-_WITH_PREVALENCE = {"sensitivity": 1, "specificity": -1, "selection_rate": 1, "ppv": 1}
+from healthparity.patients.sample import Sample
 
 
 def risk_analysis(
     main: Family,
     key: str,
     outcomes: Mapping[str, BinaryOutcome],
+    samples: Mapping[str, Sample],
     *,
     for_any_gap: Sequence[str] = (),
     for_a_rate: Sequence[str] = (),
@@ -37,12 +42,17 @@ def risk_analysis(
 
     def write_up(verdicts: Verdicts) -> WriteUp:
         concerns = [gap for gap in verdicts.counted if gap.of_concern]
-        explained = _from_base_rates(
+        candidates = like_base_rates(
             [gap for gap in concerns if gap.keys[key] in one_threshold],
             verdicts.counted,
             verdicts.of[truth],
             verdicts.of[prevalence],
         )
+        explained = [
+            gap
+            for gap in candidates
+            if survives_recalibration(gap, outcomes[name := str(gap.keys[key])], samples[name])
+        ]
         own = [gap for gap in concerns if gap not in explained]
         wrong = [] if truth is main else words.wrong_risks(verdicts.over_all_levels[truth], key)
         unequal = words.unequal_prevalence(verdicts.of[prevalence])
@@ -51,11 +61,14 @@ def risk_analysis(
         if any(gap.metric in CALIBRATED for gap in own):
             steps.append("Recalibrate the risks for the groups in which they are wrong.")
         steps += for_any_gap if own else []
-        steps += for_a_rate if any(gap.metric in _WITH_PREVALENCE for gap in own) else []
+        steps += for_a_rate if any(gap.metric in WITH_PREVALENCE for gap in own) else []
         steps += [words.CHOOSE] if trade else []
+        # With too few data to tell, a true risk looks like this too.
+        rates_alone = bool(own) and all(gap.metric in WITH_PREVALENCE for gap in own)
+        perhaps = unequal if rates_alone and not wrong else []
         return WriteUp(
             findings=[*trade, *wrong, *certain, *unequal],
-            caveats=[finding.lead for finding in (*trade, *wrong[:1])],
+            caveats=[finding.lead for finding in (*trade, *wrong[:1], *perhaps)],
             if_failed=[] if criterion.named else words.choice(verdicts.counted, unequal),
             next_steps=steps + data_steps(verdicts.counted),
             from_base_rates=explained,
@@ -94,34 +107,5 @@ def _prevalences(measurements: Sequence[Measurement]) -> list[Measurement]:
     """Models share their people, so each prevalence is tested once."""
     once: dict[tuple[object, ...], Measurement] = {}
     for one in measurements:
-        once.setdefault(_people(one.keys, one.grouping.attribute), _only(one, ["prevalence"]))
+        once.setdefault(people_of(one.keys, one.grouping.attribute), _only(one, ["prevalence"]))
     return list(once.values())
-
-
-def _people(keys: Mapping[str, object], attribute: str) -> tuple[object, ...]:
-    return keys.get("outcome"), keys.get(BY), attribute
-
-
-def _from_base_rates(
-    concerns: Sequence[Gap], judged: Sequence[Gap], truth: Sequence[Gap], prevalence: Sequence[Gap]
-) -> list[Gap]:
-    """Only on positive evidence: both groups' risks are shown to be right, their AUCs to agree,
-    and their prevalences to differ in the way that would open this gap.
-    """
-    right = {
-        (*gap.keys.values(), gap.attribute, gap.group, gap.metric)
-        for gap in (*truth, *judged)
-        if gap.verdict == "within" and (gap.against_ideal or gap.metric == "auc")
-    }
-    higher = {(*_people(g.keys, g.attribute), g.group): g.side for g in prevalence if g.real}
-    explained = []
-    for gap in (gap for gap in concerns if gap.metric in _WITH_PREVALENCE):
-        needed = [(group, name) for group in (gap.group, gap.reference) for name in CALIBRATED]
-        sound = all(
-            (*gap.keys.values(), gap.attribute, *one) in right
-            for one in (*needed, (gap.group, "auc"))
-        )
-        way = higher.get((*_people(gap.keys, gap.attribute), gap.group))
-        if sound and way == gap.side * _WITH_PREVALENCE[gap.metric]:
-            explained.append(gap)
-    return explained

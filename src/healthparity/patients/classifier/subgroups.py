@@ -14,7 +14,7 @@ from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import RATES
 from healthparity.parity.verdicts import Family, gaps_table
 from healthparity.patients.classifier.findings import subgroup_findings
-from healthparity.patients.criteria import Criterion
+from healthparity.patients.criteria import CRITERIA, Criterion
 from healthparity.patients.features import Feature
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -57,7 +57,7 @@ def subgroup_analysis(
     contents = [*decided.values(), *(feature.values for feature in features)]
     confirm = held_out(0.5, case.view(np.int8), contents, design, seed)
     columns = [_column(feature) for feature in features if not np.isnan(feature.values).all()]
-    rates = [name for name in criterion.judged() if name in RATES] or ["sensitivity", "specificity"]
+    rates = CRITERIA[criterion.of_rates]
     measurements = []
     for (model, flagged), name in product(decided.items(), rates):
         top, bottom, _ = RATES[name]
@@ -80,7 +80,7 @@ def subgroup_analysis(
             measurements.append(
                 Measurement(grouping, [metric(name).estimate(confusion)], [name], {"model": model})
             )
-    family = Family(measurements, "if real")
+    family = Family(measurements, "never" if criterion.is_calibration else "if real")
 
     def write_up(verdicts: Verdicts) -> WriteUp:
         gaps = verdicts.of[family]
@@ -89,7 +89,7 @@ def subgroup_analysis(
         told = [gap for gap in gaps if gap in confirmed or gap.of_concern]
         return WriteUp(
             {"subgroups": gaps_table(gaps).with_columns(confirmed=marks)},
-            subgroup_findings(told, several=len(models) > 1),
+            subgroup_findings(told, several=len(models) > 1, counts=not criterion.is_calibration),
         )
 
     return Analysis(write_up, [family])

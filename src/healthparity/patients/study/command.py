@@ -91,14 +91,6 @@ Remedy = Annotated[
     ],
     Option("Which remedy to export. All are made for the first --group.", "Cut-offs"),
 ]
-StudyCriterion = Annotated[
-    people.Rates | None,
-    Option(
-        "Which rates must agree between the groups. The default is equalized-odds, and "
-        "calibration between groups too.",
-        "Verdicts",
-    ),
-]
 Step = Annotated[
     StepName | Sequence[StepName],
     Option("Run only this step. Repeat it for more.", "Running", list[StepName]),
@@ -127,7 +119,7 @@ def study(
     estimator: Estimator = None,
     refits: Refits = 1000,
     train_size: TrainSize = None,
-    criterion: StudyCriterion = None,
+    criterion: people.Criterion = None,
     margin: common.Margin = None,
     floor: common.Floor = (),
     require: common.Require = None,
@@ -198,7 +190,7 @@ def study(
     work = Study(
         read_patients(table, truths, to_read(specs), sampling, test, test_share, seed),
         Recipe(specs, Learner(estimator, imbalance, seed), tune, single_disease),
-        Goal(rule.name, min_sensitivity or 0, miss_cost),
+        Goal(rule.of_rates, min_sensitivity or 0, miss_cost),
         rule,
         standard.margins.difference,
         remedy,

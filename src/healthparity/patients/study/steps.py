@@ -87,12 +87,12 @@ class Study:
     def train(self, audit: Audit) -> Audit:
         """How the chosen model does on the held-out people. Its gaps are those that are judged."""
         measurements: list[Measurement] = []
-        outcomes, analyses = {}, []
+        outcomes, samples, analyses = {}, {}, []
         for patients, remedy in zip(self.cohorts, self._chosen, strict=True):
             test, subject = patients.test, f"the {patients.outcome} model"
             outcome = replace(on_held_out(remedy, test, self.criterion), curves=["calibration"])
             walk = Walk.of(outcome, test.sample, {"outcome": test.outcome})
-            outcomes[test.outcome] = outcome
+            outcomes[test.outcome], samples[test.outcome] = outcome, test.sample
             measurements += walk.measurements
             first = test.sample.groupings[0].attribute
             findings = least_sensitivity_findings(
@@ -107,7 +107,7 @@ class Study:
                 audit = audit.also_measuring(at_target)
                 analyses.append(target_analysis(at_target, "outcome", target.share))
         family = Family(measurements, "always")
-        risks = risk_analysis(family, "outcome", outcomes)
+        risks = risk_analysis(family, "outcome", outcomes, samples)
         return replace(audit, families=[family], analyses=[risks, *audit.analyses, *analyses])
 
     def bias(self, refits: int, size: int | None) -> Analysis:

@@ -79,7 +79,7 @@ def remedy_analysis(
                     gap
                     for gap in verdicts.of[families[name]]
                     if gap.keys["outcome"] == test.outcome
-                    and gap.metric in CRITERIA[criterion.name]
+                    and gap.metric in CRITERIA[criterion.of_rates]
                 ]
                 rows += [{**labels, **row} for row in _rows(*one, gaps)]
             tables.append(tidy(rows, _COLUMNS))
@@ -106,7 +106,9 @@ def _rows(remedy: Remedy, walk: Walk, gaps: Sequence[Gap]) -> Iterator[Mapping[s
             "note": remedy.note or None,
             "needs_group": needs_group,
         }
-        if own := [gap for gap in gaps if gap.tested and gap.attribute == attribute]:
+        if own := [
+            gap for gap in gaps if (gap.tested or not gap.note) and gap.attribute == attribute
+        ]:
             gap = max(reversed(own), key=lambda gap: abs(gap.estimate or 0))
             row |= {"gap": gap.estimate, "low": gap.low, "high": gap.high, "verdict": gap.verdict}
             row |= {"gap_metric": gap.metric, "gap_group": gap.group}
