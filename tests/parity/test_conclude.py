@@ -148,3 +148,35 @@ def test_only_conclude_judges_and_gates():
 def test_with_no_threshold_nothing_is_wrong_and_nothing_is_settled():
     result = hp.audit_classifier(people(n=30_000), **AUDIT | {"threshold": ()})
     assert result.decision == "unsettled" and "has no threshold" in result.summary
+
+
+def test_missed_cases_lead_the_summary_even_in_the_reference():
+    table = decisions(A=(4000, 8000, 0.5, 0.9), B=(3000, 6000, 0.8, 0.6))
+    assert "% of cases for B and 5" in hp.audit_classifier(table, **DECIDED).summary.split(". ")[1]
+
+
+def test_a_regression_that_is_too_low_for_everyone_says_so():
+    table = people(n=9000).with_columns(predicted=pl.col("age") - 8 + pl.col("risk"))
+    result = hp.audit_regression(table, outcome="age", prediction="predicted", group="site")
+    assert re.search(r"is 7\.\d+ too low on average", result.summary)
+
+
+def test_a_forecast_audit_says_how_good_the_forecasts_are_and_refuses_a_floor_in_cases():
+    epidemic = hp.simulate_epidemic(80, 200)
+    low = (
+        simulate_forecasts(epidemic).filter(model_id="careful").with_columns(pl.col("value") * 0.4)
+    )
+    places = {
+        "truth": epidemic.counts,
+        "regions": epidemic.regions,
+        "counts_are": "daily",
+        "group": "kind",
+    }
+    result = hp.audit_forecasts(low, **places, ratio_margin=2)
+    covered = result.tables["metrics"].filter(
+        pl.col("horizon").is_null(), group="all", metric="coverage_95"
+    )
+    assert f"hold the truth {covered['estimate'][0]:.0%} of the time" in result.summary
+    with pytest.raises(hp.InputError, match="per person"):
+        hp.audit_forecasts(low, **places, floor="mae=5")
+    assert hp.audit_forecasts(low, **places, floor="mae=5", per_person=False).decision == "problem"

@@ -107,7 +107,7 @@ def test_every_audit_takes_a_floor_and_for_an_error_it_is_the_most_allowed():
         (
             hp.audit_corrections,
             places | {"counts": epidemic.counts, "horizon": 7},
-            "pinball=1",
+            "pinball=0.01",
             "pinball=1e-9",
         ),
     ):

@@ -104,3 +104,25 @@ def test_so_it_is_for_a_regression_for_cut_offs_and_for_a_blank_group():
             None,
             None,
         ]
+
+
+def test_need_that_is_missing_for_one_group_passes_no_gate():
+    table = people(n=9000).with_columns(
+        need=pl.when((pl.col("site") != "B") | (pl.col("sex") == "male")).then("age")
+    )
+    options = {"outcome": "sick", "prediction": "risk", "group": "site", "require": "no-excess"}
+    assert [gate(hp.audit_regression, table, **options, need=need) for need in ("age", "need")] == [
+        True,
+        None,
+    ]
+
+
+def test_cases_that_are_lost_more_often_than_non_cases_qualify_the_summary():
+    table = decisions(A=(4000, 8000, 0.8, 0.8), B=(4000, 8000, 0.8, 0.8))
+    table = table.with_columns(
+        flagged=pl.when(pl.col("flagged") | (pl.col("sick") == 0)).then("flagged")
+    )
+    summary = hp.audit_classifier(table, **DECIDED).summary
+    assert (
+        summary.startswith("Clear on what was judged") and "% of the cases were excluded" in summary
+    )

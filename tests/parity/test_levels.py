@@ -106,3 +106,37 @@ def test_every_other_audit_takes_it_and_draws_its_report(tmp_path):
     assert row(results[-1], by="east", group="Rural", series="reported", metric="pinball")[
         "estimate"
     ] == pytest.approx(losses.filter(half="east", kind="Rural")["loss"].mean())
+
+
+def test_a_group_that_is_alone_in_its_level_is_not_passed_over():
+    sound = (3000, 3000, 0.8, 0.8)
+    for alone, passed in (((2000, 2000, 0.3, 0.8), False), ((2000, 2000, 0.8, 0.8), None)):
+        table = wards(
+            north=decisions(0, A=(4000, 4000, 0.8, 0.8), B=sound), south=decisions(1, C=alone)
+        )
+        assert gate(hp.audit_classifier, table, **DECIDED, require="no-excess") is passed
+        assert "C" in hp.audit_classifier(table, **DECIDED).summary
+
+
+def test_levels_too_small_to_show_a_gap_do_not_hide_it():
+    table = wards(
+        **{f"w{i}": decisions(i, A=(30, 60, 0.8, 0.8), B=(20, 40, 0.6, 0.8)) for i in range(20)}
+    )
+    result = hp.audit_classifier(table, **DECIDED, require="no-excess")
+    assert not result.verdicts()["exceeds"] and (result.passed, result.decision) == (
+        False,
+        "problem",
+    )
+    assert "With all levels of ward together" in result.summary and result.findings[0].blocks
+
+
+def test_losses_that_cancel_over_levels_pass_no_gate():
+    table = wards(
+        **{
+            name: decisions(i, A=(3000, 3000, 0.8, 0.8), B=(3000, 3000, 0.8, 0.8))
+            for i, name in enumerate("AB")
+        }
+    )
+    lost = (pl.col("ward") == pl.col("site")) & (pl.int_range(pl.len()) % 3 == 0)
+    table = table.with_columns(flagged=pl.when(~lost).then("flagged"))
+    assert gate(hp.audit_classifier, table, **DECIDED, require="no-excess") is None

@@ -57,7 +57,7 @@ class WriteUp:
         tables: Its own tables. Those of one name from several analyses are stacked.
         findings: These are put in order of gravity.
         leading: Findings that are the audit's answer. They follow the doubts, in the order given.
-        caveats: Sentences for the summary, after those about the gaps, as far as there is room.
+        caveats: Sentences for the summary, on faults that no verdict covers.
         overview: A sentence on how good the model is over everyone, for the summary.
         if_failed: What to tell someone whose gate has failed.
         next_steps: What to do.

@@ -7,7 +7,7 @@ import polars as pl
 
 from healthparity.parity.audit import Audit, Standard, Verdicts, WriteUp
 from healthparity.parity.contrasts import contrasts
-from healthparity.parity.doubts import blind_spots
+from healthparity.parity.doubts import blind_spots, never_compared, unexplained_by_levels
 from healthparity.parity.findings import Finding
 from healthparity.parity.floors import check_floors, floors_table, require_measured
 from healthparity.parity.gate import Standing, decide, gate
@@ -37,11 +37,13 @@ def conclude(audit: Audit, standard: Standard) -> Result:
     searches = [family for family in verdicts.of if family.counts == "if real"]
     found = [gap for family in searches for gap in verdicts.of[family] if gap.of_concern]
     pooled = [gap for family in deciding for gap in verdicts.over_all_levels[family] if audit.by]
+    # The levels can speak for a gap among all the rows only if each shows it to be tolerable.
+    found += (unexplained := unexplained_by_levels(pooled, verdicts.counted))
     pairs = widest_pairs(measured, standard.margins)
     floors = check_floors(standard.floors, measured)
 
     own = [finding for write_up in write_ups for finding in write_up.findings]
-    own += blind_spots(measured, verdicts.counted)
+    own += blind_spots(measured, verdicts.counted) + never_compared(pooled, verdicts.counted)
     standing = Standing(
         [*verdicts.counted, *found],
         floors,
@@ -51,10 +53,13 @@ def conclude(audit: Audit, standard: Standard) -> Result:
     decision, passed = decide(standing), gate(standing, standard.require)
 
     writer = Writer(audit, verdicts.counted)
-    unseen = writer.pairs(pairs) + writer.pooled(pooled)
+    unseen = writer.pairs(pairs) + writer.pooled(pooled, unexplained)
     missed = writer.could_be_missed() if passed and standard.require == "no-excess" else []
     leading = [finding for write_up in write_ups for finding in write_up.leading]
     told = _by_gravity([*writer.gaps(), *writer.floors(floors), *unseen, *own, *missed])
+    findings = list(dict.fromkeys([*standing.doubts, *leading, *told]))
+    caveats = [finding.lead for finding in unseen if finding.verdict == "warning"][:1]
+    caveats += [caveat for write_up in write_ups for caveat in write_up.caveats]
     advice = [sentence for write_up in write_ups for sentence in write_up.if_failed]
     steps = [step for write_up in write_ups for step in write_up.next_steps]
 
@@ -71,13 +76,17 @@ def conclude(audit: Audit, standard: Standard) -> Result:
         kind=current_record().command,
         keys=keys,
         decision=decision,
-        summary=summary(decision, standing, writer, write_ups, unseen),
-        findings=list(dict.fromkeys([*standing.doubts, *leading, *told])),
+        summary=summary(decision, standing, writer, write_ups, findings, caveats),
+        findings=findings,
         tables=tables | _stacked(write_ups),
         estimates=[one for m in audit.measurements if m.listed for one in GroupEstimates.of(m)],
         tally=Counter(gap.verdict for gap in verdicts.counted if gap.verdict),
         about=about,
-        next_steps=[*opening_steps(standing), *dict.fromkeys(steps), *closing_steps(decision)],
+        next_steps=[
+            *opening_steps(standing),
+            *dict.fromkeys(steps),
+            *closing_steps(decision, caveats),
+        ],
         artifacts=dict(audit.artifacts),
         passed=passed,
         gate_notes=advice if passed is False else list(map(str, missed)),

@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.parity.exclusions import ZERO_WEIGHT, reasons_text
 from healthparity.parity.findings import Finding, doubt, unjudged
-from healthparity.parity.groups import BY, FEWEST, OVERALL, Grouping
+from healthparity.parity.groups import FEWEST, OVERALL, Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
@@ -18,12 +18,10 @@ from healthparity.stats.blocks import counted
 
 _BY_CHANCE = 1e-6
 MEND = "Mend those rows, or take them out if they are not meant to count."
-# These keys slice one question. A slice with too few data is inconclusive, and no blind spot.
-_SLICES = (BY, "horizon")
 
 
 def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> list[Finding]:
-    """What was to be judged, and has no gap that can be tested."""
+    """What was to be judged, and has no gap that can be tested at any level or horizon."""
     compared = {gap.attribute for gap in gaps if gap.definite and not gap.against_ideal}
     findings = [
         unjudged(
@@ -38,8 +36,7 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
     ]
     questions: dict[tuple[object, ...], list[Gap]] = {}
     for gap in (gap for gap in gaps if gap.definite):
-        keys = (value for key, value in gap.keys.items() if key not in _SLICES)
-        questions.setdefault((*keys, gap.attribute, gap.metric, gap.against_ideal), []).append(gap)
+        questions.setdefault(gap.question, []).append(gap)
     told = set()
     for first, *others in questions.values():
         if first.attribute not in told and not any(gap.tested for gap in (first, *others)):
@@ -55,6 +52,45 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
                 )
             )
     return findings
+
+
+def never_compared(pooled: Sequence[Gap], in_levels: Sequence[Gap]) -> list[Finding]:
+    """The groups that share no level of `--by` with another."""
+    compared = {
+        (g.attribute, name)
+        for g in in_levels
+        if not g.against_ideal
+        for name in (g.group, g.reference)
+    }
+    judged = (gap for gap in pooled if gap.verdict and not gap.against_ideal)
+    groups = dict.fromkeys((g.attribute, name) for g in judged for name in (g.group, g.reference))
+    return [
+        unjudged(
+            "never-compared",
+            f"Nothing is judged for {attribute} {name}, which shares no level with another group.",
+            "Leave --by out, or choose coarser levels.",
+            attribute=attribute,
+            group=name,
+        )
+        for attribute, name in groups
+        if (attribute, name) not in compared
+    ]
+
+
+def unexplained_by_levels(pooled: Sequence[Gap], in_levels: Sequence[Gap]) -> list[Gap]:
+    """The gaps among all the rows that are beyond the margin, where the group's own gaps in the
+    levels neither are so too, nor are all shown to be within it.
+    """
+    seen: dict[tuple[object, ...], set[str | None]] = {}
+    for gap in in_levels:
+        seen.setdefault((*gap.question, gap.group), set()).add(gap.verdict)
+    return [
+        gap
+        for gap in pooled
+        if gap.verdict == "exceeds"
+        and (own := seen.get((*gap.question, gap.group), set())) != {"within"}
+        and "exceeds" not in own
+    ]
 
 
 def _judges(measurements: Sequence[Measurement]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.contrasts import Contrast
+from healthparity.parity.groups import BY
 from healthparity.parity.measurement import Measurement, known, table_of
 from healthparity.runtime.errors import InputError
 from healthparity.stats.intervals import ALPHA, holm
@@ -82,6 +83,12 @@ class Gap(Contrast):
     def real(self) -> bool:
         """Whether it is shown not to be chance, however small it is."""
         return self.verdict == "exceeds" or (not self.note and _rejects(self.p_adjusted))
+
+    @property
+    def question(self) -> tuple[object, ...]:
+        """What it is a gap in, whatever the group, the level or the horizon."""
+        keys = (value for key, value in self.keys.items() if key not in (BY, "horizon"))
+        return *keys, self.attribute, self.metric, self.against_ideal
 
     @property
     def tested(self) -> bool:

@@ -15,7 +15,7 @@ from healthparity.parity.levels import Level, levels
 from healthparity.parity.measurement import labelled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.rounding import plural
-from healthparity.patients.losses import loss_doubts
+from healthparity.patients.losses import loss_findings
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.stats.design import Design
 
@@ -117,8 +117,13 @@ class Sample:
         noun = f"rows for {outcome}" if outcome else "rows"
 
         def write_up(verdicts: Verdicts) -> WriteUp:
-            findings = [*self.findings, *loss_doubts(verdicts.of[self.losses], self.findings)]
+            losses = loss_findings(verdicts.of[self.losses], self.findings)
+            findings = [*self.findings, *losses]
             findings += exclusion_findings(self.excluded, self.n_rows, noun)
-            return WriteUp({"excluded": table}, findings)
+            return WriteUp(
+                {"excluded": table},
+                findings,
+                caveats=[one.lead for one in losses if not one.blocks],
+            )
 
         return Analysis(write_up, [self.losses])

@@ -22,6 +22,7 @@ from healthparity.parity.groups import (
     smallest_group,
     with_references,
 )
+from healthparity.parity.levels import levels
 from healthparity.parity.specs import columns_named
 from healthparity.patients.identifiers import (
     may_name_a_patient,
@@ -114,7 +115,9 @@ class SampleColumns:
                 outcome.known if design.weights is None else outcome.known & (design.weights > 0)
             )
             findings = lost_classes(found, outcome.yes, meant, kept) + findings
-        losses = loss_family(found, design, kept, outcome)
+        losses = loss_family(
+            levels([Grouping.overall(len(kept)), *found], by), design, kept, outcome
+        )
         rows: Bools | slice = slice(None)
         if not kept.all():
             rows, by, design = kept, by and by.take(kept), design.take(kept)

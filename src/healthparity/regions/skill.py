@@ -1,11 +1,19 @@
-"""Forecasts that tell nothing have alike errors everywhere, which is no credit to them."""
+"""Whether forecasts are any good. Those that tell nothing err alike everywhere."""
+
+from collections.abc import Sequence
 
 from healthparity.parity.findings import Finding, doubt
+from healthparity.parity.floors import Floor
 from healthparity.parity.groups import Grouping, Keys
 from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.parity.wording.rounding import interval, ratio_text
 from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.errors import InputError
 from healthparity.stats.skill import error_over_chance
+
+_MOST_PER_PERSON = 0.1
 
 
 def no_skill(
@@ -28,3 +36,15 @@ def no_skill(
         )
     advice = "Check that they are set against the right regions, dates and counts."
     return [doubt("no-skill", f"{lead}.", advice, **keys, ratio=error.estimate, high=error.high)]
+
+
+def require_floors_per_person(floors: Sequence[Floor], remedy: str = "") -> None:
+    """A floor on an error that was meant in cases would be met by any error per person."""
+    for floor in floors:
+        is_error = metric(floor.metric).better == "lower" and floor.metric != RELATIVE_LOSS.name
+        if is_error and floor.value >= _MOST_PER_PERSON:
+            raise InputError(
+                f"Errors are per person here, so any model would meet --floor "
+                f"{floor.metric}={floor.value:g}.",
+                f"Give it per person, as 0.0001 for 10 in 100,000, or use relative_loss. {remedy}",
+            )

@@ -1,6 +1,6 @@
 """The findings that every audit shares: its gaps, its floors, and what the verdicts leave out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from healthparity.parity.audit import Audit, Sentences
 from healthparity.parity.findings import Finding, Part, note, warning
@@ -83,7 +83,7 @@ class Writer:
 
     def pairs(self, pairs: Sequence[Gap]) -> list[Finding]:
         """A warning where no gap from the reference has told of it already."""
-        failing = {_question(gap) for gap in self._with("exceeds")}
+        failing = {gap.question for gap in self._with("exceeds")}
         findings: dict[tuple[object, ...], Finding] = {}
         for gap in sorted(pairs, key=lambda gap: -gap.in_margins(gap.estimate)):
             lead = (
@@ -97,42 +97,56 @@ class Writer:
                 "Neither is the reference, so this gap has no verdict. To judge it, make one of "
                 "them the reference."
             )
-            kind = note if _question(gap) in failing else warning
+            kind = note if gap.question in failing else warning
             finding = kind("widest-pair", lead, rest, **parts_of(gap))
-            findings.setdefault((*_question(gap), gap.keys.get(BY)), finding)
-        return _first_few(findings.values())
+            findings.setdefault((*gap.question, gap.keys.get(BY)), finding)
+        return sorted(findings.values(), key=lambda one: one.verdict != "warning")[:_MOST_TOLD]
 
-    def pooled(self, gaps: Sequence[Gap]) -> list[Finding]:
+    def pooled(self, gaps: Sequence[Gap], counted: Sequence[Gap]) -> list[Finding]:
         """The gaps among all the rows that are beyond the margin, when those in no level are."""
-        failing = {(*_question(gap), gap.group) for gap in self._with("exceeds")}
+        failing = {(*gap.question, gap.group) for gap in self._with("exceeds")}
         findings = []
         for gap in sorted((gap for gap in gaps if gap.verdict == "exceeds"), key=gravity):
-            if (*_question(gap), gap.group) not in failing and (words := self.describe(gap)):
-                lead = f"with all levels of {self._by} together, {words.lead}"
-                rest = (
-                    f"That is beyond {margin_text(gap)}, though no level's own gap is shown to be. "
-                    "Either the levels are too small to show it, or it comes from the levels that "
-                    "each group is in."
-                )
-                findings.append(warning("gap-over-all-levels", lead, rest, **parts_of(gap)))
-        return _first_few(findings)
+            if (*gap.question, gap.group) in failing or not (words := self.describe(gap)):
+                continue
+            lead = f"with all levels of {self._by} together, {words.lead}"
+            why = (
+                "The levels are too small, or too unlike in their groups, to show otherwise."
+                if gap in counted
+                else "In each level it is within the margin, so it comes from the levels that each "
+                "group is in."
+            )
+            verdict, rest = (
+                "exceeds" if gap in counted else "warning",
+                f"That is beyond {margin_text(gap)}. {why}",
+            )
+            findings.append(
+                Finding("gap-over-all-levels", lead, rest, verdict, gap in counted, parts_of(gap))
+            )
+        return sorted(findings, key=lambda finding: not finding.blocks)[:_MOST_TOLD]
 
     def could_be_missed(self) -> list[Finding]:
         """The widest gap that fits the data, for a reader who takes no news for good news."""
         tested = [gap for gap in self._gaps if gap.low is not None and gap.high is not None]
+        untested = [gap for gap in self._gaps if gap.low is None or gap.high is None]
+        unknown = f"could be of any size, for want of data: {self._names(untested)}"
+        if untested and all(gap.verdict == "within" for gap in tested):
+            return [note("could-be-missed", f"{plural(len(untested), 'gap')} {unknown}.")]
         if not tested:
             return []
         ends = [(gap, end) for gap in tested for end in (gap.low, gap.high) if end is not None]
         gap, end = max(ends, key=lambda one: one[0].in_margins(one[1]))
         if gap.measure == "ratio":
-            size = f"a ratio as far from 1 as {ratio_text(end)}"
+            size = (
+                f"a ratio as far from 1 as {ratio_text(end)}" if 0.01 < end < 100 else "any ratio"
+            )
         elif metric(gap.metric).percent:
             size = f"a gap as large as {points(abs(end))} points"
         else:
             size = f"a gap as large as {number(abs(end))}"
         lead = f"{size} could have been missed, in {self.name(gap, gap.metric)}"
-        if untested := len(self._gaps) - len(tested):
-            lead += f", and {plural(untested, 'gap')} with too few data could be of any size"
+        if untested:
+            lead += f", and {plural(len(untested), 'gap')} with too few data could be of any size"
         return [note("could-be-missed", f"{lead}.", **parts_of(gap), largest=end)]
 
     def _with(self, verdict: str) -> list[Gap]:
@@ -183,15 +197,5 @@ class Writer:
         return Finding("floor-below", lead, "", "below", True, parts)
 
 
-def _question(gap: Gap) -> tuple[object, ...]:
-    keys = (value for key, value in gap.keys.items() if key not in (BY, _HORIZON))
-    return (*keys, gap.attribute, gap.metric)
-
-
 def _identity(gap: Gap) -> tuple[object, ...]:
-    return (*_question(gap), gap.keys.get(BY), gap.group, gap.against_ideal)
-
-
-def _first_few(findings: Iterable[Finding]) -> list[Finding]:
-    """The first few, with the warnings in front."""
-    return sorted(findings, key=lambda finding: finding.verdict != "warning")[:_MOST_TOLD]
+    return (*gap.question, gap.keys.get(BY), gap.group)

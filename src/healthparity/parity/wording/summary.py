@@ -6,8 +6,9 @@ from healthparity.parity.audit import WriteUp
 from healthparity.parity.findings import Finding
 from healthparity.parity.gate import Decision, Standing
 from healthparity.parity.groups import OVERALL
+from healthparity.parity.metrics.decisions import SENSITIVITY
 from healthparity.parity.wording.conclusions import Writer
-from healthparity.parity.wording.gaps import gravity, margin_text
+from healthparity.parity.wording.gaps import gravity, margin_text, parts_of
 from healthparity.parity.wording.rounding import plural
 from healthparity.runtime.errors import listing
 
@@ -19,54 +20,78 @@ def summary(
     standing: Standing,
     writer: Writer,
     write_ups: Sequence[WriteUp],
-    unseen: Sequence[Finding],
+    findings: Sequence[Finding],
+    caveats: Sequence[str],
 ) -> str:
     """The decision, what it rests on, and then whatever else there is room for."""
-    floors = [finding.lead for finding in writer.floors(standing.floors)]
-    grounds = [finding.lead for finding in standing.doubts[:1]]
-    grounds += floors[:1] if standing.below else []
-    if standing.beyond:
-        grounds += _beyond(standing, writer, write_ups)
-    elif standing.doubts:
-        grounds.append("Until that is mended, equal figures are no evidence of fairness.")
-    elif standing.obstacles:
-        grounds.append(standing.obstacles[0].lead)
-    if not standing.beyond and not standing.doubts and standing.gaps:
-        grounds += _none_beyond(standing, writer)
-    if not standing.below and any(check.verdict == "inconclusive" for check in standing.floors):
-        grounds.append(floors[0])
-    answers = [finding.lead for write_up in write_ups for finding in write_up.leading][:1]
-    grounds = grounds or ["No gap between groups was judged."]
-    sentences = [
-        f"{decision.capitalize()}.",
-        *([*grounds[:1], *answers, *grounds[1:]] if standing.doubts else [*answers, *grounds]),
-        *[finding.lead for finding in unseen if finding.verdict == "warning"][:1],
-        *(caveat for write_up in write_ups for caveat in write_up.caveats),
-        *(write_up.overview for write_up in write_ups if write_up.overview and not standing.doubts),
-    ]
-    kept = sentences[:2]
-    for sentence in sentences[2:]:
-        if len(kept) == _MOST_SENTENCES or len(" ".join([*kept, sentence]).split()) > _MOST_WORDS:
+    answer = [finding.lead for write_up in write_ups for finding in write_up.leading][:1]
+    doubt = [finding.lead for finding in standing.doubts[:1]]
+    if doubt and not standing.beyond:
+        doubt.append("Until that is mended, equal figures are no evidence of fairness.")
+    grounds = _grounds(standing, writer, findings) or (
+        [] if doubt else ["No gap between groups was judged."]
+    )
+    qualified = decision == "clear" and caveats
+    opening = (
+        "Clear on what was judged, with a warning." if qualified else f"{decision.capitalize()}."
+    )
+    kept = [opening]
+    # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
+    overviews = [write_up.overview for write_up in write_ups if write_up.overview and not doubt]
+    for more in (*([one] for one in (*doubt, *answer, *grounds, *caveats)), overviews):
+        longer = [*kept, *more]
+        if kept[1:] and (
+            len(longer) > _MOST_SENTENCES or len(" ".join(longer).split()) > _MOST_WORDS
+        ):
             break
-        kept.append(sentence)
+        kept = longer
     return " ".join(kept)
 
 
-def _beyond(standing: Standing, writer: Writer, write_ups: Sequence[WriteUp]) -> list[str]:
-    """The gravest gap in full, and whom the others concern."""
+def _grounds(standing: Standing, writer: Writer, findings: Sequence[Finding]) -> list[str]:
+    floors = [finding.lead for finding in writer.floors(standing.floors)][:1]
+    grounds = floors if standing.below else []
+    if standing.beyond:
+        return grounds + _beyond(standing, writer, findings)
+    if standing.doubts:
+        return grounds
+    grounds = grounds + [finding.lead for finding in standing.obstacles[:1]]
+    grounds += _none_beyond(standing, writer) if standing.gaps else []
+    if not standing.below and any(check.verdict == "inconclusive" for check in standing.floors):
+        grounds += floors
+    return grounds
+
+
+def _beyond(standing: Standing, writer: Writer, findings: Sequence[Finding]) -> list[str]:
+    """The gravest gap in full, and whom the others concern. Missed cases come first."""
     named = [gap for gap in standing.beyond if writer.has(gap)]
-    hidden = [one.lead for each in write_ups for one in each.findings if one.verdict == "exceeds"]
+    unnamed = [gap for gap in standing.beyond if gap not in named]
+    found = [(one.lead, gap) for one in findings for gap in unnamed if one.parts == parts_of(gap)][
+        :1
+    ]
     if not named:
-        return [*hidden[:1], f"That is beyond {margin_text(standing.beyond[0])}."]
-    worst, *others = sorted(named, key=lambda gap: (gap in standing.from_base_rates, gravity(gap)))
+        return [
+            part for lead, gap in found for part in (lead, f"That is beyond {margin_text(gap)}.")
+        ]
+    worst, *others = sorted(
+        named,
+        key=lambda gap: (
+            gap in standing.from_base_rates,
+            gap.metric != SENSITIVITY.name,
+            gravity(gap),
+        ),
+    )
     if (words := writer.describe(worst)) is None:
         return [f"{len(named):,} of {len(standing.gaps):,} gaps are beyond the margin."]
     verdict = f"That is beyond {margin_text(worst)}"
     if others:
-        whom = dict.fromkeys("everyone" if g.attribute == OVERALL else g.group for g in others)
         more = "is 1 more gap" if len(others) == 1 else f"are {len(others):,} more gaps"
-        verdict += f", and there {more} beyond a margin, for {listing(whom, 4)}"
-    return [words.lead[:1].upper() + words.lead[1:], f"{verdict}.", *hidden[:1]]
+        verdict += f", and there {more} beyond a margin"
+        references = {gap.reference for gap in others}
+        if len(references) == 1 and not others[0].against_ideal:
+            groups = listing(dict.fromkeys(gap.group for gap in others), 4, "or")
+            verdict += f", between {references.pop()} and {groups}"
+    return [words.lead[:1].upper() + words.lead[1:], f"{verdict}.", *(lead for lead, _ in found)]
 
 
 def _none_beyond(standing: Standing, writer: Writer) -> list[str]:
@@ -94,8 +119,10 @@ def opening_steps(standing: Standing) -> list[str]:
     return steps
 
 
-def closing_steps(decision: Decision) -> list[str]:
+def closing_steps(decision: Decision, caveats: Sequence[str]) -> list[str]:
     """What is left to do after a clear result."""
+    if decision == "clear" and caveats:
+        return ["Weigh the warning in the summary before you sign: no verdict covers it."]
     if decision == "clear":
         return [
             "Record the criterion and the margin with this result, and audit again on new data."

@@ -195,8 +195,8 @@ def subgroup_findings(confirmed: Sequence[Gap], *, several: bool, counts: bool) 
             f"{shown(gap.metric, gap.reference_value)} for everyone else, {gap_size(gap)}."
         )
         rest = (
-            f"{verdict_sentence(gap)}{aside} It was found in half of the rows, and these figures are from "
-            "the other half."
+            f"{verdict_sentence(gap)}{aside} It was found in half of the rows, and these figures "
+            "are from the other half."
         )
         blocks = counts and gap.verdict == "exceeds"
         findings.append(Finding("hidden-subgroup", lead, rest, gap.verdict, blocks, parts_of(gap)))

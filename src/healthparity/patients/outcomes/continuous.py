@@ -57,12 +57,15 @@ class ContinuousOutcome(Outcome):
         return [doubt("no-skill", lead, advice, r_squared=fit.estimate, low=fit.low)]
 
     def overview(self, subject: str, overall: Mapping[str, Figure]) -> str:
-        """Its mean absolute error and its R²."""
+        """Its mean absolute error, its R², and any bias that is shown."""
         if (error := overall[MAE.name]).estimate is None:
             return ""
+        bias = overall[BIAS.name]
+        way = "low" if bias.shown_below(0) else "high" if bias.shown_above(0) else ""
+        off = f", and is {shown(bias.metric, abs(bias.estimate or 0))} too {way} on average"
         return (
             f"{subject} has a mean absolute error of {shown(error.metric, error.estimate)} and an "
-            f"R² of {_with_interval(overall[R_SQUARED.name])}."
+            f"R² of {_with_interval(overall[R_SQUARED.name])}{off if way else ''}."
         )
 
 

@@ -12,6 +12,7 @@ from healthparity.parity.measurement import Measurement, labelled
 from healthparity.parity.metrics.continuous import NEED
 from healthparity.parity.wording.gaps import data_steps
 from healthparity.patients.curves import binned_means
+from healthparity.patients.losses import loss_family, loss_findings
 from healthparity.patients.outcomes.continuous import ContinuousOutcome
 from healthparity.patients.sample import Sample
 from healthparity.patients.walk import audit_people
@@ -53,6 +54,7 @@ def with_need(
             f"{lacking:,} rows have no {quoted(column)}, and are left out of the comparison of "
             "need alone."
         )
+    losses = loss_family(sample.levels(), sample.design, known, rows=f"values of {quoted(column)}")
     sample, need = sample.take(known), need[known]
     (family,), margin = audit.families, default_margin(need, sample.design)
     measured, curves = list(family.measurements), []
@@ -69,6 +71,7 @@ def with_need(
                 curves += [labelled(table, **keys) for table in bins if len(table)]
     return replace(audit, families=[replace(family, measurements=measured)]).also_with(
         Analysis.untested(WriteUp({"binned": pl.concat(curves)} if curves else {})),
+        Analysis(lambda verdicts: WriteUp(findings=loss_findings(verdicts.of[losses])), [losses]),
         Need=f"{quoted(column)}, where higher is more need, with a margin of a tenth of its "
         "standard deviation",
     )

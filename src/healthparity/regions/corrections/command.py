@@ -125,6 +125,7 @@ def audit_corrections(
     )
     from healthparity.regions.corrections.methods.own import from_file
     from healthparity.regions.labels import cohort_of
+    from healthparity.regions.skill import require_floors_per_person
     from healthparity.regions.sources.counts import read_counts, read_truth
     from healthparity.regions.sources.shapes import shapes_for
     from healthparity.tables.table import Conventions
@@ -137,6 +138,9 @@ def audit_corrections(
     methods = choose(listed(method) or ([] if listed(corrected) else ["cfr-benchmark"]), rates)
     methods += [from_file(source, conventions, counts_are) for source in listed(corrected)]
     methods = distinctly_named(methods)
+
+    if not all(one.trend for one in methods):
+        require_floors_per_person(standard.floors)
 
     reported = read_counts(listed(counts), conventions, counts_are)
     places = places_for(

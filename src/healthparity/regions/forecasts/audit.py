@@ -17,6 +17,8 @@ from healthparity.regions.forecasts.measures import Scores
 from healthparity.regions.forecasts.tables import by_horizon, by_period, described, forecast_tables
 from healthparity.runtime.progress import track
 
+_MOST_TOLD = 4
+
 
 def forecasts_audit(
     forecasts: pl.DataFrame,
@@ -31,12 +33,16 @@ def forecasts_audit(
     shapes: Mapping[str, object],
 ) -> Audit:
     """`forecasts` has every forecast, and `series` the usable ones of each model and target."""
-    parts, measured, skill = [], [], []
+    parts, measured, skill, overviews = [], [], [], []
     for scores in track(series, "Comparing groups", len(series)):
-        for part in by_horizon(scores):
+        for i, part in enumerate(by_horizon(scores)):
             parts.append(part)
             skill += (own := list(part.skill()))
-            measured += [*part.measurements(), *own]
+            measured += (own := [*part.measurements(), *own])
+            if not i:
+                overall = {f.metric: f for one in own if one.of_everyone for f in one.figures()}
+                overviews.append(words.overview(scores.series, overall, baseline))
+    told = [finding for finding in overviews if finding]
     tables = forecast_tables(forecasts, series, parts, cohorts, adjust)
     if len(ranking):
         tables["ranking"] = ranking
@@ -46,7 +52,12 @@ def forecasts_audit(
     def write_up(verdicts: Verdicts) -> WriteUp:
         findings = words.nearest_gaps(verdicts.counted) + words.ranking_findings(ranking)
         findings += words.accounting(tables["excluded"], tables["adjusted"], used)
-        return WriteUp(tables, doubts + findings, next_steps=words.next_steps(verdicts.counted))
+        return WriteUp(
+            tables,
+            doubts + told[:_MOST_TOLD] + findings,
+            overview=told[0].lead if len(told) == 1 else "",
+            next_steps=words.next_steps(verdicts.counted),
+        )
 
     return Audit(
         "Forecast errors by group of regions",

@@ -103,6 +103,7 @@ def audit_forecasts(
     from healthparity.regions.forecasts.hub import Hub
     from healthparity.regions.forecasts.ranking import ranking
     from healthparity.regions.forecasts.tables import series_of
+    from healthparity.regions.skill import require_floors_per_person
     from healthparity.regions.sources.hub_files import forecast_files, truth_files
     from healthparity.regions.sources.hub_tasks import parse_where
     from healthparity.regions.sources.hub_truth import read_hub_truth
@@ -125,6 +126,8 @@ def audit_forecasts(
     cohorts = cohorts_for(set(scored["geography"].unique()), places, group, listed(reference), by)
     scored = placed(scored, cohorts)
     series, complete = series_of(scored, cohorts, per_person, baseline)
+    if any(scores.per_person for scores in series):
+        require_floors_per_person(standard.floors, "With --no-per-person, errors are in cases.")
     audit = forecasts_audit(
         scored,
         series,

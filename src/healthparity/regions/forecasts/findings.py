@@ -1,6 +1,6 @@
 """A forecast audit in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -9,7 +9,8 @@ from healthparity.parity.contrasts import Contrast
 from healthparity.parity.exclusions import exclusion_findings, reasons_text
 from healthparity.parity.findings import Finding, note
 from healthparity.parity.groups import BY
-from healthparity.parity.metrics.forecasts import COMPLETENESS
+from healthparity.parity.measurement import Figure
+from healthparity.parity.metrics.forecasts import COMPLETENESS, COVERAGE, RELATIVE_LOSS
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import data_steps, gap_size, parts_of, verdict_sentence
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
@@ -72,6 +73,18 @@ def nearest_gaps(gaps: Sequence[Gap]) -> list[Finding]:
             rest = "Allowing for the number of comparisons, none is shown to be real."
             findings.append(note("highest-ratio", lead, rest, **parts_of(gap)))
     return findings[:_MOST_TOLD]
+
+
+def overview(series: Series, overall: Mapping[str, Figure], baseline: str) -> Finding | None:
+    """How one model does over all regions: against the baseline, and in its widest interval."""
+    parts = []
+    if (skill := overall.get(RELATIVE_LOSS.name)) and skill.estimate is not None:
+        parts.append(f"have {ratio_text(skill.estimate)} times the error of {baseline}")
+    for width in sorted(width for width, one in COVERAGE.items() if one.name in overall)[-1:]:
+        held = overall[COVERAGE[width].name].estimate
+        parts.append(f"have {width}% intervals that hold the truth {held:.0%} of the time")
+    lead = f"Over all regions, {forecasts_of(series)} {' and '.join(parts)}."
+    return note("overview", lead, **dict(zip(SERIES, series, strict=True))) if parts else None
 
 
 def ranking_findings(ranking: pl.DataFrame) -> list[Finding]:

@@ -113,8 +113,8 @@ def widest_pairs(table: pl.DataFrame, page: Page) -> Section:
 def over_all_levels(table: pl.DataFrame, page: Page) -> Section:
     """With `--by`, the gaps among all the rows."""
     explanation = (
-        "The decision rests on the gaps within each level. These are among all the rows, so they "
-        "also reflect which levels each group is in."
+        "These gaps are among all the rows, so they also reflect which levels each group is in. "
+        "One that is beyond the margin counts, unless it is within the margin in every level."
     )
     grids = [
         gap_grid(page, "Gaps", table.drop_nulls("verdict")),
