@@ -446,7 +446,7 @@ def test_what_only_the_test_rows_have_is_reported():
     )
     result = study(table, **STUDY, test="part=test", refits=5)
     assert any("750 held-out rows" in finding for finding in result.findings)
-    assert any('"c" has no value' in assumption for assumption in result.record.assumptions)
+    assert any('"c" has under 10 values' in assumption for assumption in result.record.assumptions)
 
 
 def test_a_useless_model_or_a_lost_group_cannot_pass_the_gate():

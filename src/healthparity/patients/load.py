@@ -1,8 +1,9 @@
 """Opens a saved model or threshold rule."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import FilePath
 
 if TYPE_CHECKING:
@@ -24,9 +25,18 @@ def load_model(path: FilePath) -> "Saved":
     from healthparity.tables.read import file_bytes
 
     raw, remedy = file_bytes(path), "Give a model.json from study, or a rule.json from thresholds."
+
+    def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                raise InputError(f"{path} has the key {quoted(key)} twice.", "Remove one.")
+        return dict(pairs)
+
     try:
-        content = json.loads(raw)
+        content = json.loads(raw, object_pairs_hook=each_key_once)
         version = int(content["format"])
+    except InputError:
+        raise
     except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
         raise InputError(f"{path} is not a saved model or rule.", remedy) from None
     if version > FORMAT:

@@ -49,6 +49,12 @@ class Cutoffs(Part):
             raise ValueError("give either threshold, or attribute and thresholds")
         return self
 
+    def require_zero_to_one(self) -> None:
+        """For scores from 0 to 1. An infinite cut-off is meant, as it flags nobody or everybody."""
+        cuts = self.thresholds.values() if self.threshold is None else [self.threshold]
+        for cut in (cut for cut in cuts if np.isfinite(cut) and not 0 <= cut <= 1):
+            raise ValueError(f"the cut-off is {cut:g}, and the scores run from 0 to 1")
+
     def for_rows(self, table: Table, rows: int) -> Floats:
         """The threshold that applies to each row, looked up by group if the rule has several."""
         if self.attribute is None:
@@ -66,6 +72,12 @@ class ThresholdRule(Saved):
     # Whether the scores that it was made from all lay in 0 to 1.
     zero_to_one: bool = False
     cutoffs: Cutoffs
+
+    @model_validator(mode="after")
+    def _on_the_scale(self) -> Self:
+        if self.zero_to_one:
+            self.cutoffs.require_zero_to_one()
+        return self
 
     def _columns(self) -> list[str]:
         return [self.score, *filter(None, [self.cutoffs.attribute])]

@@ -1,11 +1,11 @@
 """The screening model, as it is saved and applied to new patients."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, model_validator
 from scipy.special import expit, logit
 
 from healthparity.patients.features import Feature
@@ -17,10 +17,11 @@ from healthparity.patients.study.training.terms import (
     Linear,
     NumberTerm,
     Term,
+    require_once,
 )
 from healthparity.patients.thresholds.rule import Cutoffs
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.numbers import holds_numbers, numbers
 from healthparity.tables.table import Table
 
@@ -42,6 +43,20 @@ class Disease(Part):
     split_levels: list[str] = []  # noqa: RUF012
     by_level: dict[str, Linear] = {}  # noqa: RUF012
 
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        self.cutoffs.require_zero_to_one()
+        low, high = self.prevalence_interval or (self.prevalence, self.prevalence)
+        if not 0 < low <= self.prevalence <= high < 1:
+            raise ValueError("prevalence_interval must hold the prevalence, inside 0 to 1")
+        if self.by_level and not (self.split_by and self.by_level.keys() <= set(self.split_levels)):
+            raise ValueError("each model in by_level needs split_by, and its level in split_levels")
+        common = {(term.name, term.kind == "category") for term in self.log_odds.inputs()}
+        for term in (term for linear in self.by_level.values() for term in linear.inputs()):
+            if (term.name, term.kind == "category") not in common:
+                raise ValueError(f"by_level has {quoted(term.name)}, which log_odds lacks")
+        return self
+
     def value(self, features: Features, levels: Ints) -> Floats:
         """Each row's log odds, from its level's own model where there is one."""
         values = self.log_odds.value(features)
@@ -56,6 +71,11 @@ class ScreeningModel(Saved):
 
     kind: Literal["screening model"] = "screening model"
     diseases: list[Disease] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _each_disease_once(self) -> Self:
+        require_once((disease.outcome for disease in self.diseases), "an outcome")
+        return self
 
     def inputs(self) -> list[Term]:
         """One term for each column. Its range is the one that every disease's model has seen."""

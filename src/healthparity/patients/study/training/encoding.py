@@ -38,16 +38,16 @@ class Encoding:
 
     @classmethod
     def fitted(cls, specs: Sequence[FeatureSpec], features: Features, healthy: Bools) -> "Encoding":
-        """Learn each feature's term from these rows. A feature with no values is left out."""
-        usable = [spec for spec in specs if not np.isnan(features[spec.column].values).all()]
+        """Learn each feature's term from these rows. One with hardly any values is left out."""
+        usable = [spec for spec in specs if _has_enough(features[spec.column])]
         for spec in (spec for spec in specs if spec not in usable):
             assume(
-                f"{quoted(spec.column)} has no value in some model's training rows, and is "
-                "left out of it."
+                f"{quoted(spec.column)} has under {smallest_group()} values in some model's "
+                "training rows, and is left out of it."
             )
         if not usable:
             raise InputError(
-                "No feature has a value in the training rows.",
+                f"No feature has {smallest_group()} values in the training rows.",
                 "Choose other features, or another test set.",
             )
         return cls([_term(spec, features, healthy) for spec in usable])
@@ -108,6 +108,11 @@ class Encoding:
         return pd.DataFrame(columns).fillna(np.nan)
 
 
+def _has_enough(feature: Feature) -> bool:
+    """The mean of fewer values would tell of their patients."""
+    return int(np.count_nonzero(~np.isnan(feature.values))) >= smallest_group()
+
+
 def _blocks(term: Term, features: Features) -> Iterator[Floats | Bools]:
     if isinstance(term, NumberTerm):
         values = features[term.name].values
@@ -135,7 +140,7 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
             counts[OTHER] = rare
         levels = sorted(counts, key=lambda level: -counts[level])
         return CategoryTerm(**common, weights=dict.fromkeys(levels, 0.0), takes_others=bool(rare))
-    common["low"], common["high"] = _outwards(known.min(), known.max())
+    common["low"], common["high"] = _usual_range(known)
     if not (spec.cuts or spec.quantiles):
         # 0 and 1 are not scaled, so that they are penalised as "no" and "yes" would be.
         yes_or_no = set(known) <= {0, 1}
@@ -171,8 +176,15 @@ def _expected(spec: FeatureSpec, features: Features, healthy: Bools) -> Linear:
     return encoding.linear(np.linalg.lstsq(x, well[spec.column].values)[0])
 
 
-def _outwards(low: float, high: float) -> tuple[float, float]:
-    """A range, rounded outwards so that its ends are not two patients' values."""
+def _usual_range(values: Floats) -> tuple[float, float]:
+    """Without the few most extreme at each end, as the oldest patient is known by their age.
+
+    It is rounded outwards, so that it reads well.
+    """
+    if set(values) <= {0, 1}:
+        return 0, 1
+    ordered, inwards = np.sort(values), min(smallest_group(), len(values) // 2) - 1
+    low, high = ordered[inwards], ordered[-1 - inwards]
     decimals = 1 - math.floor(math.log10(high - low or abs(high) or 1))
     scale = 10.0**decimals
     return round(math.floor(low * scale + 1e-9) / scale, decimals), round(

@@ -1,6 +1,7 @@
 """The terms of a linear model, as they are saved. Each gives its part of the log odds."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import Field, model_validator
 from healthparity.patients.features import Feature
 from healthparity.patients.saved import Part
 from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import quoted
 from healthparity.stats.design import ratio
 
 Features = Mapping[str, Feature]
@@ -16,7 +18,7 @@ OTHER = "(other)"
 
 
 class NumberTerm(Part):
-    """`weight` for each unit above `mean`. `low` to `high` is the range seen in training."""
+    """`weight` for each unit above `mean`. `low` to `high` is the usual range in training."""
 
     kind: Literal["number"] = "number"
     name: str
@@ -96,6 +98,14 @@ class Linear(Part):
     intercept: float
     terms: list[Term]
 
+    @model_validator(mode="after")
+    def _sound_terms(self) -> Self:
+        require_once((term.name for term in self.terms), "a term")
+        for term in self.terms:
+            if not isinstance(term, CategoryTerm) and term.low > term.high:
+                raise ValueError(f"for {quoted(term.name)}, low is above high")
+        return self
+
     def value(self, features: Features) -> Floats:
         """The intercept plus every term's contribution, for each row."""
         rows = len(next(iter(features.values())).values)
@@ -109,6 +119,13 @@ class Linear(Part):
             term.expected for term in self.terms if isinstance(term, BinsTerm) and term.expected
         ]
         return [*self.terms, *(term for linear in nested for term in linear.inputs())]
+
+
+def require_once(names: Iterable[str], role: str) -> None:
+    """For a file that was edited by hand, where a copy would count twice or hide the first."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{quoted(name)} is {role} twice")
 
 
 def relative(values: Floats, expected: Linear | None, features: Features) -> Floats:
