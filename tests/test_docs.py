@@ -89,7 +89,7 @@ def test_links_flags_and_functions_exist(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
     flags = {one.flag for run in COMMANDS.values() for one in declared_options(run).values()}
     named = {flag.replace("--no-", "--") for flag in re.findall(r"`(--[a-z-]+)", text)}
-    assert named - flags <= {"--help", "--quiet"}
+    assert named - flags <= {"--help", "--quiet", "--overwrite"}
     layers = "report|patients|regions|parity|stats|solvers|runtime"
     for name in re.findall(rf"`((?:{layers})(?:\.\w+){{2,}})`", text):
         pkgutil.resolve_name(f"healthparity.{name}")

@@ -195,3 +195,18 @@ def test_predict_keeps_every_row_and_column_as_it_was():
     for text in ("name,risk\nAl Roe,0.5\nBo Poe,0.1\nCy Doe,\n", "risk\n0.5\n-1\n"):
         Path("unscored.csv").write_text(text)
         assert predicted("unscored.csv") == 2
+
+
+def test_predict_keeps_yesterdays_patients_unless_told_to_overwrite_them(capsys):
+    choose_thresholds("scores.csv", **AUDIT, rule="shared", out="rules")
+    for day in ("monday", "tuesday"):
+        Path(f"{day}.csv").write_text(f"visit,risk\n{day},0.4\n")
+    usual = ["predict", "rules/rule.json", "--out", "decided.csv"]
+    assert [main([*usual, f"{day}.csv"]) for day in ("monday", "tuesday")] == [0, 2]
+    assert "monday" in Path("decided.csv").read_text() and "--overwrite" in capsys.readouterr().err
+    assert main([*usual, "tuesday.csv", "--overwrite"]) == 0
+    assert "tuesday" in Path("decided.csv").read_text()
+    assert (
+        main(["predict", "rules/rule.json", "monday.csv", "--out", "monday.csv", "--overwrite"])
+        == 2
+    )

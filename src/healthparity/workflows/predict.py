@@ -26,6 +26,7 @@ def predict(
     out: Annotated[
         str | None, Option("The CSV file to write. The default is standard output.", "Running")
     ] = None,
+    overwrite: Annotated[bool, Option("Replace earlier results in --out.", "Running")] = False,
 ) -> None:
     """Apply an exported model or threshold rule to new rows.
 
@@ -48,10 +49,16 @@ def predict(
         sys.stdout.buffer.write(content)
         return
     target = Path(out).expanduser()
-    if target.is_dir() or (target.exists() and _header(target.read_bytes()) != _header(content)):
+    earlier = target.read_bytes() if target.is_file() else None
+    if target.is_dir() or (earlier and _header(earlier) != _header(content)):
         raise InputError(
             f"{target} exists, and is not an earlier file of these results.",
             "Choose another --out file.",
+        )
+    if earlier and earlier != content and not overwrite:
+        raise InputError(
+            f"{target} holds other rows' results, which would be lost.",
+            "Choose another --out file, or add --overwrite.",
         )
     write_together(target.parent, {target.name: content})
 
