@@ -4,8 +4,10 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Mapping
-from pathlib import Path
+import tomllib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -40,20 +42,36 @@ def fingerprint(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
-def settings_toml(record: Record, folder: Path) -> bytes:
-    """Files that share the working folder with the result are named from it, so both can move."""
-
-    def portable(path: str) -> str:
-        file, home = Path(path).parent.resolve() / Path(path).name, folder.resolve()
-        together = all(place.is_relative_to(Path.cwd()) for place in (file, home))
-        return Path(os.path.relpath(file, home)).as_posix() if together else path
-
+def with_paths(record: Record, change: Callable[[str], str]) -> dict[str, Any]:
+    """The settings, with each path changed."""
     settings = dict(record.settings)
     for key in record.paths:
         given = settings[key]
-        settings[key] = (
-            [portable(path) for path in given] if isinstance(given, list) else portable(given)
-        )
+        settings[key] = list(map(change, given)) if isinstance(given, list) else change(given)
+    return settings
+
+
+def named_inputs(record: Record) -> list[tuple[str, str]]:
+    """Each file's name and hash. Its folders can hold the user's name, so they are left off."""
+    return sorted((PurePath(path).name, digest) for path, digest in record.inputs.items())
+
+
+def settings_toml(record: Record, folder: Path) -> bytes:
+    """Files that share the working folder with the result are named from it, so both can move.
+
+    Others in the user's home folder are named from ~.
+    """
+
+    # Unlike Path.home, this does not raise for a user who has no home folder.
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111
+
+    def portable(path: str) -> str:
+        file = Path(path).parent.resolve() / Path(path).name
+        if all(place.is_relative_to(Path.cwd()) for place in (file, folder.resolve())):
+            return Path(os.path.relpath(file, folder.resolve())).as_posix()
+        return f"~/{file.relative_to(home).as_posix()}" if file.is_relative_to(home) else path
+
+    settings = with_paths(record, portable)
     header: dict[str, Any] = {"format": SETTINGS_FORMAT, "command": record.command}
     if record.unsaved:
         header["unsaved"] = record.unsaved
@@ -88,12 +106,10 @@ def result_json(result: Result, files: Mapping[str, bytes]) -> bytes:
             for name, table in result.tables.items()
             if name in _SUMMARY_TABLES
         },
-        "settings": record.settings,
+        "settings": with_paths(record, lambda path: PurePath(path).name),
         "paths": record.paths,
         "unsaved": record.unsaved,
-        "inputs": [
-            {"path": path, "sha256": digest} for path, digest in sorted(record.inputs.items())
-        ],
+        "inputs": [{"path": path, "sha256": digest} for path, digest in named_inputs(record)],
         "versions": record.versions,
         "files": {name: fingerprint(content) for name, content in files.items()},
     }
@@ -118,3 +134,10 @@ def estimates_json(result: Result) -> bytes:
             vars(one) | {"estimate": one.estimate.tolist(), "covariance": list(cells), "df": df}
         )
     return json.dumps(content, allow_nan=False).encode()
+
+
+def saved_settings(folder: Path) -> dict[str, Any]:
+    """A result's settings.toml, or nothing. It is there to be edited, so it may be unsound."""
+    with suppress(OSError, ValueError):
+        return tomllib.loads((folder / SETTINGS).read_text("utf-8"))
+    return {}

@@ -4,16 +4,14 @@ Format 1 has no decision, keys or column types, and its findings are plain text.
 """
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from healthparity.report.files import SETTINGS
+from healthparity.report.files import saved_settings
 
 _KEYS = {
     "audit classifier": ["model"],
@@ -33,6 +31,7 @@ _TEXT = (
     "status term test varied_group verdict worst_attribute worst_group"
 )
 _WHOLE = "count dropped gap_rank horizon n needed needed_reference rank regions replicates tasks"
+_PATHS = "benchmark context corrected counts data paths regions shapes target_sample truth"
 _MARKS = "confirmed fragile in_use moved crossed needs_group significant"
 
 
@@ -71,8 +70,8 @@ def upgraded(old: dict[str, Any], home: Path, read: Callable[[str], bytes]) -> d
         "tally": tally,
         "keys": keys,
         "columns": {one[1]: _types(one[1], read(one[0]), keys) for one in found if one},
-        "paths": [],
-        "unsaved": _unsaved(home),
+        "paths": [key for key in _PATHS.split() if key in old["settings"]],
+        "unsaved": saved_settings(home).get("unsaved", []),
     }
 
 
@@ -95,9 +94,3 @@ def _types(name: str, content: bytes, keys: list[str]) -> dict[str, str]:
             kind = "Float64" if column.is_null().all() else column.dtype.base_type().__name__
         types[column.name] = kind
     return types
-
-
-def _unsaved(home: Path) -> list[str]:
-    with suppress(OSError, ValueError):
-        return list(tomllib.loads((home / SETTINGS).read_text("utf-8")).get("unsaved", []))
-    return []

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from pathlib import PurePath
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,6 +11,7 @@ from markupsafe import Markup
 from healthparity.parity.result import Result
 from healthparity.parity.wording.vocabulary import DECISIONS, TERMS, VERDICTS
 from healthparity.report.figures import chart_script
+from healthparity.report.files import named_inputs
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_grid
@@ -34,9 +34,7 @@ def report_html(result: Result, sections: Sequence[Section]) -> str:
         sections=sections,
         tally={verdict: verdicts[verdict] for verdict in VERDICTS if verdicts},
         terms=DECISIONS | TERMS | VERDICTS,
-        inputs=[
-            (PurePath(path).name, digest) for path, digest in sorted(result.record.inputs.items())
-        ],
+        inputs=named_inputs(result.record),
         chart_script=Markup(chart_script() if has_charts else ""),
         chart_config=CONFIG,
     )

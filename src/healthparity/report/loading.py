@@ -1,10 +1,12 @@
 """Opens a saved result. Nothing in its files is run as code."""
 
 import json
+import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -16,7 +18,15 @@ from healthparity.parity.gate import Decision
 from healthparity.parity.result import GroupEstimates, Result
 from healthparity.patients.load import load_model
 from healthparity.report.csv_files import from_csv
-from healthparity.report.files import ESTIMATES, INDEX, RESULT_FORMAT, SHAPES, fingerprint
+from healthparity.report.files import (
+    ESTIMATES,
+    INDEX,
+    RESULT_FORMAT,
+    SHAPES,
+    fingerprint,
+    saved_settings,
+    with_paths,
+)
 from healthparity.report.format_1 import upgraded
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import FilePath
@@ -146,7 +156,6 @@ def _result(index: _Index, home: Path, read: Callable[[str], bytes]) -> Result:
         artifacts["shapes"] = json.loads(read(SHAPES))
     saved = read(ESTIMATES) if ESTIMATES in index.files else "[]"
     estimates = TypeAdapter(list[_Estimates]).validate_python(json.loads(saved))
-    inputs = {one.path: one.sha256 for one in index.inputs}
     return Result(
         title=index.title,
         kind=index.command,
@@ -165,13 +174,20 @@ def _result(index: _Index, home: Path, read: Callable[[str], bytes]) -> Result:
         artifacts=artifacts,
         passed=index.passed,
         gate_notes=index.gate_notes,
-        record=Record(
-            index.command,
-            index.settings,
-            index.paths,
-            index.unsaved,
-            inputs,
-            index.assumptions,
-            index.versions,
-        ),
+        record=_record(index, home),
     )
+
+
+def _record(index: _Index, home: Path) -> Record:
+    """result.json has only the names of the inputs. Where they lie is in settings.toml."""
+    saved = saved_settings(home)
+    # Two files can have one name, so each gets a folder of its own.
+    inputs = {f"{i}/{PurePath(one.path).name}": one.sha256 for i, one in enumerate(index.inputs)}
+    lists = (index.paths, index.unsaved, inputs, index.assumptions, index.versions)
+    record = Record(
+        index.command, index.settings | {k: saved[k] for k in index.paths if k in saved}, *lists
+    )
+    settings = with_paths(
+        record, lambda path: os.path.normpath(home.absolute() / Path(path).expanduser())
+    )
+    return replace(record, settings=settings)

@@ -83,7 +83,7 @@ def file_bytes(source: FilePath) -> bytes:
 
 def file_toml(source: FilePath) -> dict[str, Any]:
     """A TOML file's contents, in any encoding that `as_utf8` reads."""
-    text = as_utf8(str(source), file_bytes(source)).decode()
+    text = as_utf8(Path(source).name, file_bytes(source)).decode()
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
