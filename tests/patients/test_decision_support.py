@@ -353,3 +353,22 @@ def test_the_sample_size_is_about_what_settles_a_perfect_auc():
         "inconclusive",
         "within",
     ]
+
+
+def test_net_benefit_at_the_target_is_that_of_a_population_with_its_prevalence(tmp_path):
+    table = people(n=4000, decimals=4)
+    share, y = table["sick"].mean(), table["sick"].to_numpy()
+    reweighted = table.with_columns(w=np.where(y, 0.05 / share, 0.95 / (1 - share)))
+    expected = audit_classifier(reweighted, **AUDIT, weight="w")
+    result = audit_classifier(table, **AUDIT, prevalence=0.05, out=tmp_path)
+    benefit = row(result, group="all", metric="net_benefit_target")["estimate"]
+    assert benefit == pytest.approx(row(expected, group="all", metric="net_benefit")["estimate"])
+    assert benefit < 0 < row(result, group="all", metric="net_benefit")["estimate"]
+    ours, theirs = (
+        one.tables["roc"].filter(group="all").drop_nulls("net_benefit")
+        for one in (result, expected)
+    )
+    for column in ("net_benefit", "net_benefit_flag_all"):
+        assert ours[f"{column}_target"].to_numpy() == pytest.approx(theirs[column].to_numpy())
+    assert any("more harm than good" in finding for finding in result.findings)
+    assert "at the target prevalence" in (tmp_path / "report.html").read_text("utf-8")

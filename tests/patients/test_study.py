@@ -491,3 +491,14 @@ def test_an_excluded_row_changes_nothing():
     with_units = pl.concat([pl.DataFrame({"sick": ["-"]}), table], how="diagonal_relaxed")
     clean, other = (study(data, **STUDY, step="train") for data in (table, with_units))
     assert other.tables["metrics"].equals(clean.tables["metrics"])
+
+
+def test_net_benefit_at_the_target_is_at_the_exported_cut_off():
+    result = study(cohort(), **STUDY, step="deploy", prevalence=0.05)
+    found, cleared = (
+        row(result, group="all", metric=m)["estimate"] for m in ("sensitivity", "specificity")
+    )
+    cut = row(result, "deployment")["threshold"]
+    assert row(result, group="all", metric="net_benefit_target")["estimate"] == pytest.approx(
+        0.05 * found - 0.95 * (1 - cleared) * cut / (1 - cut)
+    )

@@ -9,7 +9,13 @@ from statsmodels.stats.proportion import proportion_confint
 from healthparity.stats.confusion import FN, FP, TN, TP, Confusion, Rate
 from healthparity.stats.design import Design
 from healthparity.stats.one_sample import p_outside
-from healthparity.stats.prevalence import Prevalence, npv_at, number_needed_to_screen, ppv_at
+from healthparity.stats.prevalence import (
+    Prevalence,
+    net_benefit_at,
+    npv_at,
+    number_needed_to_screen,
+    ppv_at,
+)
 
 BAYES = {
     ppv_at: lambda p, sens, spec: p * sens / (p * sens + (1 - p) * (1 - spec)),
@@ -88,3 +94,16 @@ def test_a_stated_value_is_tested_by_the_interval_and_not_as_a_count_of_cases(me
     found = measure(Prevalence(0.03), *rates(40, 50, 900, 1000))
     assert_allclose(p_outside(found, found.high[0], np.inf), 0.05)
     assert_allclose(p_outside(found, 0, found.low[0]), 0.05)
+
+
+def test_the_interval_of_net_benefit_covers():
+    random, case = np.random.default_rng(0), np.arange(300) < 100
+    truth = 0.1 * 0.8 - 0.9 * 0.1 * 0.25
+    flagged = random.random((500, 300)) < np.where(case, 0.8, 0.1)
+    covered = 0
+    for own, count in zip(flagged, random.binomial(200, 0.1, 500), strict=True):
+        confusion = Confusion.of(case, own, np.zeros(300, dtype=int), 1, Design())
+        rates = (confusion.rate(Rate(top, top + other, "")) for top, other in ((TP, FN), (TN, FP)))
+        benefit = net_benefit_at(Prevalence(count / 200, 200), *rates, 0.2)
+        covered += benefit.low[0] <= truth <= benefit.high[0]
+    assert 0.925 < covered / 500 < 0.98

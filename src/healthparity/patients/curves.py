@@ -29,7 +29,11 @@ def cut_points(model: Predictions, ranking: Ranking) -> Floats:
 
 
 def roc_table(
-    model: Predictions, grouping: Grouping, ranking: Ranking, cuts: Floats
+    model: Predictions,
+    grouping: Grouping,
+    ranking: Ranking,
+    cuts: Floats,
+    target: float | None = None,
 ) -> pl.DataFrame:
     """What would follow from each threshold. The two ends of a curve have none."""
     frames = []
@@ -54,6 +58,13 @@ def roc_table(
             columns["risk_threshold"] = risk
             columns["net_benefit"] = (found - odds * false_alarms) / everyone
             columns["net_benefit_flag_all"] = (cases - odds * others) / everyone
+            if target is not None:
+                harm = (1 - target) * odds
+                gain = target * ratio(found, cases) - harm * ratio(false_alarms, others)
+                columns |= {
+                    "net_benefit_target": gain,
+                    "net_benefit_flag_all_target": target - harm,
+                }
         frames.append(_frame(grouping, group, columns))
     return pl.concat(frames) if frames else pl.DataFrame()
 

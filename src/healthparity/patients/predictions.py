@@ -40,6 +40,13 @@ class Predictions:
         """The probability of being a case. A negated score is the probability of not being one."""
         return 1 + scores if self.negated else scores
 
+    @property
+    def risk_threshold(self) -> float | None:
+        """The risk at which it flags, if it has one that lies strictly between 0 and 1."""
+        if not self.probability or self.threshold is None:
+            return None
+        return risk if 0 < (risk := self.threshold + self.negated) < 1 else None
+
     def described(self) -> str:
         """A phrase that names the column and any threshold, on the user's own scale."""
         if self.score is None:

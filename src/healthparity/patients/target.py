@@ -4,8 +4,14 @@ from collections.abc import Sequence
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.metrics.decisions import NPV_TARGET, NUMBER_NEEDED_TO_SCREEN, PPV_TARGET
+from healthparity.parity.metrics.decisions import (
+    NET_BENEFIT_TARGET,
+    NPV_TARGET,
+    NUMBER_NEEDED_TO_SCREEN,
+    PPV_TARGET,
+)
 from healthparity.patients.classifier.findings import target_findings
+from healthparity.patients.predictions import Predictions
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import assume
 from healthparity.stats.prevalence import Prevalence
@@ -34,8 +40,13 @@ def prevalences(given: Sequence[str], outcomes: Sequence[str]) -> dict[str, Prev
     return found
 
 
-def restated(measurements: Sequence[Measurement], prevalence: Prevalence) -> list[Measurement]:
-    """PPV, NPV and the number needed to screen at another prevalence, where there are decisions."""
+def restated(
+    measurements: Sequence[Measurement], prevalence: Prevalence, risk: float | None
+) -> list[Measurement]:
+    """PPV, NPV and the number needed to screen at another prevalence, where there are decisions.
+
+    With `risk`, the threshold as a risk at that prevalence, net benefit too.
+    """
     assume(
         "At the target, every group has the prevalence given, and its sensitivity and "
         "specificity stay as they are here."
@@ -47,6 +58,12 @@ def restated(measurements: Sequence[Measurement], prevalence: Prevalence) -> lis
                 metric.estimate(prevalence, rates["sensitivity"], rates["specificity"])
                 for metric in (PPV_TARGET, NPV_TARGET, NUMBER_NEEDED_TO_SCREEN)
             ]
+            if risk is not None:
+                estimates.append(
+                    NET_BENEFIT_TARGET.estimate(
+                        prevalence, rates["sensitivity"], rates["specificity"], risk
+                    )
+                )
             at_target.append(Measurement(one.grouping, estimates, keys=one.keys))
     return at_target
 
@@ -59,12 +76,25 @@ def target_analysis(at_target: Sequence[Measurement], key: str, share: float) ->
         if one.of_everyone
         for finding in target_findings(one.by_metric(), str(one.keys[key]), share)
     ]
-    return Analysis.untested(WriteUp(findings=findings))
+    return Analysis.untested(
+        WriteUp(
+            findings=findings, caveats=[one.lead for one in findings if one.verdict == "warning"]
+        )
+    )
 
 
-def with_target(audit: Audit, prevalence: Prevalence) -> Audit:
+def with_target(audit: Audit, models: Sequence[Predictions], prevalence: Prevalence) -> Audit:
     """A classifier audit, with what its decisions come to at that prevalence."""
-    if not (at_target := restated(audit.measurements, prevalence)):
+    at_target = [
+        one
+        for model in models
+        for one in restated(
+            [m for m in audit.measurements if m.keys["model"] == model.name],
+            prevalence,
+            model.risk_threshold,
+        )
+    ]
+    if not at_target:
         raise InputError(
             "--prevalence restates what decisions come to, and there are none yet.",
             "Add --threshold.",

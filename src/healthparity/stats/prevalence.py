@@ -65,6 +65,29 @@ def number_needed_to_screen(
     return _estimates(figures, sensitivity, specificity)
 
 
+def net_benefit_at(
+    prevalence: Prevalence, sensitivity: Estimates, specificity: Estimates, risk: float
+) -> Estimates:
+    """p * sensitivity - (1 - p) * (1 - specificity) * risk / (1 - risk), for the prevalence p.
+
+    This is the net benefit of Vickers and Elkin (2006) at the threshold `risk`, as it is worked
+    out from a case-control sample. It is linear in each of the three estimates, whose intervals
+    are combined by MOVER. The assumptions are those of `ppv_at`.
+    """
+    share, found, cleared = _with_bounds(prevalence, sensitivity, specificity)
+
+    def benefit(p: Floats, hits: Floats, passes: Floats) -> Floats:
+        return np.asarray(p * hits - (1 - p) * (1 - passes) * risk / (1 - risk))
+
+    centre = benefit(share[0], found[0], cleared[0])
+    figures = _summed(
+        benefit(share, found[0], cleared[0]),
+        benefit(share[0], found, cleared[0]) - centre,
+        benefit(share[0], found[0], cleared) - centre,
+    )
+    return _estimates(figures, sensitivity, specificity)
+
+
 def _with_bounds(prevalence: Prevalence, *rates: Estimates) -> list[Floats]:
     share = np.array([prevalence.share, *prevalence.interval])[:, None]
     return [share, *(np.array([rate.estimate, rate.low, rate.high]) for rate in rates)]

@@ -6,7 +6,7 @@ from healthparity.parity.metrics.definition import Metric, define
 from healthparity.stats.confusion import EVERYONE, FN, FP, TN, TP, Confusion, Rate
 from healthparity.stats.estimates import Estimates
 from healthparity.stats.means import mean_agreement
-from healthparity.stats.prevalence import npv_at, number_needed_to_screen, ppv_at
+from healthparity.stats.prevalence import net_benefit_at, npv_at, number_needed_to_screen, ppv_at
 
 _TESTS = "Altman and Bland (1994), Diagnostic tests 1 and 2, BMJ"
 _FLETCHER = "Fletcher, Nakeshimana and Olubeko (2021), Frontiers in Artificial Intelligence"
@@ -119,7 +119,7 @@ NET_BENEFIT = define(
     Metric(
         "net_benefit",
         "net benefit",
-        "cases found per person, less false alarms weighed at the threshold's odds",
+        "in this sample, cases found per person, less false alarms weighed at the threshold's odds",
         Confusion.net_benefit,
         "difference",
         "higher",
@@ -157,6 +157,17 @@ NPV_TARGET = define(
         "proportion",
         "higher",
         _TESTS,
+    )
+)
+NET_BENEFIT_TARGET = define(
+    Metric(
+        "net_benefit_target",
+        "net benefit at the target",
+        "net benefit at the target population's prevalence, and not the sample's",
+        net_benefit_at,
+        "difference",
+        "higher",
+        NET_BENEFIT.source,
     )
 )
 NUMBER_NEEDED_TO_SCREEN = define(

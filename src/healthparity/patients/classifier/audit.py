@@ -35,11 +35,14 @@ def classifier_audit(
     criterion: Criterion,
     *,
     explained: bool,
+    target: float | None,
 ) -> Audit:
     """`explained` says whether the cause of a gap is being looked for already."""
     curves = ("roc", "calibration")
     outcomes = {
-        model.name: BinaryOutcome(case, model, criterion, curves, _IF_REVERSED, _IF_ONE_SIDED)
+        model.name: BinaryOutcome(
+            case, model, criterion, curves, _IF_REVERSED, _IF_ONE_SIDED, target
+        )
         for model in models
     }
     audit = audit_people(f"Audit of {' and '.join(outcomes)} for {outcome}", outcomes, sample)

@@ -143,9 +143,17 @@ def audit_classifier(
     case, models = truth.yes[sample.rows], [model.take(sample.rows) for model in models]
 
     rule = Criterion.of(criterion)
-    audit = classifier_audit(outcome_column, models, case, sample, rule, explained=bool(features))
+    audit = classifier_audit(
+        outcome_column,
+        models,
+        case,
+        sample,
+        rule,
+        explained=bool(features),
+        target=target.share if target else None,
+    )
     if target:
-        audit = with_target(audit, target)
+        audit = with_target(audit, models, target)
     if features:
         described = read_features(table, features, sample.rows)
         audit = audit.also_with(cause_analysis(audit.families[0], models, case, described, sample))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from healthparity.parity.findings import Finding, doubt, note, unjudged
+from healthparity.parity.findings import Finding, doubt, note, unjudged, warning
 from healthparity.parity.groups import OVERALL, smallest_group
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
@@ -151,7 +151,16 @@ def target_findings(overall: dict[str, Figure], name: str, share: float) -> list
         f"{screened.estimate:,.0f} people would be screened for each case found."
     )
     parts = {"ppv": ppv.estimate, "number_needed_to_screen": screened.estimate}
-    return [note("at-target", lead, **ppv.keys, prevalence=share, **parts)]
+    findings = [note("at-target", lead, **ppv.keys, prevalence=share, **parts)]
+    if (benefit := overall.get("net_benefit_target")) and benefit.shown_below(0):
+        lead = (
+            f"At a prevalence of {share:.3g}, and with false alarms weighed as its threshold "
+            f"implies, {quoted(name)} would do more harm than good: its net benefit is "
+            f"{shown(benefit.metric, benefit.estimate)} {interval(benefit.low, benefit.high)}."
+        )
+        rest = "Its risks and its threshold need to be set for that population."
+        findings.append(warning("net-harm", lead, rest, **benefit.keys, estimate=benefit.estimate))
+    return findings
 
 
 def comparison_findings(differences: Sequence[Gap]) -> list[Finding]:

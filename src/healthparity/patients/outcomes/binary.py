@@ -38,6 +38,7 @@ class BinaryOutcome(Outcome):
         curves: The tables of curves to draw, of `roc` and `calibration`.
         if_reversed: Advice for a model that is worse than guessing.
         if_one_sided: Advice for a model that flags nearly everybody or nobody.
+        target: The prevalence at which to give decision curves too.
     """
 
     case: Bools
@@ -46,6 +47,7 @@ class BinaryOutcome(Outcome):
     curves: Collection[str] = ()
     if_reversed: str = ""
     if_one_sided: str = ""
+    target: float | None = None
 
     def take(self, rows: Ints | slice) -> Self:
         """Some of the people."""
@@ -70,7 +72,7 @@ class BinaryOutcome(Outcome):
                 if self.curves:
                     cuts = cut_points(model, ranking) if cuts is None else cuts
                     if "roc" in self.curves:
-                        tables["roc"] = roc_table(model, grouping, ranking, cuts)
+                        tables["roc"] = roc_table(model, grouping, ranking, cuts, self.target)
                     if "calibration" in self.curves and model.probability:
                         tables["calibration"] = calibration_table(model, grouping, ranking, cuts)
                 estimates.append(AUC.estimate(ranking))
@@ -143,10 +145,8 @@ class BinaryOutcome(Outcome):
         if model.flagged is None:
             return [PREVALENCE.estimate(confusion)]
         estimates = decision_metrics(confusion)
-        if model.probability and model.threshold is not None:
-            risk = model.threshold + model.negated
-            if 0 < risk < 1:
-                estimates.append(NET_BENEFIT.estimate(confusion, risk))
+        if model.risk_threshold is not None:
+            estimates.append(NET_BENEFIT.estimate(confusion, model.risk_threshold))
         return estimates
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from scipy.special import expit, logit
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.findings import Finding, warning
@@ -103,7 +104,9 @@ class Study:
             )
             analyses += [walk.analysis(subject, "on held-out people"), Analysis.untested(fit)]
             if target := self.targets.get(test.outcome):
-                at_target = restated(walk.measurements, target)
+                at_target = restated(
+                    walk.measurements, target, _exported_cut(patients, remedy, target)
+                )
                 audit = audit.also_measuring(at_target)
                 analyses.append(target_analysis(at_target, "outcome", target.share))
         family = Family(measurements, "always")
@@ -176,6 +179,13 @@ class Study:
         )
         lead = f"The exported model needs {used} to make a decision."
         return [warning("needs-attribute", lead, "Check that the law allows it.")] if used else []
+
+
+def _exported_cut(patients: Patients, remedy: Remedy, target: Prevalence) -> float | None:
+    """The one cut-off, if there is one, as a risk at the target prevalence."""
+    shift = logit(target.share) - logit(patients.case[~patients.testing].mean())
+    risk = float(expit(remedy.cuts[0] + shift))
+    return risk if len(remedy.cuts) == 1 and 0 < risk < 1 else None
 
 
 def _training_tables(patients: Patients, remedy: Remedy) -> dict[str, pl.DataFrame]:

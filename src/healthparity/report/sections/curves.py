@@ -112,7 +112,12 @@ def decision_curves(table: pl.DataFrame, page: Page) -> Section | None:
     """Each group's net benefit over the better of flagging everybody and flagging nobody."""
     if "net_benefit" not in table.columns:
         return None
-    charts = []
+    charts, where = [], "They are at this sample's prevalence."
+    if "net_benefit_target" in table.columns:
+        table = table.with_columns(
+            net_benefit="net_benefit_target", net_benefit_flag_all="net_benefit_flag_all_target"
+        )
+        where = "They are at the target prevalence."
     gain = pl.col("net_benefit") - pl.col("net_benefit_flag_all").clip(0)
     for which, part in by_attribute(
         page, table.filter(pl.col("risk_threshold").is_between(0.01, 0.8))
@@ -143,7 +148,7 @@ def decision_curves(table: pl.DataFrame, page: Page) -> Section | None:
     explanation = (
         "Net benefit is the cases found, less the false alarms weighed at the odds of the "
         "threshold. The curves show what the model adds to the better of flagging everybody and "
-        "flagging nobody. Below zero, it does harm."
+        f"flagging nobody. Below zero, it does harm. {where}"
     )
     return Section("Decision curves", explanation, charts, folded=True) if charts else None
 
