@@ -21,14 +21,13 @@ from healthparity.report.files import (
 from healthparity.report.html import report_html
 from healthparity.report.sections import sections
 from healthparity.runtime.errors import InputError, listing
-from healthparity.runtime.writing import write_together
+from healthparity.runtime.writing import locked, write_together
 
 _REPORT = "report.html"
 
 
 def save(result: Result, folder: Path, figures: str | None) -> Path:
     """Write every file of a result, and return the report's path."""
-    earlier = _earlier_result(folder)
     files = {
         f"tables/{name}.csv": as_csv(table, reversibly=True)
         for name, table in result.tables.items()
@@ -46,18 +45,37 @@ def save(result: Result, folder: Path, figures: str | None) -> Path:
     files |= _drawn(result, figures)
     files[SETTINGS] = settings_toml(result.record, folder)
     files[INDEX] = result_json(result, files)
-    _refuse_to_replace(folder, files.keys() - earlier)
-    write_together(folder, files, remove=earlier - files.keys())
+    with locked(folder):
+        earlier = _earlier_result(folder)
+        _refuse_to_replace(folder, files.keys() - earlier)
+        write_together(folder, files, remove=earlier - files.keys())
     return folder / _REPORT
 
 
 def redraw(result: Result, folder: Path, figures: str | None) -> Path:
     """Write the report again in the folder that `result` was loaded from. Its numbers stay."""
-    files, index = _drawn(result, figures), json.loads((folder / INDEX).read_bytes())
-    _refuse_to_replace(folder, files.keys() - _earlier_result(folder))
-    index["files"] |= {name: fingerprint(content) for name, content in files.items()}
-    write_together(folder, files | {INDEX: as_index(index)})
+    files = _drawn(result, figures)
+    with locked(folder):
+        _require_still_saved(result, folder)
+        _refuse_to_replace(folder, files.keys() - _earlier_result(folder))
+        index = json.loads((folder / INDEX).read_bytes())
+        index["files"] |= {name: fingerprint(content) for name, content in files.items()}
+        write_together(folder, files | {INDEX: as_index(index)})
     return folder / _REPORT
+
+
+def _require_still_saved(result: Result, folder: Path) -> None:
+    from healthparity.report.loading import load_result
+
+    saved = load_result(folder)
+    if (saved.record, saved.findings) != (result.record, result.findings) or not all(
+        name in saved.tables and saved.tables[name].equals(table)
+        for name, table in result.tables.items()
+    ):
+        raise InputError(
+            f"Another run saved its result in {folder} while this report was drawn.",
+            "Run this again.",
+        )
 
 
 def _drawn(result: Result, figures: str | None) -> dict[str, bytes]:

@@ -31,6 +31,7 @@ from healthparity.report.format_1 import upgraded
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import FilePath
 from healthparity.runtime.record import Record
+from healthparity.runtime.writing import recover
 
 _ARTIFACT = re.compile(r"(model|rule|rule-shared|rule-per-group)\.json")
 _REMEDY = "Give the --out folder of an earlier run."
@@ -102,6 +103,7 @@ def load_result(folder: FilePath) -> Result:
     since is refused, as the findings would no longer be those of its numbers.
     """
     home = folder_of(folder)
+    recover(home)
     try:
         content = json.loads((home / INDEX).read_bytes())
         if content["program"] != "healthparity":
