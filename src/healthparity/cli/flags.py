@@ -1,6 +1,8 @@
 """A command's declared options, as flags."""
 
+import glob
 import inspect
+import os
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -23,15 +25,29 @@ def with_flags(function: Callable[..., Any], run: Callable[..., int]) -> Callabl
     titles = dict.fromkeys(declared.option.section for declared in options)
     groups = {title: Group(title, sort_key=i) for i, title in enumerate(titles)}
     signature = inspect.Signature([_flag(one, groups[one.option.section]) for one in options])
+    lists_of_files = {
+        one.parameter.name for one in options if one.repeats and one.option.takes == "file"
+    }
 
     def stand_in(*args: Any, **kwargs: Any) -> int:
-        return run(function, **signature.bind(*args, **kwargs).arguments)
+        given = signature.bind(*args, **kwargs).arguments
+        for name in lists_of_files & given.keys():
+            given[name] = [path for pattern in given[name] for path in _expanded(pattern)]
+        return run(function, **given)
 
     stand_in.__signature__ = signature  # type: ignore[attr-defined]
     stand_in.__annotations__ = {
         name: flag.annotation for name, flag in signature.parameters.items()
     }
     return stand_in
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Windows' shells leave * and ? to the program. As there, a bracket is only a bracket."""
+    path = os.path.expanduser(pattern)  # noqa: PTH111
+    if os.path.lexists(path):
+        return [pattern]
+    return sorted(glob.glob(path.replace("[", "[[]"))) or [pattern]  # noqa: PTH207
 
 
 def _flag(declared: Declared, group: Group) -> inspect.Parameter:
