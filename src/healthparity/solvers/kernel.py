@@ -1,6 +1,8 @@
 """The decorator for hot loops: compiled once, cached on disk, and free of the GIL."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,10 +14,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise. NaN and infinity keep their meaning.
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
+_SOLVERS = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_EDITION = hashlib.sha256(_SOLVERS).hexdigest()[:8]
 
 
 def kernel(function: F) -> F:
     """Compile with Numba. Sums may be reordered, and dividing by zero does not raise."""
+    # Numba watches only a kernel's own file, yet compiles in what the kernel uses from others. It
+    # names the cache after this attribute, so a change to any solver now starts a new one.
+    function.__qualname__ += f"_{_EDITION}"
     options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER_SUMS}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
