@@ -1,5 +1,5 @@
 import sys
 
-from healthparity.cli import main
+from healthparity.cli import program
 
-sys.exit(main())
+sys.exit(program())

@@ -1,5 +1,5 @@
 """Flags in, a summary and an exit code out. No statistics happen here."""
 
-from healthparity.cli.app import main
+from healthparity.cli.exits import main, program
 
-__all__ = ["main"]
+__all__ = ["main", "program"]

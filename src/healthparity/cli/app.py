@@ -1,13 +1,13 @@
-"""The commands, and their exit codes."""
+"""The commands."""
 
 import inspect
 import sys
-import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from cyclopts import App, CycloptsError, UnusedCliTokensError
 
+from healthparity.cli.exits import DONE, NOT_MET
 from healthparity.cli.flags import with_flags
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.progress import listening
@@ -18,27 +18,18 @@ from healthparity.workflows.predict import predict
 from healthparity.workflows.redraw import report
 from healthparity.workflows.run import run
 
-DONE, NOT_MET, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
 
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line, and return its exit code."""
+def run_command(arguments: Sequence[str] | None) -> int:
+    """Run the command that the arguments name, and return DONE or NOT_MET."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show is no fault.
             stream.reconfigure(errors="backslashreplace")
     try:
-        return int(_app()(arguments) or DONE)
-    except KeyboardInterrupt:
-        return _failed("Stopped. Nothing half-written was left.", INTERRUPTED)
+        code = int(_app()(arguments) or DONE)
     except CycloptsError as error:
-        return _failed(f"{error}\n{_usage_advice(error)}", BAD_INPUT)
-    except InputError as error:
-        return _failed(str(error), BAD_INPUT)
-    except BaseException as error:
-        if isinstance(error, SystemExit):
-            raise
-        advice = "This is a fault in healthparity, not in your data. Please report it."
-        return _failed(f"{traceback.format_exc()}\n{advice}", FAULT)
+        raise InputError(str(error), _usage_advice(error)) from None
+    print(end="", flush=True)  # Output that cannot be written must fail here, not at exit.
+    return code
 
 
 def _usage_advice(error: CycloptsError) -> str:
@@ -50,13 +41,6 @@ def _usage_advice(error: CycloptsError) -> str:
         if "float" in str(error):
             advice += " Write a number as in 0.19."
     return f"{advice}\nAdd --help to see the options.".lstrip()
-
-
-def _failed(message: str, code: int) -> int:
-    from healthparity.cli.console import show_error
-
-    show_error(message)
-    return code
 
 
 def _app() -> App:

@@ -101,10 +101,3 @@ def _failing(result: "Result") -> str:
         if counts := ", ".join(f"{verdict} {count}" for verdict, count in missed.items()):
             parts.append(f"of {len(floors)} checks of a floor: {counts}")
     return f" ({'; '.join(parts)})" if parts else ""
-
-
-def show_error(message: str) -> None:
-    """On standard error."""
-    from healthparity.report.terminal import printable
-
-    _console(stderr=True).print(printable(message), soft_wrap=True)
