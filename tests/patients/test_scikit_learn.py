@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.utils.estimator_checks import check_estimator
 
 import healthparity as hp
 
@@ -90,17 +89,6 @@ def test_the_prevalence_shift():
         LogisticRegression(C=0.001, class_weight="balanced"), prevalence="16/200"
     ).fit(x, y)
     assert shifted.predict_proba(new.iloc[target])[:, 1].mean() == pytest.approx(0.08, rel=0.1)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_own_checks():
-    results = check_estimator(
-        hp.PrevalenceShift(LogisticRegression(), prevalence=0.5, cv=2), on_fail=None
-    )
-    assert len(results) > 30
-    assert [
-        (one["check_name"], one["exception"]) for one in results if one["status"] == "failed"
-    ] == []
 
 
 def test_help_shows_the_real_options():

@@ -1,7 +1,8 @@
 """The threshold rule and the prevalence shift, as scikit-learn estimators.
 
 Each learns from cross-validated scores. For a model that is already fitted, wrap it in
-`sklearn.frozen.FrozenEstimator`. As in scikit-learn, the second class is the positive one.
+`sklearn.frozen.FrozenEstimator`. As in scikit-learn, the second class is the positive one, and a
+weight of 2 counts as two rows.
 """
 
 import warnings
@@ -9,16 +10,23 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import (
+    _check_method_params,
+    _check_sample_weight,
+    check_is_fitted,
+    has_fit_parameter,
+)
 
 from healthparity.parity.groups import groupings, with_references
-from healthparity.patients.scikit_learn.scorer import groups_in
-from healthparity.patients.study.training.fit import calibration_line
+from healthparity.patients.scikit_learn.groups import GroupColumns, Sensitive
 from healthparity.patients.study.training.learners import scores_of
 from healthparity.patients.target import prevalences
 from healthparity.patients.thresholds.choose import choose_cutoffs
@@ -28,7 +36,8 @@ from healthparity.patients.thresholds.rule import Cutoffs
 from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.command import check_options
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, listing
+from healthparity.stats.calibration import logistic_line
 from healthparity.tables.frames import require_same_index
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
@@ -38,9 +47,18 @@ class _Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ign
     estimator: Any
     cv: Any
 
-    def _fit_inner(self, x: Any, y: Any) -> tuple[Floats, Bools]:
-        """Scores from models that did not see their rows, on the scale of the final one."""
-        require_same_index([x, y])
+    # The names are scikit-learn's: metadata routing passes these on without being asked.
+    __metadata_request__fit = {"sample_weight": True}  # noqa: RUF012
+    __metadata_request__score = {"sample_weight": True}  # noqa: RUF012
+
+    def _fit_inner(
+        self, x: Any, y: Any, params: dict[str, Any], **own: Any
+    ) -> tuple[Floats, Bools, Floats]:
+        """Scores from models that did not see their rows, on the scale of the final one.
+
+        The rows' classes and weights follow. `own` is the metadata that the wrapper itself uses.
+        """
+        require_same_index([x, y, *params.values(), *own.values()])
         x, y = indexable(x, column_or_1d(y, warn=True))
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -49,16 +67,59 @@ class _Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ign
                 f"Only binary classification is supported, and y has {len(self.classes_)} "
                 "class(es)."
             )
-        self.estimator_ = clone(self.estimator).fit(x, y)
+        case = y == self.classes_[1]
+        weights = _check_sample_weight(
+            own["sample_weight"], y, dtype=float, ensure_non_negative=True
+        )
+        if not (weights[case].any() and weights[~case].any()):
+            raise InputError("Each class needs a sample weight above zero.")
+        to_fit, to_split = self._routed(params, own)
+        self.estimator_ = clone(self.estimator).fit(x, y, **to_fit)
         seen, scores = scores_of(self.estimator_, x), np.full(len(y), np.nan)
-        for train, test in check_cv(self.cv, y, classifier=True).split(x, y):
-            fold = scores_of(clone(self.estimator).fit(_safe_indexing(x, train), y[train]), x)
+        for train, test in check_cv(self.cv, y, classifier=True).split(x, y, **to_split):
+            model = clone(self.estimator).fit(
+                _safe_indexing(x, train), y[train], **_check_method_params(x, to_fit, train)
+            )
+            fold = scores_of(model, x)
             # A penalty shrinks a fold's model more than the whole one.
-            stretch = seen[train].std() / (fold[train].std() or 1)
-            scores[test] = seen[train].mean() + stretch * (fold[test] - fold[train].mean())
+            mean, deviation = _mean_and_deviation(seen[train], weights[train])
+            fold_mean, fold_deviation = _mean_and_deviation(fold[train], weights[train])
+            scores[test] = mean + deviation / (fold_deviation or 1) * (fold[test] - fold_mean)
         if np.isnan(scores).any():
             raise InputError("cv must test every row.", "Use a splitter such as StratifiedKFold.")
-        return scores, y == self.classes_[1]
+        return scores, case, weights
+
+    def _routed(self, params: dict[str, Any], own: dict[str, Any]) -> tuple[Any, Any]:
+        """The metadata for the estimator's `fit`, and that for the splitter."""
+        own = {name: value for name, value in own.items() if value is not None}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **own, **params)
+            return routed.estimator.fit, routed.splitter.split
+        to_fit = {name: value for name, value in params.items() if name != "groups"}
+        if "sample_weight" in own and not isinstance(self.estimator, FrozenEstimator):
+            if has_fit_parameter(self.estimator, "sample_weight"):
+                to_fit["sample_weight"] = own["sample_weight"]
+            elif not any(name.endswith("__sample_weight") for name in params):
+                warnings.warn(
+                    f"{type(self.estimator).__name__} takes no sample_weight, so it is fitted "
+                    "unweighted, and only what is learnt from its scores is weighted. For a "
+                    "pipeline, pass STEP__sample_weight too, or turn metadata routing on.",
+                    stacklevel=4,
+                )
+        return to_fit, {"groups": params["groups"]} if "groups" in params else {}
+
+    def get_metadata_routing(self) -> Any:
+        """Besides what this uses itself, `fit` passes metadata to the estimator and to `cv`."""
+        return (
+            MetadataRouter(owner=self)
+            .add_self_request(self)
+            .add(estimator=self.estimator, method_mapping=_from_fit("fit"))
+            .add(splitter=self.cv, method_mapping=_from_fit("split"))
+        )
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
 
     @property
     def n_features_in_(self) -> int:
@@ -69,6 +130,28 @@ class _Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ign
         tags.classifier_tags.multi_class = False
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+def _from_fit(callee: str) -> Any:
+    return MethodMapping().add(caller="fit", callee=callee)
+
+
+def _mean_and_deviation(values: Floats, weights: Floats) -> tuple[float, float]:
+    mean = float(np.average(values, weights=weights))
+    return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+
+
+def _calibration_line(scores: Floats, case: Bools, weights: Floats) -> tuple[float, float]:
+    """With Platt's targets, which keep the slope finite if the classes do not overlap."""
+    cases, others = weights @ case, weights @ ~case
+    targets = np.where(case, (cases + 1) / (cases + 2), 1 / (others + 2))
+    line = logistic_line(scores, targets, weights) if np.ptp(scores[weights > 0]) else None
+    if line and line.slope > 0:
+        return line.intercept, line.slope
+    # The scores tell nothing. They keep their order, as a score is never flipped.
+    mean, deviation = _mean_and_deviation(scores, weights)
+    slope = 0.01 / (deviation or 1)
+    return float(np.log(cases / others) - slope * mean), slope
 
 
 class PrevalenceShift(_Wrapper):
@@ -83,12 +166,16 @@ class PrevalenceShift(_Wrapper):
     def __init__(self, estimator: Any, *, prevalence: float | str, cv: Any = 5) -> None:
         self.estimator, self.prevalence, self.cv = estimator, prevalence, cv
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit the estimator, recalibrate on out-of-fold scores, and shift the intercept."""
-        scores, case = self._fit_inner(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit the estimator, recalibrate on out-of-fold scores, and shift the intercept.
+
+        Of `params`, `groups` goes to `cv` and the rest to the estimator, or each as it is routed.
+        """
         target = prevalences([str(self.prevalence)], ["y"])["y"].share
-        intercept, self.slope_ = calibration_line(scores, case)
-        self.intercept_ = intercept + float(logit(target) - logit(case.mean()))
+        scores, case, weights = self._fit_inner(X, y, params, sample_weight=sample_weight)
+        intercept, self.slope_ = _calibration_line(scores, case, weights)
+        shift = logit(target) - logit(np.average(case, weights=weights))
+        self.intercept_ = intercept + float(shift)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -107,15 +194,14 @@ class ThresholdClassifier(_Wrapper):
     """Decides by the best deterministic cut-offs that meet a fairness criterion.
 
     The options are those of `choose_thresholds`. The groups are the column `group` of X, or else
-    come as `sensitive_features`. If no useful rule meets the margin, this warns, and uses the
-    nearest.
+    come as `sensitive_features`. Several columns give their intersection. If no useful rule meets
+    the margin, this warns, and uses the nearest.
 
     Attributes:
         cutoffs_: The cut-offs, on the estimator's decision function or its log odds.
         meets_margin_: Whether the rule met the margin on the rows that chose it.
     """
 
-    # The names are scikit-learn's: metadata routing passes the groups on without being asked.
     __metadata_request__fit = {"sensitive_features": True}  # noqa: RUF012
     __metadata_request__predict = {"sensitive_features": True}  # noqa: RUF012
     __metadata_request__score = {"sensitive_features": True}  # noqa: RUF012
@@ -125,7 +211,7 @@ class ThresholdClassifier(_Wrapper):
         estimator: Any,
         *,
         rule: str = "per-group",
-        group: str | int | None = None,
+        group: GroupColumns = None,
         reference: Any = None,
         criterion: str = "equalized-odds",
         margin: float = 0.05,
@@ -137,8 +223,18 @@ class ThresholdClassifier(_Wrapper):
         self.criterion, self.margin, self.cv = criterion, margin, cv
         self.min_sensitivity, self.miss_cost = min_sensitivity, miss_cost
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        """Fit the estimator and choose cut-offs on out-of-fold scores. A shortfall warns."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Fit the estimator and choose cut-offs on out-of-fold scores. A shortfall warns.
+
+        Of `params`, `groups` goes to `cv` and the rest to the estimator, or each as it is routed.
+        """
         check_options(
             choose_thresholds,
             rule=str(self.rule),
@@ -147,13 +243,20 @@ class ThresholdClassifier(_Wrapper):
             min_sensitivity=self.min_sensitivity,
             miss_cost=self.miss_cost,
         )
-        scores, case = self._fit_inner(X, y)
-        references = [] if self.reference is None else [f"group={self.reference}"]
-        (grouping,) = with_references(
-            groupings(self._groups(X, sensitive_features, len(case)), ["group"]), references
+        scores, case, weights = self._fit_inner(
+            X, y, params, sample_weight=sample_weight, sensitive_features=sensitive_features
         )
+        groups = Sensitive.of(X, self.group, sensitive_features)
+        self._n_columns, self._column_names = len(groups.columns), groups.names
+        (grouping,) = with_references(
+            groupings(self._table(groups, len(case)), [groups.attribute]),
+            groups.references(self.reference),
+        )
+        kept = weights > 0
         goal = Goal(self.criterion, self.min_sensitivity or 0, self.miss_cost)
-        chosen = choose_cutoffs(scores, case, grouping, None, goal, self.margin)
+        chosen = choose_cutoffs(
+            scores[kept], case[kept], grouping.take(kept), weights[kept], goal, self.margin
+        )
         self.cutoffs_ = Cutoffs.of(self.rule, grouping, chosen.rules[self.rule].cuts)
         self.meets_margin_ = chosen.meets(self.rule)
         for shortfall in shortfalls(chosen, [self.rule]):
@@ -166,7 +269,7 @@ class ThresholdClassifier(_Wrapper):
         scores, cuts = scores_of(self.estimator_, X), self.cutoffs_.threshold
         if cuts is not None:
             return self.classes_[(scores >= cuts).astype(int)]
-        table = self._groups(X, sensitive_features, len(scores))
+        table = self._table(Sensitive.of(X, self.group, sensitive_features), len(scores))
         return self.classes_[(scores >= self.cutoffs_.for_rows(table, len(scores))).astype(int)]
 
     def score(
@@ -176,8 +279,14 @@ class ThresholdClassifier(_Wrapper):
         decisions = self.predict(X, sensitive_features)
         return float(accuracy_score(y, decisions, sample_weight=sample_weight))
 
-    def _groups(self, x: Any, given: Any, rows: int) -> Table:
-        table = read_table({"group": groups_in(x, self.group, given)}, ["group"], Conventions())
+    def _table(self, groups: Sensitive, rows: int) -> Table:
+        names = self._column_names
+        if len(groups.columns) != self._n_columns or (names and groups.names not in (None, names)):
+            raise InputError(
+                "The sensitive columns are not those that this was fitted with.",
+                f"Give {listing(names or [f'the same {self._n_columns}'])}, in that order.",
+            )
+        table = read_table(groups.table, list(groups.table), Conventions())
         if len(table.frame) != rows:
             raise InputError(
                 f"There are {len(table.frame):,} groups for {rows:,} rows.",
