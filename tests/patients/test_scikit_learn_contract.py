@@ -186,9 +186,15 @@ def test_other_sensitive_columns_than_those_fitted_are_refused(columns):
         fitted.predict(X, flags[columns])
 
 
+@pytest.fixture
+def array_api(monkeypatch):
+    """Without this, one of scikit-learn's checks skips itself."""
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+
+
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks([hp.PrevalenceShift(LogisticRegression(), prevalence=0.5, cv=2)])
-def test_scikit_learns_checks_of_the_shift(estimator, check):
+def test_scikit_learns_checks_of_the_shift(estimator, check, array_api):
     check(estimator)
 
 
@@ -220,5 +226,5 @@ def enough_cases(monkeypatch):
     },
     xfail_strict=True,
 )
-def test_scikit_learns_checks_of_the_rule(estimator, check, enough_cases):
+def test_scikit_learns_checks_of_the_rule(estimator, check, array_api, enough_cases):
     check(estimator)
