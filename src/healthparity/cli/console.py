@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from healthparity.runtime.printable import printable
+
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
 
@@ -51,7 +53,7 @@ class Progress:
 
 def show_summary(result: "Result") -> None:
     """The answer, the leading findings, and how the gate went."""
-    from healthparity.report.terminal import leading_findings, printable
+    from healthparity.report.terminal import leading_findings
 
     console = _console()
     console.print(Text(printable(result.title), "bold"))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from healthparity.runtime.errors import InputError
+from healthparity.runtime.printable import printable
 
 DONE, NOT_MET, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
 _NO_MEMORY = (
@@ -66,7 +67,7 @@ def _message(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "Stopped. Nothing half-written was left."
     if isinstance(error, InputError):
-        return _printable(str(error))
+        return printable(str(error))
     cause: BaseException | None = error
     while cause is not None:
         if _is_lack_of_memory(cause):
@@ -77,7 +78,7 @@ def _message(error: BaseException) -> str:
     advice = "This is a fault in healthparity, not in your data. Please report it."
     if isinstance(error, SystemExit):
         advice = "That call ended the run before it had a result."
-    return _printable(f"{''.join(traceback.format_exception(error))}\n{advice}")
+    return printable(f"{''.join(traceback.format_exception(error))}\n{advice}")
 
 
 def _is_lack_of_memory(error: BaseException) -> bool:
@@ -86,8 +87,3 @@ def _is_lack_of_memory(error: BaseException) -> bool:
         or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
         or any(sign in str(error) for sign in _NO_MEMORY_SIGNS)
     )
-
-
-def _printable(text: str) -> str:
-    """Like the summary's `printable`, which cannot be imported without polars."""
-    return "".join(one if one.isprintable() or one == "\n" else ascii(one)[1:-1] for one in text)

@@ -1,9 +1,8 @@
 """The short summary for a terminal."""
 
-import re
-
 from healthparity.parity.findings import Finding
 from healthparity.parity.result import Result
+from healthparity.runtime.printable import printable
 
 MARKS = {
     "exceeds": "▲",
@@ -17,12 +16,6 @@ MARKS = {
 }
 _MOST_FINDINGS = 8
 # Control characters, and those that reorder text. A terminal would act on them.
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """With anything that a terminal would act on spelt out."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def leading_findings(result: Result) -> tuple[list[Finding], int]:
