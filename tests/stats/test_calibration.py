@@ -6,6 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import expit, logit
+from sklearn.calibration import _sigmoid_calibration
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import brier_score_loss
 from small_survey import (
@@ -27,6 +28,7 @@ from healthparity.stats.calibration import (
     calibration_slope,
     logistic_line,
     observed_over_expected,
+    platt_line,
     recalibrated,
 )
 from healthparity.stats.design import Design
@@ -159,3 +161,13 @@ def test_recalibrated_risks_are_scikit_learns_isotonic_fit():
     case = random.random(5000) < risk**2
     expected = IsotonicRegression().fit_transform(risk, case, sample_weight=weights)
     assert recalibrated(risk, case, weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHT])
+def test_platts_line_is_scikit_learns(weights):
+    slope, intercept = _sigmoid_calibration(logit(RISK), CASE, weights)
+    assert_allclose(platt_line(logit(RISK), CASE, weights), (-intercept, -slope), atol=1e-4)
+
+
+def test_platts_line_never_flips_a_score():
+    assert platt_line(-logit(RISK), CASE)[1] > 0

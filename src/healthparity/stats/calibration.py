@@ -99,6 +99,24 @@ class Line:
         )
 
 
+def platt_line(scores: Floats, case: Bools, weights: Floats | None = None) -> tuple[float, float]:
+    """The intercept and slope that turn scores into log odds (Platt 1999).
+
+    The targets are (cases + 1) / (cases + 2) and 1 / (others + 2), which keep the slope finite if
+    the classes do not overlap. The slope is always positive, as a score is never flipped.
+    """
+    worth = np.ones(len(scores)) if weights is None else weights
+    cases, others = worth @ case, worth @ ~case
+    targets = np.where(case, (cases + 1) / (cases + 2), 1 / (others + 2))
+    line = logistic_line(scores, targets, weights) if np.ptp(scores[worth > 0]) else None
+    if line and line.slope > 0:
+        return line.intercept, line.slope
+    # The scores tell nothing, so a slight slope only keeps their order.
+    mean = np.average(scores, weights=worth)
+    slope = 0.01 / (np.sqrt(np.average((scores - mean) ** 2, weights=worth)) or 1)
+    return float(np.log(cases / others) - slope * mean), float(slope)
+
+
 def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -> Line | None:
     """The weighted maximum likelihood fit of logit E[y] = intercept + slope * x.
 

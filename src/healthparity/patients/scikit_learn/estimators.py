@@ -37,7 +37,7 @@ from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.command import check_options
 from healthparity.runtime.errors import InputError, listing
-from healthparity.stats.calibration import logistic_line
+from healthparity.stats.calibration import platt_line
 from healthparity.tables.frames import require_same_index
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
@@ -141,19 +141,6 @@ def _mean_and_deviation(values: Floats, weights: Floats) -> tuple[float, float]:
     return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
 
 
-def _calibration_line(scores: Floats, case: Bools, weights: Floats) -> tuple[float, float]:
-    """With Platt's targets, which keep the slope finite if the classes do not overlap."""
-    cases, others = weights @ case, weights @ ~case
-    targets = np.where(case, (cases + 1) / (cases + 2), 1 / (others + 2))
-    line = logistic_line(scores, targets, weights) if np.ptp(scores[weights > 0]) else None
-    if line and line.slope > 0:
-        return line.intercept, line.slope
-    # The scores tell nothing. They keep their order, as a score is never flipped.
-    mean, deviation = _mean_and_deviation(scores, weights)
-    slope = 0.01 / (deviation or 1)
-    return float(np.log(cases / others) - slope * mean), slope
-
-
 class PrevalenceShift(_Wrapper):
     """Recalibrates a classifier, and shifts its risks to another prevalence.
 
@@ -173,7 +160,7 @@ class PrevalenceShift(_Wrapper):
         """
         target = prevalences([str(self.prevalence)], ["y"])["y"].share
         scores, case, weights = self._fit_inner(X, y, params, sample_weight=sample_weight)
-        intercept, self.slope_ = _calibration_line(scores, case, weights)
+        intercept, self.slope_ = platt_line(scores, case, weights)
         shift = logit(target) - logit(np.average(case, weights=weights))
         self.intercept_ = intercept + float(shift)
         return self

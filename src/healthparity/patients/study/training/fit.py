@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.encoding import Encoding
@@ -18,7 +17,7 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.parallel import parallel_map
 from healthparity.stats.auc import overall_auc
-from healthparity.stats.calibration import logistic_line
+from healthparity.stats.calibration import platt_line
 from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 
@@ -143,8 +142,8 @@ def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> 
     held_back = seen.mean() + seen.std() * held_back
     # Tuning for AUC and weighting the classes both spoil calibration, so it is fitted afresh. A
     # flexible estimator fits its own rows too well to be calibrated on them.
-    line = calibration_line(seen if learner.estimator is None else held_back, case)
-    intercept, slope = calibration_line(held_back, case)
+    line = platt_line(seen if learner.estimator is None else held_back, case)
+    intercept, slope = platt_line(held_back, case)
     return Trained(
         replace(recipe, learner=learner, tune=None),
         encoding,
@@ -207,18 +206,6 @@ def _mean_auc(scores: Floats, rows: _Rows) -> float:
         for fold in range(FOLDS)
     ]
     return float(np.nan_to_num(areas, nan=0.5).mean())
-
-
-def calibration_line(scores: Floats, case: Bools) -> tuple[float, float]:
-    """With Platt's targets, which keep the slope finite if the classes do not overlap."""
-    cases = case.sum()
-    targets = np.where(case, (cases + 1) / (cases + 2), 1 / (len(case) - cases + 2))
-    fit = logistic_line(scores, targets) if np.ptp(scores) else None
-    if fit and fit.slope > 0:
-        return fit.intercept, fit.slope
-    # The scores tell nothing. They keep their order, as a score is never flipped.
-    slope = 0.01 / (scores.std() or 1)
-    return float(logit(case.mean()) - slope * scores.mean()), float(slope)
 
 
 def best_cut(log_odds: Floats, patients: Patients, goal: Goal) -> float:
