@@ -11,7 +11,7 @@ from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import Option
 from healthparity.runtime.progress import say
 from healthparity.runtime.record import Record, recording
-from healthparity.runtime.writing import write_together
+from healthparity.runtime.writing import locked, write_together
 
 
 def predict(
@@ -49,6 +49,12 @@ def predict(
         sys.stdout.buffer.write(content)
         return
     target = Path(out).expanduser()
+    with locked(target.parent):
+        _refuse_a_loss(target, content, overwrite)
+        write_together(target.parent, {target.name: content})
+
+
+def _refuse_a_loss(target: Path, content: bytes, overwrite: bool) -> None:
     earlier = target.read_bytes() if target.is_file() else None
     if target.is_dir() or (earlier and _header(earlier) != _header(content)):
         raise InputError(
@@ -60,7 +66,6 @@ def predict(
             f"{target} holds other rows' results, which would be lost.",
             "Choose another --out file, or add --overwrite.",
         )
-    write_together(target.parent, {target.name: content})
 
 
 def _header(csv: bytes) -> bytes:
