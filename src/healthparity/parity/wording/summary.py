@@ -89,8 +89,8 @@ def _beyond(standing: Standing, writer: Writer, findings: Sequence[Finding]) -> 
         verdict += f", and there {more} beyond a margin"
         references = {gap.reference for gap in others}
         if len(references) == 1 and not others[0].against_ideal:
-            groups = listing(dict.fromkeys(gap.group for gap in others), 4, "or")
-            verdict += f", between {references.pop()} and {groups}"
+            groups = listing(dict.fromkeys(gap.group for gap in others), 4)
+            verdict += f", for {groups} against {references.pop()}"
     return [words.lead[:1].upper() + words.lead[1:], f"{verdict}.", *(lead for lead, _ in found)]
 
 
