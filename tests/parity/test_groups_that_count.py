@@ -1,5 +1,7 @@
 """No group escapes a verdict by being blank, small, excluded or merged away."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -20,7 +22,7 @@ def test_a_blank_group_is_judged_as_unknown_is(label):
     result = hp.audit_classifier(table, **DECIDED, require="within")
     gap = row(result, "gaps", group=label or "(missing)", metric="sensitivity")
     assert (gap["verdict"], result.passed, result.decision) == ("exceeds", False, "problem")
-    assert f"the {label or '(missing)'} group is worse off" in result.findings[0]
+    assert re.search(rf"more often missed in .*{label or 'missing'}", result.findings[0])
 
 
 @pytest.mark.parametrize("label", [None, "Unknown"])
@@ -28,7 +30,9 @@ def test_it_is_never_the_reference_nor_a_reason_to_call_the_reference_worse_off(
     table = decisions(A=(900, 3000, 0.7, 0.8), B=(900, 2000, 0.7, 0.8), x=(900, 4000, 0.95, 0.8))
     result = hp.audit_classifier(table.with_columns(pl.col("site").replace("x", label)), **DECIDED)
     assert set(result.tables["gaps"]["reference"]) == {"A"}
-    assert result.findings[0].verdict == "exceeds" and "worse off" not in " ".join(result.findings)
+    assert result.findings[0].verdict == "exceeds" and "more often missed" not in " ".join(
+        result.findings
+    )
 
 
 def test_every_other_audit_judges_a_blank_group_too():

@@ -61,7 +61,8 @@ def test_figures_of_the_nhanes_scores(data):
     ]
     for group, metric, value in figures:
         assert row(result, group=group, metric=metric)["estimate"] == pytest.approx(value, abs=5e-5)
-    assert "52% of cases for Mexican American and 75% for White" in result.findings[0]
+    assert "52% of cases for the Mexican American group and 75% for the White" in result.summary
+    assert result.findings[0].parts["cause"] == "base-rate"
     assert "23 points fewer (95% interval 13 to 33)" in result.findings[0]
 
 

@@ -61,7 +61,7 @@ def test_cost_as_a_stand_in_for_need():
     need = row(result, "gaps", metric="need")
     assert need["estimate"] == pytest.approx(0.5, abs=0.04) and need["verdict"] == "exceeds"
     assert set(result.tables["gaps"].filter(pl.col("metric") != "need")["verdict"]) == {"within"}
-    assert "the B group is worse off" in result.findings[0]
+    assert "the group with site B is worse off" in result.findings[0]
     assert result.tables["binned"].drop_nulls("need")["n"].sum() == 28_000
 
 

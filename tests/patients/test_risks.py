@@ -36,7 +36,7 @@ def test_by_default_a_risk_is_judged_on_calibration_too_and_a_named_criterion_is
     result = hp.audit_classifier(table, **options)
     assert (result.passed, result.decision) == (False, "problem")
     assert row(result, "gaps", metric="observed_expected")["verdict"] == "exceeds"
-    assert "Risk is understated for B." in result.findings[0]
+    assert "understates risk for the group with site B" in result.findings[0]
     assert "is a choice" in result.gate_notes[0] and "--criterion" in result.gate_notes[1]
     named = hp.audit_classifier(table, **options, criterion="equalized-odds")
     assert named.passed and "cannot be taken at their word" in named.summary
@@ -96,7 +96,7 @@ def test_a_true_risk_with_unequal_prevalence_is_a_trade_off():
         true_risks(older=0.8), **RISKS, threshold=0.15, require="no-excess"
     )
     assert (result.decision, result.passed) == ("trade-off", False)
-    assert "only because they differ in prevalence" in result.summary
+    assert "gives right risks" in result.summary and "For that reason alone" in result.summary
     assert not any("sign" in step or "cut-offs" in step for step in result.next_steps)
 
 
@@ -107,7 +107,7 @@ def test_a_true_risk_with_unequal_prevalence_is_a_trade_off():
             risk=pl.when(B).then(pl.col("risk") * 0.75).otherwise("risk")
         ),
         true_risks(older=0.8).with_columns(pl.col("risk") / 2),
-        true_risks(1500, older=1.2),
+        true_risks(500, older=1.6),
     ],
 )
 def test_it_is_no_trade_off_unless_the_risks_are_shown_to_be_right(table):

@@ -58,6 +58,7 @@ class WriteUp:
         findings: These are put in order of gravity.
         leading: Findings that are the audit's answer. They follow the doubts, in the order given.
         caveats: Sentences for the summary, on faults that no verdict covers.
+        story: The summary's sentences on the gaps beyond the margin, if it knows their cause.
         overview: A sentence on how good the model is over everyone, for the summary.
         if_failed: What to tell someone whose gate has failed.
         next_steps: What to do.
@@ -68,6 +69,7 @@ class WriteUp:
     findings: Sequence[Finding] = ()
     leading: Sequence[Finding] = ()
     caveats: Sequence[str] = ()
+    story: Sequence[str] = ()
     overview: str = ""
     if_failed: Sequence[str] = ()
     next_steps: Sequence[str] = ()

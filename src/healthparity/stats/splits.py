@@ -46,3 +46,14 @@ def held_out(
     chosen = np.empty(len(rows), dtype=bool)
     chosen[rows] = np.diff(np.floor(np.arange(len(rows) + 1) * share + 0.5)) > 0
     return chosen
+
+
+def folds(n_folds: int, columns: Columns, design: Design, seed: int, ties: Columns = ()) -> Ints:
+    """Each row's fold. A cluster stays whole."""
+    if design.clusters is not None:
+        clusters, cluster = np.unique(design.clusters, return_inverse=True)
+        return np.random.default_rng(seed).permutation(len(clusters))[cluster] % n_folds
+    rows = shuffled([*columns, *([] if design.weights is None else [design.weights])], seed, ties)
+    fold = np.empty(len(rows), dtype=np.intp)
+    fold[rows] = np.arange(len(rows)) % n_folds
+    return fold

@@ -1,6 +1,7 @@
 """One gap in plain words."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 
 from healthparity.parity.audit import Sentences
@@ -15,6 +16,13 @@ from healthparity.runtime.errors import listing
 
 THE_MODEL = "the model"
 DO_NOT_SIGN = "Do not sign the model off until each gap beyond the margin is mended or justified."
+# A sample size is too rough to give to the person, and beyond the most it is no answer.
+_FEWEST_MORE, _MOST_MORE = 10, 20_000
+_ANSWERS = ("yes", "true", "false", "none", "low", "medium", "high", "other", "unknown")
+_HARMS = {
+    "sensitivity": "A case is more often missed in {}.",
+    "specificity": "False alarms are more common in {}.",
+}
 _BADNESS: dict[str, Callable[[float], float]] = {
     "higher": lambda value: -value,
     "lower": lambda value: value,
@@ -27,6 +35,13 @@ def parts_of(gap: Contrast) -> dict[str, Part]:
     """What a finding about this gap records of it."""
     names = ("attribute", "group", "reference", "metric", "estimate", "low", "high")
     return {**gap.keys, **{name: getattr(gap, name) for name in names}}
+
+
+def the_group(attribute: str, name: str) -> str:
+    """As in "the Asian group". A code, a range or an answer means nothing without its column."""
+    if re.match(r"[^\W\d_]{3}", name) and name.casefold() not in _ANSWERS:
+        return f"the {name} group"
+    return f"the group with {attribute.split(':')[0]} {name}"
 
 
 def worse_off(gap: Contrast) -> str | None:
@@ -66,7 +81,8 @@ def gap_sentences(gap: Gap, subject: str = THE_MODEL) -> Sentences:
     if gap.verdict != "inconclusive" and about.faults:
         rest.append(whose_fault(gap))
     elif gap.verdict != "inconclusive" and (worse := worse_off(gap)):
-        rest.append(f"On {about.label}, the {worse} group is worse off.")
+        harm = _HARMS.get(gap.metric, f"On {about.label}, {{}} is worse off.")
+        rest.append(harm.format(the_group(gap.attribute, worse)))
     rest.append(needed_sentence(gap))
     lead = f"by {gap.attribute}, {opening}: {gap_size(gap)}."
     return Sentences(lead, " ".join(filter(None, rest)))
@@ -98,10 +114,15 @@ def whose_fault(gap: Contrast) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def gap_size(gap: Contrast) -> str:
-    """The gap with its interval, as in "23 points fewer (95% interval 13 to 33)"."""
+def gap_size(gap: Contrast, *, flipped: bool = False) -> str:
+    """The gap with its interval, as in "23 points fewer (95% interval 13 to 33)".
+
+    A difference that is `flipped` is the reference's from the group.
+    """
     estimate, low, high = gap.estimate, gap.low, gap.high
     assert estimate is not None and low is not None and high is not None
+    if flipped:
+        estimate, low, high = -estimate, -high, -low
     if gap.measure == "ratio":
         return f"a ratio of {ratio_text(estimate)} {interval(low, high, ratio_text)}"
     percent = metric(gap.metric).percent
@@ -136,11 +157,14 @@ def verdict_sentence(gap: Gap) -> str:
 
 
 def needed_sentence(gap: Gap, unit: str = "", proviso: str = "") -> str:
-    """Roughly how much more data would settle it, or nothing."""
+    """Roughly how much more data might settle it, or nothing."""
     unit = unit or metric(gap.metric).unit
-    sides = ((gap.needed, gap.group), (gap.needed_reference, gap.reference))
-    more = [f"{count:,} more {unit} for {group}" for count, group in sides if count]
-    return f"About {' and '.join(more)} could settle it{proviso}." if more else ""
+    sides = [(gap.needed, gap.group), (gap.needed_reference, gap.reference)]
+    counts = [(-(-count // _FEWEST_MORE) * _FEWEST_MORE, group) for count, group in sides if count]
+    if sum(count for count, _ in counts) > _MOST_MORE:
+        return "It lies so near the margin that more data is unlikely to settle it."
+    more = " and ".join(f"{count:,} more {unit} for {group}" for count, group in counts)
+    return f"About {more} would give even odds of settling it{proviso}." if more else ""
 
 
 def data_steps(gaps: Sequence[Gap]) -> list[str]:

@@ -24,11 +24,14 @@ def summary(
     caveats: Sequence[str],
 ) -> str:
     """The decision, what it rests on, and then whatever else there is room for."""
-    answer = [finding.lead for write_up in write_ups for finding in write_up.leading][:1]
+    leading = (finding for write_up in write_ups for finding in write_up.leading)
+    answer = [finding.lead for finding in leading if finding.code != "diagnosis"][:1]
     doubt = [finding.lead for finding in standing.doubts[:1]]
     if doubt and not standing.beyond:
         doubt.append("Until that is mended, equal figures are no evidence of fairness.")
-    grounds = _grounds(standing, writer, findings) or (
+    # A cause can be told only of a model that works, and its story says how well.
+    story = [] if doubt else [line for write_up in write_ups for line in write_up.story]
+    grounds = _grounds(standing, writer, findings, story) or (
         [] if doubt else ["No gap between groups was judged."]
     )
     qualified = decision == "clear" and caveats
@@ -37,7 +40,8 @@ def summary(
     )
     kept = [opening]
     # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
-    overviews = [write_up.overview for write_up in write_ups if write_up.overview and not doubt]
+    overviews = [write_up.overview for write_up in write_ups if write_up.overview]
+    overviews = [] if doubt or story else overviews
     for more in (*([one] for one in (*doubt, *answer, *grounds, *caveats)), overviews):
         longer = [*kept, *more]
         if kept[1:] and (
@@ -48,11 +52,13 @@ def summary(
     return " ".join(kept)
 
 
-def _grounds(standing: Standing, writer: Writer, findings: Sequence[Finding]) -> list[str]:
+def _grounds(
+    standing: Standing, writer: Writer, findings: Sequence[Finding], story: Sequence[str]
+) -> list[str]:
     floors = [finding.lead for finding in writer.floors(standing.floors)][:1]
     grounds = floors if standing.below else []
     if standing.beyond:
-        return grounds + _beyond(standing, writer, findings)
+        return grounds + _beyond(standing, writer, findings, story)
     if standing.doubts:
         return grounds
     grounds = grounds + [finding.lead for finding in standing.obstacles[:1]]
@@ -62,17 +68,20 @@ def _grounds(standing: Standing, writer: Writer, findings: Sequence[Finding]) ->
     return grounds
 
 
-def _beyond(standing: Standing, writer: Writer, findings: Sequence[Finding]) -> list[str]:
+def _beyond(
+    standing: Standing, writer: Writer, findings: Sequence[Finding], story: Sequence[str]
+) -> list[str]:
     """The gravest gap in full, and whom the others concern. Missed cases come first."""
     named = [gap for gap in standing.beyond if writer.has(gap)]
     unnamed = [gap for gap in standing.beyond if gap not in named]
     found = [(one.lead, gap) for one in findings for gap in unnamed if one.parts == parts_of(gap)][
         :1
     ]
-    if not named:
-        return [
-            part for lead, gap in found for part in (lead, f"That is beyond {margin_text(gap)}.")
-        ]
+    if found and all(gap in standing.from_base_rates for gap in named):
+        lead, gap = found[0]
+        return [lead, f"That is beyond {margin_text(gap)}."]
+    if story or not named:
+        return [*story, *(lead for lead, _ in found)]
     worst, *others = sorted(
         named,
         key=lambda gap: (

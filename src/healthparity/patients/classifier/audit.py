@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
+from healthparity.parity.wording.gaps import THE_MODEL
 from healthparity.patients.classifier.findings import cannot_judge, like_percentages
 from healthparity.patients.classifier.model_comparison import comparison_analysis
 from healthparity.patients.classifier.risks import risk_analysis
@@ -12,6 +13,7 @@ from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.patients.walk import audit_people
 from healthparity.runtime.arrays import Bools
+from healthparity.runtime.errors import quoted
 
 _IF_REVERSED = (
     "It was not flipped. Check --positive, and --lower-is-positive for a score or "
@@ -19,11 +21,8 @@ _IF_REVERSED = (
 )
 _IF_ONE_SIDED = "Check that the threshold is on the scale of the score."
 _FIND_THE_CAUSE = (
-    "Look for the cause: with --feature columns, the audit shows which differences between the "
-    "groups go with a gap."
-)
-_TRY_CUTOFFS = (
-    "Try other cut-offs: healthparity thresholds shows whether they help, and at what cost."
+    "Where the cause is unclear, add --feature columns to see which differences between the groups "
+    "go with a gap."
 )
 
 
@@ -51,8 +50,8 @@ def classifier_audit(
         "model",
         outcomes,
         dict.fromkeys(outcomes, sample),
-        for_any_gap=[] if explained else [_FIND_THE_CAUSE],
-        for_a_rate=[_TRY_CUTOFFS] if any(model.score is not None for model in models) else [],
+        {name: quoted(name) if len(models) > 1 else THE_MODEL for name in outcomes},
+        [] if explained else [_FIND_THE_CAUSE],
     )
     spared = [] if criterion.named else like_percentages(models)
     audit = audit.also_with(

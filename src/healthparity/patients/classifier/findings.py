@@ -12,6 +12,7 @@ from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import gap_size, parts_of, verdict_sentence
 from healthparity.parity.wording.rounding import interval, number, plural, points
 from healthparity.parity.wording.vocabulary import shown
+from healthparity.patients.classifier.diagnosis import Diagnosis
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.errors import listing, quoted
@@ -126,18 +127,29 @@ def choice(gaps: Sequence[Gap], unequal: Sequence[Finding]) -> list[str]:
     return []
 
 
-def base_rates(gaps: Sequence[Gap]) -> list[Finding]:
-    """One note for all the gaps beyond the margin that are no fault of the model."""
-    if not gaps:
-        return []
-    groups = listing(dict.fromkeys(name for gap in gaps for name in (gap.group, gap.reference)), 4)
-    labels = listing(dict.fromkeys(metric(gap.metric).label for gap in gaps))
-    lead = (
-        f"The risks are right for {groups}, who differ in {labels} only because they differ in "
-        "prevalence, and closing that gap would mean treating people at the same risk differently, "
-        "with more missed cases or false alarms in all."
+def steps_by_cause(
+    diagnoses: Sequence[Diagnosis], faults: Sequence[Gap], if_unclear: Sequence[str]
+) -> list[str]:
+    """What helps depends on the cause: other cut-offs do harm where the risks are right."""
+    causes = {one.gap: one.cause for one in diagnoses}
+    found = dict.fromkeys(
+        causes.get(gap, "miscalibration" if gap.against_ideal else "unclear")
+        for gap in (*causes, *faults)
     )
-    return [note("base-rates", lead, gaps=len(gaps))]
+    if any(one.tests.risks_wrong and one.cause == "base-rate" for one in diagnoses):
+        found["miscalibration"] = None
+    steps = {
+        "miscalibration": [
+            "Recalibrate the score. healthparity recalibrate, with the same flags, measures that "
+            "on rows that it did not see, and exports it."
+        ],
+        "ranking": [
+            "Look for features or data that tell cases apart in the group with the lower AUC."
+        ],
+        "base-rate": [CHOOSE],
+        "unclear": if_unclear,
+    }
+    return [step for cause in found for step in steps[cause]]
 
 
 def target_findings(overall: dict[str, Figure], name: str, share: float) -> list[Finding]:

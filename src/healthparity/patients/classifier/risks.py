@@ -1,23 +1,26 @@
-"""Whether risks can be taken at their word, and what follows for the gaps."""
+"""Whether risks can be taken at their word, and why each real gap is there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.findings import Finding
-from healthparity.parity.groups import FEWEST
+from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.verdicts import Family, Margins
+from healthparity.parity.verdicts import Family, Gap, Margins
 from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps
 from healthparity.patients.classifier import findings as words
-from healthparity.patients.classifier.base_rates import (
-    WITH_PREVALENCE,
-    like_base_rates,
+from healthparity.patients.classifier.diagnosis import (
+    Diagnosis,
+    Tests,
+    diagnose,
+    diagnosis_table,
     people_of,
-    survives_recalibration,
 )
+from healthparity.patients.classifier.evidence import Evidence
+from healthparity.patients.classifier.story import diagnosis_findings, in_order, summary_sentences
 from healthparity.patients.criteria import CALIBRATED
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.sample import Sample
@@ -28,53 +31,82 @@ def risk_analysis(
     key: str,
     outcomes: Mapping[str, BinaryOutcome],
     samples: Mapping[str, Sample],
-    *,
-    for_any_gap: Sequence[str] = (),
-    for_a_rate: Sequence[str] = (),
+    subjects: Mapping[str, str],
+    if_unclear: Sequence[str] = (),
 ) -> Analysis:
-    """`key` holds each outcome's name. The steps are for gaps that are the model's own doing."""
+    """`key` holds each outcome's name, and `subjects` says how a sentence names its model."""
     criterion = next(iter(outcomes.values())).criterion
+    by = next((one.by.attribute for one in samples.values() if one.by), "")
+    evidence = [
+        one
+        for name, outcome in outcomes.items()
+        for one in Evidence.each(
+            [one for one in main.measurements if one.keys[key] == name], outcome, samples[name]
+        )
+    ]
     truth = main if criterion.ideals() else Family(_against_truth(main.measurements))
     prevalence = Family(_prevalences(main.measurements), margin="none")
-    one_threshold = [name for name, one in outcomes.items() if one.model.threshold is not None]
-
+    equal_scores = Family([one.risk_at_equal_scores() for one in evidence], margin="default")
     certain = [finding for name, one in outcomes.items() for finding in _certainty(name, one)]
 
     def write_up(verdicts: Verdicts) -> WriteUp:
-        concerns = [gap for gap in verdicts.counted if gap.of_concern]
-        candidates = like_base_rates(
-            [gap for gap in concerns if gap.keys[key] in one_threshold],
-            verdicts.counted,
-            verdicts.of[truth],
-            verdicts.of[prevalence],
-        )
-        explained = [
-            gap
-            for gap in candidates
-            if survives_recalibration(gap, outcomes[name := str(gap.keys[key])], samples[name])
-        ]
-        own = [gap for gap in concerns if gap not in explained]
+        judged = (verdicts.of[family] for family in (truth, prevalence, equal_scores))
+        diagnoses = in_order(list(_diagnoses(verdicts.counted, evidence, *judged)))
+        excused = {one.gap for one in diagnoses if one.no_fault}
+        faults = [gap for gap in verdicts.counted if gap.of_concern and gap not in excused]
         wrong = [] if truth is main else words.wrong_risks(verdicts.over_all_levels[truth], key)
         unequal = words.unequal_prevalence(verdicts.of[prevalence])
-        trade = words.base_rates([gap for gap in explained if gap.verdict == "exceeds"])
-        steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in own) else []
-        if any(gap.metric in CALIBRATED for gap in own):
-            steps.append("Recalibrate the risks for the groups in which they are wrong.")
-        steps += for_any_gap if own else []
-        steps += for_a_rate if any(gap.metric in WITH_PREVALENCE for gap in own) else []
-        steps += [words.CHOOSE] if trade else []
-        # With too few data to tell, a true risk looks like this too.
-        rates_alone = bool(own) and all(gap.metric in WITH_PREVALENCE for gap in own)
-        perhaps = unequal if rates_alone and not wrong else []
+        steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in faults) else []
+        steps += words.steps_by_cause(diagnoses, faults, if_unclear)
+        # A fault that has no diagnosis must not give way to a gap that is no fault.
+        gravest = [gap for gap in faults if gap.verdict == "exceeds"] or excused
+        told = [one for one in diagnoses if one.gap.verdict == "exceeds" and one.gap in gravest]
+        story, caveats = [], wrong[:1]
+        if told:
+            name = str(told[0].gap.keys[key])
+            own = [one for one in diagnoses if one.gap.keys[key] == name]
+            story = summary_sentences(own, subjects[name], by)
+            caveats = caveats if told[0].cause == "unclear" else []
+        elif not wrong and any(one.goes_with_prevalence for one in diagnoses):
+            caveats = unequal  # With too few data to tell, a true risk looks like this too.
+        causes = diagnosis_findings(diagnoses, subjects, key, by)
+        keys = [key, BY] if by else [key]
         return WriteUp(
-            findings=[*trade, *wrong, *certain, *unequal],
-            caveats=[finding.lead for finding in (*trade, *wrong[:1], *perhaps)],
+            {"diagnosis": diagnosis_table(diagnoses, keys)} if evidence else {},
+            [*causes, *wrong, *certain, *unequal],
+            leading=[finding for finding in causes if finding.verdict == "exceeds"],
+            caveats=[finding.lead for finding in caveats],
+            story=story,
             if_failed=[] if criterion.named else words.choice(verdicts.counted, unequal),
             next_steps=steps + data_steps(verdicts.counted),
-            from_base_rates=explained,
+            from_base_rates=excused,
         )
 
-    return Analysis(write_up, [truth, prevalence])
+    return Analysis(write_up, [truth, prevalence, equal_scores])
+
+
+def _diagnoses(
+    gaps: Sequence[Gap],
+    evidence: Sequence[Evidence],
+    truth: Sequence[Gap],
+    prevalence: Sequence[Gap],
+    equal_scores: Sequence[Gap],
+) -> Iterator[Diagnosis]:
+    """Of each real gap between two groups' scores, with the tests of those two."""
+    shares = {(*people_of(gap.keys, gap.attribute), gap.group): gap for gap in prevalence}
+    for one in evidence:
+        own = [gap for gap in gaps if one.about(gap) and not gap.against_ideal]
+        areas = {gap.group: gap for gap in own if gap.metric == "auc"}
+        risks = {gap.group: gap for gap in equal_scores if one.about(gap)}
+        ideals = [gap for gap in truth if gap.against_ideal and one.about(gap)]
+        for gap in (gap for gap in own if gap.of_concern):
+            tests = Tests(
+                areas[gap.group],
+                shares[*people_of(gap.keys, gap.attribute), gap.group],
+                risks[gap.group],
+                [ideal for ideal in ideals if ideal.group in (gap.group, gap.reference)],
+            )
+            yield diagnose(gap, one, tests)
 
 
 def _certainty(name: str, outcome: BinaryOutcome) -> list[Finding]:

@@ -110,7 +110,8 @@ class Study:
                 audit = audit.also_measuring(at_target)
                 analyses.append(target_analysis(at_target, "outcome", target.share))
         family = Family(measurements, "always")
-        risks = risk_analysis(family, "outcome", outcomes, samples)
+        subjects = {name: f"the {name} model" for name in outcomes}
+        risks = risk_analysis(family, "outcome", outcomes, samples, subjects)
         return replace(audit, families=[family], analyses=[risks, *audit.analyses, *analyses])
 
     def bias(self, refits: int, size: int | None) -> Analysis:

@@ -20,6 +20,7 @@ from healthparity.report.sections import (
     robustness,
     study,
 )
+from healthparity.report.sections.diagnosis import diagnosis
 
 Builder = Callable[[pl.DataFrame, Page], Section | None]
 # Each section, after the table that it draws. It is left out if the run did not make that table.
@@ -27,6 +28,7 @@ Outline = Sequence[tuple[str, Builder]]
 
 _VERDICTS: Outline = [
     ("gaps", gaps.gaps),
+    ("diagnosis", diagnosis),
     ("calibration_gaps", gaps.against_truth),
     ("floors", gaps.floors),
     ("widest_pairs", gaps.widest_pairs),

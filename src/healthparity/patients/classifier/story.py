@@ -1,0 +1,247 @@
+"""A diagnosis in plain words: who is harmed and how, why, and what would mend it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from healthparity.parity.findings import Finding
+from healthparity.parity.groups import BY
+from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.decisions import RATES
+from healthparity.parity.wording.gaps import gap_size, gravity, parts_of, the_group, worse_off
+from healthparity.parity.wording.rounding import number, ratio_text
+from healthparity.parity.wording.vocabulary import shown
+from healthparity.patients.classifier.diagnosis import ABOUT_RIGHT, Diagnosis
+from healthparity.patients.criteria import CALIBRATED
+from healthparity.runtime.errors import listing
+
+_MOST_TOLD, _MOST_FINDINGS = 2, 20
+_CAUSES = {
+    "miscalibration": "wrong risks",
+    "ranking": "poorer ranking",
+    "base-rate": "base rates",
+    "unclear": "cause unclear",
+}
+
+
+class Story(NamedTuple):
+    """`why` follows the model's name as its verb. The others are sentences, or empty."""
+
+    why: str
+    harm: str
+    remedy: str
+
+
+def in_order(diagnoses: Sequence[Diagnosis]) -> list[Diagnosis]:
+    """The gravest first: faults before base rates, and missed cases before the rest."""
+    return sorted(
+        diagnoses,
+        key=lambda one: (
+            one.gap.verdict != "exceeds",
+            one.no_fault,
+            one.gap.metric != one.harm,
+            gravity(one.gap),
+        ),
+    )
+
+
+def summary_sentences(diagnoses: Sequence[Diagnosis], subject: str, by: str) -> list[str]:
+    """The story of the gravest gap beyond the margin, and which other groups have one."""
+    first, *others = (one for one in in_order(diagnoses) if one.gap.verdict == "exceeds")
+    story, area = _Teller(first).story(), first.evidence.overall.by_metric()["auc"].estimate
+    opening = f"{_where(first, by)}{subject} beats chance, with an AUC of {area:.2f}"
+    sentences = [
+        f"{opening[:1].upper()}{opening[1:]}, {'and' if first.no_fault else 'but'} it {story.why}.",
+        story.harm,
+        story.remedy,
+    ]
+    causes = {(one.gap.attribute, one.gap.group): _CAUSES[one.cause] for one in reversed(others)}
+    pairs = dict.fromkeys((one.gap.attribute, one.gap.group) for one in others)
+    pairs.pop((first.gap.attribute, first.gap.group), None)
+    if names := [f"{the_group(*pair)} ({causes[pair]})" for pair in pairs]:
+        sentences.append(f"Gaps are also beyond the margin for {listing(names, _MOST_TOLD)}.")
+    return [sentence for sentence in sentences if sentence]
+
+
+def diagnosis_findings(
+    diagnoses: Sequence[Diagnosis], subjects: Mapping[str, str], key: str, by: str
+) -> list[Finding]:
+    """One for each group that a gap goes against, about its gravest."""
+    findings: dict[tuple[object, ...], Finding] = {}
+    compared = set()
+    for one in in_order(diagnoses):
+        gap = one.gap
+        assert gap.verdict
+        harmed = (*gap.keys.values(), gap.attribute, worse_off(gap) or gap.group)
+        pair = (*harmed[:-1], gap.group)
+        if harmed not in findings and pair not in compared and len(findings) < _MOST_FINDINGS:
+            compared.add(pair)
+            story = _Teller(one).story()
+            findings[harmed] = Finding(
+                "diagnosis",
+                f"{_where(one, by)}{subjects[str(gap.keys[key])]} {story.why}.",
+                f"{story.harm} {story.remedy}",
+                gap.verdict,
+                parts={**parts_of(gap), "cause": one.cause},
+            )
+    return list(findings.values())
+
+
+def _where(diagnosis: Diagnosis, by: str) -> str:
+    return f"where {by} is {diagnosis.gap.keys[BY]}, " if by else ""
+
+
+class _Teller:
+    """Tells one diagnosis from the side of the group that its gap goes against."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self._of, self._evidence, gap = diagnosis, diagnosis.evidence, diagnosis.gap
+        flipped = worse_off(gap) == gap.reference
+        self._own, self._other = (gap.group, gap.reference)[:: -1 if flipped else 1]
+
+    def story(self) -> Story:
+        tell = {
+            "miscalibration": self._miscalibration,
+            "ranking": self._ranking,
+            "base-rate": self._base_rate,
+            "unclear": self._unclear,
+        }
+        return tell[self._of.cause]()
+
+    def _miscalibration(self) -> Story:
+        gap, evidence, ratio = self._of.gap, self._evidence, self._of.tests.equal_scores.estimate
+        if gap.metric in CALIBRATED or self._wrong_on_the_whole():
+            own, other = (
+                evidence.value("observed_expected", name) for name in (self._own, self._other)
+            )
+            sides = [(self._own, own), (self._other, other)]
+            # The harmed group's own risks can be right, and the other's wrong.
+            (wrong, value), (rest, theirs) = sides[
+                :: -1 if 1 / ABOUT_RIGHT < own < ABOUT_RIGHT else 1
+            ]
+            why = (
+                f"{'understates' if value > 1 else 'overstates'} risk for {self._name(wrong)}, "
+                f"which has {ratio_text(value)} times the cases that it predicts, against "
+                f"{ratio_text(theirs)} for {self._name(rest)}"
+            )
+        else:
+            why = (
+                f"gives the same score to people at different risk: near the threshold, "
+                f"{self._name(gap.group)} has {ratio_text(ratio)} times the risk of "
+                f"{self._name(gap.reference)}"
+            )
+        mend = f"Recalibrating by {gap.attribute.split(':')[0]}"
+        if evidence.model.threshold is None:
+            return Story(why, "", f"{mend} would mend that.")
+        alarms = gap.metric == "specificity"
+        own, other = (
+            evidence.rates_after_recalibration(name)[alarms] for name in (self._own, self._other)
+        )
+        now, (found, cleared) = evidence.overall.by_metric(), evidence.rates_after_recalibration()
+        effect = f"make that about {own:.0%} and {other:.0%}"
+        if gap.metric not in ("sensitivity", "specificity"):
+            effect = f"find about {own:.0%} and {other:.0%} of their cases"
+        remedy = (
+            f"{mend} would {effect}; over everyone, it would find {found:.0%} of cases (now "
+            f"{now['sensitivity'].estimate:.0%}) and clear {cleared:.0%} of non-cases (now "
+            f"{now['specificity'].estimate:.0%})."
+        )
+        return Story(why, self._harm("So"), remedy)
+
+    def _wrong_on_the_whole(self) -> bool:
+        """Whether observed over expected tells the same story as the risks near the threshold."""
+        gap, value = self._of.gap, self._evidence.value
+        if not self._evidence.model.probability:
+            return False
+        own, theirs = (value("observed_expected", name) for name in (gap.group, gap.reference))
+        lower, higher = (theirs, own)[:: self._of.tests.equal_scores.side or 1]
+        return higher > ABOUT_RIGHT * lower
+
+    def _ranking(self) -> Story:
+        value = self._evidence.value
+        worse, better = sorted((self._own, self._other), key=lambda name: value("auc", name))
+        why = (
+            f"tells cases from non-cases less well in {self._name(worse)}: its AUC is "
+            f"{value('auc', worse):.2f} there and {value('auc', better):.2f} in "
+            f"{self._name(better)}"
+        )
+        price = ""
+        if self._evidence.model.threshold is not None:
+            cleared = self._evidence.specificity_at(worse, value("sensitivity", better))
+            price = (
+                f" (at equal sensitivity, it would clear {cleared:.0%} of non-cases against "
+                f"{value('specificity', better):.0%})"
+            )
+        remedy = (
+            f"No cut-off mends that{price}: it takes better features or data, unless that group's "
+            "members are simply more alike."
+        )
+        return Story(why, self._harm("So"), remedy)
+
+    def _base_rate(self) -> Story:
+        value, names = self._evidence.value, (self._own, self._other)
+        both = " and ".join(map(self._name, names))
+        own, other = (shown("prevalence", value("prevalence", name)) for name in names)
+        if not self._of.no_fault:
+            why = f"treats {both} differently, mainly as {own} and {other} of them are cases"
+            fault = "risks are not shown to be right"
+            if self._of.tests.risks_wrong:
+                fault = "risks are wrong"
+            elif not self._of.tests.truth:
+                fault = "scores are not shown to mean the same in both"
+            remedy = f"Its {fault}, but recalibrating would not close that gap."
+            if self._of.tests.auc.of_concern:
+                remedy = "Recalibrating would not close that gap, and the groups' AUCs differ too."
+            return Story(why, self._harm("So"), remedy)
+        right = "gives right risks for" if self._of.tests.truth else "means the same risk for"
+        why = f"{right} {both}, of whom {own} and {other} are cases"
+        return Story(why, self._harm("For that reason alone,"), self._price())
+
+    def _price(self) -> str:
+        """Of finding as many cases in the group at lower risk."""
+        value = self._evidence.value
+        low, high = sorted((self._own, self._other), key=lambda name: value("sensitivity", name))
+        share, wanted = value("prevalence", low), value("sensitivity", high)
+        found = share * (wanted - value("sensitivity", low))
+        alarms = (1 - share) * (
+            value("specificity", low) - self._evidence.specificity_at(low, wanted)
+        )
+        price = "Closing the gap means treating people at the same risk differently"
+        if min(found, alarms) > 0:
+            price += (
+                f": a lower cut-off for {self._name(low)} would cost {number(alarms / found, 2)} "
+                "false alarms for each further case found"
+            )
+            if risk := self._evidence.model.risk_threshold:
+                price += f", where the threshold allows {number((1 - risk) / risk, 2)}"
+        return f"{price}."
+
+    def _unclear(self) -> Story:
+        why = f"does not serve {self._name(self._own)} as it does {self._name(self._other)}"
+        remedy = "These data do not show why."
+        if self._of.goes_with_prevalence:
+            own, other = (
+                shown("prevalence", self._evidence.value("prevalence", name))
+                for name in (self._own, self._other)
+            )
+            remedy = (
+                f"Their prevalences of {own} and {other} would open such a gap even if the model "
+                "were sound, but these data do not show that it is."
+            )
+        return Story(why, self._harm(""), remedy)
+
+    def _harm(self, opening: str) -> str:
+        gap, value = self._of.gap, self._evidence.value
+        if gap.metric not in RATES:
+            return ""
+        figures = metric(gap.metric).sentence.format(
+            subject="it",
+            own=shown(gap.metric, value(gap.metric, self._own)),
+            theirs=shown(gap.metric, value(gap.metric, self._other)),
+            group=self._name(self._own),
+            reference=self._name(self._other),
+        )
+        text = f"{opening} {figures}: {gap_size(gap, flipped=self._own != gap.group)}.".strip()
+        return text[:1].upper() + text[1:]
+
+    def _name(self, group: str) -> str:
+        return the_group(self._of.gap.attribute, group)
