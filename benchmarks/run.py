@@ -20,7 +20,7 @@ ONE_THREAD = (
 )
 
 ONE = dict.fromkeys(ONE_THREAD, "1")
-RUNS = (("peers.py", ONE), ("loading.py", ONE), ("loading.py", {}), ("commands.py", {}))
+RUNS = (("peers.py", ONE), ("commands.py", {}))
 
 for script, threads in RUNS:
     command = [sys.executable, str(Path(__file__).with_name(script)), *sys.argv[1:]]

@@ -58,7 +58,7 @@ def test_every_other_audit_judges_a_blank_group_too():
         assert result.decision == "problem"
 
 
-@pytest.mark.parametrize("labels", [["AA", "aa"], ["one"], ["one", "one", "Unknown"]])
+@pytest.mark.parametrize("labels", [["one", "one."], ["one"], ["one", "one", "Unknown"]])
 def test_an_attribute_with_one_known_group_passes_no_gate(labels):
     table = people(n=20_000).with_columns(gene=np.resize(labels, 20_000))
     options = AUDIT | {"group": ["sex", "gene"]}

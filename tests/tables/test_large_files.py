@@ -1,11 +1,9 @@
-"""A file is judged by its first lines for speed. What comes far below must still be read right."""
+"""A file's layout is found from its first lines. What comes far below must still be read right."""
 
 import numpy as np
 import polars as pl
 import pytest
 from helpers import AUDIT, people
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from healthparity import InputError, audit_classifier
 from healthparity.runtime.record import Record, recording
@@ -71,47 +69,10 @@ def test_a_column_with_two_roles_keeps_its_text(tmp_path):
     assert {"250.10", "250.1"} <= set(result.tables["metrics"]["group"])
 
 
-CELLS = st.lists(
-    st.sampled_from([*'.,-+e %"\t', "0", "1", "12", "234", "9" * 20, "NA", "nan", "inf", "\\N"]),
-    max_size=4,
-).map("".join)
-
-
-@settings(max_examples=600)
-@given(
-    start=st.sampled_from(["0.25", "7", "1.234", "850", "1e3"]),
-    late=st.lists(CELLS, min_size=1, max_size=2),
-    separator=st.sampled_from(",;"),
-    decimal=st.sampled_from([None, "point", "comma"]),
-    counts=st.booleans(),
-)
-def test_numbers_parsed_while_reading_equal_those_parsed_from_text(
-    tmp_path, start, late, separator, decimal, counts
-):
-    cells = pl.DataFrame({"id": "a", "x": [start] * 120 + late + [start]})
-    cells.write_csv(tmp_path / "a.csv", separator=separator)
-
-    def read(**options):
-        try:
-            table = read_table(tmp_path / "a.csv", ["x"], Conventions(decimal=decimal), **options)
-            return pl.Series(numbers(table, "x", counts=counts)).fill_nan(None).to_list()
-        except InputError:
-            return "refused"
-
-    assert read(numbers=["x"]) == read()
-
-
-def test_plain_numbers_are_parsed_while_reading(tmp_path):
-    TABLE.write_csv(tmp_path / "a.csv")
-    table = read_table(tmp_path / "a.csv", ["risk", "age"], Conventions(), numbers=["risk", "age"])
-    assert table.frame.equals(TABLE.select("risk", "age"))
-    assert table.frame.dtypes == [pl.Float64, pl.Int64]
-
-
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Int64, pl.Float64])
-@pytest.mark.parametrize("kinds", [1, 2, 3, 10, 300, 40_000])
+@pytest.mark.parametrize("kinds", [1, 2, 300, 40_000])
 @pytest.mark.parametrize("rows", [500, 70_000])
-def test_each_short_cut_to_distinct_values_finds_them_all(dtype, kinds, rows):
+def test_distinct_values_are_all_found(dtype, kinds, rows):
     drawn = np.random.default_rng(kinds).integers(0, kinds, rows)
     for numbered in (drawn, np.sort(drawn)):
         for odd in ([], [None], [99_999], [None, 99_999]):

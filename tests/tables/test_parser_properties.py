@@ -69,7 +69,7 @@ def test_any_text_comes_back_as_written(texts, separator, encoding):
 )
 def test_any_number_comes_back_in_any_style(cents, marks):
     cells = [f"{cent / 100:,.2f}".translate(str.maketrans(",.", marks)) for cent in cents]
-    table = read_table({"x": cells}, ["x"], Conventions(missing=["NA"]))
+    table = read_table({"x": cells}, ["x"], Conventions(missing=["x=NA"]))
     assert numbers(table, "x").tolist() == [cent / 100 for cent in cents]
 
 

@@ -86,7 +86,7 @@ def test_text_files(tmp_path, way):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-def test_ascii_files_are_scanned_in_place_to_the_same_end(tmp_path, ending):
+def test_a_title_row_with_any_line_ending(tmp_path, ending):
     result = audit(
         saved(
             tmp_path,
@@ -311,7 +311,7 @@ def test_real_files_of_each_kind(data):
     theirs = pd.read_sas(data / "formats/RDQ_F.XPT")["RDQ090"].to_numpy()
     with pytest.raises(InputError, match="--missing rdq090=9"):  # The survey's "Don't know".
         numbers(table("RDQ_F.XPT", "rdq090"), "rdq090")
-    ours = numbers(table("RDQ_F.XPT", "rdq090", missing=["NA"]), "rdq090")
+    ours = numbers(table("RDQ_F.XPT", "rdq090", missing=["rdq090=NA"]), "rdq090")
     assert (
         np.allclose(ours, theirs, equal_nan=True) and (ours == 0).any() and not (theirs == 0).any()
     )

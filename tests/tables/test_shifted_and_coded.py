@@ -49,23 +49,24 @@ def test_joined_files(audit):
 
 
 def test_short_rows(audit):
-    with pytest.raises(InputError, match=r"line 202 \(and the next 99\) has 4 cell"):
+    with pytest.raises(InputError, match=r"line 202 \(and 99 more like it\) has 4 cell"):
         audit(TABLE[:200].write_csv() + TABLE[200:].drop("risk").write_csv(include_header=False))
     with pytest.raises(InputError, match="line 301 has 2 cell"):
         audit(CLEAN[: CLEAN.rindex(".") + 2])
 
     noted = TABLE.with_columns(note=every(3, None, 'on "two",\nlines')).write_csv()
-    assert not any("fewer cells" in text for text in audit(noted).record.assumptions)
-    trimmed = audit(noted.replace(",\n0", "\n0").replace(",\n1", "\n1"))
-    assert trimmed.tables["metrics"].equals(EXPECTED)
-    assert "fewer cells than the header, the first in line 4." in trimmed.record.assumptions[0]
+    assert audit(noted).tables["metrics"].equals(EXPECTED)
+    with pytest.raises(InputError, match=r"line 4 \(and 198 more like it\) has 5 cell"):
+        audit(noted.replace(",\n0", "\n0").replace(",\n1", "\n1"))
+    with pytest.raises(InputError, match=r"line 2 has 5 cell"):  # Its note spans two lines.
+        audit(noted.replace(f',{TABLE["age"][0]},"on', ',"on', 1))
 
 
 def test_a_row_that_lost_a_cell_in_the_middle(audit):
     lines = TABLE.select("sick", "site", "risk", "age", "sex").write_csv().splitlines()
     cells = lines[40].split(",")
     lines[40] = ",".join(cells[:2] + cells[3:])  # Its age would be read as its risk.
-    with pytest.raises(InputError, match=r'line 41 has 4 cell.* ends with a value of "sex"'):
+    with pytest.raises(InputError, match=r"line 41 has 4 cell"):
         audit("\n".join(lines))
 
 

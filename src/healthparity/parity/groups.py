@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from healthparity.parity.specs import MOST_GROUPS, labels_of, quantile_cut
+from healthparity.parity.specs import MOST_GROUPS, group_key, labels_of, quantile_cut
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import current_record
@@ -192,6 +192,10 @@ def with_references(found: Sequence[Grouping], references: Sequence[str]) -> lis
         for i, value in matches:
             names = [found[i].names[group] for group in found[i].named]
             same = [name for name in names if name == value or _key(name) == _key(value)]
+            if len(same) > 1:  # Under :exact, letter case tells them apart.
+                key = found[i].attribute
+                typed = group_key(key, " + ".join(part.strip() for part in value.split("+")))
+                same = [name for name in same if name == value or group_key(key, name) == typed]
             if not same:
                 raise InputError(
                     f"{quoted(found[i].attribute)} has no group {quoted(value)}.",

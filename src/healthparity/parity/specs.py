@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from decimal import ROUND_DOWN, Context
 from functools import reduce
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.record import assume
-from healthparity.tables.labels import Labels, labels
+from healthparity.tables.labels import Labels, label_key, labels
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
+from healthparity.tables.text import EXACT, without_case_rule
 
 MOST_GROUPS = 500
 
@@ -24,19 +27,67 @@ def columns_named(specs: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def labels_of(table: Table, spec: str) -> Labels:
-    """Each row's group under one `--group`. A column of exactly that name comes first."""
+def labels_of(table: Table, spec: str, *, ask: bool = True) -> Labels:
+    """Each row's group under one `--group`. A column of exactly that name comes first.
+
+    Without `ask`, spellings that differ in letter case are merged even if that leaves one group.
+    """
     if table.has(spec):
-        return labels(table, spec, 4 * MOST_GROUPS)
+        return labels(table, spec, 4 * MOST_GROUPS, ask=ask)
     if len(parts := spec.split("+")) > 1 and all(parts):
-        return reduce(crossed, (labels_of(table, part) for part in parts))
+        return reduce(crossed, (labels_of(table, part, ask=ask) for part in parts))
     column, colon, cuts = spec.rpartition(":")
-    if not colon:
+    if not colon or spec != without_case_rule(spec):
         return labels(table, spec)
     values, points = numbers(table, column), cut_points_of(spec, cuts)
     if isinstance(points, int):
         return quantile_groups(spec, values, points)
-    return _cut(values, points, range_names(points))
+    return _cut(with_ties(values, points), points, range_names(points))
+
+
+def group_key(spec: str, name: str) -> str:
+    """Equal for the spellings of one of the groups that a specification makes."""
+    columns, parts = spec.split("+"), name.split(" + ")
+    if len(columns) != len(parts):
+        return label_key(EXACT if EXACT in spec else spec, name)
+    return " + ".join(map(label_key, columns, parts))
+
+
+def with_ties(values: Floats, cuts: Sequence[float]) -> Floats:
+    """Put back on a cut the values that left it by way of single precision.
+
+    0.19 comes out of single precision as 0.1899999976158142, or as text such as 0.189999997.
+    """
+    ties = {value: cut for cut in cuts for value in _in_single_precision(cut) if value != cut}
+    cells = pl.Series(values)
+    if not ties or not cells.is_in(list(ties)).any():
+        return values
+    assume("Values that single precision had moved off a cut-off were read as equal to it.")
+    return cells.replace(ties).to_numpy()
+
+
+def rounded_again(values: Floats) -> Floats:
+    """Undo single precision in a column of rounded scores, any of which may become a cut-off."""
+    first = values[:50]
+    rounded = np.array([float(f"{value:.4g}") for value in first])
+    if np.array_equal(first, rounded, equal_nan=True) or not np.allclose(
+        first, rounded, rtol=1e-7, atol=0, equal_nan=True
+    ):
+        return values
+    cuts = pl.Series(values).round_sig_figs(4).unique()
+    return with_ties(values, [float(f"{cut:.4g}") for cut in cuts])
+
+
+def _in_single_precision(cut: float) -> set[float]:
+    if not abs(cut) < 2**24:
+        return set()
+    short, wide = float(str(np.float32(cut))), float(np.float32(cut))
+    forms = {short, wide}
+    # A longer cut is as close to its real neighbours as to these.
+    if short == float(f"{short:.6g}"):
+        forms |= {float(f"{wide:.{digits}g}") for digits in range(8, 17)}
+        forms |= {float(Context(n, ROUND_DOWN).create_decimal(wide)) for n in range(9, 17)}
+    return forms if cut in forms else set()
 
 
 def cut_points_of(spec: str, cuts: str) -> list[float] | int:

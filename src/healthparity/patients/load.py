@@ -22,7 +22,7 @@ def load_model(path: FilePath) -> "Saved":
     from healthparity.patients.saved import FORMAT
     from healthparity.patients.study.export.model import ScreeningModel
     from healthparity.patients.thresholds.rule import ThresholdRule
-    from healthparity.tables.read import file_bytes
+    from healthparity.tables.files import file_bytes
 
     raw, remedy = file_bytes(path), "Give a model.json from study, or a rule.json from thresholds."
 

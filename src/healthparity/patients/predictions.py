@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import FEWEST
+from healthparity.parity.specs import rounded_again, with_ties
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.binary import Binary, decisions
@@ -73,7 +74,9 @@ def read_models(
     models, lacking = [], {}
     several = len(scores) + len(predictions) > 1
     for i, name in enumerate(scores):
-        values = numbers(table, name)
+        values = rounded_again(numbers(table, name))
+        if thresholds:
+            values = with_ties(values, [thresholds[i % len(thresholds)]])
         _refuse_two_scales(table, name, values, outcome)
         lacking[f"missing score ({name})" if several else "missing score"] = np.isnan(values)
         is_probability = _is_probability(table, name, values, probability, lower_is_positive)

@@ -62,7 +62,7 @@ class SampleColumns:
         self.by = request.optional(by, "by")
         request.perhaps(columns_named([*self.groups, *filter(None, [self.by])]))
         self.references = list(reference)
-        self.weight = request.optional(weight, "weight", number=True)
+        self.weight = request.optional(weight, "weight")
         independent = isinstance(cluster, str) and cluster.lower() == "none"
         self.cluster = None if independent else request.optional(cluster, "cluster")
         self._request = request if cluster is None else None

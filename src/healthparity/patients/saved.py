@@ -1,7 +1,8 @@
 """What saved rules and models have in common: plain JSON, checked on loading, that runs no code."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,15 +10,16 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from healthparity.parity.groups import FEWEST
-from healthparity.parity.specs import columns_named, labels_of
+from healthparity.parity.specs import columns_named, group_key, labels_of
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.tables.binary import yes_or_no
-from healthparity.tables.header import UNNAMED
-from healthparity.tables.read import read_table
+from healthparity.tables.header import Wanted
+from healthparity.tables.labels import GENOTYPE
+from healthparity.tables.read import read_wanted
 from healthparity.tables.table import Conventions, Table
-from healthparity.tables.text import MISSING_MARKERS, folded, is_numeral
+from healthparity.tables.text import ANY_CASE, MISSING_MARKERS, folded, is_numeral, spelled
 
 FORMAT = 1
 
@@ -49,15 +51,12 @@ class Saved(Part):
         """One row of results for each row of `data`, in order. `keep` puts its columns in front."""
         codes = [missing] if isinstance(missing, str | int | float) else missing
         conventions = Conventions(sheet, [*map(str, codes), *self.missing], decimal)
-        everything = (lambda heading: True) if keep else None
-        table = read_table(data, columns_named(self._columns()), conventions, everything)
+        wanted = Wanted(columns_named(self._columns()), everything=keep)
+        table = read_wanted(data, wanted, conventions)
         results = self._predict(table)
         if not keep:
             return results
-        for column in table.value_labels:
-            table = table.by_labels(column) or table
-        unnamed = (column for column in table.frame if column.name.startswith(UNNAMED))
-        given = table.frame.drop(column.name for column in unnamed if column.is_null().all())
+        given = _own_columns(table, wanted)
         for name in filter(given.__contains__, results.columns):
             other = f"{name} (given)"
             while other in given:
@@ -76,6 +75,25 @@ class Saved(Part):
     def _predict(self, table: Table) -> pl.DataFrame: ...
 
 
+def _own_columns(table: Table, wanted: Wanted) -> pl.DataFrame:
+    """Each of the source's columns once, under its own heading, with nothing taken as missing."""
+    names = {i: name for name, i in wanted.positions(table.header, table.name).items()}
+    columns: dict[str, pl.Series] = {}
+    for i, name in names.items():
+        cells = table.column(name)
+        if labels := table.value_labels.get(name):
+            plain = replace(table, conventions=Conventions())
+            cells = (plain.by_labels(name) or plain).column(name)
+        if (codes := table.declared_codes.get(name)) is not None:
+            if labels and cells.dtype == pl.String:
+                codes = codes.replace({spelled(code): label for code, label in labels.items()})
+            cells = cells.cast(pl.String).fill_null(codes)
+        if table.header[i] or not i or not cells.is_null().all():
+            heading = table.header[i] or name
+            columns[name if heading in columns else heading] = cells
+    return pl.DataFrame(columns)
+
+
 def known_levels(
     table: Table,
     spec: str,
@@ -88,9 +106,16 @@ def known_levels(
 
     A new one gets `otherwise`, or is an error.
     """
-    found = labels_of(table, spec)
+    found = labels_of(table, spec, ask=False)
     plain = {yes_or_no(level) for level in levels} == {True, False} and len(levels) == 2
-    key: Callable[[str], object] = yes_or_no if plain else folded
+
+    def key(name: str) -> object:
+        if plain:
+            return yes_or_no(name)
+        # The genotype aa is not the AA that this was made from, unless the user has said so.
+        parts = name.split(" + ") if ANY_CASE not in spec else []
+        return group_key(spec, name), *(part for part in parts if GENOTYPE.fullmatch(part.lower()))
+
     place = {key(level): i for i, level in enumerate(levels)}
     # A rare value is one thing. Codes in the place of labels, or nothing known at all, is another.
     recoded = not any(map(is_numeral, levels)) and all(map(is_numeral, found.names))

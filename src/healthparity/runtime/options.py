@@ -51,7 +51,8 @@ Group = Annotated[
     Columns,
     Option(
         "A column to compare by. sex+ses is an intersection; age:40,65 cuts a number at those "
-        "points, and income:q4 into quartiles. Repeat it for more.",
+        "points, and income:q4 into quartiles. gene:exact keeps letter case, and race finds "
+        "REDCap's race___1, race___2 and so on. Repeat it for more.",
         "Groups",
         list[str],
         "column",

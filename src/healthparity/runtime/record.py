@@ -5,7 +5,6 @@ import io
 import platform
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -37,20 +36,15 @@ class Record:
 _record: ContextVar[Record | None] = ContextVar("record", default=None)
 
 
-_hasher: ContextVar[ThreadPoolExecutor | None] = ContextVar("hasher", default=None)
-
-
 @contextmanager
 def recording(record: Record) -> Iterator[None]:
-    """Files are hashed beside the work, and all the hashes are in when this ends."""
-    with ThreadPoolExecutor(1) as hasher:
-        tokens = _record.set(record), _hasher.set(hasher)
-        try:
-            yield
-            record.versions.update(_versions())
-        finally:
-            _record.reset(tokens[0])
-            _hasher.reset(tokens[1])
+    """Inside this, the files read and the assumptions made are noted in `record`."""
+    token = _record.set(record)
+    try:
+        yield
+        record.versions.update(_versions())
+    finally:
+        _record.reset(token)
 
 
 def _versions() -> dict[str, str]:
@@ -58,17 +52,11 @@ def _versions() -> dict[str, str]:
     return {"healthparity": VERSION, "python": platform.python_version(), **loaded}
 
 
-def note_input(source: Path | bytes) -> None:
-    """Bytes are those of standard input."""
-    record = current_record()
-
-    def add_hash() -> None:
-        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        record.inputs["-" if isinstance(source, bytes) else str(source.absolute())] = digest
-
-    if hasher := _hasher.get():
-        hasher.submit(add_hash)
+def note_input(path: Path | None, content: bytes | None = None) -> None:
+    """Record the hash of `content`, or else of the file. Standard input has no path."""
+    with path.open("rb") if path and content is None else io.BytesIO(content or b"") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    current_record().inputs[str(path.absolute()) if path else "-"] = digest
 
 
 def current_record() -> Record:

@@ -36,9 +36,12 @@ def yes_or_no(name: str) -> bool | None:
     return _PLAIN.get(folded(name))
 
 
-def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--positive") -> Binary:
+def binary(table: Table, column: str, positive: Sequence[str]) -> Binary:
     """0/1, true/false and yes/no speak for themselves. Any other coding needs `positive`."""
-    found = _values(table, column)
+    return _binary(table, column, _values(table, column), positive, "--positive")
+
+
+def _binary(table: Table, column: str, found: Labels, positive: Sequence[str], flag: str) -> Binary:
     if positive:
         return _coded(found, _stated(table, column, found, positive, flag))
     if table.conventions.negative and flag == "--positive":
@@ -65,8 +68,8 @@ def binary(table: Table, column: str, positive: Sequence[str], flag: str = "--po
 
 def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str]) -> Binary:
     """A ready decision is coded like the outcome or plainly. Where those clash, the user says."""
+    found = _values(table, column)
     if not positive:
-        found = _values(table, column)
         if len(found.names) > 20:
             raise InputError(
                 f"{table.place(column)} has {len(found.names):,} different values, and a decision "
@@ -87,7 +90,7 @@ def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str
                 "otherwise, so it is not clear which is a positive decision.",
                 "Add --predicted-positive with that value.",
             )
-    return binary(table, column, positive, "--predicted-positive")
+    return _binary(table, column, found, positive, "--predicted-positive")
 
 
 def _values(table: Table, column: str) -> Labels:

@@ -16,13 +16,11 @@ _GROUPED = re.compile(r"([1-9]\d{0,2}(?:[ ,]\d{3})+)(?:[.,]00?)?")
 
 def code_key(code: object) -> str:
     """Equal for 01001, 1001, 1001.0 and 1 001, and for names in another letter case."""
-    key = str(code)
-    if not (key.isascii() and key.isdecimal()):
-        key = folded(key)
-        if _SCIENTIFIC.fullmatch(key):
-            key = spelled(float(key))
-        elif grouped := _GROUPED.fullmatch(key):
-            key = re.sub("[ ,]", "", grouped[1])
+    key = folded(code)
+    if _SCIENTIFIC.fullmatch(key):
+        key = spelled(float(key))
+    elif grouped := _GROUPED.fullmatch(key):
+        key = re.sub("[ ,]", "", grouped[1])
     return key.lstrip("0") or "0" if key.isdecimal() else key
 
 

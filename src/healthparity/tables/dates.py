@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -13,19 +15,16 @@ from healthparity.tables.distinct import distinct
 from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS, folded
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = re.compile(r"([ t]|(?<=[a-z]{3}\d{4}):)\d{1,2}:\d\d.*$")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
 # R turns the heading 1/22/20 into X1.22.20, and SAS into _1_22_20.
-_AS_VARIABLE = re.compile(r"[x_](\d+)[._](\d+)[._](\d+)")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)")
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
-_DAY_THEN_NAME = re.compile(r"(\d\d?)[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
-_NAME_THEN_DAY = re.compile(r"([a-z]{3,9})[-/. ]*(\d\d?)[-/., ]+(\d{4})")
+_AS_VARIABLE = re.compile(r"^[x_](\d+)[._](\d+)[._](\d+)$")
+# These are tried once a date's parts are set off by single spaces.
+_FORMATS = ["%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y"]
+_ORDERS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"]}
 # Smaller day numbers are from SAS or Stata, which count from 1960.
 _SERIAL = re.compile(r"[3-6]\d{4}")
 _SERIAL_ZERO = date(1899, 12, 30)
-_ORDERS = ("day-first", "month-first")
 
 
 def dates(table: Table, column: str) -> pl.Series:
@@ -56,7 +55,7 @@ def is_date(text: str) -> bool:
 def parse_dates(texts: Sequence[str], place: str, stated_order: str | None) -> list[date]:
     """Read dates that belong together, and so put the day and the month in one order."""
     keys = [folded(text) for text in texts]
-    orders = [stated_order] if stated_order else _ORDERS
+    orders = [stated_order] if stated_order else list(_ORDERS)
     readings = {order: [_date(key, order) for key in keys] for order in orders}
     whole = {order: days for order, days in readings.items() if all(days)}
     if not whole:
@@ -81,27 +80,14 @@ def parse_dates(texts: Sequence[str], place: str, stated_order: str | None) -> l
     return [day for day in days if day]
 
 
+@lru_cache(maxsize=1 << 14)
 def _date(text: str, order: str) -> date | None:
-    if variable := _AS_VARIABLE.fullmatch(text):
-        text = "/".join(variable.groups())
-    elif ":" in text or text[:1].isalpha():
-        text = _WEEKDAY.sub("", _TIME.sub("", text))
-    try:
-        if _SERIAL.fullmatch(text):
-            return _SERIAL_ZERO + timedelta(int(text))
-        if found := _YEAR_FIRST.fullmatch(text):
-            year, month, day = filter(None, found.groups())
-        elif found := _YEAR_LAST.fullmatch(text):
-            first, second, year = found.groups()
-            day, month = (first, second) if order == "day-first" else (second, first)
-        elif found := _DAY_THEN_NAME.fullmatch(text):
-            day, month, year = found.groups()
-        elif found := _NAME_THEN_DAY.fullmatch(text):
-            month, day, year = found.groups()
-        else:
-            return None
-        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-        number = int(month) if month.isdecimal() else _MONTHS.index(month[:3]) + 1
-        return date(century + int(year), number, int(day))
-    except ValueError:
-        return None
+    text = _WEEKDAY.sub("", _TIME.sub("", _AS_VARIABLE.sub(r"\1/\2/\3", text)))
+    if _SERIAL.fullmatch(text):
+        return _SERIAL_ZERO + timedelta(int(text))
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text)
+    parts = re.sub(r"[-/., ]+", " ", re.sub("([a-z]{3})[a-z]*", r" \1 ", text)).strip()
+    for spelling in _FORMATS + _ORDERS[order]:
+        with suppress(ValueError):
+            return datetime.strptime(parts, spelling).date()
+    return None

@@ -12,6 +12,9 @@ from healthparity.runtime.errors import InputError, quoted
 from healthparity.tables.header import Wanted, headings
 from healthparity.tables.table import Table
 
+_PERIODS = {"Y": ("y", "%Y"), "A": ("y", "%Y"), "M": ("mo", "%Y-%m"), "D": ("d", "%F")}
+_PERIODS |= {"h": ("h", "%F %R"), "min": ("m", "%F %R"), "s": ("s", "%F %T")}
+
 
 def is_pandas(value: object) -> bool:
     """Whether this is a pandas frame or series, without importing pandas."""
@@ -39,14 +42,33 @@ def read_frame(name: str, frame: Any, wanted: Wanted) -> Table:
 def read_lazy(name: str, frame: pl.LazyFrame, wanted: Wanted, *, compact: bool = False) -> Table:
     """With `compact`, text is held as categories, which take a quarter of the memory."""
     schema = frame.collect_schema()
-    header = headings(schema.names())
+    header, dtypes = headings(schema.names()), schema.dtypes()
     columns = []
     for column, position in wanted.positions(header, name).items():
-        cells = pl.nth(position)
-        if compact and schema.dtypes()[position] == pl.String:
+        cells, dtype = pl.nth(position), dtypes[position]
+        if compact and dtype == pl.String:
             cells = cells.cast(pl.Categorical(pl.Categories.random()))
+        elif isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period":
+            frequency = json.loads(dtype.ext_metadata() or "{}").get("freq")
+            cells = _periods(cells.ext.storage(), str(frequency), f"{name}: {quoted(column)}")
         columns.append(cells.alias(column))
     return Table(name, header, frame.select(columns).collect())
+
+
+def _periods(number: pl.Expr, frequency: str, place: str) -> pl.Expr:
+    """Pandas stores a period as its number since 1970, and shows it as this text."""
+    unit, _, end = frequency.partition("-")
+    if unit == "Q":
+        return pl.format("{}Q{}", 1970 + number // 4, number % 4 + 1)
+    if unit == "W":
+        last = 7 * number - 6 + "FRISATSUNMONTUEWEDTHU".find(end) // 3
+        return pl.format("{}/{}", (last - 6).cast(pl.Date), last.cast(pl.Date))
+    if unit not in _PERIODS:
+        raise InputError(f"{place} holds pandas periods of {frequency}.", "Save them as text.")
+    step, spelling = _PERIODS[unit]
+    return (
+        pl.datetime(1970, 1, 1).dt.offset_by(pl.format("{}" + step, number)).dt.strftime(spelling)
+    )
 
 
 def with_pandas_index(frame: pl.LazyFrame, rows: int, metadata: Mapping[str, str]) -> pl.LazyFrame:
@@ -71,12 +93,7 @@ def widened(cells: pl.Series) -> pl.Series:
     """Single precision as it is written. Widened in binary, 0.19 is under a cut-off of 0.19."""
     if cells.dtype != pl.Float32:
         return cells
-    return on_all_cores(cells, pl.first().cast(pl.String).cast(pl.Float64))
-
-
-def on_all_cores(cells: pl.Series, of_first: pl.Expr) -> pl.Series:
-    """A series' own methods use one core. The expression calls the cells `pl.first()`."""
-    return cells.to_frame("cell").lazy().select(of_first).collect().to_series().alias(cells.name)
+    return cells.cast(pl.String).cast(pl.Float64)
 
 
 def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Columns of names: groups, categories and identifiers."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -8,21 +9,26 @@ import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Ints
-from healthparity.runtime.errors import listing, quoted
+from healthparity.runtime.errors import InputError, listing, quoted, typed
 from healthparity.tables.distinct import distinct
 from healthparity.tables.frames import widened
 from healthparity.tables.placeholders import declaring
 from healthparity.tables.table import Table
 from healthparity.tables.text import (
+    ANY_CASE,
+    EXACT,
     MISSING_MARKERS,
     NEVER_NAMES,
     folded,
     is_numeral,
     natural_order,
     spelled,
+    without_case_rule,
 )
 
 _FEW = 50
+# Pairs of one letter, such as Aa, A/a and AaBb, once folded.
+GENOTYPE = re.compile(r"(([a-z])/?\2[ /;]?)+")
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,18 @@ class Labels:
 
 
 def labels(
-    table: Table, column: str, most: int | None = None, *, markers: Collection[str] = ()
+    table: Table,
+    column: str,
+    most: int | None = None,
+    *,
+    markers: Collection[str] = (),
+    ask: bool = False,
 ) -> Labels:
     """Spellings that differ in case or spacing are one label, shown as most rows have it.
 
     A group can really be called NA, so the usual markers are missing only in a column that
-    otherwise holds numbers, unless `markers` says which are.
+    otherwise holds numbers, unless `markers` says which are. With `ask`, spellings that
+    may be genotypes, or that would leave one label, are not merged without the user's word.
     """
     values, places = distinct(table, column, most)
     value_labels = table.value_labels.get(column, {})
@@ -58,7 +70,9 @@ def labels(
     names = [spelled(value_labels.get(value, value)) for value in stored]
     keys = [folded(name) for name in names]
 
-    absent = table.conventions.missing_codes(column) | {""}
+    declared = table.conventions.missing_codes(column)
+    as_typed = {spelled(code.rpartition("=")[2]) for code in table.conventions.missing}
+    absent = declared | {""}
     usual = {key for name, key in zip(names, keys, strict=True) if name.lower() in MISSING_MARKERS}
     others = set(keys) - usual - absent
     if certain := sorted(NEVER_NAMES.intersection(names)):
@@ -84,25 +98,37 @@ def labels(
     counts = np.bincount(places) if len(set(keys)) < len(keys) else np.ones(len(keys), dtype=int)
     spellings: dict[str, dict[str, int]] = {}
     for i, (value, name, key) in enumerate(zip(stored, names, keys, strict=True)):
-        if key in absent or folded(value) in absent:
+        # Where letter case counts, declaring aa missing leaves AA.
+        other_case = column.endswith(EXACT) and key in declared and name not in as_typed
+        if (key in absent or folded(value) in absent) and not other_case:
             keys[i] = ""
         else:
-            seen = spellings.setdefault(key, {})
+            keys[i] = label_key(column, name)
+            seen = spellings.setdefault(keys[i], {})
             seen[name] = seen.get(name, 0) + counts[i]
     shown = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
     for key, seen in spellings.items():
         if len(seen) > 1:
             spelt = listing(map(quoted, sorted(seen)))
+            by_case = len({label_key(EXACT, name) for name in seen}) > 1
+            in_doubt = by_case and (len(spellings) == 1 or GENOTYPE.fullmatch(key))
+            if ask and in_doubt and column == without_case_rule(column):
+                raise InputError(
+                    f"{table.place(column)} holds {spelt}, which differ only in letter case.",
+                    f"Give it as {typed(column + EXACT)} to keep them apart, or as "
+                    f"{typed(column + ANY_CASE)} to merge them.",
+                )
             table.assume(column, f"has the spellings {spelt}, all read as {quoted(shown[key])}.")
     order = sorted(shown, key=natural_order)
     position = {key: i for i, key in enumerate(order)}
     lookup = np.array([*(position.get(key, -1) for key in keys), -1], dtype=places.dtype)
-    return Labels(
-        [shown[key] for key in order],
-        places
-        if (lookup[:-1] == np.arange(len(keys))).all() and places.max() < len(keys)
-        else lookup[places],
-    )
+    in_order = (lookup[:-1] == np.arange(len(keys))).all() and places.max() < len(keys)
+    return Labels([shown[key] for key in order], places if in_order else lookup[places])
+
+
+def label_key(column: str, name: str) -> str:
+    """Equal for the spellings of one label. Letter case counts in a column given as `:exact`."""
+    return " ".join(spelled(name).split()) if column.endswith(EXACT) else folded(name)
 
 
 def identifiers(table: Table, column: str) -> Ints:

@@ -1,18 +1,14 @@
 """Columns of numbers, however they are written. Missing values become NaN."""
 
-import re
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
-from healthparity.tables.frames import on_all_cores, widened
-from healthparity.tables.placeholders import refuse_codes, refuse_codes_among_counts
+from healthparity.tables.frames import widened
+from healthparity.tables.placeholders import refuse_codes, refuse_codes_among_counts, refuse_totals
 from healthparity.tables.table import Table
 from healthparity.tables.text import MISSING_MARKERS
-from healthparity.tables.totals import refuse_total
 
 
 def _pattern(decimal: str, grouping: str) -> str:
@@ -23,7 +19,6 @@ def _pattern(decimal: str, grouping: str) -> str:
 
 
 _STYLES = {"point": _pattern(r"\.", "[, ']"), "comma": _pattern(",", "[. ']")}
-_PLAIN = re.compile(r"-?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
 # Products of larger numbers would overflow.
 _LARGEST = 1e50
 _GROUPING = {"point": "[, ']", "comma": "[. ']"}
@@ -48,8 +43,7 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
     if declared:
         codes = pl.Series(list(declared)).cast(pl.Float64, strict=False)
         array = np.where(np.isin(array, codes.to_numpy()), np.nan, array)
-    low, high = np.fmin.reduce(array, initial=0), np.fmax.reduce(array, initial=0)
-    if max(high, -low) > _LARGEST:
+    if max(np.fmax.reduce(array, initial=0), -np.fmin.reduce(array, initial=0)) > _LARGEST:
         table.refuse(
             column,
             pl.Series(np.abs(array) > _LARGEST),
@@ -57,10 +51,10 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
             "Correct it, or empty it.",
         )
     if counts or signed:
-        refuse_codes_among_counts(table, column, array, low, signed=signed)
+        refuse_codes_among_counts(table, column, array, signed=signed)
     else:
-        refuse_codes(table, column, array, low, high)
-        refuse_total(table, column, array, low, high)
+        refuse_codes(table, column, array)
+        refuse_totals(table, column, array)
     return array
 
 
@@ -82,18 +76,6 @@ def holds_numbers(table: Table, column: str) -> bool:
     return len(text) > 0 and (measured or numeric.sum() > 0.9 * len(text))
 
 
-def plain_type(cells: Sequence[str]) -> type[pl.DataType] | None:
-    """The type as which a column that starts so can be parsed, with no doubt about any mark."""
-    if "".join(cells).encode().isdigit():
-        return pl.Int64
-    if not cells or not all(map(_PLAIN.fullmatch, cells)):
-        return None
-    pointed = [cell for cell in cells if "." in cell]
-    if not pointed:
-        return pl.Int64
-    return None if all(re.match(_STYLES["comma"], cell) for cell in pointed) else pl.Float64
-
-
 def _tidied(cells: pl.Series, declared: set[str]) -> pl.Series:
     text = pl.first().str.normalize("NFKC").str.strip_chars(" \t\r\n\x00").str.to_lowercase()
     text = text.str.replace_many(["\u2212", "\u2019", " %"], ["-", "'", "%"])
@@ -109,7 +91,7 @@ def _parsed(
 ) -> pl.Series:
     stated = table.conventions.decimal
     point_in_doubt = not stated and (table.point_in_doubt or counts or _like_thousands(cells))
-    plain = on_all_cores(cells, pl.first().cast(pl.Float64, strict=False))
+    plain = cells.cast(pl.Float64, strict=False)
     settled = stated != "comma" and not (
         point_in_doubt and cells.str.contains(".", literal=True).any()
     )

@@ -9,7 +9,8 @@ import polars as pl
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Column, Columns, Source
 from healthparity.tables.frames import as_series, is_pandas, require_same_index, side_by_side
-from healthparity.tables.read import read_table
+from healthparity.tables.header import Wanted
+from healthparity.tables.read import read_wanted
 from healthparity.tables.table import Conventions, Table
 
 
@@ -20,16 +21,13 @@ class Request:
         self._source = source
         self._conventions = conventions
         self._names: list[str] = []
-        self._numbers: list[str] = []
         self._arrays: dict[str, Any] = {}
         self._also: Callable[[str], bool] | None = None
 
-    def one(self, column: Column, role: str, *, number: bool = False) -> str:
+    def one(self, column: Column, role: str) -> str:
         """Ask for a column, and get the name that it will have in the table."""
         if isinstance(column, str):
             self._names.append(column)
-            if number:
-                self._numbers.append(column)
             return column
         own = getattr(column, "name", None)
         return self._add(own if isinstance(own, str) and own else role, column)
@@ -48,11 +46,11 @@ class Request:
         """The columns that were named or given."""
         return {*self._names, *self._arrays}
 
-    def optional(self, column: Column | None, role: str, *, number: bool = False) -> str | None:
+    def optional(self, column: Column | None, role: str) -> str | None:
         """As `one`, but None asks for nothing and gives None."""
-        return None if column is None else self.one(column, role, number=number)
+        return None if column is None else self.one(column, role)
 
-    def many(self, columns: Columns | None, role: str, *, number: bool = False) -> list[str]:
+    def many(self, columns: Columns | None, role: str) -> list[str]:
         """Ask for one column, or a list, mapping or frame of them, and return their names."""
         given: Any = columns
         if given is None:
@@ -64,18 +62,16 @@ class Request:
         if type(given).__name__ == "Index" and self._source is not None:  # Some of frame.columns.
             given = list(given)
         if isinstance(given, list | tuple) and all(map(self._is_column, given)):
-            return list(dict.fromkeys(self.one(column, role, number=number) for column in given))
-        return [self.one(given, role, number=number)]
+            return list(dict.fromkeys(self.one(column, role) for column in given))
+        return [self.one(given, role)]
 
     def read(self) -> Table:
         """Load the named columns from the source, and put the given arrays beside them."""
         require_same_index([self._source, *self._arrays.values()])
         if self._source is not None:
             names = [name for name in self._names if name not in self._arrays]
-            numbers = [name for name in names if names.count(name) == self._numbers.count(name)]
-            table = read_table(
-                self._source, names, self._conventions, self._also, numbers, first_will_do=True
-            )
+            wanted = Wanted(names, self._also, first_will_do=True)
+            table = read_wanted(self._source, wanted, self._conventions)
         elif unknown := [name for name in self._names if name not in self._arrays]:
             raise InputError(
                 f"There is no table in which to find the column {quoted(unknown[0])}.",

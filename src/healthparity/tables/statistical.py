@@ -1,23 +1,19 @@
 """Files from SPSS, Stata and SAS, with their value labels and declared missing values."""
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 import pyreadstat
 
 from healthparity.runtime.errors import InputError
+from healthparity.runtime.record import assume
 from healthparity.tables.frames import widened
 from healthparity.tables.header import Wanted, headings
 from healthparity.tables.table import Table
 
-READERS = {
-    ".sav": "read_sav",
-    ".zsav": "read_sav",
-    ".dta": "read_dta",
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
-}
+_READERS = {".zsav": "read_sav", ".xpt": "read_xport"}
 
 
 def read_statistical(name: str, raw: bytes, wanted: Wanted, suffix: str) -> Table:
@@ -25,9 +21,13 @@ def read_statistical(name: str, raw: bytes, wanted: Wanted, suffix: str) -> Tabl
 
     def read(**options: Any) -> Any:
         try:
-            reader = getattr(pyreadstat, READERS[suffix])
+            reader = getattr(pyreadstat, _READERS.get(suffix, f"read_{suffix[1:]}"))
             return reader(io.BytesIO(raw), output_format="polars", **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+            # A transport file names no encoding, so pyreadstat must be told if it is not UTF-8.
+            if suffix == ".xpt" and isinstance(error, UnicodeError) and "encoding" not in options:
+                assume(f"{name} is not UTF-8 throughout, and was read as Windows-1252.")
+                return read(encoding="WINDOWS-1252", **options)
             raise InputError(
                 f"{name} cannot be read as a {suffix} file: {error}", "Export it again, or as CSV."
             ) from None
@@ -37,20 +37,26 @@ def read_statistical(name: str, raw: bytes, wanted: Wanted, suffix: str) -> Tabl
     chosen = {column: variables[i] for column, i in wanted.positions(header, name).items()}
     if not chosen:
         return Table(name, header, pl.DataFrame())
-    frame, about = read(usecols=sorted(set(chosen.values())))
-    labels = about.variable_value_labels
-    types = about.readstat_variable_types
-    return Table(
-        name,
-        header,
-        pl.DataFrame(
-            {
-                column: _as_shown(frame[variable], types[variable])
-                for column, variable in chosen.items()
-            }
-        ),
-        value_labels={column: labels[v] for column, v in chosen.items() if v in labels},
-    )
+    used = sorted(set(chosen.values()))
+    frame, about = read(usecols=used)
+    types, labels = about.readstat_variable_types, about.variable_value_labels
+    cells = {column: _as_shown(frame[v], types[v]) for column, v in chosen.items()}
+    labels = {column: labels[v] for column, v in chosen.items() if v in labels}
+    labels = {c: {code: x for code, x in own.items() if x.strip()} for c, own in labels.items()}
+    table = Table(name, header, pl.DataFrame(cells), value_labels=labels)
+    if not wanted.everything or suffix == ".xpt":
+        return table
+    whole = read(usecols=used, user_missing=True)[0]
+    declared = {
+        column: pl.Series([_missing_code(code) for code in whole[v]], dtype=pl.String)
+        for column, v in chosen.items()
+        if whole[v].null_count() < frame[v].null_count() or whole[v].dtype == pl.Object
+    }
+    return replace(table, declared_codes=declared)
+
+
+def _missing_code(code: object) -> str | None:
+    return None if code is None else str(code).removesuffix(".0")
 
 
 def _as_shown(cells: pl.Series, stored: str) -> pl.Series:

@@ -7,7 +7,7 @@ import polars as pl
 
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.record import assume
-from healthparity.tables.text import folded
+from healthparity.tables.text import folded, without_case_rule
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,16 @@ class Conventions:
 
     def missing_codes(self, column: str) -> set[str]:
         """The folded codes that are declared missing for this column, or for every column."""
-        codes = set()
-        for declared in self.missing:
-            name, equals, code = declared.rpartition("=")
-            if not equals or folded(name) == folded(column):
-                codes.add(folded(code))
-        return codes
+        return self._own_codes(column) | {folded(code) for code in self.missing if "=" not in code}
 
     def has_no_other_code(self, column: str) -> bool:
-        """Declaring NA, which is missing anyway, says that what only looks like a code is data."""
-        return "na" in self.missing_codes(column)
+        """COLUMN=NA says that what only looks like a code is data. NA for all columns does not."""
+        return "na" in self._own_codes(column)
+
+    def _own_codes(self, column: str) -> set[str]:
+        key = folded(without_case_rule(column))
+        pairs = (declared.rpartition("=") for declared in self.missing if "=" in declared)
+        return {folded(code) for name, _, code in pairs if folded(without_case_rule(name)) == key}
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Table:
     value_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)
     # The file has semicolons or decimal commas, so a point in it may set off thousands.
     point_in_doubt: bool = False
+    # As text, the columns whose empty cells are codes that the file itself declares missing.
+    declared_codes: Mapping[str, pl.Series] = field(default_factory=dict)
 
     def has(self, *columns: str) -> bool:
         """Whether all these columns were loaded. One that is only in the header does not count."""
@@ -98,8 +100,12 @@ class Table:
 
     def decoded(self, column: str) -> "Table":
         """R's factors and Stata's encode number a column's values from 1, anew in each file."""
-        codes = set(self.value_labels.get(column, ()))
-        return (codes == set(range(1, len(codes) + 1)) and self.by_labels(column)) or self
+        labels = self.value_labels.get(column, {})
+        # Labels of missing values, such as -9, 99 and Stata's .a, come before and after these.
+        count = next(i for i in range(len(labels) + 1) if i + 1 not in labels)
+        numbered = count and self.column(column).drop_nulls().unique().to_list()
+        is_factor = numbered and set(numbered) <= set(range(1, count + 1))
+        return (is_factor and self.by_labels(column)) or self
 
     def place(self, column: str) -> str:
         """The file and column, as a message about them starts."""

@@ -7,23 +7,8 @@ from healthparity.runtime.record import assume
 
 # What exports and spreadsheets write where a number is missing, in lower case.
 MISSING_MARKERS = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "null",
-        "\\n",
-        "none",
-        "<na>",
-        "nat",
-        "missing",
-        "?",
-        ".",
-        "-",
-        "--",
-    }
+    {"", "na", "n/a", "n.a.", "nan", "null", "\\n", "none", "<na>", "nat", "missing"}
+    | {"?", ".", "-", "--"}
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
 # No group is called these, as spelt. One can be NA or None, or Null, as a blood type is.
@@ -41,17 +26,15 @@ NO_ANSWER = re.compile(
 )
 # What spreadsheets call a row that sums up others.
 SUMMARY = r"(grand |sub-?)?totals?|sum|mean|average|median"
+# After a column's name, these say whether letter case tells its labels apart.
+EXACT, ANY_CASE = ":exact", ":anycase"
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
-# Most headings, codes and dates have nothing to tidy.
-_BARE = re.compile(r"[\w/-]+(?: [\w/-]+)*", re.ASCII).fullmatch
 _PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
 
 
 def spelled(value: object) -> str:
     """A cell as a name: trimmed, with accents restored and composed, and 12.0 as 12."""
-    if _BARE(text := str(value)):
-        return text
-    text = unicodedata.normalize("NFC", _restored(text)).strip(_PADDING).strip()
+    text = unicodedata.normalize("NFC", _restored(str(value))).strip(_PADDING).strip()
     return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(text)) else text
 
 
@@ -68,9 +51,7 @@ def _restored(text: str) -> str:
 
 def folded(value: object) -> str:
     """A key that is equal for spellings that differ only in case, spacing or a final stop."""
-    if _BARE(text := str(value)):
-        return text.lower()
-    text = spelled(unicodedata.normalize("NFKC", _restored(text)))
+    text = spelled(unicodedata.normalize("NFKC", _restored(str(value))))
     text = " ".join(text.casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
@@ -91,6 +72,11 @@ def natural_order(name: str) -> list[tuple[float, str]]:
         return [(float(name), name)]
     parts = filter(None, re.split(r"(\d+)", name))
     return [(float(part), part) if part.isdecimal() else (float("inf"), part) for part in parts]
+
+
+def without_case_rule(column: str) -> str:
+    """The column that `gene:exact` or `gene:anycase` reads."""
+    return column.removesuffix(EXACT).removesuffix(ANY_CASE)
 
 
 def heading_key(value: object) -> str:

@@ -4,6 +4,7 @@ import io
 import re
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -13,11 +14,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import assume
+from healthparity.tables.files import check_expanded_size
 from healthparity.tables.grid import table_from_grid
 from healthparity.tables.header import HEADER_ROWS, Wanted, headings
 from healthparity.tables.table import Table
 from healthparity.tables.text import folded
 
+MOST_CELLS = 50_000_000
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
 _Rows = list[list[Any]]
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
@@ -25,8 +29,9 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> Table:
     """The wanted columns of `sheet`, or else of the sheet that holds them."""
     try:
+        _check_size(name, raw)
         sheets = _sheets(name, CalamineWorkbook.from_filelike(io.BytesIO(raw)), sheet)
-    except CalamineError as error:
+    except (CalamineError, BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise InputError(
             f"{name} cannot be read as an Excel workbook: {str(error).splitlines()[0]}",
             "Save it again as .xlsx or CSV, without a password. If it is a zip archive, unpack it.",
@@ -37,11 +42,10 @@ def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> T
     title = _sheet_with_data(name, tops, wanted)
     if len(sheets) > 1:
         assume(f"{name}: read the sheet {quoted(title)}, which holds the columns asked for.")
-    above = wanted.header_row(tops[title])
-    header = headings(tops[title][above])
+    above, _ = wanted.header_row(tops[title])
+    header = headings([*map(_whole, tops[title][above])])
     top, _ = sheets[title].start or (0, 0)
-    positions = wanted.positions(header, name)
-    used = positions.values()
+    used = wanted.positions(header, name).values()
     spans = _spans(sheets[title])
     if merged := sum(first > above and column in used for first, _, column in spans):
         assume(f"{name}: {merged:,} merged cell(s) were read as holding in every row they span.")
@@ -57,20 +61,45 @@ def read_workbook(name: str, raw: bytes, wanted: Wanted, sheet: str | None) -> T
                 "formulas that were never calculated.",
                 "Open it in a spreadsheet, recalculate it and save it.",
             )
-    table, _ = table_from_grid(name, header, pl.LazyFrame(texts), positions, top + above)
+    table, _ = table_from_grid(name, header, pl.LazyFrame(texts), wanted, top + above)
     return replace(table, point_in_doubt=any(_has_typed_thousands(columns[i]) for i in used))
+
+
+def _check_size(name: str, raw: bytes) -> None:
+    """A sheet is loaded as a whole rectangle, so one stray cell far away can take all memory."""
+    if not raw.startswith(b"PK"):  # The older format is not zipped, and has small sheets.
+        return
+    with ZipFile(io.BytesIO(raw)) as book:
+        check_expanded_size(name, sum(part.file_size for part in book.infolist()))
+        for part in book.infolist():
+            height, width, rest = 0, 0, b""
+            with book.open(part) as file:
+                while block := file.read(1 << 22):
+                    if cells := _FILLED_CELL.findall(rest + block):
+                        columns, rows = map(set, zip(*cells, strict=True))
+                        height = max(height, *map(int, rows))
+                        width = max(width, *map(_column_number, columns))
+                    rest = block[-200:]
+            if height * width > MOST_CELLS:
+                raise InputError(
+                    f"{name} has a sheet of {height:,} rows by {width:,} columns, and the limit is "
+                    f"{MOST_CELLS:,} cells.",
+                    "Delete any stray cell far from the table, or save the table as CSV.",
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(26**i * (letter - ord("A") + 1) for i, letter in enumerate(letters[::-1]))
 
 
 def _awaits_calculation(raw: bytes) -> bool:
     """Programs that write formulas leave their results to the first spreadsheet that opens them."""
-    try:
-        with ZipFile(io.BytesIO(raw)) as book:
-            sheets = (part for part in book.namelist() if part.startswith("xl/worksheets/"))
-            return b"fullCalcOnLoad" in book.read("xl/workbook.xml") and any(
-                b"</f>" in book.read(part) for part in sheets
-            )
-    except (BadZipFile, KeyError, zlib.error):
-        return False
+    with suppress(BadZipFile, KeyError), ZipFile(io.BytesIO(raw)) as book:
+        sheets = (book.read(part) for part in book.namelist() if part.startswith("xl/worksheets/"))
+        return b"fullCalcOnLoad" in book.read("xl/workbook.xml") and any(
+            b"</f>" in s for s in sheets
+        )
+    return False
 
 
 def _has_typed_thousands(cells: Sequence[object]) -> bool:
@@ -115,8 +144,8 @@ def _whole(cell: object) -> object:
 
 def _sheet_with_data(name: str, tops: dict[str, _Rows], wanted: Wanted) -> str:
     def fit(rows: _Rows) -> tuple[int, bool]:
-        _, (held, _) = wanted.best_fit(rows)
-        return held, wanted.header_row(rows) + 1 < len(rows)
+        above, (held, _) = wanted.header_row(rows)
+        return held, above + 1 < len(rows)
 
     fits = {title: fit(rows) for title, rows in tops.items()}
     best = [title for title in fits if fits[title] == max(fits.values())]

@@ -100,7 +100,7 @@ def run(
 
 def _read(settings: FilePath) -> dict[str, Any]:
     from healthparity.report.files import SETTINGS_FORMAT
-    from healthparity.tables.read import file_toml
+    from healthparity.tables.files import file_toml
 
     saved = file_toml(settings)
     if (version := saved.pop("format", SETTINGS_FORMAT)) != SETTINGS_FORMAT:

@@ -119,7 +119,7 @@ def audit_classifier(
     )
     request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
-    scores = request.many(score, "score", number=True)
+    scores = request.many(score, "score")
     predictions = request.many(prediction, "prediction")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     searched, alike = request.many(search, "search"), request.many(similar, "similar")

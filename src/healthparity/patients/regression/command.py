@@ -86,10 +86,10 @@ def audit_regression(
 
     standard = Standard.of(margin, ratio_margin, common.listed(floor), require)
     request = Request(data, Conventions(sheet, common.listed(missing), decimal))
-    outcome_column = request.one(outcome, "outcome", number=True)
-    need_column = request.optional(need, "need", number=True)
-    models = request.many(prediction, "prediction", number=True)
-    models += request.many(score, "score", number=True)
+    outcome_column = request.one(outcome, "outcome")
+    need_column = request.optional(need, "need")
+    models = request.many(prediction, "prediction")
+    models += request.many(score, "score")
     if not models:
         raise InputError("There is no model to audit.", "Add --prediction with a column.")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)

@@ -14,9 +14,8 @@ from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.stats.splits import canonical_order, held_out
 from healthparity.tables.binary import Binary
-from healthparity.tables.labels import labels
+from healthparity.tables.labels import label_key, labels
 from healthparity.tables.table import Table
-from healthparity.tables.text import folded
 
 
 @dataclass(frozen=True)
@@ -108,13 +107,13 @@ def _chosen_for_test(table: Table, test: Sequence[str]) -> Bools:
                 f"--test {quoted(text)} names no value.", "Write COLUMN=VALUE, as in site=Hungary."
             )
         found = labels(table, column)
-        keys = [folded(name) for name in found.names]
-        if folded(value) not in keys:
+        keys = [label_key(column, name) for name in found.names]
+        if label_key(column, value) not in keys:
             raise InputError(
                 f"{table.place(column)} never holds {quoted(value)}.",
                 suggestion(value, found.names, "values"),
             )
-        chosen |= found.codes == keys.index(folded(value))
+        chosen |= found.codes == keys.index(label_key(column, value))
     return chosen
 
 

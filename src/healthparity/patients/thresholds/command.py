@@ -91,7 +91,7 @@ def choose_thresholds(
     )
     request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
-    score_column = request.one(score, "score", number=True)
+    score_column = request.one(score, "score")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     table = request.read()
     truth = binary(table, outcome_column, common.listed(positive))

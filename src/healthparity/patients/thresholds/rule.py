@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import AfterValidator, AllowInfNan, model_validator
 
 from healthparity.parity.groups import Grouping
+from healthparity.parity.specs import with_ties
 from healthparity.patients.saved import Part, Saved, known_levels
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
@@ -92,6 +93,8 @@ class ThresholdRule(Saved):
         )
         cuts = self.cutoffs.for_rows(table, len(score))
         self._check_scale(table, score, cuts)
+        for cut in set(self.cutoffs.thresholds.values()) or {cuts[0]}:
+            score = np.where(cuts == cut, with_ties(score, [cut]), score)
         flagged = score <= cuts if self.lower_is_positive else score >= cuts
         return pl.DataFrame({"threshold": cuts, "decision": flagged.astype(np.int8)})
 

@@ -43,12 +43,7 @@ class Reports:
 
 def read_reports(source: Source, conventions: Conventions) -> Reports:
     """Load a file of counts and recognise its layout."""
-    return reports_in(table_of_counts(source, conventions))
-
-
-def table_of_counts(source: Source, conventions: Conventions) -> Table:
-    """Load the columns that any known layout uses, and those whose heading is a date."""
-    return read_table(source, COLUMNS, conventions, is_date, MEASURES, also_numbers=True)
+    return reports_in(read_table(source, COLUMNS, conventions, is_date))
 
 
 def reports_in(table: Table) -> Reports:

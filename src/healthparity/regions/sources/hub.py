@@ -21,7 +21,6 @@ from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
 from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
-from healthparity.tables.distinct import runs_of
 from healthparity.tables.numbers import numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
@@ -66,7 +65,7 @@ def read_forecasts(
 ) -> Submitted:
     """A file's forecasts, with tasks only for the rows that match `targets` and `where`."""
     known = [name for names in _NAMES.values() for name in names]
-    table = read_table(source, [*known, *where], conventions, bool, numbers=_NAMES["value"])
+    table = read_table(source, [*known, *where], conventions, bool)
     columns = {role: name for role, names in _NAMES.items() if (name := first_of(table, names))}
     if lacking := [
         _NAMES[role][0] for role in ("location", "value", "origin") if role not in columns
@@ -81,7 +80,7 @@ def read_forecasts(
     labels += filter(table.has, where)
     labels += [name for name in others if table.column(name).n_unique() <= len(table.frame) // 2]
     # A forecast's rows nearly always stand together, so only the first of each run is parsed.
-    starts, lengths = runs_of(table.frame, labels)
+    starts, lengths = _runs(table.frame, labels)
     heads = table.take(starts)
     runs = _described(heads, columns, model_name(source))
     wanted = matching_rows(heads, where)
@@ -103,6 +102,15 @@ def read_forecasts(
         table.frame.columns,
         strata_of(chosen_heads),
     )
+
+
+def _runs(frame: pl.DataFrame, names: Sequence[str]) -> tuple[pl.Series, Ints]:
+    """The first row and the length of each run of rows that are equal in these columns."""
+    columns = (pl.nth(frame.get_column_index(name)) for name in names)
+    changes = pl.any_horizontal(column.ne_missing(column.shift()) for column in columns)
+    is_start = changes | (pl.int_range(pl.len()) == 0)
+    starts = frame.lazy().select(is_start.arg_true()).collect().to_series()
+    return starts, np.diff(starts.to_numpy().astype(int), append=len(frame))
 
 
 def _tasks(runs: pl.DataFrame, wanted: pl.Series) -> tuple[pl.DataFrame, Ints]:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from healthparity.regions.sources.count_layouts import COLUMNS, MEASURES, reports_in
+from healthparity.regions.sources.count_layouts import COLUMNS, reports_in
 from healthparity.regions.sources.counts import joined
 from healthparity.regions.sources.hub_tasks import (
     first_of,
@@ -49,7 +49,7 @@ def read_hub_truth(
     observations, reports, strata = [], [], set()
     names = [*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS, *COLUMNS, *where]
     for source in sources:
-        table = read_table(source, names, conventions, bool, (*_VALUES, *MEASURES))
+        table = read_table(source, names, conventions, bool)
         table = _with_partitions(table, source)
         if first_of(table, _VALUES) and first_of(table, _DATES) and first_of(table, _PLACES):
             table = table.take(matching_rows(table, where).arg_true())

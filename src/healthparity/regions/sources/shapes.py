@@ -10,7 +10,7 @@ from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import FilePath
 from healthparity.runtime.record import assume
 from healthparity.tables.codes import code_key
-from healthparity.tables.read import file_bytes
+from healthparity.tables.files import file_bytes
 
 
 def shapes_for(places: Places, source: FilePath | None) -> dict[str, Any]:

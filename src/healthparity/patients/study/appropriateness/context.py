@@ -7,7 +7,7 @@ import polars as pl
 
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.options import FilePath
-from healthparity.tables.read import file_toml
+from healthparity.tables.files import file_toml
 
 QUESTIONS = {
     "question": "What question does the model answer?",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics.decisions import PREVALENCE
-from healthparity.parity.specs import labels_of
+from healthparity.parity.specs import group_key, labels_of
 from healthparity.parity.verdicts import Family, Gap
 from healthparity.patients.features import Feature
 from healthparity.patients.study.appropriateness.checks import Check, checks_of
@@ -22,7 +23,6 @@ from healthparity.stats.design import Design
 from healthparity.stats.means import mean_level
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
-from healthparity.tables.text import folded
 
 # A difference must be this many standard deviations, as well as real.
 _NOTABLE = 0.25
@@ -99,13 +99,14 @@ def _comparable(
         outside = (values < ours.min(initial=np.inf)) | (values > ours.max(initial=-np.inf))
         yield "share outside the training range", np.zeros(len(ours), dtype=bool), outside[~lacks]
     else:
-        found = labels_of(target, feature.name)
+        found = labels_of(target, feature.name, ask=False)
+        key = partial(group_key, feature.name)
         lacks = found.codes < 0
         own_keys, their_keys = (
-            np.array([*map(folded, names), ""]) for names in (feature.levels, found.names)
+            np.array([*map(key, names), ""]) for names in (feature.levels, found.names)
         )
         own, their = own_keys[feature.values[known].astype(int)], their_keys[found.codes[~lacks]]
         for level in (level for level in feature.levels if level != MISSING):
-            yield f"share {level}", (own == folded(level)), (their == folded(level))
+            yield f"share {level}", (own == key(level)), (their == key(level))
         yield "share with a new value", np.zeros(len(own), dtype=bool), ~np.isin(their, own_keys)
     yield "share missing", ~known, lacks

@@ -75,7 +75,7 @@ def from_file(source: Source, conventions: Conventions, counts_are: str | None) 
     """Counts that were corrected elsewhere, as a method. A column `as_of` marks vintages."""
     values = ("corrected", "cases")
     names = ("region", "date", *values, "as_of", "unit")
-    table = read_table(source, names, conventions, numbers=values)
+    table = read_table(source, names, conventions)
     column = "cases" if table.has("cases") and not table.has("corrected") else "corrected"
     rows = long_rows(table, region_keys(table), {"value": column})
     if table.has("as_of"):
