@@ -128,7 +128,7 @@ def labels(
 
 def label_key(column: str, name: str) -> str:
     """Equal for the spellings of one label. Letter case counts in a column given as `:exact`."""
-    return " ".join(spelled(name).split()) if column.endswith(EXACT) else folded(name)
+    return folded(name, keep_case=column.endswith(EXACT))
 
 
 def identifiers(table: Table, column: str) -> Ints:

@@ -49,10 +49,10 @@ def _restored(text: str) -> str:
     return restored
 
 
-def folded(value: object) -> str:
+def folded(value: object, *, keep_case: bool = False) -> str:
     """A key that is equal for spellings that differ only in case, spacing or a final stop."""
     text = spelled(unicodedata.normalize("NFKC", _restored(str(value))))
-    text = " ".join(text.casefold().split())
+    text = " ".join((text if keep_case else text.casefold()).split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
 
