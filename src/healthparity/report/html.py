@@ -14,6 +14,7 @@ from healthparity.report.figures import chart_script
 from healthparity.report.files import named_inputs
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
+from healthparity.report.printing import LONGEST_WORD, column_sets, css_string, longest_word
 from healthparity.report.sections.gaps import gap_grid
 from healthparity.report.style import CONFIG
 from healthparity.report.terminal import MARKS
@@ -62,6 +63,8 @@ def _templates() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": str}
     environment.globals.update(static=_static, marks=MARKS, verdicts=VERDICTS)
+    environment.filters.update(column_sets=column_sets, css_string=css_string)
+    environment.tests["unbroken"] = lambda text: longest_word(text) > LONGEST_WORD
     return environment
 
 

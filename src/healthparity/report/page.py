@@ -1,6 +1,7 @@
 """A result as it is laid out: which keys tell its rows apart, and each group's colour."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,8 @@ from healthparity.report.grids import Columns, Row, cell, with_interval
 from healthparity.report.parts import Grid
 from healthparity.report.style import Palette
 
-_MOST_ROWS = 600
+_MOST_ROWS, _MOST_PRINTED_ROWS = 600, 5000
+_LABELS = ("Attribute", "Group", "Reference", "Against", "Measure", "Metric", "Finding", "Feature")
 _OF_REGIONS = ("audit forecasts", "audit corrections", "correct", "reproduce")
 
 
@@ -44,6 +46,7 @@ class Page:
         columns: Columns,
         *,
         folded: bool = False,
+        printed: bool = True,
     ) -> Grid:
         """These columns, after the keys. A column that is empty throughout is left off."""
         shown: dict[str, Any] = {key.capitalize(): key for key in self.keys_of(table)} | dict(
@@ -52,24 +55,31 @@ class Page:
         shown = {
             name: _horizon if source == "horizon" else source for name, source in shown.items()
         }
+        most = _MOST_PRINTED_ROWS if printed else _MOST_ROWS
         rows: list[Sequence[str]] = [
             [source(row) if callable(source) else cell(row[source]) for source in shown.values()]
-            for row in table.head(_MOST_ROWS).to_dicts()
+            for row in table.head(most).to_dicts()
         ]
-        if len(table) > _MOST_ROWS:
-            title += f": the first {_MOST_ROWS} of {len(table):,} rows; the CSV file has them all"
+        if len(table) > most:
+            title += f": the first {most:,} of {len(table):,} rows; the CSV file has them all"
         filled = [i for i in range(len(shown)) if any(row[i] for row in rows)]
         headings, sources = list(shown), list(shown.values())
         verdicts = [place for place, i in enumerate(filled) if sources[i] == "verdict"]
+        labels = {*_LABELS, *(key.capitalize() for key in self.result.keys)}
+        leading = takewhile(lambda i: headings[i] in labels, filled)
         return Grid(
             title,
             [headings[i] for i in filled],
             [[row[i] for i in filled] for row in rows],
             folded,
             verdicts,
+            max(len(list(leading)), 1),
+            printed,
         )
 
-    def plain_grid(self, title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
+    def plain_grid(
+        self, title: str, table: pl.DataFrame, *, folded: bool = False, printed: bool = True
+    ) -> Grid:
         """Every column, with `low` and `high` beside the estimate."""
         columns: dict[str, Any] = {}
         for name in table.columns:
@@ -80,7 +90,7 @@ class Page:
                 columns[name.replace("_", " ")] = lambda row, name=name: p_value(row[name])
             elif name not in ("low", "high") or "estimate" not in table.columns:
                 columns[heading] = name
-        return self.grid(title, table, columns, folded=folded)
+        return self.grid(title, table, columns, folded=folded, printed=printed)
 
 
 def _horizon(row: Row) -> str:

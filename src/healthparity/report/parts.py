@@ -42,6 +42,10 @@ class Grid:
     folded: bool = False
     # The places of the columns that hold verdicts.
     verdicts: Sequence[int] = ()
+    # How many of the first columns say what a row is about.
+    n_labels: int = 1
+    # All that a signature covers is printed, whether or not it is folded on the screen.
+    printed: bool = True
 
 
 @dataclass(frozen=True)

@@ -161,6 +161,6 @@ def excluded_regions(table: pl.DataFrame, page: Page) -> Section | None:
     return Section(
         "Excluded regions, by name",
         explanation,
-        grids=[page.plain_grid("Regions", unusual)],
+        grids=[page.plain_grid("Regions", unusual, printed=False)],
         folded=True,
     )

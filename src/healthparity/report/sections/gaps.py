@@ -59,7 +59,7 @@ def gaps(table: pl.DataFrame, page: Page) -> Section | None:
                 judged.sort(pl.col("verdict").cast(pl.Enum(list(VERDICTS))), maintain_order=True),
                 folded=len(judged) > 30,
             ),
-            gap_grid(page, "Other gaps, without verdicts", others, folded=True),
+            gap_grid(page, "Other gaps, without verdicts", others, folded=True, printed=False),
         ],
         terms,
     )
@@ -169,7 +169,9 @@ def _needed(gap: Row, unit: str | None) -> str:
     return more and f"{unit or metric(gap['metric']).unit}: {more}"
 
 
-def gap_grid(page: Page, title: str, table: pl.DataFrame, *, folded: bool = False) -> Grid:
+def gap_grid(
+    page: Page, title: str, table: pl.DataFrame, *, folded: bool = False, printed: bool = True
+) -> Grid:
     """A row for each gap, with its interval, its verdict and the data needed to settle it."""
     columns: dict[str, Any] = {
         "Attribute": "attribute",
@@ -182,7 +184,7 @@ def gap_grid(page: Page, title: str, table: pl.DataFrame, *, folded: bool = Fals
         "More needed to settle it": lambda gap: _needed(gap, None if page.of_people else "regions"),
         "Note": "note",
     }
-    return page.grid(title, table, columns, folded=folded)
+    return page.grid(title, table, columns, folded=folded, printed=printed)
 
 
 def metrics(table: pl.DataFrame, page: Page) -> Section:

@@ -41,16 +41,13 @@ for (const figure of figures) {
   figure.querySelector(".download").addEventListener("click", () => download(name, dataOf(figure).data.values));
 }
 
-// Printing does not wait for drawing, so charts in open sections are drawn while the page is idle.
+// Printing does not wait for drawing, so the other charts are drawn while the page is idle.
 async function drawTheRest() {
-  for (const figure of figures.filter((figure) => figure.closest("details").open)) {
+  for (const figure of figures) {
     await new Promise((resume) => setTimeout(resume, 20));
     await draw(figure);
   }
   document.body.dataset.state = "drawn";
 }
 drawTheRest();
-addEventListener("beforeprint", () => {
-  for (const details of document.querySelectorAll("details:not(.grid)")) details.open = true;
-  figures.forEach(draw);
-});
+addEventListener("beforeprint", () => figures.forEach(draw));
