@@ -1,6 +1,8 @@
 """Curves by group. Every step of a curve holds the smallest group, so none shows one patient."""
 
-from collections.abc import Iterator, Mapping
+import math
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,19 +15,36 @@ from healthparity.stats.design import Design, ratio
 from healthparity.stats.ranking import Ranking
 
 _MOST_CUTS = 200
+_FEWEST_ROUND = 15
 _BINS = 10
 
 
 def cut_points(model: Predictions, ranking: Ranking) -> Floats:
-    """Rounded quantiles of the score, and the threshold. They run from nobody to everybody."""
+    """The threshold, round ones, and rounded quantiles. They run from nobody to everybody."""
     ordered = np.sort(ranking.scores[:: max(len(ranking.scores) // 50_000, 1)])
     exact = np.unique(ordered[np.linspace(0, len(ordered) - 1, _MOST_CUTS).astype(int)])
     for digits in range(2, 18):
         cuts = np.unique([float(f"{value:.{digits}g}") for value in exact])
         if len(cuts) >= 0.9 * len(exact):
             break
-    extra = [] if model.threshold is None else [model.threshold]
-    return np.unique([*cuts, *extra, -np.inf, np.inf])[::-1]
+    return np.unique([*cuts, *preferred_cuts(model), -np.inf, np.inf])[::-1]
+
+
+def preferred_cuts(model: Predictions) -> list[float]:
+    """The threshold in use, and then round ones over most of the score's range, roundest first.
+
+    Every group's curve takes these before any others, so that groups can be compared at them.
+    """
+    assert model.score is not None
+    in_use = [] if model.threshold is None else [model.threshold]
+    scores = model.score[:: max(len(model.score) // 50_000, 1)]
+    low, high = np.quantile(scores, [0.01, 0.99], method="nearest").tolist()
+    if not 1e-300 < high - low < math.inf:
+        return in_use
+    power = math.floor(math.log10((high - low) / _FEWEST_ROUND))
+    multiples = range(math.floor(low / 10.0**power), math.ceil(high / 10.0**power) + 1)
+    roundest = sorted(multiples, key=lambda multiple: (multiple % 10 != 0, multiple % 5 != 0))
+    return [*in_use, *(float(f"{multiple}e{power}") for multiple in roundest)]
 
 
 def roc_table(
@@ -36,15 +55,16 @@ def roc_table(
     target: float | None = None,
 ) -> pl.DataFrame:
     """What would follow from each threshold. The two ends of a curve have none."""
-    frames = []
-    for group, people in _large_groups(grouping, ranking, cuts):
-        kept = cuts[steps_of(people, smallest_group(), np.flatnonzero(cuts == model.threshold))]
+    frames, preferred = [], preferred_cuts(model)
+    for group, _, steps in _large_groups(grouping, ranking, cuts, preferred):
+        kept = cuts[steps]
         false_alarms, found = ranking.reaching(group, kept, ranking.design.weights)
         others, cases = false_alarms[-1:], found[-1:]
         everyone, finite = others + cases, np.where(np.isfinite(kept), kept, np.nan)
         columns = {
             "threshold": model.as_given(finite),
             "in_use": kept == model.threshold,
+            "in_explorer": np.isin(kept, preferred),
             "sensitivity": ratio(found, cases),
             "specificity": 1 - ratio(false_alarms, others),
             "ppv": ratio(found, found + false_alarms),
@@ -76,9 +96,8 @@ def calibration_table(
     weights = ranking.design.weights
     predicted = ranking.design.weighted(model.risk_at(ranking.scores))
     frames = []
-    for group, people in _large_groups(grouping, ranking, cuts):
-        steps = steps_of(people, smallest_group(), np.flatnonzero(cuts == model.threshold))
-        steps = steps[steps_of(people[steps], max(people[-1] / _BINS * 0.95, 2 * smallest_group()))]
+    for group, people, fine in _large_groups(grouping, ranking, cuts, preferred_cuts(model)):
+        steps = fine[steps_of(people[fine], max(people[-1] / _BINS * 0.95, 2 * smallest_group()))]
         others, cases = np.diff(ranking.reaching(group, cuts[steps], weights))
         expected = np.diff(ranking.reaching(group, cuts[steps], predicted).sum(axis=0))
         columns = {
@@ -91,27 +110,27 @@ def calibration_table(
 
 
 def _large_groups(
-    grouping: Grouping, ranking: Ranking, cuts: Floats
-) -> Iterator[tuple[int, Floats]]:
+    grouping: Grouping, ranking: Ranking, cuts: Floats, preferred: Iterable[float]
+) -> Iterator[tuple[int, Floats, Ints]]:
+    """Each group that has a curve, how many of it reach each cut, and which cuts are its steps."""
+    places = {cut: place for place, cut in enumerate(cuts.tolist())}
+    keep = [places[cut] for cut in preferred]
     for group in np.flatnonzero(grouping.people >= smallest_group()).tolist():
-        yield group, ranking.reaching(group, cuts).sum(axis=0)
+        people = ranking.reaching(group, cuts).sum(axis=0)
+        yield group, people, steps_of(people, smallest_group(), keep)
 
 
-def steps_of(people: Floats, fewest: float, keep: Ints | None = None) -> Ints:
+def steps_of(people: Floats, fewest: float, keep: Iterable[int] = ()) -> Ints:
     """The places in a running count between which there are at least `fewest` people.
 
-    The place in `keep` is among them if that can be.
+    Each place in `keep` is among them if that can be, the earlier ones first.
     """
-    last = len(people) - 1
-    fixed = [
-        i for i in (() if keep is None else keep) if fewest <= people[i] <= people[last] - fewest
-    ]
-    steps, counts = [0], people.tolist()
-    for end in (*fixed, last):
-        for i in range(steps[-1] + 1, end):
-            if counts[i] - counts[steps[-1]] >= fewest and counts[end] - counts[i] >= fewest:
-                steps.append(i)
-        steps.append(end)
+    counts, last = people.tolist(), len(people) - 1
+    steps = [0, last]
+    for i in (*keep, *range(1, last)):
+        after = bisect(steps, i, hi=len(steps) - 1)
+        if min(counts[i] - counts[steps[after - 1]], counts[steps[after]] - counts[i]) >= fewest:
+            steps.insert(after, i)
     return np.array(steps)
 
 

@@ -9,7 +9,7 @@ from healthparity.parity.groups import OVERALL
 from healthparity.report.charts import diagonal, level, lines, quantity
 from healthparity.report.grids import split
 from healthparity.report.page import Page
-from healthparity.report.parts import Chart, Section, Widget
+from healthparity.report.parts import Chart, Section
 
 SHARE = {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}}
 
@@ -43,45 +43,6 @@ def roc(table: pl.DataFrame, page: Page) -> Section | None:
         f"Each step holds at least {page.smallest_group} people, so small groups are coarse."
     )
     return Section("ROC curves", explanation, charts) if charts else None
-
-
-def explorer(table: pl.DataFrame, page: Page) -> Section | None:
-    """A slider that shows each group's results at any threshold."""
-    shown = (
-        "threshold",
-        "sensitivity",
-        "specificity",
-        "ppv",
-        "missed_per_1000",
-        "false_alarms_per_1000",
-    )
-    views = []
-    for which, part in by_attribute(page, table):
-        steps = part.drop_nulls("threshold").select(
-            "group", "threshold", pl.col(shown[1:]).round(4)
-        )
-        colours = page.palette.colours(which["attribute"], steps["group"])
-        groups = [
-            {"name": name, "colour": colour, "steps": steps.filter(group=name).select(shown).rows()}
-            for name, colour in colours.items()
-        ]
-        if groups:
-            start = part.filter("in_use")["threshold"].to_list()[:1]
-            views.append(
-                {"title": page.titled(which["attribute"], which), "groups": groups, "start": start}
-            )
-    explanation = (
-        "Drag the threshold to see what each group would get. The figures are for all rows, and "
-        f"come from counts in bins of at least {page.smallest_group} people, "
-        "so each group is shown at the nearest "
-        "threshold that it has. They have no intervals, and a threshold that you pick here will "
-        "look better on these people than on new ones."
-    )
-    return (
-        Section("Explore the threshold", explanation, widget=Widget("explorer", views))
-        if views
-        else None
-    )
 
 
 def calibration(table: pl.DataFrame, page: Page) -> Section | None:

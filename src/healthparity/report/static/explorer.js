@@ -1,11 +1,11 @@
 // The threshold explorer. It only looks up rows of the ROC table.
 for (const widget of document.querySelectorAll(".widget.explorer")) {
-  const views = dataOf(widget);
-  const [menu, slider, output, body] = ["select", "input", "output", "tbody"].map((tag) => widget.querySelector(tag));
-  let thresholds = [];
+  const { views } = dataOf(widget);
+  const [menu, slider, output, caption, body] = ["select", "input", "output", "caption", "tbody"].map((tag) => widget.querySelector(tag));
+  // Where the slider was left for each score.
+  const places = new Map();
 
-  const nearest = (items, wanted, valueOf) =>
-    items.reduce((a, b) => (Math.abs(valueOf(b) - wanted) < Math.abs(valueOf(a) - wanted) ? b : a));
+  const isolated = (textContent) => Object.assign(document.createElement("bdi"), { textContent });
 
   function mark(className, colour, width) {
     const span = Object.assign(document.createElement("span"), { className });
@@ -14,32 +14,25 @@ for (const widget of document.querySelectorAll(".widget.explorer")) {
   }
 
   function update() {
-    const wanted = thresholds[slider.valueAsNumber];
-    output.textContent = slider.ariaValueText = String(wanted);
+    const { title, score, thresholds, start, groups } = views[menu.selectedIndex];
+    const place = places.get(score) ?? start;
+    slider.max = thresholds.length - 1;
+    slider.value = place;
+    output.textContent = slider.ariaValueText = thresholds[place] ?? "none";
+    caption.replaceChildren(isolated(title), `, at a threshold of ${output.textContent}`);
     body.replaceChildren();
-    for (const { name, colour, steps } of views[menu.selectedIndex].groups) {
-      const [threshold, ...figures] = nearest(steps, wanted, (step) => step[0]);
+    for (const { name, colour, steps } of groups) {
       const row = body.insertRow();
-      row.insertCell().append(mark("swatch", colour), name);
-      row.insertCell().append(String(threshold));
-      figures.forEach((value, i) => {
-        const cell = row.insertCell();
-        if (value === null) cell.append("undefined");
-        else if (i < 3) cell.append(`${Math.round(100 * value)}%`, mark("bar", colour, `${100 * value}%`));
-        else cell.append(value.toFixed(0));
-      });
+      Object.assign(row.insertCell(), { className: "unbroken" }).append(mark("swatch", colour), isolated(name));
+      if (!steps[place]) Object.assign(row.insertCell(), { colSpan: 5, className: "withheld" }).append("Not shown at this threshold");
+      for (const text of steps[place] ?? []) row.insertCell().append(text, text.endsWith("%") ? mark("bar", colour, text) : "");
     }
   }
 
-  function choose() {
-    const { groups, start } = views[menu.selectedIndex];
-    thresholds = [...new Set(groups.flatMap((group) => group.steps.map((step) => step[0])))].sort((a, b) => a - b);
-    slider.max = thresholds.length - 1;
-    slider.value = start.length ? thresholds.indexOf(start[0]) : thresholds.length >> 1;
+  menu.addEventListener("change", update);
+  slider.addEventListener("input", () => {
+    places.set(views[menu.selectedIndex].score, slider.valueAsNumber);
     update();
-  }
-
-  menu.addEventListener("change", choose);
-  slider.addEventListener("input", update);
-  choose();
+  });
+  update();
 }
