@@ -12,6 +12,8 @@ from healthparity.parity.result import Result
 from healthparity.parity.wording.vocabulary import DECISIONS, TERMS, VERDICTS
 from healthparity.report.figures import chart_script
 from healthparity.report.files import named_inputs
+from healthparity.report.glance import SHORT_NAME, glance
+from healthparity.report.judged import saved_choice
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.printing import LONGEST_WORD, column_sets, css_string, longest_word
@@ -32,6 +34,11 @@ def report_html(result: Result, sections: Sequence[Section]) -> str:
     return render(
         "report.html",
         result=result,
+        # The decision has a label of its own.
+        summary=result.summary.removeprefix(f"{result.decision.capitalize()}. "),
+        glance=glance(Page(result)),
+        short_name=SHORT_NAME,
+        saved=saved_choice(result),
         sections=sections,
         tally={verdict: verdicts[verdict] for verdict in VERDICTS if verdicts},
         terms=DECISIONS | TERMS | VERDICTS,

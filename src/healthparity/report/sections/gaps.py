@@ -6,12 +6,13 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import alike, p_value, points, ratio_text
-from healthparity.parity.wording.vocabulary import VERDICTS, shown
+from healthparity.parity.wording.vocabulary import VERDICTS
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,
     Row,
     cell,
+    figure_text,
     split,
     with_interval,
 )
@@ -224,7 +225,7 @@ def metrics_grid(
 
 
 def _figure(row: Row) -> str:
-    return with_interval(row, lambda value: shown(row["metric"], value)) or cell(row["note"])
+    return with_interval(row, lambda value: figure_text(row["metric"], value)) or cell(row["note"])
 
 
 def excluded(table: pl.DataFrame, page: Page) -> Section:

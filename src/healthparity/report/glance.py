@@ -1,0 +1,209 @@
+"""The picture on the first screen: each group's figure on what was judged, the gravest first."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from healthparity.parity.groups import OVERALL
+from healthparity.parity.metrics import metric
+from healthparity.report.grids import Row, figure_text, with_interval
+from healthparity.report.judged import GRAVITY, judged_rows
+from healthparity.report.page import Page
+
+# What fits under a summary on a phone. A line is one group with a short name.
+_MOST_COLUMNS, _MOST_LINES = 4, 10.0
+_HEADING_LINES, _LONG_NAME_LINES = 0.7, 0.5
+SHORT_NAME, _PHONE_WIDTH = 18, 52
+_AGAINST = {"gaps": "", "calibration_gaps": " against the ideal", "floors": " against the floor"}
+_MEANINGS = {
+    "exceeds": "gap beyond the margin",
+    "below": "below the floor",
+    "differs": "real gap, size unsure",
+    "inconclusive": "too few data",
+    "within": "within the margin",
+    "meets": "meets the floor",
+}
+
+
+class _Block(NamedTuple):
+    """Groups that are compared with one another."""
+
+    keys: tuple[object, ...]
+    attribute: str
+
+
+class _Column(NamedTuple):
+    source: str
+    metric: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A figure on a strip. Places are in percent of the strip's width."""
+
+    text: str
+    # With its interval.
+    full_text: str
+    verdict: str | None
+    point: float | None
+    span: tuple[float, float] | None
+    guide: float | None
+
+
+@dataclass(frozen=True)
+class Line:
+    """One group, with a mark or nothing in each column."""
+
+    group: str
+    is_reference: bool
+    marks: list[Mark | None]
+
+
+@dataclass(frozen=True)
+class Glance:
+    """The lines under each heading, and a count of all that there was no room for."""
+
+    columns: list[str]
+    blocks: list[tuple[str, list[Line]]]
+    # By each group's gravest verdict.
+    other_groups: dict[str, int]
+    other_columns: list[str]
+    # What the upright line on a strip stands for.
+    guides: list[str]
+
+    @property
+    def key(self) -> dict[str, str]:
+        """The meaning of each verdict that is shown."""
+        marks = (mark for _, lines in self.blocks for line in lines for mark in line.marks)
+        shown = {mark.verdict for mark in marks if mark}
+        return {verdict: _MEANINGS[verdict] for verdict in GRAVITY if verdict in shown}
+
+
+# A group's verdict in each column.
+_Verdicts = dict[_Column, Row]
+
+
+def glance(page: Page) -> Glance | None:
+    """The groups with the gravest verdicts, beside their references. None if none was judged."""
+    judged = judged_rows(page.result)
+    if judged.is_empty():
+        return None
+    keys = [key for key in page.result.keys if key in judged]
+    groups: dict[tuple[_Block, str], _Verdicts] = {}
+    for row in judged.to_dicts():
+        verdicts = groups.setdefault((_block(row, keys), row["group"]), {})
+        verdicts.setdefault(_Column(row["source"], row["metric"]), row)
+    every = _columns(judged)
+    columns = [one for one in _columns(judged.sort("place")) if one in every[:_MOST_COLUMNS]]
+    references = {
+        block: row["reference"]
+        for (block, _), verdicts in groups.items()
+        for row in verdicts.values()
+        if row["source"] == "gaps"
+    }
+    varying = page.keys_of(judged)
+
+    def heading(block: _Block) -> str:
+        which = {key: value for key, value in zip(keys, block.keys, strict=True) if key in varying}
+        return page.titled(
+            "everyone" if block.attribute == OVERALL else f"by {block.attribute}", which
+        )
+
+    chosen: dict[_Block, list[str]] = {}
+    for block, group in groups:
+        names = chosen.get(block, [references[block]] if block in references else [])
+        longer = chosen | {block: list(dict.fromkeys([*names, group]))}
+        if chosen and sum(_height(heading(one), longer[one]) for one in longer) > _MOST_LINES:
+            break
+        chosen = longer
+
+    figures = {
+        (_block(row, keys), row["group"], row["metric"]): row
+        for row in page.result.tables["metrics"]
+        .filter(pl.col("group").is_in([name for names in chosen.values() for name in names]))
+        .to_dicts()
+    }
+    blocks = []
+    for block, names in chosen.items():
+        own = [groups.get((block, name), {}) for name in names]
+        strips = [
+            _strips(column, [figures.get((block, name, column.metric)) for name in names], own)
+            for column in columns
+        ]
+        lines = [
+            Line(name, name == references.get(block), [marks[i] for marks in strips])
+            for i, name in enumerate(names)
+        ]
+        blocks.append((heading(block), lines))
+    rest = Counter(
+        next(iter(verdicts.values()))["verdict"]
+        for (block, group), verdicts in groups.items()
+        if group not in chosen.get(block, ())
+    )
+    guides = {"gaps": "reference", "calibration_gaps": "ideal", "floors": "floor"}
+    return Glance(
+        [page.titled(_label(column), {}) for column in columns],
+        blocks,
+        {verdict: rest[verdict] for verdict in GRAVITY if rest[verdict]},
+        [_label(column) for column in every[_MOST_COLUMNS:]],
+        list(dict.fromkeys(guides[column.source] for column in columns)),
+    )
+
+
+def _block(row: Row, keys: Sequence[str]) -> _Block:
+    return _Block(tuple(row.get(key) for key in keys), row["attribute"])
+
+
+def _columns(judged: pl.DataFrame) -> list[_Column]:
+    pairs = judged.select("source", "metric").unique(maintain_order=True)
+    return [_Column(*pair) for pair in pairs.rows()]
+
+
+def _label(column: _Column) -> str:
+    return metric(column.metric).label + _AGAINST[column.source]
+
+
+def _height(heading: str, names: Sequence[str]) -> float:
+    """In lines. On a phone, a long name stands above its figures."""
+    above = sum(1 + len(name) // _PHONE_WIDTH for name in names if len(name) > SHORT_NAME)
+    headings = 1 + len(heading) // _PHONE_WIDTH
+    return _HEADING_LINES * headings + len(names) + _LONG_NAME_LINES * above
+
+
+def _strips(
+    column: _Column, figures: Sequence[Row | None], verdicts: Sequence[_Verdicts]
+) -> list[Mark | None]:
+    """The marks of one column in one block, on a scale that they share."""
+    judged = [own.get(column) for own in verdicts]
+    if not any(judged):
+        return [None] * len(judged)
+    guide = next((row["against"] for row in judged if row and row["against"] is not None), None)
+    # Some metrics have gaps and no row of their own. Only the reference has no gap.
+    rows = [
+        figure or {"estimate": gap.get("group_value") if gap else guide, "low": None, "high": None}
+        for figure, gap in zip(figures, judged, strict=True)
+    ]
+    ends = [guide, *(row[end] for row in rows for end in ("estimate", "low", "high"))]
+    known = [end for end in ends if end is not None]
+    least, most = min(known, default=0), max(known, default=0)
+
+    def place(value: float) -> float:
+        return round(6 + 88 * (value - least) / (most - least), 1) if most > least else 50
+
+    def text(value: float) -> str:
+        return figure_text(column.metric, value)
+
+    return [
+        Mark(
+            "none" if row["estimate"] is None else text(row["estimate"]),
+            with_interval(row, text) or row.get("note") or "no figure",
+            gap["verdict"] if gap else None,
+            None if row["estimate"] is None else place(row["estimate"]),
+            None if None in (row["low"], row["high"]) else (place(row["low"]), place(row["high"])),
+            None if guide is None else place(guide),
+        )
+        for row, gap in zip(rows, judged, strict=True)
+    ]
