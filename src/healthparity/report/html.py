@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from healthparity.parity.result import Result
 from healthparity.parity.wording.vocabulary import DECISIONS, TERMS, VERDICTS
+from healthparity.report.direction import Names
 from healthparity.report.figures import chart_script
 from healthparity.report.files import named_inputs
 from healthparity.report.glance import SHORT_NAME, glance
@@ -23,8 +24,11 @@ from healthparity.report.terminal import MARKS
 
 
 def render(template: str, **content: Any) -> str:
-    """One of the package's templates, filled in."""
-    return _templates().get_template(template).render(**content)
+    """One of the package's templates, filled in. In it, `text` isolates users' names."""
+    names = Names(content["result"]) if "result" in content else None
+    return (
+        _templates().get_template(template).render(text=names.marked if names else str, **content)
+    )
 
 
 def report_html(result: Result, sections: Sequence[Section]) -> str:

@@ -15,6 +15,9 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// A name that runs from right to left would take the numbers beside it along.
+const isolated = (name) => (/[\u0590-\u08ff\ufb1d-\ufefc\u202a-\u202e]/.test(name) ? `\u2068${name}\u2069` : name);
+
 function addField(name, choices, hint = "") {
   if (controls.has(name)) return;
   const control = choices
@@ -92,12 +95,12 @@ function card(disease) {
     .map(([term, part]) => {
       const against = term.kind === "number" ? "the average patient" : Object.keys(term.weights).find((level) => !term.weights[level]);
       const given = controls.get(term.name).selectedOptions?.[0].text ?? (textOf(term.name) || "not known");
-      return element("li", {}, `${term.name} (${given}) ${part > 0 ? "raises" : "lowers"} the odds: ${Math.exp(part).toPrecision(2)} times those of ${against}`);
+      return element("li", {}, `${isolated(term.name)} (${isolated(given)}) ${part > 0 ? "raises" : "lowers"} the odds: ${Math.exp(part).toPrecision(2)} times those of ${against}`);
     });
   const section = element(
     "section",
     { className: risk >= cut ? "result positive" : "result" },
-    element("h2", {}, `${disease.outcome}: ${percent(risk)} risk`),
+    element("h2", {}, `${isolated(disease.outcome)}: ${percent(risk)} risk`),
     element("p", { className: "decision" }, decision),
     low === undefined ? "" : element("p", {}, `${percent(low)} to ${percent(high)}, allowing only for the uncertain prevalence.`),
     element("ul", {}, ...drivers),
@@ -114,7 +117,7 @@ function update() {
   // No result is shown until the answers that nearly every training patient had are in.
   const needed = INPUTS.filter((term) => term.if_missing === null && textOf(term.name) === "");
   if (needed.length || INPUTS.every((term) => textOf(term.name) === "")) {
-    return results.replaceChildren(element("p", {}, `Still needed: ${needed.map((term) => term.name).join(", ") || "any answer"}.`));
+    return results.replaceChildren(element("p", {}, `Still needed: ${needed.map((term) => isolated(term.name)).join(", ") || "any answer"}.`));
   }
   const outside = numbers.filter(({ name, low, high }) => numberOf(name) !== null && (numberOf(name) < low || numberOf(name) > high));
   results.replaceChildren(

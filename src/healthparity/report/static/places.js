@@ -38,7 +38,8 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     chosen = index;
     const layer = layers[menu?.selectedIndex];
     const value = layer ? `. ${layer.title}: ${layer.values[index] ?? "none"}` : "";
-    widget.querySelector(".chosen").textContent = labels[index] + value;
+    const name = Object.assign(document.createElement("bdi"), { textContent: labels[index] });
+    widget.querySelector(".chosen").replaceChildren(name, value);
     widget.querySelector(".series").replaceChildren();
     for (const method of series.filter((method) => method.corrected[index])) {
       if (method.unit !== "log trend") {
