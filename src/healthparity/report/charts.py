@@ -4,11 +4,13 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.report.labels import label_lines, most_lines
 from healthparity.report.parts import Spec
-from healthparity.report.style import BAND, DASHES, INK, MUTED, VERDICT_SHAPES
+from healthparity.report.style import BAND, DASHES, INK, LINE_HEIGHT, MUTED, VERDICT_SHAPES
 
 # With more lines than this, a chart gives each its own panel.
 _MOST_LINES = 8
+_AXIS_TITLE_WIDTH = 34
 DATE = {
     "field": "date",
     "type": "temporal",
@@ -75,6 +77,7 @@ def intervals(
                 "clamp": True,
             }
     ticks: Spec = {"tickCount": 5, "labelOverlap": True, "format": "~%" if percent else ",~r"}
+    ticks |= {"labelSeparation": 6, "title": label_lines(axis, _AXIS_TITLE_WIDTH)}
     place: Spec = {"y": in_order(data, rows), "color": colour or {"value": INK}}
     point: Spec = {
         "x": quantity("estimate", axis, scale=scale, axis=ticks),
@@ -82,7 +85,7 @@ def intervals(
     }
     if within:
         place["yOffset"] = in_order(data, within)
-        legend = {"title": within, "titleOrient": "left", "titleFontWeight": "normal", "columns": 5}
+        legend = {"title": within, "titleOrient": "left", "titleFontWeight": "normal"}
         point["shape"] = {**in_order(data, within), "title": within, "legend": legend}
     layers = []
     if margin:
@@ -102,8 +105,16 @@ def intervals(
         layers.append({"mark": mark, "encoding": place | words})
     dot = {"type": "point", "filled": True, "size": 80, "opacity": 1}
     layers.append({"mark": dot, "encoding": place | point})
-    lines = data[rows].n_unique() * (data[within].n_unique() if within else 1)
-    return {"layer": layers, "height": lines * (17 if within else 26) + 6}
+    return {
+        "layer": layers,
+        "height": _height(data[rows], 17 * data[within].n_unique() if within else 26),
+    }
+
+
+def _height(labels: pl.Series, each: int) -> int:
+    """Of a chart with a row for each label. A row is taller if a label needs it."""
+    names = labels.unique()
+    return len(names) * max(each, LINE_HEIGHT * most_lines(names) + 8) + 6
 
 
 def lines(
@@ -171,5 +182,5 @@ def bars(data: pl.DataFrame, rows: str, length: Spec, colour: Spec) -> Spec:
         "transform": _NUMBERED,
         "mark": mark,
         "encoding": encoding,
-        "height": 26 * data[rows].n_unique() + 6,
+        "height": _height(data[rows], 26),
     }

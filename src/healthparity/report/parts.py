@@ -8,6 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.report.labels import label_lines
+
 Spec = dict[str, Any]
 # Vega keys objects by a group's name, and trips on names that every object already has.
 # A space of no width sets them apart.
@@ -26,8 +28,20 @@ class Chart:
     wide: bool = False
 
     def complete(self) -> Spec:
-        """The specification with its data."""
-        text = json.dumps({**self.spec, "data": {"values": json.loads(self.data.write_json())}})
+        """The specification with its data, and the lines of each label that needs them."""
+        texts = (
+            text
+            for column in self.data
+            if column.dtype == pl.String
+            for text in column.unique(maintain_order=True)
+        )
+        broken = {text: lines for text in texts if text and (lines := label_lines(text)) != [text]}
+        params = [
+            {"name": "label_names", "value": list(broken)},
+            {"name": "label_lines", "value": list(broken.values())},
+        ]
+        values = json.loads(self.data.write_json())
+        text = json.dumps({**self.spec, "params": params, "data": {"values": values}})
         spec: Spec = json.loads(_INHERITED.sub(r'"\1\\u200b"', text))
         return spec
 

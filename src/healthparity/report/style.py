@@ -30,8 +30,11 @@ VERDICT_SHAPES = {
     "within": "circle",
 }
 
-# Long names often differ only at one end, so they are cut in the middle.
-_SHORTENED = {"labelExpr": "truncate(datum.label + '', 24, 'center', '…')"}
+LINE_HEIGHT = 13
+# `Chart.complete` gives the lines of each name that needs them.
+_PLACE = "indexof(label_names, datum.value)"
+_IN_LINES = {"labelExpr": f"{_PLACE} < 0 ? datum.value : label_lines[{_PLACE}]"}
+_RAISED = f"{_PLACE} < 0 ? 0 : (1 - length(label_lines[{_PLACE}])) * {LINE_HEIGHT / 2}"
 
 CONFIG: Spec = {
     "font": "Liberation Sans, Arial, sans-serif",
@@ -47,18 +50,19 @@ CONFIG: Spec = {
         "tickColor": "#c4cbd4",
         "labelLimit": 0,
     },
-    "axisDiscrete": _SHORTENED,
+    "axisDiscrete": {**_IN_LINES, "labelLineHeight": LINE_HEIGHT, "labelOffset": {"expr": _RAISED}},
     "legend": {
         "orient": "bottom",
         "labelFontSize": 12,
-        "labelLimit": 160,
+        "labelLimit": 0,
         "columns": 2,
         "title": None,
     },
     "header": {
         "labelFontSize": 11,
         "title": None,
-        "labelExpr": "truncate(datum.value + '', 22, 'center', '…')",
+        "labelLimit": 0,
+        **_IN_LINES,
     },
 }
 
@@ -94,5 +98,5 @@ class Palette:
         """The colour channel for the `group` column."""
         colours = self.colours(attribute, data["group"])
         scale = {"domain": list(colours), "range": list(colours.values())}
-        shown = _SHORTENED if legend else None
+        shown = _IN_LINES if legend else None
         return {"field": "group", "type": "nominal", "scale": scale, "legend": shown}

@@ -134,7 +134,7 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, page: Page) -> Chart:
     data = data.filter(pl.col("estimate") > 0) if is_ratio else data
     spec = intervals(
         data,
-        f"{'Ratio to' if is_ratio else 'Difference from'} {_shortened(first['reference'])}",
+        f"{'Ratio to' if is_ratio else 'Difference from'} {first['reference']}",
         page.palette.colour(which["attribute"], data, legend=False),
         within=within,
         neutral=1 if is_ratio else 0,
@@ -147,10 +147,6 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, page: Page) -> Chart:
         f"{gap['group']}: {gap_text(gap)}, {gap['verdict']}" for gap in part.head(12).to_dicts()
     )
     return Chart(title, f"Gaps from {first['reference']}. {each}.", data, spec)
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}"
 
 
 def gap_text(gap: Row) -> str:

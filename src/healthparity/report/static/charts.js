@@ -2,9 +2,18 @@
 
 const dataOf = (element) => JSON.parse(element.querySelector(":scope > script").textContent);
 
+// In pixels: a panel with the space beside it, the axis to the left of the panels, and a phone.
+const [PANEL, AXIS, NARROW] = [160, 45, 420];
+
 function embed(target, spec, renderer = "svg") {
-  const fitted = spec.facet ? {} : { width: "container", autosize: { type: "fit-x", contains: "padding" } };
-  return vegaEmbed(target, { ...fitted, ...spec }, { actions: false, renderer, config: CONFIG });
+  // A chart in a folded section may have no width yet.
+  const width = target.clientWidth || Math.min(document.querySelector("main").clientWidth - 40, 540);
+  const fitted = spec.facet
+    ? { columns: Math.max(Math.floor((width - AXIS) / PANEL), 1) }
+    : { width, autosize: { type: "fit-x", contains: "padding" } };
+  // A legend that is wider than the plot takes its room from the plot.
+  const config = { ...CONFIG, legend: { ...CONFIG.legend, columns: width < NARROW ? 1 : 3 } };
+  return vegaEmbed(target, { ...spec, ...fitted }, { actions: false, renderer, config });
 }
 
 async function draw(figure) {
@@ -50,4 +59,16 @@ async function drawTheRest() {
   document.body.dataset.state = "drawn";
 }
 drawTheRest();
+
+// When the window changes width, as when a phone is turned, the charts are fitted to it again.
+let [drawnAt, settling] = [innerWidth, null];
+addEventListener("resize", () => {
+  clearTimeout(settling);
+  settling = setTimeout(() => {
+    if (innerWidth === drawnAt || matchMedia("print").matches) return;
+    drawnAt = innerWidth;
+    for (const element of [document.body, ...figures]) delete element.dataset.state;
+    drawTheRest();
+  }, 200);
+});
 addEventListener("beforeprint", () => figures.forEach(draw));
