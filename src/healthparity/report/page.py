@@ -30,6 +30,13 @@ class Page:
         """The result's keys that tell this table's rows apart."""
         return [key for key in self.result.keys if key in table and table[key].n_unique() > 1]
 
+    def reference(self, labels: Mapping[str, object]) -> str | None:
+        """The reference group of the gaps that have these labels, if there is just one."""
+        gaps = self.result.tables.get("gaps", pl.DataFrame({"reference": []}))
+        known = {key: value for key, value in labels.items() if key in gaps}
+        names = gaps.filter(pl.lit(True), **known)["reference"].unique()
+        return str(names[0]) if len(names) == 1 else None
+
     def titled(self, title: str, labels: Mapping[str, object]) -> str:
         """With the values of any keys among `labels`."""
         which = [

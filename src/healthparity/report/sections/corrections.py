@@ -52,7 +52,9 @@ def _changes(title: str, explanation: str, table: pl.DataFrame, page: Page) -> S
     for which, part in split(
         drawn, *(key for key in page.keys_of(table) if key != "horizon"), "attribute"
     ):
-        data = part.select("group", "horizon", "low", "high", "moved", estimate="change")
+        data = part.select(
+            "group", "reference", "horizon", "low", "high", "moved", estimate="change"
+        )
         colour = page.palette.colour(which["attribute"], data, legend=False)
         spec = intervals(
             data, "Ratio after, over ratio before", colour, within="horizon", neutral=1, log=True

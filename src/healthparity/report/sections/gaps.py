@@ -128,7 +128,8 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, page: Page) -> Chart:
     first, about = part.row(0, named=True), metric(which["metric"])
     is_ratio = first["measure"] == "ratio"
     within = next((key for key in page.keys_of(part) if key in _SIDE_BY_SIDE), None)
-    data = part.select("group", *filter(None, [within]), "estimate", "low", "high", "verdict")
+    about_what = ["attribute", "group", "reference", *filter(None, [within]), "metric", "measure"]
+    data = part.select(*about_what, "estimate", "low", "high", "verdict")
     if within == "horizon":
         data = data.with_columns(pl.col("horizon").cast(pl.String).fill_null("all"))
     data = data.filter(pl.col("estimate") > 0) if is_ratio else data

@@ -95,8 +95,12 @@ def _over_time(title: str, table: pl.DataFrame, column: str, unit: str) -> Chart
 
 
 def _ratios(title: str, part: pl.DataFrame, page: Page) -> Chart:
-    series = part.select("group", "horizon", reported="ratio_reported", corrected="ratio_corrected")
-    data = series.unpivot(index=["group", "horizon"], variable_name="series", value_name="ratio")
+    series = part.select(
+        "group", "reference", "horizon", reported="ratio_reported", corrected="ratio_corrected"
+    )
+    data = series.unpivot(
+        index=["group", "reference", "horizon"], variable_name="series", value_name="ratio"
+    )
     colour = page.palette.colour(part["attribute"][0], data)
     ahead = quantity(
         "horizon",

@@ -234,7 +234,7 @@ def remedies(table: pl.DataFrame, page: Page) -> Section:
     ):
         data = part.select(
             "remedy", "gap_metric", "gap_group", "low", "high", "verdict", estimate="gap"
-        )
+        ).with_columns(reference=pl.lit(page.reference(which), pl.String))
         spec = intervals(
             data, "Widest gap from the reference", rows="remedy", neutral=0, percent=True
         )
