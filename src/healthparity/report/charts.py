@@ -21,7 +21,7 @@ DATE = {
 _NUMBERED = [{"window": [{"op": "row_number", "as": "step"}]}]
 
 
-def quantity(field: str, title: str | None, **more: Any) -> Spec:
+def quantity(field: str, title: str | list[str] | None, **more: Any) -> Spec:
     """A Vega-Lite encoding of a numeric field."""
     return {"field": field, "type": "quantitative", "title": title, **more}
 
@@ -77,10 +77,11 @@ def intervals(
                 "clamp": True,
             }
     ticks: Spec = {"tickCount": 5, "labelOverlap": True, "format": "~%" if percent else ",~r"}
-    ticks |= {"labelSeparation": 6, "title": label_lines(axis, _AXIS_TITLE_WIDTH)}
+    ticks["labelSeparation"] = 6
+    title = label_lines(axis, _AXIS_TITLE_WIDTH)
     place: Spec = {"y": in_order(data, rows), "color": colour or {"value": INK}}
     point: Spec = {
-        "x": quantity("estimate", axis, scale=scale, axis=ticks),
+        "x": quantity("estimate", title, scale=scale, axis=ticks),
         "tooltip": tooltips(data),
     }
     if within:
@@ -95,7 +96,7 @@ def intervals(
         at = {"x": {"datum": neutral, "type": "quantitative"}}
         layers.append(_once({"type": "rule", "color": MUTED}, at))
     if "low" in data.columns:
-        span = {"x": quantity("low", axis), "x2": {"field": "high"}}
+        span = {"x": quantity("low", title), "x2": {"field": "high"}}
         layers.append({"mark": {"type": "rule", "strokeWidth": 2}, "encoding": place | span})
     if "verdict" in data.columns:
         shapes = {"domain": list(VERDICT_SHAPES), "range": list(VERDICT_SHAPES.values())}

@@ -12,7 +12,7 @@ LABEL_WIDTH = 20
 def label_lines(name: str, width: float = LABEL_WIDTH) -> list[str]:
     """The name in lines of at most this width, broken between words where that can be."""
     lines: list[str] = []
-    for word in (piece for word in name.split() for piece in _pieces(word, width)):
+    for word in (piece for whole in name.split() for piece in _pieces(whole, width)):
         if lines and _width(f"{lines[-1]} {word}") <= width:
             lines[-1] += f" {word}"
         else:
