@@ -1,7 +1,7 @@
 """The picture on the first screen: each group's figure on what was judged, the gravest first."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics import metric
+from healthparity.parity.result import Result
 from healthparity.report.grids import Row, figure_text, with_interval
 from healthparity.report.judged import GRAVITY, judged_rows
 from healthparity.report.page import Page
@@ -17,7 +18,7 @@ from healthparity.report.page import Page
 _MOST_COLUMNS, _MOST_LINES = 4, 10.0
 _HEADING_LINES, _LONG_NAME_LINES = 0.7, 0.5
 SHORT_NAME, _PHONE_WIDTH = 18, 52
-_AGAINST = {"gaps": "", "calibration_gaps": " against the ideal", "floors": " against the floor"}
+_GUIDES = {"gaps": "reference", "calibration_gaps": "ideal", "floors": "floor"}
 _MEANINGS = {
     "exceeds": "gap beyond the margin",
     "below": "below the floor",
@@ -31,7 +32,7 @@ _MEANINGS = {
 class _Block(NamedTuple):
     """Groups that are compared with one another."""
 
-    keys: tuple[object, ...]
+    keys: tuple[tuple[str, object], ...]
     attribute: str
 
 
@@ -82,7 +83,7 @@ class Glance:
         return {verdict: _MEANINGS[verdict] for verdict in GRAVITY if verdict in shown}
 
 
-# A group's verdict in each column.
+# A group's verdict in each column, the gravest first.
 _Verdicts = dict[_Column, Row]
 
 
@@ -91,70 +92,77 @@ def glance(page: Page) -> Glance | None:
     judged = judged_rows(page.result)
     if judged.is_empty():
         return None
-    keys = [key for key in page.result.keys if key in judged]
+    keys = page.keys_of(judged)
     groups: dict[tuple[_Block, str], _Verdicts] = {}
     for row in judged.to_dicts():
         verdicts = groups.setdefault((_block(row, keys), row["group"]), {})
         verdicts.setdefault(_Column(row["source"], row["metric"]), row)
+    gaps = judged.filter(source="gaps").to_dicts()
+    references = {_block(row, keys): row["reference"] for row in gaps}
     every = _columns(judged)
     columns = [one for one in _columns(judged.sort("place")) if one in every[:_MOST_COLUMNS]]
-    references = {
-        block: row["reference"]
-        for (block, _), verdicts in groups.items()
-        for row in verdicts.values()
-        if row["source"] == "gaps"
-    }
-    varying = page.keys_of(judged)
+    chosen = _all_that_fit(groups, references, page)
 
-    def heading(block: _Block) -> str:
-        which = {key: value for key, value in zip(keys, block.keys, strict=True) if key in varying}
-        return page.titled(
-            "everyone" if block.attribute == OVERALL else f"by {block.attribute}", which
-        )
-
-    chosen: dict[_Block, list[str]] = {}
-    for block, group in groups:
-        names = chosen.get(block, [references[block]] if block in references else [])
-        longer = chosen | {block: list(dict.fromkeys([*names, group]))}
-        if chosen and sum(_height(heading(one), longer[one]) for one in longer) > _MOST_LINES:
-            break
-        chosen = longer
-
-    figures = {
-        (_block(row, keys), row["group"], row["metric"]): row
-        for row in page.result.tables["metrics"]
-        .filter(pl.col("group").is_in([name for names in chosen.values() for name in names]))
-        .to_dicts()
-    }
     blocks = []
     for block, names in chosen.items():
         own = [groups.get((block, name), {}) for name in names]
+        figures = _figures(page.result, next(row for one in own for row in one.values()))
         strips = [
-            _strips(column, [figures.get((block, name, column.metric)) for name in names], own)
+            _strips(column, [figures.get((name, column.metric)) for name in names], own)
             for column in columns
         ]
         lines = [
             Line(name, name == references.get(block), [marks[i] for marks in strips])
             for i, name in enumerate(names)
         ]
-        blocks.append((heading(block), lines))
+        blocks.append((_heading(block, page), lines))
     rest = Counter(
         next(iter(verdicts.values()))["verdict"]
         for (block, group), verdicts in groups.items()
         if group not in chosen.get(block, ())
     )
-    guides = {"gaps": "reference", "calibration_gaps": "ideal", "floors": "floor"}
     return Glance(
         [page.titled(_label(column), {}) for column in columns],
         blocks,
         {verdict: rest[verdict] for verdict in GRAVITY if rest[verdict]},
         [_label(column) for column in every[_MOST_COLUMNS:]],
-        list(dict.fromkeys(guides[column.source] for column in columns)),
+        list(dict.fromkeys(_GUIDES[column.source] for column in columns)),
     )
 
 
+def _all_that_fit(
+    groups: Iterable[tuple[_Block, str]], references: Mapping[_Block, str], page: Page
+) -> dict[_Block, list[str]]:
+    """The first of these groups, in blocks that each begin with their reference."""
+    chosen: dict[_Block, list[str]] = {}
+    for block, group in groups:
+        names = chosen.get(block, [references[block]] if block in references else [])
+        longer = chosen | {block: list(dict.fromkeys([*names, group]))}
+        height = sum(_height(_heading(one, page), longer[one]) for one in longer)
+        if chosen and height > _MOST_LINES:
+            break
+        chosen = longer
+    return chosen
+
+
+def _figures(result: Result, judged: Row) -> dict[tuple[str, str], Row]:
+    """The rows of `metrics` in the same block as this verdict, by group and metric."""
+    table = result.tables["metrics"]
+    same = (
+        pl.col(key).eq_missing(judged.get(key))
+        for key in (*result.keys, "attribute")
+        if key in table
+    )
+    return {(row["group"], row["metric"]): row for row in table.filter(same).to_dicts()}
+
+
+def _heading(block: _Block, page: Page) -> str:
+    whom = "everyone" if block.attribute == OVERALL else f"by {block.attribute}"
+    return page.titled(whom, dict(block.keys))
+
+
 def _block(row: Row, keys: Sequence[str]) -> _Block:
-    return _Block(tuple(row.get(key) for key in keys), row["attribute"])
+    return _Block(tuple((key, row[key]) for key in keys), row["attribute"])
 
 
 def _columns(judged: pl.DataFrame) -> list[_Column]:
@@ -163,7 +171,8 @@ def _columns(judged: pl.DataFrame) -> list[_Column]:
 
 
 def _label(column: _Column) -> str:
-    return metric(column.metric).label + _AGAINST[column.source]
+    label = metric(column.metric).label
+    return label if column.source == "gaps" else f"{label} against the {_GUIDES[column.source]}"
 
 
 def _height(heading: str, names: Sequence[str]) -> float:
