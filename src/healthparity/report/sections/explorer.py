@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.parity.groups import OVERALL
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.report.grids import Row
 from healthparity.report.judged import judged_rows
@@ -16,7 +17,9 @@ def explorer(table: pl.DataFrame, page: Page) -> Section | None:
     """A slider over round thresholds, at which each group has its true figures or none."""
     if table.is_empty():
         return None
-    steps = table.drop_nulls("threshold")
+    steps = table.drop_nulls("threshold").filter(
+        (pl.col("attribute") != OVERALL) | pl.col("in_use")
+    )
     # A result of an earlier release marks no round thresholds, so all that it has are offered.
     offered = steps.filter("in_explorer") if "in_explorer" in steps else steps
     parts = list(by_attribute(page, table))
