@@ -1,13 +1,13 @@
 """The pages, in Chromium."""
 
 import os
-from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 import pytest
 from conftest import lacking
 from helpers import AUDIT, STUDY, cohort, people, row
+from pages import narrowest_plot, opened
 
 import healthparity as hp
 from healthparity.regions.simulate import simulate_forecasts
@@ -36,27 +36,6 @@ def axe():
     if not path.is_file():
         lacking("needs axe-core: npm install --prefix .ci/.tools axe-core")
     return path.read_text()
-
-
-@contextmanager
-def opened(browser, path, width=1200):
-    """Fails on any console message, script error, request or injected script."""
-    page, problems = browser.new_page(viewport={"width": width, "height": 800}), []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
-    page.goto(path.as_uri())
-    if path.name == "report.html":
-        page.evaluate(
-            "document.querySelectorAll('details.section').forEach((d) => (d.open = true))"
-        )
-        page.evaluate("dispatchEvent(new Event('beforeprint'))")
-        page.wait_for_function(
-            "() => !document.querySelector('figure:has(.download):not([data-state=drawn])')"
-        )
-    yield page
-    assert problems == [] and page.evaluate("window.ran") is None
-    page.close()
 
 
 def named(table, column):
@@ -143,6 +122,9 @@ def test_pages_are_quiet_safe_accessible_and_fit_a_phone(browser, axe, tmp_path,
     for path in tmp_path.glob("*.html"):
         with opened(browser, path, width=380) as page:
             assert page.evaluate("document.documentElement.scrollWidth") <= 380
+            if path.name == "report.html":
+                assert page.locator(".glance circle").count() >= 2
+                assert narrowest_plot(page) >= 100
             page.evaluate(axe)
             violations = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
             assert [
@@ -160,30 +142,6 @@ def test_awkward_names_are_shown_as_typed_and_are_inert_in_a_spreadsheet(browser
         chart = pl.read_csv(download.value.path())
     assert "'=1+1" in chart["group"] and "sensitivity" in chart.columns
     assert "'=1+1" in pl.read_csv(tmp_path / "tables/metrics.csv")["group"]
-
-
-def test_the_explorer_shows_what_an_audit_at_that_threshold_gives(browser, tmp_path):
-    table = people(n=5000)
-    with opened(browser, hp.audit_classifier(table, **AUDIT).save(tmp_path)) as page:
-        assert page.inner_text(".explorer output") == "0.3"
-        for _ in range(12):
-            page.press(".explorer input", "ArrowRight")
-        _, threshold, sensitivity, _, _, missed, _ = (
-            page.locator(".explorer tbody tr").first.locator("td").all_inner_texts()
-        )
-    part = table.filter(site="A", sick=1)
-    assert float(threshold) > 0.3
-    assert sensitivity.strip() == f"{(part['risk'] >= float(threshold)).mean():.0%}"
-    assert int(missed) == round(
-        1000 * (part["risk"] < float(threshold)).sum() / len(table.filter(site="A"))
-    )
-
-
-def test_the_sign_off_block_is_only_on_paper(browser, tmp_path):
-    with opened(browser, hp.audit_classifier(people(), **AUDIT).save(tmp_path)) as page:
-        assert not page.is_visible(".sign-off")
-        page.emulate_media(media="print")
-        assert page.is_visible(".sign-off")
 
 
 def test_no_patients_score_is_in_any_file(tmp_path):
