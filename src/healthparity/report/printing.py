@@ -1,5 +1,6 @@
 """What it takes to put a report on paper at a readable size."""
 
+import re
 from collections.abc import Sequence
 
 from markupsafe import Markup
@@ -7,10 +8,11 @@ from markupsafe import Markup
 from healthparity.report.parts import Grid
 
 # In characters of a table's type, across A4 or US Letter.
-_PAGE_WIDTH = 118
+_PAGE_WIDTH = 114
 # A word longer than this may be broken, so that it cannot widen its table.
 LONGEST_WORD = 14
-_NARROWEST, _GUTTER, _BADGE = 7, 2, 5
+_NARROWEST, _GUTTER, _BADGE = 7, 1, 5
+_BREAK = re.compile(r" |(?<=[a-z]-)(?=[a-z])")
 
 
 def column_sets(grid: Grid) -> list[list[int]]:
@@ -32,12 +34,13 @@ def column_sets(grid: Grid) -> list[list[int]]:
 
 
 def longest_word(text: str) -> int:
-    """In characters."""
-    return max(map(len, text.split()), default=0)
+    """In characters. A line can also end after a hyphen between letters."""
+    return max(map(len, _BREAK.split(text)))
 
 
 def _width(texts: Sequence[str]) -> int:
-    return min(max(_NARROWEST, *map(longest_word, texts)), LONGEST_WORD) + _GUTTER
+    narrowest = min(_NARROWEST, max(map(len, texts)))
+    return min(max(narrowest, *map(longest_word, texts)), LONGEST_WORD) + _GUTTER
 
 
 def css_string(text: str) -> Markup:

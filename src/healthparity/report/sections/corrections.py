@@ -163,6 +163,6 @@ def excluded_regions(table: pl.DataFrame, page: Page) -> Section | None:
     return Section(
         "Excluded regions, by name",
         explanation,
-        grids=[page.plain_grid("Regions", unusual, printed=False)],
+        grids=[page.plain_grid("Regions", unusual, folded=True, printed=False)],
         folded=True,
     )
