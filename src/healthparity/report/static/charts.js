@@ -10,7 +10,7 @@ function embed(target, spec, renderer = "svg") {
   const width = target.clientWidth || Math.min(document.querySelector("main").clientWidth - 40, 540);
   const fitted = spec.facet
     ? { columns: Math.max(Math.floor((width - AXIS) / PANEL), 1) }
-    : { width, autosize: { type: "fit-x", contains: "padding" } };
+    : { width: spec.width ?? width, autosize: { type: "fit-x", contains: "padding" } };
   // A legend that is wider than the plot takes its room from the plot.
   const config = { ...CONFIG, legend: { ...CONFIG.legend, columns: width < NARROW ? 1 : 3 } };
   return vegaEmbed(target, { ...spec, ...fitted }, { actions: false, renderer, config });

@@ -23,6 +23,7 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     widget.querySelector(".series").append(figure);
     embed(chart, {
       data: { values },
+      width: "container",
       height: 170,
       mark: "line",
       encoding: {
@@ -68,6 +69,7 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     const target = widget.querySelector(".map");
     const { view } = await embed(target, {
       data: { values: structuredClone(shapes.values), format: { type: shapes.type, ...(shapes.type === "json" ? { property: "features" } : { feature: layer.feature }) } },
+      width: "container",
       height: Math.min(target.clientWidth * 0.6, 560),
       projection: { type: "identity" },
       transform: [{ lookup: "id", from: { data: { values: rows }, key: "code", fields: ["index", "name", "value"] } }],
