@@ -12,6 +12,7 @@ from healthparity.runtime.printable import printable
 
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
+    from healthparity.report.glance import Glance
 
 T = TypeVar("T")
 _STYLES = {"exceeds": "bold red", "warning": "bold red", "differs": "yellow", "within": "green"}
@@ -52,26 +53,21 @@ class Progress:
 
 
 def show_summary(result: "Result") -> None:
-    """The answer, the leading findings, and how the gate went."""
-    from healthparity.report.terminal import leading_findings
+    """The answer, the groups at a glance, any other warning, and how the gate went."""
+    from healthparity.report.glance import glance
+    from healthparity.report.page import Page
+    from healthparity.report.terminal import untold_findings
 
     console = _console()
     console.print(Text(printable(result.title), "bold"))
+    # A log or a pipe gets whole sentences on one line, which can be searched.
     console.print(Text(printable(result.summary)), soft_wrap=not console.is_terminal)
-    findings, more = leading_findings(result)
-    rows = Table.grid(padding=(0, 2))
-    rows.add_column(no_wrap=True)
-    rows.add_column(overflow="fold")
-    for finding in findings:
-        rows.add_row(
-            Text(finding.verdict, _STYLES.get(finding.verdict, "dim")), Text(printable(finding))
-        )
-    if console.is_terminal:
-        console.print(rows)
-    else:  # A log or a pipe gets one line a finding, which can be searched.
-        for finding in findings:
-            console.print(f"{finding.verdict}: {printable(finding)}", soft_wrap=True)
-    rest = {"more finding": more, "assumption": len(result.record.assumptions)}
+    if groups := glance(Page(result)):
+        _show_groups(console, groups)
+    for finding in untold_findings(result, drawn=groups is not None):
+        line = Text.assemble((finding.verdict, _STYLES.get(finding.verdict, "dim")), ": ")
+        console.print(line + printable(finding), soft_wrap=not console.is_terminal)
+    rest = {"finding": len(result.findings), "assumption": len(result.record.assumptions)}
     if counts := [
         f"{count} {noun}{'s' if count > 1 else ''}" for noun, count in rest.items() if count
     ]:
@@ -89,6 +85,31 @@ def show_summary(result: "Result") -> None:
         else "Add --out FOLDER to write the report."
     )
     console.print(printable(closing), soft_wrap=True)
+
+
+def _show_groups(console: Console, groups: "Glance") -> None:
+    from healthparity.report.terminal import MARKS
+
+    table = Table(box=None, pad_edge=False)
+    for heading in ("", *groups.columns):
+        table.add_column(Text(printable(heading)), overflow="fold")
+    for heading, lines in groups.blocks:
+        table.add_row(Text(printable(heading), "bold"))
+        for line in lines:
+            cells = (
+                Text(f"{mark.text} {MARKS.get(verdict, '')}", _STYLES.get(verdict, ""))
+                if mark
+                else Text()
+                for mark in line.marks
+                for verdict in [(mark and mark.verdict) or ""]
+            )
+            name = f"  {line.group}{' (reference)' if line.is_reference else ''}"
+            table.add_row(Text(printable(name)), *cells)
+    console.print(table)
+    key = [f"{MARKS[verdict]} {verdict}" for verdict in groups.key]
+    if others := sum(groups.other_groups.values()):
+        key.append(f"({others:,} more in the report)")
+    console.print("  ".join(key), style="dim")
 
 
 def _failing(result: "Result") -> str:
