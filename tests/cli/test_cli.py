@@ -1,8 +1,11 @@
 import json
+import shlex
 import subprocess
 import sys
 import tomllib
 
+import numpy as np
+import polars as pl
 import pytest
 from helpers import people
 
@@ -100,7 +103,7 @@ def test_the_demo_runs_without_a_network(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("used the network"))
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
-    assert "of cases for Asian" in capsys.readouterr().out
+    assert "understates risk for the Asian group" in capsys.readouterr().out
     assert (
         "SIMULATED" in (tmp_path / "healthparity-demo/simulated-epidemic/report.html").read_text()
     )
@@ -113,3 +116,19 @@ def test_the_demo_runs_without_a_network(tmp_path, monkeypatch, capsys):
 def test_a_slip_on_the_command_line_gets_advice(file, capsys, more, advice):
     assert audit(file, *more) == 2
     assert advice in capsys.readouterr().err
+
+
+def test_missing_flags_bring_likely_columns_and_a_command_that_runs(tmp_path, capsys):
+    random, path = np.random.default_rng(0), tmp_path / "my patients.csv"
+    risk = random.random(400)
+    columns = {"patient_id": range(400), "Age": random.integers(20, 80, 400), "Risk Score": risk}
+    columns |= {"Sex": ["F", "M"] * 200, "Sick": np.where(random.random(400) < risk, "Yes", "No")}
+    pl.DataFrame(columns).write_csv(path)
+    assert main(["audit", "classifier", str(path), "--margin", "0.1"]) == 2
+    advice = capsys.readouterr().err
+    assert '--score: "Risk Score" or "Age"' in advice and "patient_id" not in advice
+    (line,) = (line for line in advice.splitlines() if line.startswith("  healthparity"))
+    assert "--margin 0.1 --outcome Sick --score 'Risk Score' --group Sex" in line
+    assert main(shlex.split(line.replace("CUT-OFF", "0.5"))[1:]) == 0
+    shown = capsys.readouterr().out.splitlines()
+    assert len(shown) < 14 and any(line.split()[:2] == ["F", "(reference)"] for line in shown)

@@ -1,11 +1,13 @@
 """The commands."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from cyclopts import App, CycloptsError, UnusedCliTokensError
+from cyclopts import App, CycloptsError, MissingArgumentError, UnusedCliTokensError
 
 from healthparity.cli.exits import DONE, NOT_MET
 from healthparity.cli.flags import with_flags
@@ -36,11 +38,25 @@ def _usage_advice(error: CycloptsError) -> str:
     advice = ""
     if isinstance(error, UnusedCliTokensError):
         advice = 'Quote a name with spaces, as in "Risk Score". Repeat a flag for each value.'
+    elif isinstance(error, MissingArgumentError) and (likely := _likely_columns(error)):
+        advice = likely
     elif error.argument is not None:
         advice = f"{error.argument.name}: {error.argument.parameter.help}"
         if "float" in str(error):
             advice += " Write a number as in 0.19."
     return f"{advice}\nAdd --help to see the options.".lstrip()
+
+
+def _likely_columns(error: MissingArgumentError) -> str:
+    """Nothing, unless a file of people follows the command."""
+    from healthparity.patients.likely_columns import likely_command
+
+    chain = error.command_chain or ()
+    path, *given = (error.root_input_tokens or [])[len(chain) :] or [""]
+    if os.path.isfile(path):  # noqa: PTH113
+        with suppress(InputError):
+            return likely_command(" ".join(chain), path, given)
+    return ""
 
 
 def _app() -> App:
