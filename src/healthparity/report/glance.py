@@ -10,7 +10,8 @@ import polars as pl
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
-from healthparity.report.grids import Row, figure_text, with_interval
+from healthparity.parity.wording.vocabulary import figure_text
+from healthparity.report.grids import Row, with_interval
 from healthparity.report.judged import GRAVITY, judged_rows
 from healthparity.report.page import Page
 

@@ -5,9 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.metrics.continuous import BIAS
 from healthparity.parity.wording.rounding import number
-from healthparity.parity.wording.vocabulary import shown
 
 # A row of any table. Its columns are those that the reference lists.
 Row = dict[str, Any]
@@ -31,13 +29,6 @@ def cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "" if value is None else number(value) if isinstance(value, float) else str(value)
-
-
-def figure_text(name: str, value: float) -> str:
-    """A value of a metric. A bias says which way the predictions are wrong."""
-    if name == BIAS.name and value:
-        return f"{shown(name, abs(value))} too {'high' if value > 0 else 'low'}"
-    return shown(name, value)
 
 
 def with_interval(row: Row, text: Callable[[Any], str] = cell, of: str = "estimate") -> str:

@@ -38,6 +38,7 @@ BIAS = define(
         "difference",
         "zero",
         "Bland and Altman (1986), The Lancet",
+        sentence="on average {subject} predicts {own} for {group} and {theirs} for {reference}",
     )
 )
 NEED = define(

@@ -11,7 +11,7 @@ from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.rounding import alike, interval, number, points, ratio_text
-from healthparity.parity.wording.vocabulary import shown
+from healthparity.parity.wording.vocabulary import figure_text
 from healthparity.runtime.errors import listing
 
 THE_MODEL = "the model"
@@ -72,8 +72,8 @@ def gap_sentences(gap: Gap, subject: str = THE_MODEL) -> Sentences:
     opening = about.sentence.format(
         subject=subject,
         label=label,
-        own=shown(gap.metric, gap.group_value),
-        theirs=shown(gap.metric, gap.reference_value),
+        own=figure_text(gap.metric, gap.group_value),
+        theirs=figure_text(gap.metric, gap.reference_value),
         group=gap.group,
         reference=gap.reference,
     )

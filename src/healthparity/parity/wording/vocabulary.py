@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.continuous import BIAS
 from healthparity.parity.verdicts import Gap, Margins
 from healthparity.parity.wording.rounding import number
 
@@ -52,3 +53,10 @@ def shown(name: str, value: float | None) -> str:
         return number(value)
     # Rounding must not turn "nearly all" into "all".
     return f"{value:.0%}" if 0.02 < value < 0.98 or value in (0, 1) else f"{value:.1%}"
+
+
+def figure_text(name: str, value: float | None) -> str:
+    """A value of a metric. A bias says which way the predictions are wrong."""
+    if name == BIAS.name and value:
+        return f"{shown(name, abs(value))} too {'high' if value > 0 else 'low'}"
+    return shown(name, value)

@@ -6,13 +6,12 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import alike, p_value, points, ratio_text
-from healthparity.parity.wording.vocabulary import VERDICTS
+from healthparity.parity.wording.vocabulary import VERDICTS, figure_text
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,
     Row,
     cell,
-    figure_text,
     split,
     with_interval,
 )
