@@ -115,7 +115,8 @@ def _cause(gap: Gap, after: Contrast | None, evidence: Evidence, tests: Tests) -
     by_risks = way * (gap.estimate - after.estimate)
     # Risks that are wrong for both groups alike move a gap only as a new threshold would.
     wrong_alike = tests.risks_wrong and tests.equal_scores.verdict == "within"
-    unlike = tests.equal_scores.real and not wrong_alike
+    # The gap has been shown already, so its explanation makes no second allowance for many tests.
+    unlike = tests.equal_scores.side != 0 and not wrong_alike
     # Noise in one group's scores makes its risks wrong too, and recalibrating would not help.
     if tests.auc.real and by_ranking >= half:
         return "ranking"
