@@ -127,3 +127,12 @@ Prevalence = Annotated[
         list[str],
     ),
 ]
+Adjust = Annotated[
+    Columns,
+    Option(
+        "Also give each gap among people who are alike in this column. Repeat it for more.",
+        "Looking further",
+        list[str],
+        "column",
+    ),
+]

@@ -11,7 +11,7 @@ from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, linearised, sampling_variance
 from healthparity.stats.intervals import critical
 from healthparity.stats.ranking import Ranking
-from healthparity.stats.skewness import cumulants, score_distance
+from healthparity.stats.skewness import bounded_variance_gradient, cumulants, score_distance
 
 
 def placements(ranking: Ranking) -> Floats:
@@ -73,8 +73,7 @@ def auc(ranking: Ranking) -> Estimates:
     estimate, variance, z = area.estimate, area.sampling.variance, critical(area.sampling.df)
 
     room = np.array([estimate, 1 - estimate]).clip(min=0)
-    unseen, (second, third) = ratio(room, size, 0), moments
-    gradient = ratio(np.array([-third, third]) + unseen**3, second + unseen**2, 0).clip(min=0)
+    gradient = bounded_variance_gradient(estimate, moments, size)
     below, above = score_distance(variance, gradient, z, room)
 
     inside = (estimate > 0) & (estimate < 1) & (variance > 1e-20)
@@ -142,6 +141,15 @@ def from_placements(values: Floats, cells: Ints, n_groups: int, design: Design) 
     (DeLong, DeLong and Clarke-Pearson, 1988). That is no AUC, so there is no score interval here.
     """
     return _linearised(values, cells, n_groups, design)[0]
+
+
+def auc_influence(
+    score: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
+) -> tuple[Floats, Floats]:
+    """Each group's AUC, and each row's influence: its centred placement over its class's weight."""
+    ranking = Ranking.of(score, case, groups, n_groups, design, keep_rows=True)
+    area, influence = _linearised(placements(ranking), ranking.cells, n_groups, ranking.design)
+    return area.estimate, ranking.in_row_order(influence)
 
 
 def _linearised(

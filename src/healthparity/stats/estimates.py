@@ -1,12 +1,14 @@
 """One measure in every group, with all that is needed to compare groups on it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import Design, ratio
+
+Kind: TypeAlias = Literal["rate", "level", "auc", "amount"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Estimates:
 
     # A rate is compared by score intervals, a level by its difference, an amount by its ratio.
     # An AUC is a level that lies in 0 to 1.
-    kind: Literal["rate", "level", "auc", "amount"]
+    kind: Kind
     # The denominator, and the smallest count on which the estimate rests.
     n: Ints
     support: Ints
@@ -78,6 +80,14 @@ class Estimates:
         return replace(
             self, sampling=sampling, **{name: getattr(self, name)[groups] for name in names}
         )
+
+
+def undefined_estimates(kind: Kind, n_groups: int, why: str) -> Estimates:
+    """NaN in every group, with no variance."""
+    none, unknown = np.zeros(n_groups, dtype=int), np.full(n_groups, np.nan)
+    column = unknown[:, None]
+    sampling = SamplingVariance(unknown, np.outer(unknown, unknown), unknown, column, column)
+    return Estimates(kind, none, none, unknown, unknown, unknown, sampling, why)
 
 
 def linearised(

@@ -51,15 +51,23 @@ def ratio_of_totals(
     This is the ratio estimator (Cochran, 1977), in which a row's influence is (top - R bottom) /
     sum(w bottom). The interval is on the log scale, so neither total may be negative.
     """
+    estimate, influence = ratio_influence(top, bottom, groups, n_groups, design)
+    sampling = linearised(design, groups, influence, n_groups)
+    level = with_t_interval(estimate, sampling, counted(groups, n_groups))
+    return replace(as_amount(level), undefined="nothing to divide by")
+
+
+def ratio_influence(
+    top: Floats | Bools, bottom: Floats, groups: Ints, n_groups: int, design: Design
+) -> tuple[Floats, Floats]:
+    """Each group's ratio of totals, and each row's influence on it."""
     below = design.totals(groups, n_groups, bottom)
     estimate = ratio(design.totals(groups, n_groups, top), below)
     known, scale = np.nan_to_num(estimate), ratio(1.0, below, 0)
     influence = mapped(
         lambda a, b, group: (a - known[group] * b) * scale[group], top, bottom, groups
     )
-    sampling = linearised(design, groups, influence, n_groups)
-    level = with_t_interval(estimate, sampling, counted(groups, n_groups))
-    return replace(as_amount(level), undefined="nothing to divide by")
+    return estimate, influence
 
 
 def as_amount(level: Estimates) -> Estimates:

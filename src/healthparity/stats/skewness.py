@@ -54,6 +54,17 @@ def mean_variance_gradient(
     return np.column_stack([-gradient, gradient]).clip(min=0)
 
 
+def bounded_variance_gradient(estimate: Floats, moments: Floats, size: Floats) -> Floats:
+    """How fast the variance of a value in 0 to 1 grows below it and above it, as two rows.
+
+    It is (k3 + u^3) / (k2 + u^2), from the `moments` k2 and k3 and one unseen person at the
+    extreme, whose influence u is the room left to 0 or 1, over `size`.
+    """
+    room = np.array([estimate, 1 - estimate]).clip(min=0)
+    unseen, (second, third) = ratio(room, size, 0), moments
+    return ratio(np.array([-third, third]) + unseen**3, second + unseen**2, 0).clip(min=0)
+
+
 def score_distance(
     variance: Floats, gradient: Floats, z: Floats, room: Floats | None = None
 ) -> Floats:

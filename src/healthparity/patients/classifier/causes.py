@@ -1,7 +1,6 @@
 """Which differences between groups go with a gap. This is association, not proof of cause."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,17 @@ from healthparity.parity.contrasts import contrasts
 from healthparity.parity.groups import Grouping, smallest_group
 from healthparity.parity.measurement import Measurement, labelled, tidy
 from healthparity.parity.verdicts import Family, Gap
-from healthparity.patients.classifier.findings import cause_findings
+from healthparity.patients.case_mix import CaseMix
+from healthparity.patients.case_mix_findings import cause_findings
 from healthparity.patients.features import Feature, standardised
-from healthparity.patients.outcomes.binary import one_metric
+from healthparity.patients.outcomes.binary import statistics_of
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design, ratio
+from healthparity.stats.overlap import Statistic
 
-_MOST_GAPS, _MOST_STANDARDISED, _FEWEST_IN_A_LEVEL = 12, 10, 5
+_MOST_GAPS, _MOST_ADJUSTED = 12, 10
 _COLUMNS = {
     **dict.fromkeys(("reference", "metric", "feature"), pl.String),
     "rank": pl.Int64,
@@ -69,14 +70,13 @@ def _explain_gaps(
     tested.sort(key=lambda gap: gap.p or 0)
     clearest = {gap.attribute: gap for gap in reversed(tested)}
     chosen = [gap for gap in tested if gap.of_concern or gap is clearest[gap.attribute]]
-    weights = feature_weights(model, features)
+    weights, statistics = feature_weights(model, features), statistics_of(model, case)
     by_name = {grouping.attribute: grouping for grouping in sample.groupings}
     rows, mixes = [], {}
     for gap in chosen[:_MOST_GAPS]:
         grouping = by_name[gap.attribute]
-        ranked = ranked_features(
-            features, weights, grouping, grouping.names.index(gap.group), sample.design
-        )
+        group = grouping.names.index(gap.group)
+        ranked = ranked_features(features, weights, grouping, group, sample.design)
         for rank, (feature, weight, imbalance) in enumerate(ranked, 1):
             row: dict[str, object] = {
                 key: getattr(gap, key) for key in ("attribute", "group", "reference", "metric")
@@ -89,19 +89,15 @@ def _explain_gaps(
                 "imbalance": imbalance,
                 "gap": gap.estimate,
             }
-            rows.append(
-                row
-                | (
-                    _standardised(gap, model, case, feature, grouping, sample.design)
-                    if rank <= _MOST_STANDARDISED
-                    else {}
-                )
-            )
+            if rank <= _MOST_ADJUSTED:
+                mix = CaseMix([feature], grouping, group, sample.design)
+                row |= _with_same_mix(gap, statistics[gap.metric], mix)
+            rows.append(row)
             if rank == 1:
                 mixes[grouping.attribute, feature.name] = list(_mix(feature, grouping))
-    mix = [row for rows_of_one in mixes.values() for row in rows_of_one]
+    levels = [row for rows_of_one in mixes.values() for row in rows_of_one]
     columns = {"feature": pl.String, "level": pl.String, "n": pl.Int64, "share": pl.Float64}
-    return {"causes": tidy(rows, _COLUMNS), "feature_mix": tidy(mix, columns)}
+    return {"causes": tidy(rows, _COLUMNS), "feature_mix": tidy(levels, columns)}
 
 
 def feature_weights(model: Predictions, features: Sequence[Feature]) -> Floats:
@@ -139,29 +135,20 @@ def _by_level(levels: Ints, grouping: Grouping, design: Design) -> Floats:
     ).reshape(-1, width)
 
 
-def _standardised(
-    gap: Gap, model: Predictions, case: Bools, feature: Feature, grouping: Grouping, design: Design
-) -> dict[str, Any]:
-    """The gap when both groups are weighted to one mix of the levels that both have."""
-    pair, levels = [grouping.reference, grouping.names.index(gap.group)], feature.binned()[1]
-    counts, totals = (_by_level(levels, grouping, how)[pair] for how in (Design(), design))
-    shared = counts.min(axis=0) >= _FEWEST_IN_A_LEVEL
-    dropped = {"dropped": int(counts[:, ~shared].sum())}
-    if not shared.any():
-        return dropped
-    rows, groups = grouping.beside_reference(pair[1], shared[levels])
-    # The mix leans to the levels that both groups fill, so no handful of people carries it.
-    weights = ratio(totals[::-1], totals.sum(axis=0), 0)[groups.codes, levels[rows]]
-    kept = design.take(rows)
-    reweighted = (
-        Design.of(weights) if kept.simple else replace(kept, weights=kept.weighted(weights))
-    )
-    estimates = one_metric(gap.metric, model.take(rows), case[rows], groups, reweighted)
-    (after,) = contrasts([Measurement(groups, [estimates])])
-    found = dropped | {"gap_after": after.estimate, "low": after.low, "high": after.high}
-    if gap.of_concern and after.estimate:
+def _with_same_mix(gap: Gap, statistic: Statistic, mix: CaseMix) -> dict[str, Any]:
+    """The gap when both groups are weighted to the people whom they have in common."""
+    (after,) = contrasts([Measurement(mix.pair, [mix.estimates(statistic)])])
+    if after.note:
+        return {"dropped": mix.dropped}
+    found = {
+        "dropped": mix.dropped,
+        "gap_after": after.estimate,
+        "low": after.low,
+        "high": after.high,
+    }
+    if gap.of_concern and after.estimate is not None:
         scale: Any = np.log if gap.measure == "ratio" else float
-        found["explained"] = 1 - scale(after.estimate) / scale(gap.estimate)
+        found["explained"] = float(np.clip(1 - scale(after.estimate) / scale(gap.estimate), 0, 1))
     return found
 
 

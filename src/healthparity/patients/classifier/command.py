@@ -75,6 +75,7 @@ def audit_classifier(
     cluster: people.Cluster = None,
     strata: people.Strata = None,
     prevalence: people.Prevalence = (),
+    adjust: people.Adjust = (),
     feature: Feature = (),
     search: Search = (),
     similar: Similar = (),
@@ -99,6 +100,7 @@ def audit_classifier(
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.parity.specs import columns_named
+    from healthparity.patients.adjusted import with_adjusted
     from healthparity.patients.classifier.audit import classifier_audit
     from healthparity.patients.classifier.bootstrap import bootstrap_analysis
     from healthparity.patients.classifier.causes import cause_analysis
@@ -106,6 +108,7 @@ def audit_classifier(
     from healthparity.patients.classifier.subgroups import subgroup_analysis
     from healthparity.patients.criteria import Criterion
     from healthparity.patients.features import read_features
+    from healthparity.patients.outcomes.binary import BinaryOutcome
     from healthparity.patients.predictions import read_models
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.target import prevalences, with_target
@@ -123,8 +126,8 @@ def audit_classifier(
     predictions = request.many(prediction, "prediction")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     searched, alike = request.many(search, "search"), request.many(similar, "similar")
-    features = request.many(feature, "feature")
-    request.perhaps(columns_named(features + searched + alike))
+    features, adjusted = request.many(feature, "feature"), request.many(adjust, "adjust")
+    request.perhaps(columns_named(features + adjusted + searched + alike))
     target = prevalences(common.listed(prevalence), [outcome_column]).get(outcome_column)
     table = request.read()
 
@@ -154,6 +157,9 @@ def audit_classifier(
     )
     if target:
         audit = with_target(audit, models, target)
+    if adjusted:
+        outcomes = {model.name: BinaryOutcome(case, model, rule) for model in models}
+        audit = with_adjusted(audit, outcomes, read_features(table, adjusted, sample.rows), sample)
     if features:
         described = read_features(table, features, sample.rows)
         audit = audit.also_with(cause_analysis(audit.families[0], models, case, described, sample))

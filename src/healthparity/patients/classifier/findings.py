@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-import polars as pl
-
 from healthparity.parity.findings import Finding, doubt, note, unjudged, warning
 from healthparity.parity.groups import OVERALL, smallest_group
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import gap_size, parts_of, verdict_sentence
-from healthparity.parity.wording.rounding import interval, number, plural, points
+from healthparity.parity.wording.rounding import interval, plural
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.classifier.diagnosis import Diagnosis
 from healthparity.patients.criteria import Criterion
@@ -234,33 +232,3 @@ def consistency_finding(overall: Figure, lowest: Figure, neighbours: int) -> Fin
     rest = f"It is lowest for {lowest.attribute} {lowest.group}, at {lowest.estimate:.0%}."
     parts = {**overall.keys, "estimate": overall.estimate}
     return note("consistency", lead, "" if lowest.attribute == OVERALL else rest, **parts)
-
-
-def cause_findings(causes: pl.DataFrame, subject: str = "") -> list[Finding]:
-    """For the clearest real gap of each attribute, its leading feature."""
-    findings = []
-    leading = causes.filter("significant", rank=1).unique("attribute", maintain_order=True)
-    for row in leading.to_dicts():
-        about = metric(row["metric"])
-        text = (lambda gap: f"{points(gap)} points") if about.percent else number
-        lead = (
-            f"For the gap in {subject}{about.label} between {row['group']} and {row['reference']}, "
-            f"the feature that most sets the groups apart in the model is {quoted(row['feature'])}."
-        )
-        rest = []
-        if (share := row["explained"]) is not None:
-            part = "none" if share <= 0 else "all" if share >= 1 else f"{share:.0%}"
-            rest.append(
-                f"With the same mix of it, the gap goes from {text(row['gap'])} to "
-                f"{text(row['gap_after'])}: it accounts for {part} of it."
-            )
-        if row["dropped"]:
-            rest.append(
-                f"{row['dropped']:,} people are at levels that one group lacks, and were left out."
-            )
-        rest.append("This is an association, not proof of a cause.")
-        if row["metric"] == "auc":
-            rest.append("A gap in AUC can come from case mix alone.")
-        names = ("attribute", "group", "reference", "metric", "feature", "gap", "gap_after")
-        findings.append(note("leading-feature", lead, " ".join(rest), **{n: row[n] for n in names}))
-    return findings

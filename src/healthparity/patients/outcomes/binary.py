@@ -9,18 +9,20 @@ from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import NET_BENEFIT, PREVALENCE, RATES, decision_metrics
-from healthparity.parity.metrics.scores import AUC, RISK_METRICS
+from healthparity.parity.metrics.scores import AUC, OBSERVED_EXPECTED, RISK_METRICS
 from healthparity.parity.wording.rounding import interval, number
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.curves import calibration_table, cut_points, roc_table
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.patients.predictions import Predictions
-from healthparity.runtime.arrays import Bools, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import listing
-from healthparity.stats.confusion import Confusion
+from healthparity.stats.auc import auc_influence
+from healthparity.stats.confusion import EVERYONE, FN, FP, TN, TP, Confusion, cell_of
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
+from healthparity.stats.overlap import Statistic, ratio_of
 from healthparity.stats.ranking import Ranking
 
 _NEARLY = {"specificity": "everybody", "sensitivity": "no case"}
@@ -81,6 +83,10 @@ class BinaryOutcome(Outcome):
                     risk = model.risk_at(model.score)
                     estimates += [one.estimate(risk, self.case, *groups) for one in RISK_METRICS]
             yield Measured(estimates, tables)
+
+    def statistics(self) -> Sequence[Statistic]:
+        """Those of `statistics_of`."""
+        return list(statistics_of(self.model, self.case).values())
 
     def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
         """A model must be shown to beat guessing, and not give nearly all one decision."""
@@ -148,6 +154,33 @@ class BinaryOutcome(Outcome):
         if model.risk_threshold is not None:
             estimates.append(NET_BENEFIT.estimate(confusion, model.risk_threshold))
         return estimates
+
+
+def statistics_of(model: Predictions, case: Bools) -> dict[str, Statistic]:
+    """Every metric that a criterion can judge, as far as the model has it, and the other rates."""
+    cells = cell_of(case, case if model.flagged is None else model.flagged)
+    score, found = model.score, []
+
+    def among(*denominators: Floats) -> dict[str, Bools]:
+        return {str(bottom): (bottom > 0)[cells] for bottom in denominators}
+
+    if model.flagged is not None:
+        found += [
+            Statistic(name, "share", among(rate.bottom), ratio_of(rate.top[cells]))
+            for name, rate in RATES.items()
+        ]
+    if score is not None:
+
+        def area(rows: Ints, groups: Ints, design: Design) -> tuple[Floats, Floats]:
+            return auc_influence(score[rows], case[rows], groups, 2, design)
+
+        found.append(Statistic(AUC.name, "share", among(TN + FP, TP + FN), area))
+        if model.probability:
+            observed = ratio_of(case, model.risk_at(score))
+            found.append(
+                Statistic(OBSERVED_EXPECTED.name, "amount", among(EVERYONE), observed, case)
+            )
+    return {one.metric: one for one in found}
 
 
 def one_metric(

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import OVERALL, Grouping
 from healthparity.parity.measurement import Figure
@@ -14,6 +16,7 @@ from healthparity.patients.curves import binned_means
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.design import Design
+from healthparity.stats.overlap import Statistic, ratio_of
 
 _METRICS = (MAE, RMSE, BIAS)
 
@@ -44,6 +47,16 @@ class ContinuousOutcome(Outcome):
                 yield Measured([*estimates, R_SQUARED.estimate(errors, self.observed, *groups)])
             else:
                 yield Measured(estimates, {"binned": binned_means(columns, grouping, design)})
+
+    def statistics(self) -> Sequence[Statistic]:
+        """All that are judged."""
+        errors = self.predicted - self.observed
+        everyone = {"everyone": np.ones(len(errors), dtype=bool)}
+        return [
+            Statistic(MAE.name, "amount", everyone, ratio_of(np.abs(errors))),
+            Statistic(RMSE.name, "amount", everyone, ratio_of(errors**2, power=0.5)),
+            Statistic(BIAS.name, "level", everyone, ratio_of(errors)),
+        ]
 
     def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
         """A model must be shown to beat the outcome's mean."""

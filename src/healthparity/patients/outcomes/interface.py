@@ -13,6 +13,7 @@ from healthparity.parity.measurement import Figure
 from healthparity.runtime.arrays import Ints
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
+from healthparity.stats.overlap import Statistic
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Outcome(ABC):
     def ideals(self) -> Mapping[str, float]:
         """The metrics on which each group is also judged against a value."""
         return {}
+
+    def statistics(self) -> Sequence[Statistic]:
+        """The metrics whose gaps can be measured among people who are alike."""
+        return []
 
     def overview(self, subject: str, overall: Mapping[str, Figure]) -> str:
         """A sentence on how good the model is over everyone, or nothing."""

@@ -57,6 +57,7 @@ def audit_regression(
     weight: people.Weight = None,
     cluster: people.Cluster = None,
     strata: people.Strata = None,
+    adjust: people.Adjust = (),
     sheet: common.Sheet = None,
     missing: common.Missing = (),
     decimal: common.Decimal = None,
@@ -78,6 +79,10 @@ def audit_regression(
 
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
+    from healthparity.parity.specs import columns_named
+    from healthparity.patients.adjusted import with_adjusted
+    from healthparity.patients.features import read_features
+    from healthparity.patients.outcomes.continuous import ContinuousOutcome
     from healthparity.patients.regression.audit import default_margin, regression_audit, with_need
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.tables.numbers import numbers
@@ -93,6 +98,8 @@ def audit_regression(
     if not models:
         raise InputError("There is no model to audit.", "Add --prediction with a column.")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
+    adjusted = request.many(adjust, "adjust")
+    request.perhaps(columns_named(adjusted))
     table = request.read()
 
     roles = {"outcome": outcome_column} | {
@@ -109,6 +116,10 @@ def audit_regression(
     audit = regression_audit(outcome_column, used[outcome_column], predictions, sample)
     if need_column:
         audit = with_need(audit, need_column, used[need_column], predictions, sample)
+    if adjusted:
+        observed = used[outcome_column]
+        outcomes = {name: ContinuousOutcome(observed, own) for name, own in predictions.items()}
+        audit = with_adjusted(audit, outcomes, read_features(table, adjusted, sample.rows), sample)
     in_units = margin or default_margin(used[outcome_column], sample.design)
     return conclude(
         audit, replace(standard, margins=replace(standard.margins, difference=in_units))

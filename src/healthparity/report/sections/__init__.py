@@ -44,6 +44,7 @@ _BY_NAME = ("excluded_regions", corrections.excluded_regions)
 _OUTLINES: dict[str, Outline] = {
     "audit classifier": [
         *_VERDICTS,
+        ("adjusted_gaps", people.adjusted_gaps),
         ("comparisons", people.comparisons),
         ("subgroups", people.subgroups),
         ("roc", curves.roc),
@@ -55,7 +56,12 @@ _OUTLINES: dict[str, Outline] = {
         ("bootstrap", people.bootstrap),
         ("excluded", gaps.excluded),
     ],
-    "audit regression": [*_VERDICTS, ("binned", curves.binned), *_FIGURES],
+    "audit regression": [
+        *_VERDICTS,
+        ("adjusted_gaps", people.adjusted_gaps),
+        ("binned", curves.binned),
+        *_FIGURES,
+    ],
     "thresholds": [
         ("thresholds", cutoffs.thresholds),
         ("costs", cutoffs.costs),

@@ -10,6 +10,37 @@ from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_text
 
 
+def adjusted_gaps(table: pl.DataFrame, page: Page) -> Section | None:
+    """Each gap among people who are alike, beside the plain one."""
+    if table.is_empty():
+        return None
+    which = [*(key for key in page.result.keys if key in table), "attribute", "group", "metric"]
+    plain = page.result.tables["gaps"]
+    texts = pl.Series("plain", [gap_text(gap) for gap in plain.to_dicts()], pl.String)
+    table = table.join(plain.select(*which, texts), on=which, how="left", maintain_order="left")
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Reference": "reference",
+        "Measure": lambda row: metric(row["metric"]).label,
+        "Plain gap (95% interval)": "plain",
+        "Among people who are alike (95% interval)": gap_text,
+        "Its verdict": "verdict",
+        "Note": "note",
+    }
+    explanation = (
+        "Both groups are weighted to the people whom they have in common, and each gap is measured "
+        "again. A gap that goes was one of case mix. That can still be an inequity, so the "
+        "decision rests on the plain gaps."
+    )
+    judged = pl.col("verdict").is_not_null()
+    grids = [
+        page.grid("Judged gaps, adjusted", table.filter(judged), columns),
+        page.grid("Other gaps, adjusted", table.filter(~judged), columns, folded=True),
+    ]
+    return Section("Among people who are alike", explanation, grids=grids)
+
+
 def comparisons(table: pl.DataFrame, page: Page) -> Section | None:
     """Paired differences between models: overall, in each gap and in each group."""
     if table.is_empty():

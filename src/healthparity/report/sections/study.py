@@ -194,7 +194,6 @@ def causes(table: pl.DataFrame, page: Page) -> Section | None:
         "With the same mix (95% interval)": lambda row: with_interval(
             row, "{:.3f}".format, "gap_after"
         ),
-        "Accounts for": lambda row: "" if row["explained"] is None else f"{row['explained']:.0%}",
         "People left out": "dropped",
     }
     return Section(
