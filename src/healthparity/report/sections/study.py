@@ -217,8 +217,6 @@ def causes(table: pl.DataFrame, page: Page) -> Section | None:
             "score's own spread",
             "Imbalance": "the share of one group that would have to change level to "
             "match the other",
-            "Accounts for": "the share of a real gap that goes away; negative if it "
-            "widens. Shares of several features overlap.",
         },
     )
 
