@@ -35,9 +35,11 @@ def data():
 @pytest.fixture(scope="session")
 def r():
     """Run R code, and return the value of its last expression."""
-    packages = "for (p in c('haven','jsonlite','mgcv','pROC','quantreg','survey')) find.package(p)"
+    packages = (
+        "for (p in c('haven','jsonlite','mgcv','pROC','quantreg','rms','survey')) find.package(p)"
+    )
     if not shutil.which("Rscript") or _rscript(packages).returncode:
-        lacking("needs R with haven, jsonlite, mgcv, pROC, quantreg and survey")
+        lacking("needs R with haven, jsonlite, mgcv, pROC, quantreg, rms and survey")
 
     def run(code):
         done = _rscript(f"value <- {{\n{code}\n}}\ncat(jsonlite::toJSON(value, digits = NA))")

@@ -84,7 +84,7 @@ def contrasts(measurements: Iterable[Measurement]) -> list[Contrast]:
     made: list[Contrast] = []
     for measured in measurements:
         for values in measured.estimates:
-            if measured.compared and measured.grouping.attribute != OVERALL:
+            if measured.compared and measured.grouping.attribute != OVERALL and not values.biased:
                 made += _against_reference(measured, values)
             if values.metric in measured.ideals:
                 made += _against_ideal(measured, values, measured.ideals[values.metric])

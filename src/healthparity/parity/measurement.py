@@ -66,9 +66,8 @@ class Measurement:
                     se, low, high = (
                         known(x[group]) for x in (values.sampling.se, values.low, values.high)
                     )
-                    yield Figure(
-                        *labels, n, estimate, se, low, high, NO_INTERVAL if low is None else None
-                    )
+                    why = f"no interval: {values.biased}" if values.biased else NO_INTERVAL
+                    yield Figure(*labels, n, estimate, se, low, high, why if low is None else None)
 
     def by_metric(self) -> dict[str, "Figure"]:
         """The figures of a measurement that has one group."""

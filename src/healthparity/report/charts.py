@@ -124,13 +124,13 @@ def lines(
     y: Spec,
     colour: Spec | None,
     *,
-    points: bool = False,
+    points: bool | Spec = False,
     guide: Spec | None = None,
     height: int = 250,
 ) -> Spec:
     """A line for each value of the colour's field, through the rows in their order.
 
-    `guide` is a layer to draw beneath, such as a diagonal.
+    `points` may be a y of their own. `guide` is a layer to draw beneath, such as a diagonal.
     """
     field = colour["field"] if colour else None
     count = data[field].n_unique() if field else 1
@@ -148,6 +148,7 @@ def lines(
     layers = [{"mark": mark, "encoding": encoding}]
     if points:
         plain = {key: encoding[key] for key in encoding if key not in ("strokeDash", "order")}
+        plain |= {} if points is True else {"y": points}
         layers.append({"mark": {"type": "circle", "opacity": 1, "clip": True}, "encoding": plain})
     view = {"layer": [guide, *layers] if guide else layers}
     if not colour or count <= _MOST_LINES:

@@ -12,6 +12,8 @@ from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interval
 
+_NO_LOG_ODDS = "no risk lies strictly between 0 and 1"
+
 
 def brier_score(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
@@ -49,10 +51,7 @@ def calibration_slope(
     line. Risks of exactly 0 or 1 are left out, and `n` does not count them; the rest are a domain
     of the design. The slope is NaN unless the risks of cases and non-cases overlap.
     """
-    # A risk of exactly 0 or 1 has no logit, and any stand-in for one would set the slope.
-    if not (inside := (risk > 0) & (risk < 1)).all():
-        risk, case, groups = risk[inside], case[inside], groups[inside]
-        design = design.take(inside)
+    risk, case, groups, design = _with_log_odds(risk, case, groups, design)
     x = mapped(logit, risk)
     counts = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2)
     slopes, n = np.full(n_groups, np.nan), counts.sum(axis=1)
@@ -75,12 +74,68 @@ def calibration_slope(
         # The logits are not needed again, so the rows' influence takes their place.
         x[rows] = mapped(fit.influence, own, y) if fit else 0
     level = with_t_interval(slopes, linearised(design, groups, x, n_groups), n)
-    why = (
-        "the scores of cases and non-cases do not overlap"
-        if inside.any()
-        else "no risk lies strictly between 0 and 1"
-    )
+    why = "the scores of cases and non-cases do not overlap" if len(risk) else _NO_LOG_ODDS
     return replace(level, support=counts.min(axis=1), undefined=why)
+
+
+def calibration_intercept(
+    risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
+) -> Estimates:
+    """The a in logit P(case) = a + logit(risk), fitted in each group (Van Calster et al., 2019).
+
+    The slope is held at 1, so this is calibration in the large: above 0, risk is understated. A
+    row's influence is (y - p) / sum(w p (1 - p)) at the fitted p, which gives the design's sandwich
+    variance. Risks of exactly 0 or 1 are left out, as for the slope.
+    """
+    risk, case, groups, design = _with_log_odds(risk, case, groups, design)
+    counts = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2)
+    intercepts, influence = np.full(n_groups, np.nan), np.zeros(len(risk))
+    members: Any = [slice(None)] if n_groups == 1 else members_of(groups, n_groups)
+    for group in np.flatnonzero(counts.min(axis=1)).tolist():
+        rows = members[group]
+        weights = None if design.weights is None else design.weights[rows]
+        intercepts[group], influence[rows] = _intercept(risk[rows], case[rows], weights)
+    sampling = linearised(design, groups, influence, n_groups)
+    level = with_t_interval(intercepts, sampling, counts.sum(axis=1))
+    why = "needs both cases and non-cases" if len(risk) else _NO_LOG_ODDS
+    return replace(level, support=counts.min(axis=1), undefined=why)
+
+
+def _intercept(risk: Floats, case: Bools, weights: Floats | None) -> tuple[float, Floats]:
+    """The shift in log odds that predicts the cases there are, and each row's influence on it."""
+
+    def shifted(own: Floats) -> Floats:
+        raised = own * np.exp(shift)
+        return np.asarray(raised / (1 - own + raised))
+
+    def moments(own: Floats, worth: Floats | None) -> Floats:
+        fitted = shifted(own)
+        expected = fitted if worth is None else worth * fitted
+        return np.array([expected.sum(), (expected * (1 - fitted)).sum()])
+
+    cases = np.count_nonzero(case) if weights is None else weights[case].sum()
+    # Newton's method, which halves the bracket instead whenever it would step outside it.
+    shift, low, high = 0.0, -700.0, 700.0
+    for _ in range(100):
+        expected, information = summed(moments, risk, weights).tolist()
+        step = float(cases - expected) / max(information, 1e-290)
+        if abs(step) < 1e-5:
+            shift += step
+            residuals = mapped(lambda own, y: y - shifted(own), risk, case)
+            residuals /= information
+            return shift, residuals
+        low, high = (shift, high) if step > 0 else (low, shift)
+        shift = shift + step if low < shift + step < high else (low + high) / 2
+    return np.nan, np.zeros(len(risk))
+
+
+def _with_log_odds(
+    risk: Floats, case: Bools, groups: Ints, design: Design
+) -> tuple[Floats, Bools, Ints, Design]:
+    """A risk of exactly 0 or 1 has no logit, and any stand-in for one would set the fit."""
+    if (inside := (risk > 0) & (risk < 1)).all():
+        return risk, case, groups, design
+    return risk[inside], case[inside], groups[inside], design.take(inside)
 
 
 @dataclass(frozen=True)

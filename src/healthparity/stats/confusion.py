@@ -10,6 +10,7 @@ from healthparity.stats.blocks import counted
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, small_sample_factor
 from healthparity.stats.intervals import critical, wilson
+from healthparity.stats.means import as_amount
 
 TN, FP, FN, TP = np.eye(4)
 EVERYONE = TN + FP + FN + TP
@@ -129,6 +130,25 @@ class Confusion:
         margins = self.counts @ np.array([TP + FN, TN + FP, TP + FP, TN + FN]).T
         why = "one kind of outcome or of decision never occurs"
         return Estimates("level", n, margins.min(axis=1), estimate, low, high, sampling, why)
+
+    def likelihood_ratio(self, positive: bool) -> Estimates:
+        """The share of cases who get this decision, over the share of non-cases who do.
+
+        The interval is the delta method's on the log scale (Simel, Samsa and Matchar, 1991), and
+        under a design it has the degrees of freedom of the rarer class. A ratio of 0 has none.
+        """
+        top, bottom = (TP, FP) if positive else (FN, TN)
+        classes = np.array([TP + FN, TN + FP])
+        hits, wholes = self.totals @ np.array([top, bottom]).T, self.totals @ classes.T
+        shares = ratio(hits, wholes)
+        estimate = ratio(shares[:, 0], shares[:, 1])
+        signs = np.array([1, -1])
+        of_log = ratio(signs, hits, 0) @ np.array([top, bottom]) - ratio(signs, wholes, 0) @ classes
+        smaller = classes[(self.counts @ classes.T).sum(axis=0).argmin()]
+        why = f"needs cases, and a non-case who is {'flagged' if positive else 'cleared'}"
+        level = self.level(estimate, estimate[:, None] * of_log, smaller, why)
+        support = (self.counts @ classes.T).min(axis=1).astype(int)
+        return as_amount(replace(level, n=self.counts.sum(axis=1), support=support))
 
     def net_benefit(self, risk: float) -> Estimates:
         """(TP - FP * risk / (1 - risk)) / people, at the threshold `risk`.

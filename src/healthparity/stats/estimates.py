@@ -64,6 +64,8 @@ class Estimates:
     undefined: str
     # Set by the metric's definition. An estimator does not know what it is used for.
     metric: str = ""
+    # Why the estimates have no interval and groups cannot be compared, if that is so.
+    biased: str = ""
 
     def take(self, groups: Ints) -> "Estimates":
         """Some of the groups, in the order given."""

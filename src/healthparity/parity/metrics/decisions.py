@@ -1,5 +1,6 @@
 """The metrics of a yes-or-no decision."""
 
+from functools import partial
 from typing import Literal
 
 from healthparity.parity.metrics.definition import Metric, define
@@ -115,6 +116,29 @@ MCC = define(
         "Matthews (1975), Biochimica et Biophysica Acta",
     )
 )
+_SIMEL = "Simel, Samsa and Matchar (1991), Journal of Clinical Epidemiology"
+LR_POSITIVE = define(
+    Metric(
+        "lr_positive",
+        "positive likelihood ratio",
+        "the factor by which being flagged multiplies the odds of being a case",
+        partial(Confusion.likelihood_ratio, positive=True),
+        "ratio",
+        "higher",
+        _SIMEL,
+    )
+)
+LR_NEGATIVE = define(
+    Metric(
+        "lr_negative",
+        "negative likelihood ratio",
+        "the factor by which being cleared multiplies the odds of being a case",
+        partial(Confusion.likelihood_ratio, positive=False),
+        "ratio",
+        "lower",
+        _SIMEL,
+    )
+)
 NET_BENEFIT = define(
     Metric(
         "net_benefit",
@@ -188,6 +212,5 @@ def decision_metrics(confusion: Confusion) -> list[Estimates]:
     rates = (PREVALENCE, SELECTION_RATE, SENSITIVITY, SPECIFICITY, PPV, NPV, ACCURACY)
     return [
         *(one.estimate(confusion) for one in rates),
-        F1.estimate(confusion),
-        MCC.estimate(confusion),
+        *(one.estimate(confusion) for one in (F1, MCC, LR_POSITIVE, LR_NEGATIVE)),
     ]

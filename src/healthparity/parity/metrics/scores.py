@@ -2,7 +2,14 @@
 
 from healthparity.parity.metrics.definition import Metric, define
 from healthparity.stats.auc import auc
-from healthparity.stats.calibration import brier_score, calibration_slope, observed_over_expected
+from healthparity.stats.calibration import (
+    brier_score,
+    calibration_intercept,
+    calibration_slope,
+    observed_over_expected,
+)
+from healthparity.stats.calibration_curve import integrated_calibration_index
+from healthparity.stats.precision import average_precision
 
 _CALIBRATION = "Van Calster et al. (2019), Calibration: the Achilles heel, BMC Medicine"
 
@@ -17,6 +24,18 @@ AUC = define(
         "DeLong, DeLong and Clarke-Pearson (1988), Biometrics",
         sentence="{subject} ranks cases above non-cases with an AUC of {own} for {group} and "
         "{theirs} for {reference}",
+    )
+)
+AVERAGE_PRECISION = define(
+    Metric(
+        "average_precision",
+        "average precision",
+        "the mean PPV over the thresholds at which cases are found; guessing gives the prevalence, "
+        "so it is higher in a group with more cases",
+        average_precision,
+        "difference",
+        "higher",
+        "Boyd, Eng and Page (2013), Area under the precision-recall curve, ECML PKDD",
     )
 )
 BRIER = define(
@@ -56,4 +75,27 @@ CALIBRATION_SLOPE = define(
         faults=("risks are too extreme", "risks vary too little"),
     )
 )
-RISK_METRICS = (BRIER, OBSERVED_EXPECTED, CALIBRATION_SLOPE)
+CALIBRATION_INTERCEPT = define(
+    Metric(
+        "calibration_intercept",
+        "calibration intercept",
+        "the shift in log odds that makes risks right on average; above 0, risk is understated",
+        calibration_intercept,
+        "difference",
+        "zero",
+        _CALIBRATION,
+    )
+)
+ICI = define(
+    Metric(
+        "ici",
+        "ICI",
+        "the mean distance of the smooth calibration curve from the predicted risk; chance alone "
+        "raises it, more so in a smaller group, so it has no interval and groups are not compared",
+        integrated_calibration_index,
+        "difference",
+        "lower",
+        "Austin and Steyerberg (2019), The integrated calibration index, Statistics in Medicine",
+    )
+)
+RISK_METRICS = (BRIER, OBSERVED_EXPECTED, CALIBRATION_INTERCEPT, CALIBRATION_SLOPE)

@@ -97,7 +97,7 @@ def certain_risks(name: str, sure: int, rows: int, wrong: int, *, blocks: bool) 
         if sure >= smallest_group()
         else "."
     )
-    rest = "They have no log odds, so the calibration slope leaves them out."
+    rest = "They have no log odds, so the calibration slope and intercept leave them out."
     return (doubt if blocks else note)("certain-risks", lead, rest, model=name)
 
 

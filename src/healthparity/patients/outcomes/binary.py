@@ -4,18 +4,27 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import polars as pl
+
 from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import NET_BENEFIT, PREVALENCE, RATES, decision_metrics
-from healthparity.parity.metrics.scores import AUC, OBSERVED_EXPECTED, RISK_METRICS
+from healthparity.parity.metrics.scores import (
+    AUC,
+    AVERAGE_PRECISION,
+    ICI,
+    OBSERVED_EXPECTED,
+    RISK_METRICS,
+)
 from healthparity.parity.wording.rounding import interval, number
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.curves import calibration_table, cut_points, roc_table
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.smooth_calibration import as_risks, smooth_calibration_table
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import listing
 from healthparity.stats.auc import auc_influence
@@ -73,15 +82,14 @@ class BinaryOutcome(Outcome):
                 ranking = Ranking.of(model.score, self.case, *groups)
                 if self.curves:
                     cuts = cut_points(model, ranking) if cuts is None else cuts
-                    if "roc" in self.curves:
-                        tables["roc"] = roc_table(model, grouping, ranking, cuts, self.target)
-                    if "calibration" in self.curves and model.probability:
-                        tables["calibration"] = calibration_table(model, grouping, ranking, cuts)
-                estimates.append(AUC.estimate(ranking))
+                    tables = self._curves(grouping, ranking, cuts)
+                estimates += [AUC.estimate(ranking), AVERAGE_PRECISION.estimate(ranking)]
+                index = [ICI.estimate(as_risks(model, ranking))] if model.probability else []
                 del ranking  # On a large table it is most of the memory in use.
                 if model.probability:
                     risk = model.risk_at(model.score)
                     estimates += [one.estimate(risk, self.case, *groups) for one in RISK_METRICS]
+                estimates += index
             yield Measured(estimates, tables)
 
     def statistics(self) -> Sequence[Statistic]:
@@ -143,6 +151,18 @@ class BinaryOutcome(Outcome):
                 f"has an AUC of {shown('auc', area.estimate)} {interval(area.low, area.high)}"
             )
         return f"{subject} {listing(parts)}." if parts else ""
+
+    def _curves(
+        self, grouping: Grouping, ranking: Ranking, cuts: Floats
+    ) -> dict[str, pl.DataFrame]:
+        roc = roc_table(self.model, grouping, ranking, cuts, self.target)
+        tables = {"roc": roc} if "roc" in self.curves else {}
+        if "calibration" in self.curves and self.model.probability:
+            tables["calibration"] = calibration_table(self.model, grouping, ranking, cuts)
+            tables["calibration_curve"] = smooth_calibration_table(
+                grouping, as_risks(self.model, ranking), roc
+            )
+        return tables
 
     def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
         model = self.model

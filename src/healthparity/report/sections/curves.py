@@ -46,18 +46,22 @@ def roc(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def calibration(table: pl.DataFrame, page: Page) -> Section | None:
-    """Observed against predicted risk, with a line for each group."""
-    charts = []
+    """Observed against predicted risk, as points for bins and a smooth line for each group."""
+    charts, smooth = [], page.result.tables.get("calibration_curve")
     for which, part in by_attribute(page, table):
         data = part.select("group", "n", "predicted", "observed")
-        top = min(1.05 * data.select("predicted", "observed").to_numpy().max() + 0.01, 1)
+        if smooth is not None:
+            curve = smooth.filter(**which).select("group", "predicted", smooth="observed")
+            data = pl.concat([data, curve], how="diagonal")
+        highest = data.drop("group", "n").fill_null(0).to_numpy().max()
+        top = min(1.05 * highest + 0.01, 1)
         axes = {"scale": {"domain": [0, top]}, "axis": {"format": "%", "tickCount": 5}}
         spec = lines(
             data,
             quantity("predicted", "Predicted risk", **axes),
-            quantity("observed", "Share who are cases", **axes),
+            quantity("observed" if smooth is None else "smooth", "Share who are cases", **axes),
             page.palette.colour(which["attribute"], data),
-            points=True,
+            points=quantity("observed", "Share who are cases", **axes),
             guide=diagonal(top),
         )
         title = page.titled(f"calibration by {which['attribute']}", which)
@@ -66,6 +70,11 @@ def calibration(table: pl.DataFrame, page: Page) -> Section | None:
         "On the dotted line, a predicted risk can be taken at its word. Above it, the model "
         "understates risk."
     )
+    if smooth is not None:
+        explanation += (
+            " Each point is a bin of people, and each line a smooth curve, which is least sure at "
+            "its ends. A group with few people, cases or distinct risks has no line."
+        )
     return Section("Calibration", explanation, charts) if charts else None
 
 
