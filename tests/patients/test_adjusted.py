@@ -122,7 +122,8 @@ def test_the_weights_are_those_of_natural_splines_in_r(r, tmp_path):
     table.write_csv(tmp_path / "rows.csv")
     theirs = r(f"""
         d <- subset(read.csv("{tmp_path / "rows.csv"}"), sick == 0); d$b <- d$arm == "B"
-        k <- quantile(d$age[d$b], seq(0.05, 0.95, length.out = round(sum(d$b)^0.25)), type = 1)
+        k <- quantile(d$age[d$b], seq(0.05, 0.95, length.out = round(sum(d$b)^(1/3))), type = 1)
+        k <- (k + seq(min(k), max(k), length.out = length(k))) / 2
         fit <- glm(b ~ splines::ns(age, knots = k[-c(1, length(k))], Boundary.knots = range(k)),
                    binomial, d)
         d$w <- abs(d$b - fitted(fit))
@@ -162,6 +163,14 @@ def test_a_true_gap_of_zero_is_covered(clinics):
         found = [contrast(one, 0) for one in gaps_of(table, design, "sensitivity", "specificity")]
         misses += [not gap.low[1] <= 0 <= gap.high[1] for gap in found]
     assert all(at_most_about(count, runs) for count in misses) and misses.sum() > 0.02 * runs
+
+
+def test_a_threshold_between_two_humps_of_age_leaves_no_gap():
+    table, random = aged(n=40_000), np.random.default_rng(1)
+    old = random.random(len(table)) < np.where(table["arm"] == "B", 0.7, 0.25)
+    age = random.normal(np.where(old, 70, 35), 7.5)
+    (found,) = gaps_of(table.with_columns(age=age, risk=age / 212), Design(), "selection_rate")
+    assert abs(np.diff(found.estimate)) < 0.002
 
 
 def test_blanks_are_left_out_and_counted():

@@ -15,7 +15,7 @@ from healthparity.stats.splines import knots_of, restricted_cubic
 
 # A number with no more values than this is taken as a category.
 _FEW_VALUES = 5
-_FEWEST_KNOTS, _MOST_KNOTS = 3, 8
+_FEWEST_KNOTS, _MOST_KNOTS = 3, 16
 
 
 class CaseMix:
@@ -107,7 +107,8 @@ def _columns(feature: Feature, groups: Ints) -> Floats:
     if _is_category(feature):
         return np.asarray(values[:, None] == np.unique(values)[1:], dtype=float)
     smaller = values[groups == np.bincount(groups).argmin()]
-    count = int(np.clip(round(len(smaller) ** 0.25), _FEWEST_KNOTS, _MOST_KNOTS))
+    count = int(np.clip(round(len(smaller) ** (1 / 3)), _FEWEST_KNOTS, _MOST_KNOTS))
     if len(knots := knots_of(smaller, count)) < _FEWEST_KNOTS:  # Most have one value, such as 0.
         knots = knots_of(np.unique(values), count)
-    return restricted_cubic(values, knots)
+    # Quantiles alone would leave no knot between two humps, where the groups' odds change fastest.
+    return restricted_cubic(values, (knots + np.linspace(knots[0], knots[-1], len(knots))) / 2)
