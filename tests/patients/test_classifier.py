@@ -73,7 +73,7 @@ def test_auc_and_delong_variance_are_those_of_proc(data):
     area = row(result, group="all", metric="auc")
     assert area["estimate"] == pytest.approx(0.611957994579946, rel=1e-12)
     assert area["se"] ** 2 == pytest.approx(0.0031908105493913, rel=1e-12)
-    assert set(result.tables["metrics"]["metric"]) == {"prevalence", "auc"}
+    assert set(result.tables["metrics"]["metric"]) == {"prevalence", "auc", "average_precision"}
     assert any("no threshold" in finding for finding in result.findings)
 
 

@@ -51,10 +51,12 @@ def test_duplicating_rows_is_doubling_their_weights(table):
     twice = pl.col("sex") == "male"
     copied = audit_classifier(pl.concat([table, table.filter(twice)]), **FIXED)
     weighted = audit_classifier(table.with_columns(w=1 + twice), **FIXED, weight="w")
+    # The ICI's knots, and whether it is given at all, go by the number of rows.
+    by_weight = pl.col("metric") != "ici"
     for name in ("metrics", "gaps"):
         assert_frame_equal(
             *(
-                result.tables[name].select("group", "metric", "estimate")
+                result.tables[name].filter(by_weight).select("group", "metric", "estimate")
                 for result in (copied, weighted)
             )
         )

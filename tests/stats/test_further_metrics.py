@@ -116,6 +116,14 @@ def test_the_ici_finds_a_known_error_and_says_why_it_has_no_interval():
     assert "ici" not in result.tables["gaps"]["metric"]
 
 
+def test_the_ici_takes_a_weight_of_two_as_two_rows():
+    table, twice = people(n=1500, decimals=4), pl.col("sick") == 1
+    copied = hp.audit_classifier(pl.concat([table, table.filter(twice)]), **AUDIT)
+    weighted = hp.audit_classifier(table.with_columns(w=1 + twice), **AUDIT, weight="w")
+    first, second = (row(one, group="A", metric="ici")["estimate"] for one in (copied, weighted))
+    assert first == pytest.approx(second) and first > 0.1
+
+
 def test_risks_that_are_sure_and_wrong_count_in_the_ici():
     table = pl.DataFrame({"risk": [0.0] * 100 + [0.5] * 100, "sick": [0, 1] * 100, "site": "A"})
     result = hp.audit_classifier(table, **AUDIT)
