@@ -57,3 +57,12 @@ def folds(n_folds: int, columns: Columns, design: Design, seed: int, ties: Colum
     fold = np.empty(len(rows), dtype=np.intp)
     fold[rows] = np.arange(len(rows)) % n_folds
     return fold
+
+
+def by_contents(codes: Ints, columns: Columns, ties: Columns = ()) -> Ints:
+    """New codes for the same sets of rows, which follow from their contents and not their names."""
+    sums = np.zeros((2, int(codes.max()) + 1), dtype=np.uint64)
+    np.add.at(sums[1], codes, _hashed(columns))
+    if ties:
+        np.add.at(sums[0], codes, _hashed([*columns, *ties]))
+    return np.argsort(np.lexsort(sums)).astype(codes.dtype)[codes]
