@@ -210,3 +210,61 @@ def test_further_groups_are_reported_and_do_not_change_the_rule():
     )
     assert alone.tables["thresholds"].equals(more.tables["thresholds"])
     assert any("by sex" in finding for finding in more.findings)
+
+
+COPD = {"outcome": "copd", "score": "risk", "group": "race_ethnicity"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_on_nhanes_no_rule_is_steadily_worth_its_missed_cases(data, seed):
+    result = choose_thresholds(data / "patients/nhanes_copd_scores.csv", **COPD, seed=seed)
+    assert row(result, "recommendation")["remedy"] == "none"
+    assert result.summary.split(". ")[1].startswith("Keep the best plain cut-off")
+    assert not any("meets equalized odds on" in finding for finding in result.findings)
+    assert result.artifacts["rule"].cutoffs.attribute is None
+
+
+@pytest.mark.parametrize("design", [{}, {"cluster": "clinic"}])
+def test_renaming_the_groups_moves_no_cut_off(design):
+    table = shifted(3000).with_columns(pl.col("risk").round(1), clinic=np.arange(3000) % 40)
+    renamed = table.reverse().with_columns(site=2 - pl.col("site"), clinic=99 - pl.col("clinic"))
+    first, second = (choose_thresholds(one, **USUAL, **design).tables for one in (table, renamed))
+    back = second["thresholds"].with_columns(group=(2 - pl.col("group").cast(int)).cast(str))
+    assert back.sort("rule", "group").equals(first["thresholds"].sort("rule", "group"))
+    assert first["steadiness"].equals(second["steadiness"])
+
+
+def test_a_planted_shift_gets_a_cut_off_for_each_group():
+    result = choose_thresholds(shifted(), **USUAL, threshold=0.75)
+    assert row(result, "recommendation")["remedy"] == "per-group"
+    assert "each decision needs site" in result.summary and "fewer cases missed" in result.summary
+    # Site 2 reads 4/3 lower than site 0.
+    known = norm.cdf(0.75) - norm.cdf(0.75 - 4 / 3)
+    gaps = choose_thresholds(shifted(), **USUAL, threshold=0.75, reference="site=0")
+    assert row(gaps, "steadiness", rule="starting")["gap"] == pytest.approx(known, abs=0.03)
+
+
+def test_with_a_fair_score_the_saved_rule_changes_no_decision():
+    results = [choose_thresholds(people(seed, 2000), **USUAL, threshold=0.3) for seed in range(10)]
+    kept = [one for one in results if row(one, "recommendation")["remedy"] == "none"]
+    assert len(kept) >= 9
+    new = people(99)
+    assert (kept[0].artifacts["rule"].predict(new)["decision"] == (new["risk"] >= 0.3)).all()
+
+
+def test_a_narrower_gap_is_not_bought_with_many_missed_cases():
+    options = {**USUAL, "threshold": -1, "criterion": "equalized-odds"}
+    result = choose_thresholds(shifted(10_000), **options)
+    steadiness = row(result, "steadiness", rule="per-group")
+    assert (steadiness["narrower"], steadiness["better"]) == (20, 0)
+    assert row(result, "recommendation")["remedy"] == "none"
+    asked = choose_thresholds(shifted(10_000), **options, rule="per-group")
+    assert asked.artifacts["rule"] == result.artifacts["rule-per-group"]
+    borne = choose_thresholds(shifted(10_000), **options, miss_cost=2)
+    assert row(borne, "recommendation")["remedy"] == "per-group"
+
+
+def test_a_cut_off_under_the_least_sensitivity_is_not_kept():
+    result = choose_thresholds(people(n=4000), **USUAL, threshold=0.6, min_sensitivity=0.8)
+    assert row(result, "recommendation")["remedy"] == "shared"
+    assert result.artifacts["rule"].cutoffs.threshold < 0.4

@@ -34,6 +34,8 @@ _SUMMARY_TABLES = (
     "conclusions",
     "bias",
     "remedies",
+    "recommendation",
+    "steadiness",
 )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.groups import MISSING, Grouping
@@ -15,19 +14,22 @@ from healthparity.patients.criteria import Criterion
 from healthparity.patients.curves import cut_points, roc_table
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.recommendation import NONE, overruled
 from healthparity.patients.sample import Sample
+from healthparity.patients.splits import Splitter, split_seeds
 from healthparity.patients.thresholds import findings as words
-from healthparity.patients.thresholds.choose import RULES, Chosen, choose_cutoffs
+from healthparity.patients.thresholds.choose import RULES, Chosen
 from healthparity.patients.thresholds.cost import START, Costs
 from healthparity.patients.thresholds.crossing import crossings
+from healthparity.patients.thresholds.repeats import Chooser
 from healthparity.patients.thresholds.rule import Cutoffs, ThresholdRule
 from healthparity.patients.thresholds.search import Goal
+from healthparity.patients.thresholds.trials import Trials
 from healthparity.patients.walk import Walk
-from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.stats.ranking import Ranking
-from healthparity.stats.splits import held_out
 
 _ADVICE = (
     "Check --positive and --lower-is-positive.",
@@ -47,7 +49,10 @@ def rules_audit(
     saved_rule: str | None,
     missing: Sequence[str],
 ) -> Audit:
-    """The starting rule and the best rule of each kind, of which the saved one is judged."""
+    """The starting rule and the best rule of each kind, of which the saved one is judged.
+
+    Unless `saved_rule` names one, that is the recommended rule, or else the starting one.
+    """
     assert model.score is not None
     score, grouping = model.score, sample.groupings[0]
     require_fixed_groups(grouping)
@@ -57,8 +62,7 @@ def rules_audit(
             "chosen, and are judged with the rest. Under the per-group rule they are measured at "
             "the best plain cut-off, and predict refuses them."
         )
-    others = [other.codes for other in sample.groupings[1:]]
-    testing = held_out(holdout, grouping.codes * 2 + case, [score], sample.design, seed, others)
+    testing = Splitter.of(score, case, sample).held_out(holdout, seed)
     exposed = sample.exposed(testing)
     sample, model = sample.protecting(exposed), model.take(~exposed)
     score, case, testing = score[~exposed], case[~exposed], testing[~exposed]
@@ -66,24 +70,16 @@ def rules_audit(
     if not testing.any():
         raise InputError("No row is left to measure the rules on.", "Raise --holdout, or add data.")
     rows, held = np.flatnonzero(~testing), np.flatnonzero(testing)
-    choosing = sample.take(rows)
-    chosen = choose_cutoffs(
-        score[rows],
-        case[rows],
-        choosing.groupings[0],
-        choosing.design.weights,
-        goal,
-        margin,
-    )
+    chooser = Chooser(model, score, case, sample, goal, margin)
+    chosen = chooser.choose(testing)
+    splitter, seeds = Splitter.of(score, case, sample), split_seeds(seed, len(case), 20, 3)
+    splits = [chooser.tried(chosen, testing)]
+    splits += [chooser.again(splitter.held_out(holdout, one)) for one in seeds[1:]]
+    cuts, trials = splits[0].cuts, Trials([split.trials for split in splits], START, goal)
+    recommended = chooser.recommend(trials, cuts[START][0])
+    saved_rule = saved_rule or (START if recommended.remedy == NONE else recommended.remedy)
 
-    start = (
-        chosen.search.plain.cuts
-        if model.threshold is None
-        else np.full(grouping.n_groups, model.threshold)
-    )
-    cuts = {START: start, **{rule: choice.cuts for rule, choice in chosen.rules.items()}}
     decisions = {rule: score[held] >= own[grouping.codes[held]] for rule, own in cuts.items()}
-    saved_rule = saved_rule or next((rule for rule in RULES if chosen.meets(rule)), "shared")
     test, criterion = sample.take(held), Criterion.of(goal.criterion)
     walks = {
         rule: Walk.of(
@@ -104,26 +100,29 @@ def rules_audit(
         roc_table(model, grouping, ranking, cut_points(model, ranking)), model=model.name
     )
 
-    given = {rule: model.as_given(cuts[rule]) for rule in RULES}
+    given = {rule: model.as_given(own) for rule, own in cuts.items()}
     ends = model.as_given(np.array([score.min(), score.max()]))
     rules = {
-        f"rule-{rule}": ThresholdRule(
+        rule: ThresholdRule(
             score=model.name,
             lower_is_positive=model.negated,
             zero_to_one=bool(ends.min() >= 0 and ends.max() <= 1),
-            cutoffs=Cutoffs.of(rule, grouping, own),
+            cutoffs=Cutoffs.of("shared" if rule == START else rule, grouping, own),
             missing=list(missing),
         )
         for rule, own in given.items()
     }
     tables = {
-        "thresholds": _thresholds_table(grouping, given),
+        "thresholds": chooser.cutoffs_table(splits),
         "costs": costs.table(),
         "trade_off": chosen.trade_off(),
         "roc": roc,
         "crossings": crossings(roc, grouping),
     }
-    saved = words.saved_rule_finding(saved_rule, chosen, given[saved_rule])
+    saved = words.saved_rule_finding(
+        saved_rule, chosen, given[saved_rule], splits[0].trials[saved_rule].gap
+    )
+    caveats = [] if saved_rule == START else overruled(saved_rule, recommended.remedy)
     whose = "the best plain cut-off" if model.threshold is None else "as given"
     return Audit(
         f"Cut-offs for {model.name} by {grouping.attribute}",
@@ -132,10 +131,20 @@ def rules_audit(
         lambda gap: gap_sentences(gap, f"the {saved_rule} rule"),
         [
             sample.analysis(),
+            recommended.analysis(trials.table("rule")),
             Analysis.untested(
-                WriteUp(tables, leading=[saved], next_steps=words.next_steps(saved_rule))
+                WriteUp(
+                    tables,
+                    leading=[saved],
+                    caveats=caveats,
+                    next_steps=words.next_steps(saved_rule),
+                )
             ),
-            _rule_analysis(saved_rule, families, costs, chosen, test, saved=True),
+            *(
+                _rule_analysis(rule, families, costs, chosen, test, saved=True)
+                for rule in RULES
+                if rule == saved_rule
+            ),
             Analysis.untested(WriteUp(leading=words.shortfalls(chosen))),
             *(
                 _rule_analysis(rule, families, costs, chosen, test, saved=False)
@@ -147,12 +156,13 @@ def rules_audit(
         {
             **sample.about,
             "Rows": f"{len(rows):,} chose the rules and {len(held):,} measured them",
-            "Starting rule": f"{model.as_given(start)[0]:.12g} for everyone, {whose}",
+            "Splits": f"{len(splits)}, on each of which the rules were chosen afresh",
+            "Starting rule": f"{given[START][0]:.12g} for everyone, {whose}",
             "Saved rule": saved_rule,
             "Aim": words.aim_text(goal),
         },
         sample.by,
-        {"rule": rules[f"rule-{saved_rule}"], **rules},
+        {"rule": rules[saved_rule], **{f"rule-{rule}": rules[rule] for rule in RULES}},
     )
 
 
@@ -197,12 +207,3 @@ def require_fixed_groups(grouping: Grouping) -> None:
             "other quantiles.",
             "Give the cut points themselves, as in age:40,65.",
         )
-
-
-def _thresholds_table(grouping: Grouping, cuts: dict[str, Floats]) -> pl.DataFrame:
-    rows = [
-        (rule, grouping.attribute, grouping.names[g], own[g])
-        for rule, own in cuts.items()
-        for g in grouping.named
-    ]
-    return pl.DataFrame(rows, ["rule", "attribute", "group", "threshold"], orient="row")

@@ -27,7 +27,7 @@ Holdout = Annotated[
 Rule = Annotated[
     Literal["shared", "per-group"] | None,
     Option(
-        "Which becomes rule.json. The default is shared, unless only per-group meets the margin.",
+        "Which becomes rule.json. The default is the recommended one, or else the starting one.",
         "Cut-offs",
     ),
 ]
@@ -69,7 +69,8 @@ def choose_thresholds(
     """Find cut-offs that meet a fairness criterion, and their cost.
 
     This gives the best shared cut-off and the best cut-off for each group of the first --group.
-    Both are chosen on some rows and measured on the others, for every --group.
+    Both are chosen on some rows and measured on the others, for every --group. One is recommended
+    only if it narrows the gap on new rows, over repeated splits, at a fair price.
 
     Example:
         healthparity thresholds scores.csv --outcome copd --score risk --group race_ethnicity

@@ -40,30 +40,33 @@ class Costs:
 
     errors: list[Measurement]
     changes: list[Measurement]
+    key: str
 
     @classmethod
-    def of(cls, decisions: Mapping[str, Bools], case: Bools, sample: Sample) -> "Costs":
-        """`decisions` are by rule."""
-        errors, changes = [], []
+    def of(
+        cls, decisions: Mapping[str, Bools], case: Bools, sample: Sample, key: str = "rule"
+    ) -> "Costs":
+        """`decisions` are by rule, the starting one first. Their names go under `key`."""
+        errors, changes, start = [], [], next(iter(decisions))
         for rule, flagged in decisions.items():
             for grouping in sample.with_overall:
-                groups, keys = (grouping.codes, grouping.n_groups, sample.design), {"rule": rule}
+                groups, keys = (grouping.codes, grouping.n_groups, sample.design), {key: rule}
                 confusion = Confusion.of(case, flagged, *groups)
                 errors.append(
                     Measurement(grouping, [one.estimate(confusion) for one in _ERRORS], (), keys)
                 )
-                if rule != START:
-                    pair = decisions[START], flagged
+                if rule != start:
+                    pair = decisions[start], flagged
                     moved = [
                         one.named(rate_difference(_CELLS[one.name], case, pair, *groups))
                         for one in _ERRORS
                     ]
                     changes.append(Measurement(grouping, moved, (), keys))
-        return cls(errors, changes)
+        return cls(errors, changes, key)
 
     def table(self) -> pl.DataFrame:
         """The table `costs`, per 1,000 people."""
-        labels = ["rule", "attribute", "group", "metric"]
+        labels = [self.key, "attribute", "group", "metric"]
         change = metrics_table(self.changes).select(
             *labels, change="estimate", change_low="low", change_high="high"
         )
@@ -76,6 +79,16 @@ class Costs:
         own = (
             replace(one, ideals=dict.fromkeys(_CELLS, 0.0), compared=False)
             for one in self.changes
-            if one.keys["rule"] == rule and one.grouping.attribute == grouping.attribute
+            if one.keys[self.key] == rule and one.grouping.attribute == grouping.attribute
         )
         return Family(list(own), margin="none")
+
+
+def errors_moved(missed: float, false_alarms: float) -> str:
+    """Two changes in shares of all the people, in words."""
+
+    def moved(change: float) -> str:
+        size = 1000 * abs(change)
+        return f"{size:.{0 if size >= 9.5 else 1}f} {'fewer' if change < 0 else 'more'}"
+
+    return f"{moved(missed)} cases missed and {moved(false_alarms)} false alarms per 1,000 people"

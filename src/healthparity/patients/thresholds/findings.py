@@ -1,5 +1,6 @@
 """Cut-off rules in plain words."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,21 +14,24 @@ from healthparity.parity.wording.gaps import parts_of
 from healthparity.parity.wording.rounding import interval, plural, points
 from healthparity.parity.wording.vocabulary import VERDICTS
 from healthparity.patients.thresholds.choose import RULES, Chosen
-from healthparity.patients.thresholds.cost import FALSE_ALARMS, MISSED
+from healthparity.patients.thresholds.cost import FALSE_ALARMS, MISSED, START
 from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import listing
 
 
-def saved_rule_finding(rule: str, chosen: Chosen, cuts: Floats) -> Finding:
-    """Its cut-offs, and how it did on the rows that chose it."""
-    grouping, meets = chosen.grouping, chosen.meets(rule)
+def saved_rule_finding(rule: str, chosen: Chosen, cuts: Floats, held_out_gap: float) -> Finding:
+    """Its cut-offs, and its widest gap. That on the rows that chose it is no ground to pass it."""
+    grouping, meets = chosen.grouping, held_out_gap <= chosen.margin
     each = listing((f"{cuts[g]:.12g} for {grouping.names[g]}" for g in grouping.named), 6)
-    lead = (
-        f"The saved rule is {rule}: {f'{cuts[0]:.12g} for everyone' if rule == 'shared' else each}."
-    )
-    criterion = chosen.goal.criterion.replace("-", " ")
-    rest = f"It {'meets' if meets else 'does NOT meet'} {criterion} on the rows that chose it."
+    which = "the starting one" if rule == START else rule
+    cutoffs = each if rule == "per-group" else f"{cuts[0]:.12g} for everyone"
+    lead, rest = f"The saved rule is {which}: {cutoffs}.", ""
+    if not math.isnan(held_out_gap):
+        rest = f"On held-out rows its widest gap is {points(held_out_gap)} points"
+        if rule != START:
+            rest += f", against {points(chosen.rules[rule].gap)} on the rows that chose it"
+        rest += "."
     return (note if meets else warning)("saved-rule", lead, rest, rule=rule, meets=meets)
 
 
@@ -147,8 +151,10 @@ def aim_text(goal: Goal) -> str:
 def next_steps(rule: str) -> list[str]:
     """For the rule that is saved."""
     steps = ["Weigh each group's missed cases and false alarms, not the gap alone."]
-    if rule != "shared":
+    if rule == "per-group":
         steps.append("Check that the law where you work allows a cut-off for each group.")
+    if rule == START:
+        steps.append("If the score is a risk, see whether healthparity recalibrate would mend it.")
     return [*steps, "Apply a rule to new rows with healthparity predict rule.json FILE."]
 
 

@@ -5,6 +5,8 @@ from typing import Any
 import polars as pl
 
 from healthparity.parity.groups import OVERALL
+from healthparity.parity.wording.rounding import points
+from healthparity.parity.wording.vocabulary import shown
 from healthparity.report.charts import category, intervals, lines, quantity
 from healthparity.report.grids import Columns, split
 from healthparity.report.page import Page
@@ -14,12 +16,39 @@ from healthparity.report.style import INK
 _ERRORS = {"missed_per_1000": "cases missed", "false_alarms_per_1000": "false alarms"}
 
 
+def recommendation(table: pl.DataFrame, page: Page) -> Section:
+    """What is recommended and why, and how each remedy did over repeated splits."""
+    steadiness = page.result.tables["steadiness"]
+    columns: Columns = {
+        "Splits": "splits",
+        "With a narrower gap": "narrower",
+        "And at a fair price": "better",
+        "Widest gap, in points: mean (range)": lambda row: (
+            ""
+            if row["gap"] is None
+            else f"{points(row['gap'])} ({points(row['gap_lowest'])} to "
+            f"{points(row['gap_highest'])})"
+        ),
+        "Sensitivity": lambda row: shown("sensitivity", row["sensitivity"]),
+        "Specificity": lambda row: shown("specificity", row["specificity"]),
+    }
+    return Section(
+        "What we recommend",
+        f"{' '.join(table['reason'])} In each split, a remedy is made afresh and measured on rows "
+        "that it did not see. The splits share their people, so their range is no 95% interval.",
+        grids=[page.grid("How steady each remedy is", steadiness, columns)],
+    )
+
+
 def thresholds(table: pl.DataFrame, page: Page) -> Section:
     """A table of the cut-off that each rule gives each group."""
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
         "Cut-off": lambda row: f"{row['threshold']:.12g}",
+        "Range over the splits": lambda row: (
+            f"{row['lowest']:.12g} to {row['highest']:.12g}" if "lowest" in row else ""
+        ),
     }
     return Section(
         "The cut-offs",
@@ -32,18 +61,18 @@ def thresholds(table: pl.DataFrame, page: Page) -> Section:
 
 def costs(table: pl.DataFrame, page: Page) -> Section:
     """Each group's errors per 1,000 people under each rule, and the change from the start."""
-    charts = []
+    charts, key = [], "rule" if "rule" in page.result.keys else "remedy"
     for which, part in split(
         table.filter(pl.col("attribute") != OVERALL).drop_nulls("estimate"), "attribute", "metric"
     ):
-        data = part.select("group", "rule", "estimate", "low", "high")
+        data = part.select("group", key, "estimate", "low", "high")
         what = _ERRORS[which["metric"]]
         colour = page.palette.colour(which["attribute"], data, legend=False)
-        spec = intervals(data, f"{what.capitalize()} per 1,000 people", colour, within="rule")
+        spec = intervals(data, f"{what.capitalize()} per 1,000 people", colour, within=key)
         charts.append(
             Chart(
                 page.titled(f"{what} by {which['attribute']}", {}),
-                f"Each group's {what} under each rule.",
+                f"Each group's {what} under each {key}.",
                 data,
                 spec,
             )
@@ -61,12 +90,12 @@ def costs(table: pl.DataFrame, page: Page) -> Section:
         "Group": "group",
         "Error": lambda row: _ERRORS[row["metric"]],
         "Per 1,000 people": figure("estimate", "low", "high"),
-        "Change from the starting rule": figure("change", "change_low", "change_high", "+"),
+        "Change from the start": figure("change", "change_low", "change_high", "+"),
         "Note": "note",
     }
-    explanation = "Measured on rows that did not choose the rules, with 95% intervals."
+    explanation = f"Measured on rows that did not make the {key}, with 95% intervals."
     return Section(
-        "What each rule costs",
+        f"What each {key} costs",
         explanation,
         charts,
         [page.grid("Errors", table, columns, folded=len(table) > 30)],

@@ -1,0 +1,33 @@
+"""The one thing that a comparison of remedies recommends, which may be to change nothing."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from healthparity.parity.audit import Analysis, WriteUp
+from healthparity.parity.findings import note
+
+NONE = "none"
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """A remedy, one sentence on what it gains and costs, and the grounds for that."""
+
+    remedy: str
+    lead: str
+    rest: str = ""
+
+    def analysis(self, steadiness: pl.DataFrame, **keys: str) -> Analysis:
+        """The tables `recommendation` and `steadiness`, and the finding that leads the summary."""
+        finding = note("recommendation", self.lead, self.rest, **keys, remedy=self.remedy)
+        table = pl.DataFrame([{**keys, "remedy": self.remedy, "reason": str(finding)}])
+        tables = {"recommendation": table, "steadiness": steadiness}
+        return Analysis.untested(WriteUp(tables, leading=[finding]))
+
+
+def overruled(saved: str, recommended: str) -> list[str]:
+    """A caveat, where the user has asked for another remedy than the recommended one."""
+    if saved == recommended:
+        return []
+    return [f"What is saved and judged is {saved}, as was asked, and not what is recommended."]
