@@ -502,3 +502,15 @@ def test_net_benefit_at_the_target_is_at_the_exported_cut_off():
     assert row(result, group="all", metric="net_benefit_target")["estimate"] == pytest.approx(
         0.05 * found - 0.95 * (1 - cleared) * cut / (1 - cut)
     )
+
+
+def test_a_remedy_is_recommended_only_for_a_real_gap():
+    fair = study(cohort(n=8000), **STUDY, step="remedies")
+    assert row(fair, "recommendation", outcome="sick")["remedy"] == "none"
+    # Women read lower on the one feature that matters, at the same risk.
+    table = cohort(n=12_000).with_columns(pl.col("a") - (pl.col("sex") == "female"))
+    result = study(table, **STUDY | {"feature": ["a", "b", "smoker"]}, step="remedies")
+    recommended = row(result, "recommendation")["remedy"]
+    assert recommended in ("per-group", "model-per-group")
+    assert "each decision needs sex" in result.summary
+    assert row(result, "steadiness", remedy=recommended)["splits"] == 5

@@ -209,7 +209,7 @@ def study(
     if "cause" in steps:
         audit = audit.also_with(*work.cause())
     if "remedies" in steps:
-        audit = audit.also_with(work.remedies())
+        audit = audit.also_with(*work.remedies())
     if "deploy" in steps:
         audit = work.deploy(audit, listed(missing))
     return conclude(audit, standard)

@@ -25,7 +25,7 @@ from healthparity.patients.study.bias.assessment import bias_analysis
 from healthparity.patients.study.export.deploy import deploy
 from healthparity.patients.study.export.model import Disease
 from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.remedies.comparison import on_held_out, remedy_analysis
+from healthparity.patients.study.remedies.comparison import on_held_out, remedy_analyses
 from healthparity.patients.study.remedies.makers import Remedies, Remedy
 from healthparity.patients.study.training.effects import odds_ratios
 from healthparity.patients.study.training.fit import Recipe, train
@@ -138,9 +138,9 @@ class Study:
             for one, model in zip(self.cohorts, models, strict=True)
         ]
 
-    def remedies(self) -> Analysis:
-        """Every remedy, on the same held-out people."""
-        return remedy_analysis(self._remedies, [one.test for one in self.cohorts], self.criterion)
+    def remedies(self) -> list[Analysis]:
+        """Every remedy, on the same held-out people, and the one that is recommended."""
+        return remedy_analyses(self._remedies, [one.test for one in self.cohorts], self.criterion)
 
     def deploy(self, audit: Audit, missing: Sequence[str]) -> Audit:
         """With the chosen model as its artifact."""

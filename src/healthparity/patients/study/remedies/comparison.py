@@ -13,8 +13,8 @@ from healthparity.patients.criteria import CRITERIA, Criterion
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.remedies.findings import remedy_findings
 from healthparity.patients.study.remedies.makers import REMEDIES, Remedies, Remedy
+from healthparity.patients.study.remedies.recommend import recommendation_analysis
 from healthparity.patients.walk import Walk
 from healthparity.runtime.errors import InputError
 
@@ -37,9 +37,9 @@ def on_held_out(remedy: Remedy, test: Patients, criterion: Criterion) -> BinaryO
     return BinaryOutcome(test.case, model, criterion)
 
 
-def remedy_analysis(
+def remedy_analyses(
     makers: Sequence[Remedies], tests: Sequence[Patients], criterion: Criterion
-) -> Analysis:
+) -> list[Analysis]:
     """Each remedy's gaps are judged as the table `gaps` judges those of the exported model: every
     outcome, attribute and metric in one family. So a gap has one verdict in both tables.
     """
@@ -85,19 +85,22 @@ def remedy_analysis(
             tables.append(tidy(rows, _COLUMNS))
         return WriteUp(
             {"remedies": pl.concat(tables)},
-            [finding for table in tables for finding in remedy_findings(table)],
             next_steps=["Compare the remedies, and export one with --remedy."],
         )
 
-    return Analysis(write_up, list(families.values()))
+    recommended = []
+    for maker, test in zip(makers, tests, strict=True):
+        own = {name: made[test.outcome, name] for name in REMEDIES}
+        remedies = {name: one[0] for name, one in own.items() if not isinstance(one, str)}
+        recommended.append(recommendation_analysis(maker, remedies, test))
+    return [Analysis(write_up, list(families.values())), *recommended]
 
 
 def _rows(remedy: Remedy, walk: Walk, gaps: Sequence[Gap]) -> Iterator[Mapping[str, object]]:
     """One for each attribute."""
     overall = {name: walk.overall[name].estimate or 0.0 for name in _OVERALL}
     overall["balanced_accuracy"] = (overall["sensitivity"] + overall["specificity"]) / 2
-    attributes = [grouping.attribute for grouping in walk.sample.groupings]
-    needs_group = len(remedy.cuts) > 1 or any(map(remedy.uses, attributes))
+    needs_group = bool(remedy.needs(walk.sample))
     for measured in (one for one in walk.measurements[1:] if BY not in one.keys):
         attribute = measured.grouping.attribute
         row = {

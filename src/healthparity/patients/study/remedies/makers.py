@@ -8,6 +8,7 @@ import numpy as np
 from healthparity.parity.groups import FEWEST, MISSING
 from healthparity.patients.classifier.causes import feature_weights, ranked_features
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.sample import Sample
 from healthparity.patients.study.appropriateness.checks import proxy_strengths
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained, best_cut, can_train, train
@@ -56,6 +57,14 @@ class Remedy:
         return np.asarray(
             self.cuts[patients.sample.groupings[0].codes] if len(self.cuts) > 1 else self.cuts
         )
+
+    def needs(self, sample: Sample) -> list[str]:
+        """The attributes that a decision needs."""
+        attributes = (grouping.attribute for grouping in sample.groupings)
+        by_group = len(self.cuts) > 1
+        return [
+            name for i, name in enumerate(attributes) if self.uses(name) or (by_group and not i)
+        ]
 
     def uses(self, attribute: str) -> bool:
         """Whether a decision needs that attribute."""
