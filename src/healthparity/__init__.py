@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.load import load_model
+from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
 from healthparity.patients.thresholds.command import choose_thresholds
@@ -42,6 +43,7 @@ __all__ = [
     "fairness_scorer",
     "load_model",
     "load_result",
+    "recalibrate",
     "reproduce",
     "run",
     "simulate_epidemic",

@@ -30,6 +30,7 @@ AUDITS = {
     "audit classifier": (AUDIT | {"data": PEOPLE}, {"data": SHUFFLED}),
     "audit regression": (SCORED | {"data": PEOPLE}, {"data": PEOPLE.with_columns(risk=0.35)}),
     "thresholds": (SCORED | {"data": PEOPLE}, {"data": SHUFFLED}),
+    "recalibrate": (AUDIT | {"data": PEOPLE}, {"data": SHUFFLED}),
     "study": (
         STUDY | {"data": cohort(n=6000), "step": "train"},
         {"data": cohort(n=6000).with_columns(pl.col("sick").shuffle(0))},

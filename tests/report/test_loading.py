@@ -58,6 +58,7 @@ OPTIONS = {
         {"data": PEOPLE, "outcome": "sick", "prediction": "risk"} | {"group": "name", "need": "age"}
     ),
     "thresholds": lambda request: AUDIT | {"data": PEOPLE},
+    "recalibrate": lambda request: AUDIT | {"data": PEOPLE, "remedy": "per-group"},
     "study": lambda request: STUDY | {"data": cohort(), "refits": 10, "prevalence": "16/200"},
     "audit forecasts": lambda request: (
         PLACES

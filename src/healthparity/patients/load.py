@@ -11,20 +11,26 @@ if TYPE_CHECKING:
 
 
 def load_model(path: FilePath) -> "Saved":
-    """Open a `model.json` or a `rule.json`. Its `.predict(data)` gives a frame of results.
+    """Open a `model.json`, a `rule.json` or a `recalibration.json`.
 
-    The file is plain data, so loading it never runs code.
+    Its `.predict(data)` gives a frame of results. The file is plain data, so loading it never
+    runs code.
     """
     import json
 
     from pydantic import Field, TypeAdapter, ValidationError
 
+    from healthparity.patients.recalibrate.saved import RecalibratedRisk
     from healthparity.patients.saved import FORMAT
     from healthparity.patients.study.export.model import ScreeningModel
     from healthparity.patients.thresholds.rule import ThresholdRule
     from healthparity.tables.files import file_bytes
 
-    raw, remedy = file_bytes(path), "Give a model.json from study, or a rule.json from thresholds."
+    raw = file_bytes(path)
+    remedy = (
+        "Give a model.json from study, a rule.json from thresholds, or a recalibration.json from "
+        "recalibrate."
+    )
 
     def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key for key, _ in pairs).items():
@@ -43,7 +49,9 @@ def load_model(path: FilePath) -> "Saved":
         raise InputError(
             f"{path} has format {version}, from a newer healthparity.", "Upgrade healthparity."
         )
-    kinds: Any = Annotated[ThresholdRule | ScreeningModel, Field(discriminator="kind")]
+    kinds: Any = Annotated[
+        ThresholdRule | ScreeningModel | RecalibratedRisk, Field(discriminator="kind")
+    ]
     try:
         saved: Saved = TypeAdapter(kinds).validate_python(content)
     except ValidationError as error:

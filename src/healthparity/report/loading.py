@@ -33,7 +33,7 @@ from healthparity.runtime.options import FilePath
 from healthparity.runtime.record import Record
 from healthparity.runtime.writing import recover
 
-_ARTIFACT = re.compile(r"(model|rule|rule-shared|rule-per-group)\.json")
+_ARTIFACT = re.compile(r"(model|recalibration|rule|rule-shared|rule-per-group)\.json")
 _REMEDY = "Give the --out folder of an earlier run."
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from healthparity.patients.classifier.command import audit_classifier
+from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
 from healthparity.patients.thresholds.command import choose_thresholds
@@ -19,6 +20,7 @@ _FUNCTIONS: list[Any] = [
     audit_corrections,
     correct,
     choose_thresholds,
+    recalibrate,
     study,
     reproduce,
 ]

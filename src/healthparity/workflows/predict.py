@@ -15,9 +15,7 @@ from healthparity.runtime.writing import locked, write_together
 
 
 def predict(
-    model: Annotated[
-        str, Option("A model.json from study, or a rule.json from thresholds.", "Data")
-    ],
+    model: Annotated[str, Option("A saved model.json, rule.json or recalibration.json.", "Data")],
     data: people.Data,
     *,
     sheet: common.Sheet = None,
@@ -28,7 +26,7 @@ def predict(
     ] = None,
     overwrite: Annotated[bool, Option("Replace earlier results in --out.", "Running")] = False,
 ) -> None:
-    """Apply an exported model or threshold rule to new rows.
+    """Apply an exported model, threshold rule or recalibration to new rows.
 
     The result is CSV: the file's own columns, then the results.
 

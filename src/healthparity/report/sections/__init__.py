@@ -18,6 +18,7 @@ from healthparity.report.sections import (
     paper,
     people,
     places,
+    recalibration,
     robustness,
     study,
 )
@@ -63,6 +64,7 @@ _OUTLINES: dict[str, Outline] = {
         *_FIGURES,
     ],
     "thresholds": [
+        ("recommendation", cutoffs.recommendation),
         ("thresholds", cutoffs.thresholds),
         ("costs", cutoffs.costs),
         *_VERDICTS,
@@ -70,6 +72,15 @@ _OUTLINES: dict[str, Outline] = {
         ("roc", curves.roc),
         ("crossings", cutoffs.crossings),
         ("roc", explorer.explorer),
+        *_FIGURES,
+    ],
+    "recalibrate": [
+        ("recommendation", recalibration.recommendation),
+        ("recommendation", recalibration.by_group),
+        ("calibration", curves.calibration),
+        ("costs", cutoffs.costs),
+        ("recalibration", recalibration.lines),
+        *_VERDICTS,
         *_FIGURES,
     ],
     "study": [
@@ -81,6 +92,7 @@ _OUTLINES: dict[str, Outline] = {
         ("composition", study.partitions),
         ("roc", curves.roc),
         ("causes", study.causes),
+        ("recommendation", cutoffs.recommendation),
         ("remedies", study.remedies),
         ("deployment", study.deployment),
         ("calibration", curves.calibration),

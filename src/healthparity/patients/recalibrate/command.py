@@ -1,0 +1,119 @@
+"""`recalibrate`: risks that are right in each group, if new rows show that a change helps."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from annotated_types import Gt, Lt
+
+from healthparity.patients import options as people
+from healthparity.runtime import options as common
+from healthparity.runtime.command import command
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.options import Column, Option
+
+if TYPE_CHECKING:
+    from healthparity.parity.result import Result
+
+Score = Annotated[Column, Option("The column of risks, from 0 to 1.", "Model", str, "column")]
+Threshold = Annotated[
+    Annotated[float, Gt(0), Lt(1)] | None,
+    Option("The risk at which a person is flagged, before and after recalibrating.", "Model"),
+]
+Remedy = Annotated[
+    Literal["none", "shared", "per-group", "multi-attribute"] | None,
+    Option("Which becomes recalibration.json. The default is the recommended one.", "Model"),
+]
+
+
+@command("recalibrate")
+def recalibrate(
+    data: people.Data = None,
+    *,
+    outcome: people.Outcome,
+    score: Score,
+    group: common.Group,
+    positive: people.Positive = (),
+    negative: people.Negative = (),
+    threshold: Threshold = None,
+    lower_is_positive: people.LowerIsPositive = False,
+    remedy: Remedy = None,
+    reference: common.Reference = (),
+    by: common.By = None,
+    smallest_group: people.SmallestGroup = 10,
+    criterion: people.Criterion = None,
+    margin: common.Margin = None,
+    ratio_margin: common.RatioMargin = None,
+    floor: common.Floor = (),
+    require: common.Require = None,
+    weight: people.Weight = None,
+    cluster: people.Cluster = None,
+    strata: people.Strata = None,
+    sheet: common.Sheet = None,
+    missing: common.Missing = (),
+    decimal: common.Decimal = None,
+    out: common.Out = None,
+    figures: common.Figures = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = None,
+) -> "Result":
+    """Make a model's risks right in each group, if that helps.
+
+    This tries no change, one curve for everyone, one for each group of the first --group, and one
+    over every --group at once. Each is measured on rows that it did not see, and the simplest that
+    is as good as any is exported for predict.
+
+    Example:
+        healthparity recalibrate scores.csv --outcome copd --score risk --threshold 0.2
+            --group race_ethnicity --group sex --out recalibrated
+    """
+    import polars as pl
+
+    from healthparity.parity.audit import Standard
+    from healthparity.parity.conclude import conclude
+    from healthparity.patients.criteria import Criterion
+    from healthparity.patients.predictions import read_models
+    from healthparity.patients.recalibrate.audit import recalibration_audit
+    from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.tables.binary import binary
+    from healthparity.tables.numbers import numbers
+    from healthparity.tables.request import Request
+    from healthparity.tables.table import Conventions
+
+    if threshold is None and criterion not in (None, "calibration"):
+        raise InputError(f"--criterion {criterion} is about decisions.", "Add --threshold.")
+    standard = Standard.of(margin, ratio_margin, common.listed(floor), require)
+    conventions = Conventions(
+        sheet, common.listed(missing), decimal, negative=common.listed(negative)
+    )
+    request = Request(data, conventions)
+    outcome_column = request.one(outcome, "outcome")
+    score_column = request.one(score, "score", number=True)
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
+    table = request.read()
+    truth = binary(table, outcome_column, common.listed(positive))
+    given = numbers(table, score_column)
+    table.refuse(
+        score_column,
+        pl.Series((given < 0) | (given > 1)),
+        "and a risk lies from 0 to 1",
+        "Divide percentages by 100. For a score that is no risk, use healthparity thresholds.",
+    )
+    (model,), lacking = read_models(
+        table,
+        [score_column],
+        [],
+        truth,
+        thresholds=[] if threshold is None else [threshold],
+        lower_is_positive=lower_is_positive,
+        probability=True,
+    )
+    sample = sampling.sample(table, lacking, truth)
+    audit = recalibration_audit(
+        model.take(sample.rows),
+        truth.yes[sample.rows],
+        sample,
+        Criterion.of("calibration" if threshold is None else criterion),
+        seed=seed,
+        saved=remedy,
+        missing=common.listed(missing),
+    )
+    return conclude(audit, standard)

@@ -1,0 +1,113 @@
+"""A recalibration, as it is saved and applied to new rows."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import polars as pl
+from annotated_types import Gt, Lt
+from pydantic import model_validator
+from scipy.special import expit, logit
+
+from healthparity.patients.saved import Part, Saved, known_levels
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import quoted
+from healthparity.runtime.record import assume
+from healthparity.tables.numbers import numbers
+from healthparity.tables.table import Table
+
+
+def log_odds(risk: Floats, edge: float) -> Floats:
+    """A risk of 0 or 1 has none, so risks are held `edge` away from those."""
+    return np.asarray(logit(np.clip(risk, edge, 1 - edge)))
+
+
+class Line(Part):
+    """An intercept and a slope, on the log odds."""
+
+    intercept: float = 0
+    slope: float = 0
+
+
+class Shifts(Part):
+    """What each group of one attribute adds to the common line, and what a blank one does."""
+
+    attribute: str
+    groups: dict[str, Line]
+    blank: Line | None = None
+
+    def for_rows(self, table: Table) -> tuple[Floats, pl.Series]:
+        """Each row's intercept and slope, and a warning if its group is blank or has no line."""
+        unknown = len(self.groups)
+        codes = known_levels(table, self.attribute, self.groups, required=False, otherwise=unknown)
+        name, plain = quoted(self.attribute), "the risk is not adjusted for it"
+        learnt = "the risk is adjusted as for earlier blanks" if self.blank else plain
+        warnings = {
+            unknown: f"{name} is a new or rare group, so {plain}",
+            -1: f"{name} is blank, so {learnt}",
+        }
+        for code, warning in warnings.items():
+            if count := np.count_nonzero(codes == code):
+                assume(f"In {count:,} of {len(codes):,} rows, {warning}.")
+        # The code of a blank is -1, so it takes the last line.
+        lines = [*self.groups.values(), Line(), self.blank or Line()]
+        shifts = np.array([(line.intercept, line.slope) for line in lines])[codes]
+        return shifts, pl.Series(codes).replace_strict(
+            warnings, default=None, return_dtype=pl.String
+        )
+
+
+class RecalibratedRisk(Saved):
+    """Turns a risk into a recalibrated one and, if there is a threshold, a decision.
+
+    With no `common` line, the risks are left as they are.
+    """
+
+    kind: Literal["recalibration"] = "recalibration"
+    score: str
+    lower_is_positive: bool = False
+    # On the risk of being a case.
+    threshold: Annotated[float, Gt(0), Lt(1)] | None = None
+    edge: Annotated[float, Gt(1e-15), Lt(0.5)] = 1e-9
+    common: Line | None = None
+    shifts: list[Shifts] = []  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if self.shifts and self.common is None:
+            raise ValueError("shifts need a common line")
+        if len({one.attribute for one in self.shifts}) < len(self.shifts):
+            raise ValueError("an attribute has shifts twice")
+        return self
+
+    def _columns(self) -> list[str]:
+        return [self.score, *(one.attribute for one in self.shifts)]
+
+    def _predict(self, table: Table) -> pl.DataFrame:
+        score = numbers(table, self.score)
+        table.refuse(
+            self.score,
+            pl.Series(np.isnan(score)),
+            "and a missing score is not a low risk",
+            "Score those rows, or take them out and decide them by hand.",
+        )
+        table.refuse(
+            self.score,
+            pl.Series((score < 0) | (score > 1)),
+            "and the recalibration was made for risks from 0 to 1",
+            "Give the scores on that scale.",
+        )
+        risk = 1 - score if self.lower_is_positive else score
+        shifts = [one.for_rows(table) for one in self.shifts]
+        if self.common:
+            common = np.array([self.common.intercept, self.common.slope])
+            line = sum((added for added, _ in shifts), common)
+            risk = expit(line[..., 0] + line[..., 1] * log_odds(risk, self.edge))
+        results = pl.DataFrame({"risk_recalibrated": risk})
+        if self.threshold is not None:
+            results = results.with_columns(decision=(risk >= self.threshold).astype(np.int8))
+        if shifts:
+            joined = pl.concat_str(
+                [warning for _, warning in shifts], separator="; ", ignore_nulls=True
+            )
+            results = results.with_columns(warning=joined.replace("", None))
+        return results
