@@ -53,7 +53,7 @@ def by_group(table: pl.DataFrame, page: Page) -> Section:
     parts = [tables.get("overall_metrics", tables["metrics"]).drop(BY, strict=False)]
     parts += [tables["costs"]] if "costs" in tables else []
     wide = pl.concat(parts, how="diagonal_relaxed").pivot("metric", index=labels, values="estimate")
-    wide = wide.sort(pl.int_range(pl.len()).min().over("attribute", "group"), maintain_order=True)
+    wide = wide.with_row_index().sort(pl.min("index").over("attribute", "group"), "index")
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
