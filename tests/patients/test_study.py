@@ -351,7 +351,8 @@ def test_a_group_too_small_for_the_experiment_is_said_to_be():
     result = study(cohort(n=220), **STUDY, test_share=0.4)
     assert (
         row(result, "conclusions")["conclusion"] == "not tested"
-        and "about 25 cases" in result.findings[0]
+        and result.findings[0].code == "recommendation"
+        and "about 25 cases" in result.findings[1]
     )
 
 

@@ -37,8 +37,8 @@ class Comparison:
         """
         if not gap_to_mend:
             lead = (
-                f"{keep}: no gap by {self.attribute} is both more than chance and wider than "
-                "the margin."
+                f"{keep}: over everyone, its decisions show no gap by {self.attribute} that is "
+                "both more than chance and wider than the margin."
             )
             return Recommendation(
                 NONE, lead, "With few cases, that does not show that there is none."

@@ -35,7 +35,8 @@ def recommendation(table: pl.DataFrame, page: Page) -> Section:
     return Section(
         "What we recommend",
         f"{' '.join(table['reason'])} In each split, a remedy is made afresh and measured on rows "
-        "that it did not see. The splits share their people, so their range is no 95% interval.",
+        "that it did not see. The splits share their people, so their range is no 95% interval. "
+        "Compare the means only of remedies that were tried on as many splits.",
         grids=[page.grid("How steady each remedy is", steadiness, columns)],
     )
 

@@ -13,6 +13,7 @@ from healthparity.patients.study.remedies.makers import Remedies, Remedy
 from healthparity.patients.study.training.fit import train
 from healthparity.patients.thresholds.recommend import Comparison, needing
 from healthparity.patients.thresholds.trials import Trial, Trials, has_gap_to_mend
+from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError
 
 _SPLITS, _HELD_OUT = 5, 0.3
@@ -35,9 +36,7 @@ def recommendation_analysis(
     training, goal = maker.training, maker.goal
     grouping = training.sample.groupings[0]
     flagged = maker.base.cross_validated >= made[NONE].cuts[0]
-    real = has_gap_to_mend(
-        flagged, training.case, grouping, training.sample.design, goal.criterion, maker.margin
-    )
+    real = _has_gap(flagged, training, maker) or _has_gap(_flagged(made[NONE], test), test, maker)
     first = {name: _trial(remedy, test, goal.criterion) for name, remedy in made.items()}
     splits = [first]
     if real and (hopeful := [name for name in made if first[name].improves_on(first[NONE], goal)]):
@@ -72,6 +71,15 @@ def _afresh(maker: Remedies, split: Patients, names: Iterable[str]) -> dict[str,
     return trials
 
 
+def _flagged(remedy: Remedy, patients: Patients) -> Bools:
+    return remedy.log_odds(patients) >= remedy.cuts_for(patients)
+
+
+def _has_gap(flagged: Bools, patients: Patients, maker: Remedies) -> bool:
+    groups = patients.sample.groupings[0], patients.sample.design
+    return has_gap_to_mend(flagged, patients.case, *groups, maker.goal.criterion, maker.margin)
+
+
 def _trial(remedy: Remedy, test: Patients, criterion: str) -> Trial:
-    flagged = remedy.log_odds(test) >= remedy.cuts_for(test)
-    return Trial.of(flagged, test.case, test.sample.groupings[0], test.sample.design, criterion)
+    groups = test.sample.groupings[0], test.sample.design
+    return Trial.of(_flagged(remedy, test), test.case, *groups, criterion)
