@@ -69,6 +69,11 @@ def thresholds():
     )
 
 
+def recalibrated():
+    table = named(people(n=6000, groups="ABCDEFG"), "site")
+    return hp.recalibrate(table, **AUDIT | {"group": [COLUMN, "sex"]}, remedy="per-group")
+
+
 def trained():
     table = named(cohort(plant="smoking"), "smoker").with_columns(
         sex=pl.col("sex").replace({"male": AWKWARD[6]})
@@ -115,7 +120,17 @@ def regression():
 
 
 @pytest.mark.parametrize(
-    "make", [classifier, many_groups, thresholds, trained, corrections, forecasts, regression]
+    "make",
+    [
+        classifier,
+        many_groups,
+        thresholds,
+        recalibrated,
+        trained,
+        corrections,
+        forecasts,
+        regression,
+    ],
 )
 def test_pages_are_quiet_safe_accessible_and_fit_a_phone(browser, axe, tmp_path, make):
     make().save(tmp_path)

@@ -15,6 +15,10 @@ from healthparity.patients.criteria import Criterion
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.errors import listing, quoted
 
+RECALIBRATE = (
+    "Recalibrate the score. healthparity recalibrate, with the same flags, measures that on rows "
+    "that it did not see, and exports it."
+)
 CHOOSE = (
     "Choose what matters for this use, and name it: --criterion calibration if people at the same "
     "risk should get the same decision, or --criterion equalized-odds if each group should bear "
@@ -137,10 +141,7 @@ def steps_by_cause(
     if any(one.tests.risks_wrong and one.cause == "base-rate" for one in diagnoses):
         found["miscalibration"] = None
     steps = {
-        "miscalibration": [
-            "Recalibrate the score. healthparity recalibrate, with the same flags, measures that "
-            "on rows that it did not see, and exports it."
-        ],
+        "miscalibration": [RECALIBRATE],
         "ranking": [
             "Look for features or data that tell cases apart in the group with the lower AUC."
         ],

@@ -114,7 +114,13 @@ def recalibration_audit(
             Analysis.untested(own),
             *([] if saved == NONE else [Analysis.untested(WriteUp(walks[NONE].tables))]),
             walks[saved].analysis(subject),
-            risk_analysis(families[saved], "remedy", {saved: outcomes[saved]}, {saved: sample}),
+            risk_analysis(
+                families[saved],
+                "remedy",
+                {saved: outcomes[saved]},
+                {saved: sample},
+                {saved: subject},
+            ),
         ],
         {
             **sample.about,

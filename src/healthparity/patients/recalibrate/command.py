@@ -86,7 +86,7 @@ def recalibrate(
     )
     request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
-    score_column = request.one(score, "score", number=True)
+    score_column = request.one(score, "score")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     table = request.read()
     truth = binary(table, outcome_column, common.listed(positive))
