@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from helpers import row
 from polars.testing import assert_frame_equal
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import healthparity as hp
 from healthparity.cli import main
@@ -134,6 +134,22 @@ def test_a_score_of_health_gives_the_same_risks():
     )
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_score_in_points_is_turned_into_a_risk(sign):
+    def in_points(table):
+        return table.with_columns(risk=sign * (50 + 10 * logit(table["risk"].to_numpy())).round())
+
+    options = USUAL | {"threshold": sign * 36, "lower_is_positive": sign < 0}
+    sound, faulty = (in_points(patients(fault, 10_000)) for fault in ("none", "site"))
+    kept, mended = (hp.recalibrate(table, **options) for table in (sound, faulty))
+    assert (remedy(kept), remedy(mended)) == ("none", "per-group")
+    predicted = kept.artifacts["recalibration"].predict(sound)
+    assert (predicted["decision"] == (sign * sound["risk"] >= 36)).all()
+    for result, table in ((kept, sound), (mended, faulty)):
+        risk = result.artifacts["recalibration"].predict(table)["risk_recalibrated"]
+        assert (risk - table["truth"]).abs().mean() < 0.02
+
+
 def test_a_useless_score_is_not_rescued_by_the_groups_prevalences():
     table = patients(n=8000).with_columns(risk=0.2)
     assert remedy(hp.recalibrate(table, **USUAL)) == "none"
@@ -185,7 +201,8 @@ def test_a_damaged_file_is_refused(tmp_path, change):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (patients(n=500).with_columns(pl.col("risk") * 100), {}, "Divide percentages"),
+        (patients(n=500), {"threshold": 20}, "on the scale of the score"),
+        (patients(n=500).with_columns(pl.col("risk") * -10), {}, "no commoner"),
         (patients(n=60), {}, "needs 20 cases"),
         (patients(n=500), {"cluster": "site"}, "5 clusters"),
         (patients(n=500), {"group": "truth:q4"}, "other quantiles"),

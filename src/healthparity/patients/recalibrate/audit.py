@@ -16,6 +16,7 @@ from healthparity.patients.recalibrate import findings as words
 from healthparity.patients.recalibrate.choose import Candidates
 from healthparity.patients.recalibrate.fit import Fitter, edge_of, remedies_for
 from healthparity.patients.recalibrate.saved import Line, RecalibratedRisk
+from healthparity.patients.recalibrate.scale import StartingRisk
 from healthparity.patients.recommendation import NONE, overruled
 from healthparity.patients.sample import Sample
 from healthparity.patients.thresholds.audit import require_fixed_groups
@@ -38,12 +39,8 @@ def recalibration_audit(
     missing: Sequence[str],
 ) -> Audit:
     """Unless `saved` names a remedy, the recommended one is exported and judged."""
-    assert model.score is not None
-    risk, threshold, remedies = (
-        model.risk_at(model.score),
-        model.risk_threshold,
-        remedies_for(sample),
-    )
+    start, remedies = StartingRisk.of(model, case, sample.design), remedies_for(sample)
+    risk, threshold = start.risk, start.threshold
     for grouping in sample.groupings:
         require_fixed_groups(grouping)
     if saved not in (None, NONE, *remedies):
@@ -82,6 +79,7 @@ def recalibration_audit(
     export = RecalibratedRisk(
         score=model.name,
         lower_is_positive=model.negated,
+        scale=start.scale,
         threshold=threshold,
         edge=edge_of(risk),
         common=common,

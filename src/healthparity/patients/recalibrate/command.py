@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from annotated_types import Gt, Lt
-
 from healthparity.patients import options as people
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
@@ -13,10 +11,15 @@ from healthparity.runtime.options import Column, Option
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
 
-Score = Annotated[Column, Option("The column of risks, from 0 to 1.", "Model", str, "column")]
+Score = Annotated[
+    Column, Option("The column of risks, or of other scores.", "Model", str, "column")
+]
 Threshold = Annotated[
-    Annotated[float, Gt(0), Lt(1)] | None,
-    Option("The risk at which a person is flagged, before and after recalibrating.", "Model"),
+    float | None,
+    Option(
+        "The cut-off in use now. Recalibrated risks are cut at the risk that it stands for.",
+        "Model",
+    ),
 ]
 Remedy = Annotated[
     Literal["none", "shared", "per-group", "multi-attribute"] | None,
@@ -65,8 +68,6 @@ def recalibrate(
         healthparity recalibrate scores.csv --outcome copd --score risk --threshold 0.2
             --group race_ethnicity --group sex --out recalibrated
     """
-    import polars as pl
-
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.patients.criteria import Criterion
@@ -74,7 +75,6 @@ def recalibrate(
     from healthparity.patients.recalibrate.audit import recalibration_audit
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.tables.binary import binary
-    from healthparity.tables.numbers import numbers
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
@@ -90,13 +90,6 @@ def recalibrate(
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
     table = request.read()
     truth = binary(table, outcome_column, common.listed(positive))
-    given = numbers(table, score_column)
-    table.refuse(
-        score_column,
-        pl.Series((given < 0) | (given > 1)),
-        "and a risk lies from 0 to 1",
-        "Divide percentages by 100. For a score that is no risk, use healthparity thresholds.",
-    )
     (model,), lacking = read_models(
         table,
         [score_column],
@@ -104,7 +97,7 @@ def recalibrate(
         truth,
         thresholds=[] if threshold is None else [threshold],
         lower_is_positive=lower_is_positive,
-        probability=True,
+        probability=False,
     )
     sample = sampling.sample(table, lacking, truth)
     audit = recalibration_audit(

@@ -28,6 +28,13 @@ class Line(Part):
     slope: float = 0
 
 
+def as_risk(score: Floats, scale: Line | None, lower_is_positive: bool) -> Floats:
+    """The risk of being a case, before any recalibration. With no `scale`, the score is a risk."""
+    if scale:
+        return np.asarray(expit(scale.intercept + scale.slope * score))
+    return 1 - score if lower_is_positive else score
+
+
 class Shifts(Part):
     """What each group of one attribute adds to the common line, and what a blank one does."""
 
@@ -65,6 +72,8 @@ class RecalibratedRisk(Saved):
     kind: Literal["recalibration"] = "recalibration"
     score: str
     lower_is_positive: bool = False
+    # From a score that is no risk to the log odds.
+    scale: Line | None = None
     # On the risk of being a case.
     threshold: Annotated[float, Gt(0), Lt(1)] | None = None
     edge: Annotated[float, Gt(1e-15), Lt(0.5)] = 1e-9
@@ -75,6 +84,8 @@ class RecalibratedRisk(Saved):
     def _sound(self) -> Self:
         if self.shifts and self.common is None:
             raise ValueError("shifts need a common line")
+        if self.scale and (self.scale.slope < 0) != self.lower_is_positive:
+            raise ValueError("the slope of the scale goes against lower_is_positive")
         if len({one.attribute for one in self.shifts}) < len(self.shifts):
             raise ValueError("an attribute has shifts twice")
         return self
@@ -92,11 +103,11 @@ class RecalibratedRisk(Saved):
         )
         table.refuse(
             self.score,
-            pl.Series((score < 0) | (score > 1)),
+            pl.Series(((score < 0) | (score > 1)) & (self.scale is None)),
             "and the recalibration was made for risks from 0 to 1",
             "Give the scores on that scale.",
         )
-        risk = 1 - score if self.lower_is_positive else score
+        risk = as_risk(score, self.scale, self.lower_is_positive)
         shifts = [one.for_rows(table) for one in self.shifts]
         if self.common:
             common = np.array([self.common.intercept, self.common.slope])
