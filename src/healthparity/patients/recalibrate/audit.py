@@ -129,8 +129,8 @@ def recalibration_audit(
             "Model": model.described(),
             "Criterion": criterion.described(risks=True),
             "Splits": f"{candidates.n_splits} held-out parts, each predicted from the other rows",
-            "Saved remedy": saved
-            + (f", which needs {listing(map(quoted, needs))}" if needs else ""),
+            "Saved remedy": saved,
+            "Needed to decide": listing(map(quoted, [model.name, *needs])),
         },
         sample.by,
         {"recalibration": export},
