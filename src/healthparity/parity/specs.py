@@ -1,5 +1,6 @@
 """What `--group` can say: a column, an intersection, or a number cut at points or quantiles."""
 
+import math
 import re
 from collections.abc import Sequence
 from decimal import ROUND_DOWN, Context
@@ -17,6 +18,8 @@ from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
 from healthparity.tables.text import EXACT, without_case_rule
 
+# How many of its own smallest steps arithmetic can move a number. 1 - 0.99 is 5 from 0.01.
+_LAST_DIGITS = [step for step in range(-64, 65) if step]
 MOST_GROUPS = 500
 
 
@@ -54,15 +57,24 @@ def group_key(spec: str, name: str) -> str:
 
 
 def with_ties(values: Floats, cuts: Sequence[float]) -> Floats:
-    """Put back on a cut the values that left it by way of single precision.
+    """Put back on a cut the values that left it by rounding error.
 
-    0.19 comes out of single precision as 0.1899999976158142, or as text such as 0.189999997.
+    0.19 comes out of single precision as 0.1899999976158142, or as text such as 0.189999997, and
+    1 - 0.8 is 0.19999999999999996.
     """
-    ties = {value: cut for cut in cuts for value in _in_single_precision(cut) if value != cut}
+    near = {cut + step * math.ulp(cut): cut for cut in cuts if cut for step in _LAST_DIGITS}
+    return _tied(values, near | _single_precision_ties(cuts))
+
+
+def _single_precision_ties(cuts: Sequence[float]) -> dict[float, float]:
+    return {value: cut for cut in cuts for value in _in_single_precision(cut) if value != cut}
+
+
+def _tied(values: Floats, ties: dict[float, float]) -> Floats:
     cells = pl.Series(values)
     if not ties or not cells.is_in(list(ties)).any():
         return values
-    assume("Values that single precision had moved off a cut-off were read as equal to it.")
+    assume("Values that rounding error had moved off a cut-off were read as equal to it.")
     return cells.replace(ties).to_numpy()
 
 
@@ -75,7 +87,7 @@ def rounded_again(values: Floats) -> Floats:
     ):
         return values
     cuts = pl.Series(values).round_sig_figs(4).unique()
-    return with_ties(values, [float(f"{cut:.4g}") for cut in cuts])
+    return _tied(values, _single_precision_ties([float(f"{cut:.4g}") for cut in cuts]))
 
 
 def _in_single_precision(cut: float) -> set[float]:
