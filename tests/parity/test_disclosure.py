@@ -115,3 +115,34 @@ def test_a_larger_smallest_group_reaches_the_curves_and_the_report(tmp_path):
     assert "under 30 people shows no figures" in (tmp_path / "report.html").read_text("utf-8")
     with pytest.raises(hp.InputError, match="--smallest-group cannot be 5"):
         hp.audit_classifier(table, **AUDIT, smallest_group=5)
+
+
+def test_the_outcome_of_one_patient_with_many_visits_is_not_told():
+    random = np.random.default_rng(0)
+    sick = np.r_[random.random(1000) < 0.3, np.ones(12, dtype=bool)]
+    table = pl.DataFrame(
+        {
+            "mrn": np.minimum(np.arange(1012), 1000),
+            "race": ["A", "B"] * 500 + ["Tiny"] * 12,
+            "sick": sick,
+            "score": sick + random.normal(size=1012),
+        }
+    )
+    result = hp.audit_classifier(table, outcome="sick", score="score", threshold=0.5, group="race")
+    assert "class-absent" not in [finding.code for finding in result.findings]
+
+
+def test_a_dose_that_few_patients_have_stays_out_of_the_model(tmp_path):
+    random = np.random.default_rng(0)
+    age = random.normal(50, 10, 800)
+    table = pl.DataFrame(
+        {
+            "age": age,
+            "dose": np.where(np.arange(800) < 6, 73.5, 0),
+            "sex": ["f", "m"] * 400,
+            "sick": age + random.normal(0, 10, 800) > 55,
+        }
+    )
+    hp.study(table, outcome="sick", feature=["age", "dose"], group="sex", refits=20, out=tmp_path)
+    saved = (tmp_path / "model.json").read_text()
+    assert '"age"' in saved and "dose" not in saved

@@ -135,7 +135,9 @@ def lost_classes(by: Sequence[Grouping], case: Bools, known: Bools, kept: Bools)
         cells = grouping.codes * 4 + case * np.int8(2) + kept
         counts = counted(cells if known.all() else cells[known], 4 * grouping.n_groups)
         lost, used = counts.reshape(-1, 2, 2).transpose(2, 0, 1)
-        for group, (side, noun) in product(grouping.named, enumerate(("non-cases", "cases"))):
+        # One patient can have many rows, and a withheld group's outcomes must not be told.
+        shown = [group for group in grouping.named if not grouping.withheld[group]]
+        for group, (side, noun) in product(shown, enumerate(("non-cases", "cases"))):
             parts = {"attribute": grouping.attribute, "group": grouping.names[group]}
             name, size = " ".join(parts.values()), used[group].sum()
             gone, left = lost[group, side], used[group, side]

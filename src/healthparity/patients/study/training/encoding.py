@@ -42,8 +42,8 @@ class Encoding:
         usable = [spec for spec in specs if _has_enough(features[spec.column])]
         for spec in (spec for spec in specs if spec not in usable):
             assume(
-                f"{quoted(spec.column)} has under {smallest_group()} values in some model's "
-                "training rows, and is left out of it."
+                f"{quoted(spec.column)} has under {smallest_group()} values, or as few besides its "
+                "commonest, in some model's training rows, and is left out of it."
             )
         if not usable:
             raise InputError(
@@ -109,8 +109,10 @@ class Encoding:
 
 
 def _has_enough(feature: Feature) -> bool:
-    """The mean of fewer values would tell of their patients."""
-    return int(np.count_nonzero(~np.isnan(feature.values))) >= smallest_group()
+    """A mean and a weight would tell of the few who have a value, or any but the commonest."""
+    counts = np.unique(feature.values[~np.isnan(feature.values)], return_counts=True)[1]
+    unusual = counts.sum() - counts.max(initial=0) if feature.levels is None else 0
+    return not (counts.sum() < smallest_group() or 0 < unusual < smallest_group())
 
 
 def _blocks(term: Term, features: Features) -> Iterator[Floats | Bools]:
