@@ -73,7 +73,7 @@ def roc_table(
             "false_alarms_per_1000": 1000 * false_alarms / everyone,
         }
         if model.probability:
-            risk = model.risk_at(finite)
+            risk = model.stated_risk_at(finite)
             odds = ratio(risk, 1 - risk)
             columns["risk_threshold"] = risk
             columns["net_benefit"] = (found - odds * false_alarms) / everyone

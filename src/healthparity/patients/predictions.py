@@ -17,7 +17,11 @@ from healthparity.tables.table import Table
 
 @dataclass(frozen=True)
 class Predictions:
-    """A high `score` always means a case: one given the other way round is held negated."""
+    """A high `score` always means a case: one given the other way round is held negated.
+
+    Risks meant for a population of another prevalence have their odds multiplied by `odds_factor`
+    to be set against this sample.
+    """
 
     name: str
     score: Floats | None = None
@@ -25,6 +29,7 @@ class Predictions:
     flagged: Bools | None = None
     negated: bool = False
     probability: bool = False
+    odds_factor: float = 1.0
 
     def take(self, rows: Ints | Bools | slice) -> "Predictions":
         """The same model and threshold, for these rows only."""
@@ -37,9 +42,14 @@ class Predictions:
         """Scores on the user's own scale, undoing the negation if there was one."""
         return -scores if self.negated else scores
 
-    def risk_at(self, scores: Floats) -> Floats:
+    def stated_risk_at(self, scores: Floats) -> Floats:
         """The probability of being a case. A negated score is the probability of not being one."""
         return 1 + scores if self.negated else scores
+
+    def risk_at(self, scores: Floats) -> Floats:
+        """The share of cases that these scores would have in this sample, if they were right."""
+        risk, factor = self.stated_risk_at(scores), self.odds_factor
+        return risk if factor == 1 else factor * risk / (1 + (factor - 1) * risk)
 
     @property
     def risk_threshold(self) -> float | None:

@@ -1,6 +1,9 @@
 """`--prevalence`: how common each disease is where the model will be used."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.measurement import Measurement
@@ -10,10 +13,13 @@ from healthparity.parity.metrics.decisions import (
     NUMBER_NEEDED_TO_SCREEN,
     PPV_TARGET,
 )
+from healthparity.parity.verdicts import Margins
 from healthparity.patients.classifier.findings import target_findings
 from healthparity.patients.predictions import Predictions
+from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import assume
+from healthparity.stats.design import Design
 from healthparity.stats.prevalence import Prevalence
 from healthparity.tables.text import folded
 
@@ -118,3 +124,25 @@ def _parsed(text: str) -> Prevalence:
             "Give a share between 0 and 1, such as 0.08, or a count, such as 16/200.",
         )
     return prevalence
+
+
+def for_this_sample(model: Predictions, case: Bools, design: Design, target: float) -> Predictions:
+    """Risks that fit the target, and not the sample, are right: the sample was drawn by outcome."""
+    share = float(np.average(case, weights=design.weights))
+    if not model.probability or model.score is None or not 0 < share < 1:
+        return model
+    shifted = replace(model, odds_factor=share / (1 - share) / (target / (1 - target)))
+    score = model.score
+
+    def fits(one: Predictions) -> bool:
+        expected = float(np.average(one.risk_at(score), weights=design.weights))
+        return share / Margins.ratio <= expected <= share * Margins.ratio
+
+    if fits(model) or not fits(shifted):
+        return model
+    assume(
+        f"The risks of {quoted(model.name)} fit a prevalence of {target:.3g} and not the sample's "
+        f"{share:.3g}, as in a case-control study. For calibration, they were restated at the "
+        "sample's."
+    )
+    return shifted

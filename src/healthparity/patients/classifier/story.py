@@ -198,7 +198,7 @@ class _Teller:
 
     def _price(self) -> str:
         """Of finding as many cases in the group at lower risk."""
-        value = self._evidence.value
+        value, model = self._evidence.value, self._evidence.model
         low, high = sorted((self._own, self._other), key=lambda name: value("sensitivity", name))
         share, wanted = value("prevalence", low), value("sensitivity", high)
         found = share * (wanted - value("sensitivity", low))
@@ -207,11 +207,12 @@ class _Teller:
         )
         price = "Closing the gap means treating people at the same risk differently"
         if min(found, alarms) > 0:
+            each = number(alarms / found * model.odds_factor, 2)
             price += (
-                f": a lower cut-off for {self._name(low)} would cost {number(alarms / found, 2)} "
+                f": a lower cut-off for {self._name(low)} would cost {each} "
                 "false alarms for each further case found"
             )
-            if risk := self._evidence.model.risk_threshold:
+            if risk := model.risk_threshold:
                 price += f", where the threshold allows {number((1 - risk) / risk, 2)}"
         return f"{price}."
 
