@@ -142,3 +142,31 @@ def test_a_model_with_no_skill_gets_no_story():
     table = people("understated")
     result = audit(table.with_columns(pl.col("sick").shuffle(0)))
     assert "not shown to rank" in result.summary and "beats chance" not in result.summary
+
+
+def test_one_impossible_risk_does_not_turn_a_failed_gate_into_a_pass():
+    table = people("understated", n=8000)
+    table[5, "risk"] = 1.01
+    assert audit(table, margin=0.5).decision == "unsettled"
+    with pytest.raises(hp.InputError, match="in all but 1 row"):
+        audit(table, margin=0.5, require="no-excess")
+    assert audit(table, margin=0.5, require="no-excess", probability=False).passed
+
+
+@pytest.mark.parametrize(
+    ("fault", "decision"), [("older", "trade-off"), ("understated", "problem")]
+)
+def test_risks_for_the_target_are_judged_rightly_in_a_case_control_sample(fault, decision):
+    table = people(fault, n=60_000)
+    sample = table.filter(pl.col("sick") | (pl.int_range(pl.len()) % 4 == 0))
+    result = audit(sample, prevalence=round(table["sick"].mean(), 3))
+    ratio = result.tables["metrics"].filter(group="North", metric="observed_expected")["estimate"]
+    assert (result.decision, ratio.item()) == (decision, pytest.approx(1, abs=0.03))
+
+
+def test_a_risk_that_rounding_left_just_under_the_cut_off_is_on_it():
+    table = people("none", n=2000).with_columns(pl.col("risk").round(1))
+    computed = table.with_columns(risk=1 - (1 - pl.col("risk")).round(1))
+    assert (computed["risk"] == 0.19999999999999996).any()
+    rates = (audit(one).tables["metrics"].filter(metric="sensitivity") for one in (table, computed))
+    assert next(rates).equals(next(rates))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.wording.gaps import THE_MODEL
-from healthparity.patients.classifier.findings import cannot_judge, like_percentages
+from healthparity.patients.classifier.findings import cannot_judge, like_percentages, nearly_risks
 from healthparity.patients.classifier.model_comparison import comparison_analysis
 from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.criteria import Criterion
@@ -34,9 +34,12 @@ def classifier_audit(
     criterion: Criterion,
     *,
     explained: bool,
+    not_risks: bool,
     target: float | None,
 ) -> Audit:
-    """`explained` says whether the cause of a gap is being looked for already."""
+    """`explained` says whether the cause of a gap is being looked for already, and `not_risks`
+    whether the user has said that the scores are none.
+    """
     curves = ("roc", "calibration")
     outcomes = {
         model.name: BinaryOutcome(
@@ -53,12 +56,14 @@ def classifier_audit(
         {name: quoted(name) if len(models) > 1 else THE_MODEL for name in outcomes},
         [] if explained else [_FIND_THE_CAUSE],
     )
-    spared = [] if criterion.named else like_percentages(models)
+    spared = (
+        [] if criterion.named or not_risks else nearly_risks(models) or like_percentages(models)
+    )
     audit = audit.also_with(
         Analysis.untested(
             WriteUp(
                 findings=[*cannot_judge(models, criterion), *spared],
-                caveats=[one.lead for one in spared[:1]],
+                caveats=[one.lead for one in spared[:1] if not one.blocks],
             )
         ),
         risks,

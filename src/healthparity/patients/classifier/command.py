@@ -111,7 +111,7 @@ def audit_classifier(
     from healthparity.patients.outcomes.binary import BinaryOutcome
     from healthparity.patients.predictions import read_models
     from healthparity.patients.sample_columns import SampleColumns
-    from healthparity.patients.target import prevalences, with_target
+    from healthparity.patients.target import for_this_sample, prevalences, with_target
     from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
@@ -145,6 +145,9 @@ def audit_classifier(
     sample = sampling.sample(table, lacking, truth)
     case, models = truth.yes[sample.rows], [model.take(sample.rows) for model in models]
 
+    if target:
+        models = [for_this_sample(model, case, sample.design, target.share) for model in models]
+
     rule = Criterion.of(criterion)
     audit = classifier_audit(
         outcome_column,
@@ -153,6 +156,7 @@ def audit_classifier(
         sample,
         rule,
         explained=bool(features),
+        not_risks=probability is False,
         target=target.share if target else None,
     )
     if target:

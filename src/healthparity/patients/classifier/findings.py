@@ -63,6 +63,24 @@ def like_percentages(models: Sequence[Predictions]) -> list[Finding]:
     ]
 
 
+def nearly_risks(models: Sequence[Predictions]) -> list[Finding]:
+    """One slip of the keyboard must not switch calibration off, and so pass a gate."""
+    return [
+        unjudged(
+            "nearly-a-risk",
+            f"The score {quoted(model.name)} lies between 0 and 1 in all but "
+            f"{plural(outside, 'row')}, so its calibration cannot be judged.",
+            "If it is a risk, add --probability to find those rows. If not, add --no-probability.",
+            model=model.name,
+        )
+        for model in models
+        if model.score is not None
+        for given in [model.as_given(model.score)]
+        if 0 < (outside := int(((given < 0) | (given > 1)).sum())) <= max(len(given) / 100, 1)
+        and ((given > 0) & (given < 1)).any()
+    ]
+
+
 def wrong_risks(truth: Sequence[Gap], key: str) -> list[Finding]:
     """Groups can agree with each other, and all be given the wrong risks.
 
