@@ -1,5 +1,6 @@
 """`thresholds`: cut-offs that meet a fairness criterion, and what they cost."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Gt, Lt
@@ -101,11 +102,14 @@ def choose_thresholds(
         table, [score_column], [], truth, thresholds=starting, lower_is_positive=lower_is_positive
     )
     sample = sampling.sample(table, lacking, truth)
+    assert model.score is not None
+    given = model.as_given(model.score[sample.rows])
+    as_risk = replace(model, probability=bool(given.min() >= 0 and given.max() <= 1))
     audit = rules_audit(
         model.take(sample.rows),
         truth.yes[sample.rows],
         sample,
-        Goal(criterion, min_sensitivity or 0, miss_cost),
+        Goal(criterion, min_sensitivity or 0, miss_cost, as_risk.risk_threshold),
         standard.margins.difference,
         holdout=holdout,
         seed=seed,

@@ -24,6 +24,8 @@ class Goal:
     min_sensitivity: float = 0
     # The cost of a missed case, in false alarms. None maximises balanced accuracy.
     miss_cost: float | None = None
+    # The threshold in use, if it is a risk. It says what a false alarm is worth.
+    risk_threshold: float | None = None
 
 
 @dataclass(frozen=True)

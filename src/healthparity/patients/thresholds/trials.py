@@ -32,6 +32,7 @@ class Trial:
     specificity: float
     missed: float
     false_alarms: float
+    prevalence: float
 
     @classmethod
     def of(
@@ -56,7 +57,11 @@ class Trial:
             for group in grouping.named
             if group != grouping.reference and enough[group] and enough[grouping.reference]
         ]
-        overall = (rates["sensitivity"], rates["specificity"], ratio(fn, people), ratio(fp, people))
+        overall = (
+            rates["sensitivity"],
+            rates["specificity"],
+            *ratio(np.array([fn, fp, tp + fn]), people),
+        )
         return cls(float(np.max(gaps or np.nan)), *(float(one[-1]) for one in overall))
 
     @classmethod
@@ -79,6 +84,10 @@ class Trial:
         missed, false_alarms = self.missed - start.missed, self.false_alarms - start.false_alarms
         if goal.miss_cost is not None and goal.miss_cost * missed + false_alarms <= 0:
             return True
+        if (risk := goal.risk_threshold) and goal.miss_cost is None and not goal.min_sensitivity:
+            net_loss = missed + false_alarms * risk / (1 - risk)
+            if net_loss > _MOST_LOST * start.prevalence:
+                return False
         if start.sensitivity - self.sensitivity > _MOST_LOST and not goal.min_sensitivity:
             return False
         return start.balanced_accuracy - self.balanced_accuracy <= _MOST_LOST
