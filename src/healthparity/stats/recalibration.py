@@ -76,6 +76,18 @@ def fit_recalibration(
     return Recalibration(unscaled[0], np.split(unscaled, starts[1:])[1:-1])
 
 
+def wants_logs(score: Floats) -> bool:
+    """Whether a score is positive and skewed, as a biomarker is, and far less so in logs.
+
+    Skewness is Kelly's, from the outer deciles and the median.
+    """
+    if score.min() <= 0:
+        return False
+    deciles = np.quantile(score, [0.1, 0.5, 0.9])
+    plain, logs = ((x[0] + x[2] - 2 * x[1]) / (np.ptp(x) or 1) for x in (deciles, np.log(deciles)))
+    return bool(plain > 0.2 and abs(logs) < plain / 2)
+
+
 def _crossed(terms: Sequence[Ints], values: Floats, size: int) -> Floats:
     """The sum of the values over the rows that have each pair of terms."""
     pairs = (one * size + other for one in terms for other in terms)

@@ -19,6 +19,7 @@ from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.binned_scores import BinnedScores, roc_points
 from healthparity.stats.confusion import FN, FP, TN, TP, Confusion
+from healthparity.stats.recalibration import wants_logs
 from healthparity.stats.splits import folds
 
 # With this many cases and non-cases in every group, a line cannot overfit and needs no folds.
@@ -56,6 +57,11 @@ class Evidence:
             if own.model.probability:
                 x = _log_odds(own.model.risk_at(x))
                 cut = None if cut is None else float(_log_odds(own.model.risk_at(np.array(cut))))
+            elif wants_logs(given := own.model.as_given(x)):
+                x = own.model.as_given(np.log(given))
+                if cut is not None:
+                    logged = np.log(own.model.as_given(np.array(cut)).clip(_SUREST))
+                    cut = float(own.model.as_given(logged))
             scores = BinnedScores.of(x, cut, own.case, design)
             here = [one for one in measurements if one.keys.get(BY) == level.keys.get(BY)]
             (overall,) = (one for one in here if one.grouping.attribute == OVERALL)

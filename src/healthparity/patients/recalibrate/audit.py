@@ -82,7 +82,7 @@ def recalibration_audit(
         score=model.name,
         lower_is_positive=model.negated,
         scale=start.scale,
-        threshold=threshold,
+        threshold=start.as_given if saved == NONE else threshold,
         edge=edge_of(risk),
         common=common,
         shifts=shifts,
@@ -142,7 +142,9 @@ def _without_advice_to_recalibrate(analysis: Analysis) -> Analysis:
 
     def write_up(verdicts: Verdicts) -> WriteUp:
         own = analysis.write_up(verdicts)
-        return replace(own, next_steps=[step for step in own.next_steps if step != RECALIBRATE])
+        return replace(
+            own, next_steps=[step for step in own.next_steps if not step.startswith(RECALIBRATE)]
+        )
 
     return Analysis(write_up, analysis.families)
 

@@ -28,10 +28,18 @@ class Line(Part):
     slope: float = 0
 
 
-def as_risk(score: Floats, scale: Line | None, lower_is_positive: bool) -> Floats:
+class Scale(Line):
+    """From a score that is no risk, or from its logarithm, to the log odds."""
+
+    logs: bool = False
+
+
+def as_risk(score: Floats, scale: Scale | None, lower_is_positive: bool) -> Floats:
     """The risk of being a case, before any recalibration. With no `scale`, the score is a risk."""
     if scale:
-        return np.asarray(expit(scale.intercept + scale.slope * score))
+        return np.asarray(
+            expit(scale.intercept + scale.slope * (np.log(score) if scale.logs else score))
+        )
     return 1 - score if lower_is_positive else score
 
 
@@ -73,7 +81,7 @@ class RecalibratedRisk(Saved):
     score: str
     lower_is_positive: bool = False
     # From a score that is no risk to the log odds.
-    scale: Line | None = None
+    scale: Scale | None = None
     # On the risk of being a case.
     threshold: Annotated[float, Gt(0), Lt(1)] | None = None
     edge: Annotated[float, Gt(1e-15), Lt(0.5)] = 1e-9
@@ -106,6 +114,12 @@ class RecalibratedRisk(Saved):
             pl.Series(((score < 0) | (score > 1)) & (self.scale is None)),
             "and the recalibration was made for risks from 0 to 1",
             "Give the scores on that scale.",
+        )
+        table.refuse(
+            self.score,
+            pl.Series((score <= 0) & bool(self.scale and self.scale.logs)),
+            "and the recalibration was made for scores above 0",
+            "Give the lowest value that can be measured in its place.",
         )
         risk = as_risk(score, self.scale, self.lower_is_positive)
         shifts = [one.for_rows(table) for one in self.shifts]

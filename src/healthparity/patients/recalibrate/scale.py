@@ -3,23 +3,29 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from healthparity.patients.predictions import Predictions
-from healthparity.patients.recalibrate.saved import Line, as_risk
+from healthparity.patients.recalibrate.saved import Scale, as_risk
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.stats.design import Design
-from healthparity.stats.recalibration import fit_recalibration
+from healthparity.stats.recalibration import fit_recalibration, wants_logs
 
 
 @dataclass(frozen=True)
 class StartingRisk:
-    """Each person's risk, the threshold as a risk, and any line from the score to the log odds."""
+    """Each person's risk, the threshold as a risk, and any line from the score to the log odds.
+
+    A score of whole points is cut midway between two of them, or else the least fall in a group's
+    risks would stop a whole level from being flagged. `as_given` is the risk at the cut-off itself.
+    """
 
     risk: Floats
     threshold: float | None
-    scale: Line | None
+    scale: Scale | None
+    as_given: float | None = None
 
     @classmethod
     def of(cls, model: Predictions, case: Bools, design: Design) -> "StartingRisk":
@@ -39,12 +45,16 @@ class StartingRisk:
                 f"--threshold {cut[0]:g} stands for no risk between 0 and 1.",
                 "Give it on the scale of the score.",
             )
-        return cls(risk, threshold, scale)
+        if scale is None or model.flagged is None or model.flagged.all() or not model.flagged.any():
+            return cls(risk, threshold, scale, threshold)
+        sides = logit([risk[~model.flagged].max(), risk[model.flagged].min()])
+        return cls(risk, float(expit(sides.mean())), scale, threshold)
 
 
-def _scale(model: Predictions, given: Floats, case: Bools, design: Design) -> Line:
+def _scale(model: Predictions, given: Floats, case: Bools, design: Design) -> Scale:
     people = None if design.weights is None else design.weights / design.weights.mean()
-    line = fit_recalibration(given, case, [], [], people).common
+    logs = wants_logs(given)
+    line = fit_recalibration(np.log(given) if logs else given, case, [], [], people).common
     if model.as_given(line)[1] <= 0:
         raise InputError(
             f"Cases are no commoner at the positive end of {quoted(model.name)}, so it cannot be "
@@ -56,4 +66,4 @@ def _scale(model: Predictions, given: Floats, case: Bools, design: Design) -> Li
         "it, and any threshold, into a risk. If it is a risk in percent, divide it by 100 instead."
     )
     intercept, slope = (float(f"{value:.8g}") for value in line)
-    return Line(intercept=intercept, slope=slope)
+    return Scale(intercept=intercept, slope=slope, logs=logs)
