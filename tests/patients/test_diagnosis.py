@@ -170,3 +170,45 @@ def test_a_risk_that_rounding_left_just_under_the_cut_off_is_on_it():
     assert (computed["risk"] == 0.19999999999999996).any()
     rates = (audit(one).tables["metrics"].filter(metric="sensitivity") for one in (table, computed))
     assert next(rates).equals(next(rates))
+
+
+def remedy(command, table, **options):
+    return command(table, outcome="sick", group="area", **options)
+
+
+def test_recalibrating_a_coarse_score_finds_the_cases_that_the_audit_promises():
+    old, new = (
+        people("understated", seed).with_columns((pl.col("points") / 3).round()) for seed in (0, 1)
+    )
+    result = remedy(hp.recalibrate, old, score="points", threshold=45)
+    after = new.with_columns(result.artifacts["recalibration"].predict(new)).filter("sick")
+    north, south = (after.filter(area=area) for area in ("North", "South"))
+    assert north["decision"].mean() == (north["points"] >= 45).mean()
+    assert south["decision"].mean() > (south["points"] >= 45).mean() + 0.2
+
+
+def test_a_skewed_marker_is_diagnosed_and_left_alone_as_its_logarithm_is():
+    table = people("older").with_columns(marker=(pl.col("risk") / (1 - pl.col("risk"))) * 400)
+    result = audit(table, score="marker", threshold=100)
+    found = result.tables["diagnosis"]
+    assert result.decision == "trade-off"
+    assert np.allclose(found["gap"], found["gap_recalibrated"], atol=0.04)
+    kept = remedy(hp.recalibrate, table, score="marker", threshold=100)
+    assert (kept.decision, kept.tables["recommendation"]["remedy"].item()) == ("trade-off", "none")
+    decided = kept.artifacts["recalibration"].predict(table)["decision"]
+    assert (decided == (table["marker"] >= 100)).all()
+
+
+def test_a_cut_off_that_does_net_harm_at_the_users_threshold_is_not_recommended():
+    options = {"score": "risk", "threshold": 0.45, "criterion": "equal-opportunity"}
+    result = remedy(hp.choose_thresholds, people("understated", n=20_000), **options)
+    assert result.tables["recommendation"]["remedy"].item() == "none"
+
+
+def test_risks_that_are_shown_to_be_off_are_not_called_right():
+    south = pl.col("area") == "South"
+    result = audit(
+        people("older").with_columns(pl.col("risk") * pl.when(south).then(0.86).otherwise(1))
+    )
+    assert "right risks" not in result.summary and "times the cases" in result.summary
+    assert any("Recalibrate" in step for step in result.next_steps)

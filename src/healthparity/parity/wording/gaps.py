@@ -162,6 +162,8 @@ def needed_sentence(gap: Gap, unit: str = "", proviso: str = "") -> str:
     sides = [(gap.needed, gap.group), (gap.needed_reference, gap.reference)]
     counts = [(-(-count // _FEWEST_MORE) * _FEWEST_MORE, group) for count, group in sides if count]
     if sum(count for count, _ in counts) > _MOST_MORE:
+        if not gap.side:  # The true gap may be nowhere near the estimate.
+            return ""
         return "It lies so near the margin that more data is unlikely to settle it."
     more = " and ".join(f"{count:,} more {unit} for {group}" for count, group in counts)
     return f"About {more} would give even odds of settling it{proviso}." if more else ""

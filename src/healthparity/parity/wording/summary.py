@@ -9,7 +9,6 @@ from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics.decisions import SENSITIVITY
 from healthparity.parity.wording.conclusions import Writer
 from healthparity.parity.wording.gaps import gravity, margin_text, parts_of
-from healthparity.parity.wording.rounding import plural
 from healthparity.runtime.errors import listing
 
 _MOST_SENTENCES, _MOST_WORDS = 5, 120
@@ -110,8 +109,8 @@ def _none_beyond(standing: Standing, writer: Writer) -> list[str]:
         which = "The one judged gap" if len(gaps) == 1 else f"Each of the {len(gaps):,} judged gaps"
         return [f"{which} by {attributes} is shown to be inside the margin."]
     sentence = (
-        f"No gap by {attributes} is shown to be beyond the margin, but {len(unsettled):,} of "
-        f"{plural(len(gaps), 'judged gap')} could be"
+        f"No judged gap by {attributes} is shown to be beyond the margin, but "
+        f"{len(unsettled):,} of {len(gaps):,} could be"
     )
     if real := sum(gap.verdict == "differs" for gap in unsettled):
         sentence += f", and {real:,} of those {'is' if real == 1 else 'are'} real"

@@ -60,6 +60,12 @@ class Tests:
         return right and not any(gap.of_concern for gap in (self.auc, *self.truth))
 
     @property
+    def level_off(self) -> bool:
+        """Whether either group's observed over expected is shown to be off by enough to tell."""
+        levels = (gap for gap in self.truth if gap.metric == "observed_expected" and gap.real)
+        return any(not 1 / ABOUT_RIGHT < (gap.estimate or 0) < ABOUT_RIGHT for gap in levels)
+
+    @property
     def risks_wrong(self) -> bool:
         """Whether either group's risks are shown to be."""
         return any(gap.verdict == "exceeds" for gap in self.truth)
@@ -88,6 +94,12 @@ class Diagnosis:
         ]
         overstated = self.cause == "miscalibration" and max(ratios, default=2) < ABOUT_RIGHT
         return "specificity" if overstated else "sensitivity"
+
+    @property
+    def partly_base_rates(self) -> bool:
+        """Whether prevalence would keep most of the gap open after recalibrating."""
+        left, whole = self.after and self.after.estimate, self.gap.estimate
+        return self.goes_with_prevalence and bool(left and whole and left / whole >= 0.5)
 
     @property
     def goes_with_prevalence(self) -> bool:
@@ -120,7 +132,7 @@ def _cause(gap: Gap, after: Contrast | None, evidence: Evidence, tests: Tests) -
     # Noise in one group's scores makes its risks wrong too, and recalibrating would not help.
     if tests.auc.real and by_ranking >= half:
         return "ranking"
-    if unlike and by_risks >= matters:
+    if (unlike and by_risks >= matters) or (wrong_alike and by_risks >= half):
         return "miscalibration"
     if tests.auc.of_concern and by_ranking >= matters:
         return "ranking"

@@ -1,6 +1,6 @@
 """What a classifier audit says besides its gaps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from healthparity.parity.findings import Finding, doubt, note, unjudged, warning
 from healthparity.parity.groups import OVERALL, smallest_group
@@ -81,7 +81,7 @@ def nearly_risks(models: Sequence[Predictions]) -> list[Finding]:
     ]
 
 
-def wrong_risks(truth: Sequence[Gap], key: str) -> list[Finding]:
+def wrong_risks(truth: Sequence[Gap], key: str, subjects: Mapping[str, str]) -> list[Finding]:
     """Groups can agree with each other, and all be given the wrong risks.
 
     Each model and metric is told once: over everyone if it is wrong there, or else in the worst
@@ -96,7 +96,8 @@ def wrong_risks(truth: Sequence[Gap], key: str) -> list[Finding]:
         fault = about.faults[gap.side > 0] if (gap.estimate or 0) > 0 else "they run the wrong way"
         who = "over everyone" if gap.attribute == OVERALL else f"for {gap.attribute} {gap.group}"
         lead = (
-            f"{who}, the risks of {quoted(gap.keys[key])} cannot be taken at their word: "
+            f"{who}, the risks of {subjects[str(gap.keys[key])]} cannot be taken at their "
+            "word: "
             f"{about.label} is {shown(gap.metric, gap.estimate)} {interval(gap.low, gap.high)} and "
             f"should be 1, so {fault}."
         )
@@ -148,7 +149,7 @@ def choice(gaps: Sequence[Gap], unequal: Sequence[Finding]) -> list[str]:
 
 
 def steps_by_cause(
-    diagnoses: Sequence[Diagnosis], faults: Sequence[Gap], if_unclear: Sequence[str]
+    diagnoses: Sequence[Diagnosis], faults: Sequence[Gap], if_unclear: Sequence[str], by: str
 ) -> list[str]:
     """What helps depends on the cause: other cut-offs do harm where the risks are right."""
     causes = {one.gap: one.cause for one in diagnoses}
@@ -156,10 +157,12 @@ def steps_by_cause(
         causes.get(gap, "miscalibration" if gap.against_ideal else "unclear")
         for gap in (*causes, *faults)
     )
-    if any(one.tests.risks_wrong and one.cause == "base-rate" for one in diagnoses):
+    of_base_rates = [one for one in diagnoses if one.cause == "base-rate"]
+    if any(one.tests.risks_wrong or one.tests.level_off for one in of_base_rates):
         found["miscalibration"] = None
+    crossed = f" For curves that differ by {by}, add +{by} to the --group."
     steps = {
-        "miscalibration": [RECALIBRATE],
+        "miscalibration": [RECALIBRATE + crossed if by else RECALIBRATE],
         "ranking": [
             "Look for features or data that tell cases apart in the group with the lower AUC."
         ],

@@ -54,10 +54,14 @@ def risk_analysis(
         diagnoses = in_order(list(_diagnoses(verdicts.counted, evidence, *judged)))
         excused = {one.gap for one in diagnoses if one.no_fault}
         faults = [gap for gap in verdicts.counted if gap.of_concern and gap not in excused]
-        wrong = [] if truth is main else words.wrong_risks(verdicts.over_all_levels[truth], key)
+        wrong = (
+            []
+            if truth is main
+            else words.wrong_risks(verdicts.over_all_levels[truth], key, subjects)
+        )
         unequal = words.unequal_prevalence(verdicts.of[prevalence])
         steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in faults) else []
-        steps += words.steps_by_cause(diagnoses, faults, if_unclear)
+        steps += words.steps_by_cause(diagnoses, faults, if_unclear, by)
         # A fault that has no diagnosis must not give way to a gap that is no fault.
         gravest = [gap for gap in faults if gap.verdict == "exceeds"] or excused
         told = [one for one in diagnoses if one.gap.verdict == "exceeds" and one.gap in gravest]

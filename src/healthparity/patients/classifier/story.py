@@ -8,7 +8,7 @@ from healthparity.parity.groups import BY
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import RATES
 from healthparity.parity.wording.gaps import gap_size, gravity, parts_of, the_group, worse_off
-from healthparity.parity.wording.rounding import number, ratio_text
+from healthparity.parity.wording.rounding import number, points, ratio_text
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.classifier.diagnosis import ABOUT_RIGHT, Diagnosis
 from healthparity.patients.criteria import CALIBRATED
@@ -47,14 +47,15 @@ def in_order(diagnoses: Sequence[Diagnosis]) -> list[Diagnosis]:
 def summary_sentences(diagnoses: Sequence[Diagnosis], subject: str, by: str) -> list[str]:
     """The story of the gravest gap beyond the margin, and which other groups have one."""
     first, *others = (one for one in in_order(diagnoses) if one.gap.verdict == "exceeds")
-    story, area = _Teller(first).story(), first.evidence.overall.by_metric()["auc"].estimate
+    story, area = _Teller(first, by).story(), first.evidence.overall.by_metric()["auc"].estimate
     opening = f"{_where(first, by)}{subject} beats chance, with an AUC of {area:.2f}"
+    sound = first.no_fault and not first.tests.level_off
     sentences = [
-        f"{opening[:1].upper()}{opening[1:]}, {'and' if first.no_fault else 'but'} it {story.why}.",
+        f"{opening[:1].upper()}{opening[1:]}, {'and' if sound else 'but'} it {story.why}.",
         story.harm,
         story.remedy,
     ]
-    causes = {(one.gap.attribute, one.gap.group): _CAUSES[one.cause] for one in reversed(others)}
+    causes = {(one.gap.attribute, one.gap.group): _in_brief(one) for one in reversed(others)}
     pairs = dict.fromkeys((one.gap.attribute, one.gap.group) for one in others)
     pairs.pop((first.gap.attribute, first.gap.group), None)
     if names := [f"{the_group(*pair)} ({causes[pair]})" for pair in pairs]:
@@ -75,7 +76,7 @@ def diagnosis_findings(
         pair = (*harmed[:-1], gap.group)
         if harmed not in findings and pair not in compared and len(findings) < _MOST_FINDINGS:
             compared.add(pair)
-            story = _Teller(one).story()
+            story = _Teller(one, by).story()
             findings[harmed] = Finding(
                 "diagnosis",
                 f"{_where(one, by)}{subjects[str(gap.keys[key])]} {story.why}.",
@@ -86,6 +87,13 @@ def diagnosis_findings(
     return list(findings.values())
 
 
+def _in_brief(one: Diagnosis) -> str:
+    own = [gap for gap in one.tests.truth if gap.group == one.gap.group]
+    if one.cause == "miscalibration" and own and not any(gap.side for gap in own):
+        return "its reference's risks"
+    return _CAUSES[one.cause]
+
+
 def _where(diagnosis: Diagnosis, by: str) -> str:
     return f"where {by} is {diagnosis.gap.keys[BY]}, " if by else ""
 
@@ -93,7 +101,8 @@ def _where(diagnosis: Diagnosis, by: str) -> str:
 class _Teller:
     """Tells one diagnosis from the side of the group that its gap goes against."""
 
-    def __init__(self, diagnosis: Diagnosis) -> None:
+    def __init__(self, diagnosis: Diagnosis, by: str) -> None:
+        self._by = by
         self._of, self._evidence, gap = diagnosis, diagnosis.evidence, diagnosis.gap
         flipped = worse_off(gap) == gap.reference
         self._own, self._other = (gap.group, gap.reference)[:: -1 if flipped else 1]
@@ -109,7 +118,9 @@ class _Teller:
 
     def _miscalibration(self) -> Story:
         gap, evidence, ratio = self._of.gap, self._evidence, self._of.tests.equal_scores.estimate
-        if gap.metric in CALIBRATED or self._wrong_on_the_whole():
+        if self._of.tests.risks_wrong and self._of.tests.equal_scores.verdict == "within":
+            why = f"gives wrong risks for {self._both}, {self._levels}"
+        elif gap.metric in CALIBRATED or self._wrong_on_the_whole():
             own, other = (
                 evidence.value("observed_expected", name) for name in (self._own, self._other)
             )
@@ -130,6 +141,7 @@ class _Teller:
                 f"{self._name(gap.reference)}"
             )
         mend = f"Recalibrating by {gap.attribute.split(':')[0]}"
+        mend += f" and {self._by}" if self._by else ""
         if evidence.model.threshold is None:
             return Story(why, "", f"{mend} would mend that.")
         alarms = gap.metric == "specificity"
@@ -145,7 +157,8 @@ class _Teller:
             f"{now['sensitivity'].estimate:.0%}) and clear {cleared:.0%} of non-cases (now "
             f"{now['specificity'].estimate:.0%})."
         )
-        return Story(why, self._harm("So"), remedy)
+        opening = "For that reason and base rates," if self._of.partly_base_rates else "So"
+        return Story(why, self._harm(opening), remedy)
 
     def _wrong_on_the_whole(self) -> bool:
         """Whether observed over expected tells the same story as the risks near the threshold."""
@@ -178,23 +191,41 @@ class _Teller:
         return Story(why, self._harm("So"), remedy)
 
     def _base_rate(self) -> Story:
-        value, names = self._evidence.value, (self._own, self._other)
-        both = " and ".join(map(self._name, names))
-        own, other = (shown("prevalence", value("prevalence", name)) for name in names)
-        if not self._of.no_fault:
-            why = f"treats {both} differently, mainly as {own} and {other} of them are cases"
-            fault = "risks are not shown to be right"
-            if self._of.tests.risks_wrong:
-                fault = "risks are wrong"
-            elif not self._of.tests.truth:
-                fault = "scores are not shown to mean the same in both"
-            remedy = f"Its {fault}, but recalibrating would not close that gap."
-            if self._of.tests.auc.of_concern:
-                remedy = "Recalibrating would not close that gap, and the groups' AUCs differ too."
-            return Story(why, self._harm("So"), remedy)
-        right = "gives right risks for" if self._of.tests.truth else "means the same risk for"
-        why = f"{right} {both}, of whom {own} and {other} are cases"
-        return Story(why, self._harm("For that reason alone,"), self._price())
+        tests, after = self._of.tests, self._of.after
+        assert after and after.estimate is not None
+        own, other = (
+            shown("prevalence", self._evidence.value("prevalence", name))
+            for name in (self._own, self._other)
+        )
+        if self._of.no_fault and not tests.level_off:
+            right = "gives right risks for" if tests.truth else "means the same risk for"
+            why = f"{right} {self._both}, of whom {own} and {other} are cases"
+            return Story(why, self._harm("For that reason alone,"), self._price())
+        why = f"treats {self._both} differently, mainly as {own} and {other} of them are cases"
+        if tests.risks_wrong or tests.level_off:
+            fault = f"Its risks are also off for these groups, {self._levels}"
+        elif tests.auc.of_concern:
+            fault = "The groups' AUCs differ too"
+        elif tests.truth:
+            fault = "Its risks are not shown to be right"
+        else:
+            fault = "Its scores are not shown to mean the same in both"
+        remedy = (
+            f"{fault}; recalibrating would leave a gap of {points(abs(after.estimate))} points."
+        )
+        return Story(why, self._harm("So"), remedy)
+
+    @property
+    def _both(self) -> str:
+        return f"{self._name(self._own)} and {self._name(self._other)}"
+
+    @property
+    def _levels(self) -> str:
+        own, other = (
+            ratio_text(self._evidence.value("observed_expected", name))
+            for name in (self._own, self._other)
+        )
+        return f"which have {own} and {other} times the cases that it predicts"
 
     def _price(self) -> str:
         """Of finding as many cases in the group at lower risk."""
