@@ -196,7 +196,7 @@ def _without_empty_missing(grouping: Grouping) -> Grouping:
 
 
 def _weights(table: Table, column: str) -> Floats:
-    weights = numbers(table, column)
+    weights = numbers(table, column, weights=True)
     table.refuse(
         column,
         pl.Series(~(weights >= 0)),

@@ -24,7 +24,9 @@ _LARGEST = 1e50
 _GROUPING = {"point": "[, ']", "comma": "[. ']"}
 
 
-def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = False) -> Floats:
+def numbers(
+    table: Table, column: str, *, counts: bool = False, signed: bool = False, weights: bool = False
+) -> Floats:
     """With `counts`, 12.000 is as likely twelve thousand as twelve, whatever the separator.
 
     Counts and `signed` values can be revised below zero, so a lone -9 among them is no code.
@@ -53,7 +55,7 @@ def numbers(table: Table, column: str, *, counts: bool = False, signed: bool = F
     if counts or signed:
         refuse_codes_among_counts(table, column, array, signed=signed)
     else:
-        refuse_codes(table, column, array)
+        refuse_codes(table, column, array, weights=weights)
         refuse_totals(table, column, array)
     return array
 

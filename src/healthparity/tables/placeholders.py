@@ -24,8 +24,11 @@ def declaring(column: str, *codes: str) -> str:
     return " ".join(f"--missing {typed(f'{column}={code}')}" for code in codes)
 
 
-def refuse_codes(table: Table, column: str, values: Floats) -> None:
-    """Stop at an unmistakable code. One that could be a rare real value is kept, and noted."""
+def refuse_codes(table: Table, column: str, values: Floats, *, weights: bool = False) -> None:
+    """Stop at an unmistakable code. One that could be a rare real value is kept, and noted.
+
+    Sampling `weights` take a few values that lie far apart, so among them only 999 and up is one.
+    """
     labels = {
         float(str(code)): label
         for code, label in table.value_labels.get(column, {}).items()
@@ -43,7 +46,8 @@ def refuse_codes(table: Table, column: str, values: Floats) -> None:
     first = cells.head(1000).filter(cells.head(1000) >= 0).drop_nans()
     fractional = 0.7 * len(first) < (first % 1 > 0).sum()
     small = [-1.0, -2.0, -3.0, -4.0, -5.0, -6.0] if fractional else [-1.0]
-    if not (like_code := cells.is_in(_CODES + small)).any():
+    possible = [code for code in _CODES + small if not (weights and 0 < code < 999)]
+    if not (like_code := cells.is_in(possible)).any():
         return
     others = values[~like_code.to_numpy() & ~np.isnan(values)]
     found = cells.filter(like_code).value_counts().sort("value").rows()
