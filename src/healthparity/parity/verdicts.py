@@ -126,6 +126,11 @@ def judge(
     return gaps
 
 
+def real_gaps(made: Iterable[Contrast]) -> list[Gap]:
+    """Those that are more than chance, as one family. This is for choices that no table shows."""
+    return [gap for gap in judge(made, None) if _rejects(gap.p_adjusted)]
+
+
 def _verdict(gap: Gap) -> str:
     if gap.evidence is None or gap.low is None or gap.high is None:
         return "inconclusive"

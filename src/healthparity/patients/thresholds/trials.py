@@ -10,12 +10,12 @@ from healthparity.parity.contrasts import contrasts
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.measurement import Measurement, tidy
 from healthparity.parity.metrics import metric
+from healthparity.parity.verdicts import real_gaps
 from healthparity.patients.criteria import CRITERIA
 from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools
 from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design, ratio
-from healthparity.stats.intervals import ALPHA, holm
 
 # A gap is narrower only if it is so by a point.
 _LEAST_NARROWING = 0.01
@@ -162,12 +162,5 @@ def has_gap_to_mend(
     """Whether some group's gap is more than chance, and is estimated to be beyond the margin."""
     confusion = Confusion.of(case, flagged, grouping.codes, grouping.n_groups, design)
     estimates = [metric(name).estimate(confusion) for name in CRITERIA[criterion]]
-    gaps = [
-        one
-        for one in contrasts([Measurement(grouping, estimates, CRITERIA[criterion])])
-        if one.judged
-    ]
-    adjusted = holm(np.array([gap.p for gap in gaps], dtype=float))
-    return any(
-        p < ALPHA and abs(gap.estimate or 0) > margin for gap, p in zip(gaps, adjusted, strict=True)
-    )
+    made = contrasts([Measurement(grouping, estimates, CRITERIA[criterion])])
+    return any(abs(gap.estimate or 0) > margin for gap in real_gaps(made))
