@@ -177,14 +177,14 @@ def remedy(command, table, **options):
 
 
 def test_recalibrating_a_coarse_score_finds_the_cases_that_the_audit_promises():
-    old, new = (
-        people("understated", seed).with_columns((pl.col("points") / 3).round()) for seed in (0, 1)
-    )
-    result = remedy(hp.recalibrate, old, score="points", threshold=45)
-    after = new.with_columns(result.artifacts["recalibration"].predict(new)).filter("sick")
-    north, south = (after.filter(area=area) for area in ("North", "South"))
-    assert north["decision"].mean() == (north["points"] >= 45).mean()
-    assert south["decision"].mean() > (south["points"] >= 45).mean() + 0.2
+    table = people("understated").with_columns((pl.col("points") / 3).round())
+    options = {"score": "points", "threshold": 45}
+    export = remedy(hp.recalibrate, table, **options).artifacts["recalibration"]
+    after = table.with_columns(export.predict(table)).filter("sick")
+    north, south = (after.filter(area=area)["decision"].mean() for area in ("North", "South"))
+    assert north == (after.filter(area="North")["points"] >= 45).mean()
+    promised = audit(table, **options).tables["diagnosis"].filter(metric="sensitivity")
+    assert south - north == pytest.approx(promised["gap_recalibrated"].item())
 
 
 def test_a_skewed_marker_is_diagnosed_and_left_alone_as_its_logarithm_is():

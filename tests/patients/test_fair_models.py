@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from helpers import at_most_about
+from scipy.integrate import quad
 from scipy.stats import norm
 
 from healthparity import audit_classifier
@@ -14,6 +15,11 @@ def truths(prevalence, shift, threshold):
     sensitivity, specificity = norm.sf(threshold - shift), norm.cdf(threshold)
     tp, fn = prevalence * sensitivity, prevalence * (1 - sensitivity)
     tn, fp = (1 - prevalence) * specificity, (1 - prevalence) * (1 - specificity)
+
+    def precision_of_a_case(score):
+        found, alarms = prevalence * norm.sf(score - shift), (1 - prevalence) * norm.sf(score)
+        return norm.pdf(score - shift) * found / (found + alarms)
+
     return {
         "prevalence": prevalence,
         "selection_rate": tp + fp,
@@ -24,6 +30,9 @@ def truths(prevalence, shift, threshold):
         "accuracy": tp + tn,
         "f1": 2 * tp / (2 * tp + fp + fn),
         "mcc": (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)),
+        "lr_positive": sensitivity / (1 - specificity),
+        "lr_negative": (1 - sensitivity) / specificity,
+        "average_precision": quad(precision_of_a_case, -8, 12)[0],
         "auc": norm.cdf(shift / np.sqrt(2)),
     }
 
@@ -53,7 +62,9 @@ def test_false_alarms_and_coverage(sizes, prevalence, shift, reference):
         alarms += gaps["verdict"].is_in(["exceeds", "differs"]).any()
         for gap in gaps.filter(gaps["note"].is_null()).to_dicts():
             tried["gap", gap["metric"]] += 1
-            covered["gap", gap["metric"]] += gap["low"] <= 0 <= gap["high"]
+            covered["gap", gap["metric"]] += (
+                gap["low"] <= (gap["measure"] == "ratio") <= gap["high"]
+            )
         cases = np.bincount(group, y)
         enough = [str(g) for g, n in enumerate(sizes) if 10 <= cases[g] <= n - 10]
         for one in result.tables["metrics"].drop_nulls("low").to_dicts():
@@ -61,5 +72,5 @@ def test_false_alarms_and_coverage(sizes, prevalence, shift, reference):
                 tried[one["metric"]] += 1
                 covered[one["metric"]] += one["low"] <= truth[one["metric"]] <= one["high"]
     assert at_most_about(alarms, runs)
-    assert len(tried) == 20
+    assert len(tried) == 26
     assert {key: covered[key] / n for key, n in tried.items() if covered[key] < 0.9 * n} == {}

@@ -71,7 +71,7 @@ def test_a_monotone_change_of_score(table, change):
         changed,
         **FIXED | {"threshold": change(np.array([0.3]))[0]},
         probability=False,
-        missing="NA",
+        missing="risk=NA",
     )
     assert_same(audit_classifier(table, **FIXED, probability=False), moved)
 
