@@ -1,5 +1,6 @@
 """The cause of a gap, on simulations in which it is known."""
 
+import shlex
 from collections import Counter
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
 
 import healthparity as hp
+from healthparity.cli import main
 
 
 def people(fault, seed=0, n=40_000):
@@ -212,3 +214,11 @@ def test_risks_that_are_shown_to_be_off_are_not_called_right():
     )
     assert "right risks" not in result.summary and "times the cases" in result.summary
     assert any("Recalibrate" in step for step in result.next_steps)
+
+
+def test_the_command_in_the_next_steps_runs_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    people("understated", n=8000).write_csv("my people.csv")
+    line = audit(tmp_path / "my people.csv").next_steps[1].partition(": healthparity ")[2]
+    assert str(tmp_path) not in line and main([*shlex.split(line), "--quiet"]) == 0
+    assert hp.load_result("recalibrated").tables["recommendation"]["remedy"].item() == "per-group"

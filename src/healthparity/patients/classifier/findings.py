@@ -13,12 +13,20 @@ from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.classifier.diagnosis import Diagnosis
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.predictions import Predictions
+from healthparity.runtime.command_line import command_line
 from healthparity.runtime.errors import listing, quoted
 
-RECALIBRATE = (
-    "Recalibrate the score. healthparity recalibrate, with the same flags, measures that on rows "
-    "that it did not see, and exports it."
+RECALIBRATE = "Recalibrate the score."
+_SAME_DATA: tuple[str, ...] = (
+    "outcome",
+    "positive",
+    "negative",
+    "lower_is_positive",
+    "weight",
+    "cluster",
+    "strata",
 )
+_SAME_DATA += ("sheet", "missing", "decimal")
 CHOOSE = (
     "Choose what matters for this use, and name it: --criterion calibration if people at the same "
     "risk should get the same decision, or --criterion equalized-odds if each group should bear "
@@ -160,9 +168,8 @@ def steps_by_cause(
     of_base_rates = [one for one in diagnoses if one.cause == "base-rate"]
     if any(one.tests.risks_wrong or one.tests.level_off for one in of_base_rates):
         found["miscalibration"] = None
-    crossed = f" For curves that differ by {by}, add +{by} to the --group."
     steps = {
-        "miscalibration": [RECALIBRATE + crossed if by else RECALIBRATE],
+        "miscalibration": [_recalibrate(diagnoses, by)],
         "ranking": [
             "Look for features or data that tell cases apart in the group with the lower AUC."
         ],
@@ -170,6 +177,21 @@ def steps_by_cause(
         "unclear": if_unclear,
     }
     return [step for cause in found for step in steps[cause]]
+
+
+def _recalibrate(diagnoses: Sequence[Diagnosis], by: str) -> str:
+    """With the command for the gravest gap. A study's own score is in no file."""
+    if not diagnoses or "model" not in diagnoses[0].gap.keys:
+        return RECALIBRATE
+    first = min(diagnoses, key=lambda one: one.cause != "miscalibration")
+    model, attribute = first.evidence.model, first.gap.attribute
+    cut = (
+        None if model.threshold is None else -model.threshold if model.negated else model.threshold
+    )
+    group = f"{attribute}+{by}" if by else attribute
+    changed = {"score": model.name, "threshold": cut, "group": group, "out": "recalibrated"}
+    line = command_line("recalibrate", _SAME_DATA, changed) or f"hp.recalibrate, by {group}"
+    return f"{RECALIBRATE} This measures that on rows that it did not see, and exports it: {line}"
 
 
 def target_findings(overall: dict[str, Figure], name: str, share: float) -> list[Finding]:
