@@ -65,6 +65,7 @@ def jobs():
         )
     for rows in (10**4, 10**6):
         yield f"`thresholds`, {rows:,} rows", lambda n=rows: f"thresholds {patients(n)} {AUDIT}"
+        yield f"`recalibrate`, {rows:,} rows", lambda n=rows: f"recalibrate {patients(n)} {AUDIT}"
         yield f"`predict`, {rows:,} rows", lambda n=rows: f"predict {rule()} {patients(n)}"
         yield (
             f"`audit regression`, {rows:,} rows",
