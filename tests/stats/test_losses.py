@@ -22,10 +22,7 @@ def forecasts(levels):
 
 def test_pinball_is_the_quantile_score():
     quantiles, observed = forecasts(LEVELS)
-    theirs = [
-        quantile_score(observed, quantiles[:, i], level, backend="numpy")
-        for i, level in enumerate(LEVELS)
-    ]
+    theirs = [quantile_score(observed, quantiles[:, i], level) for i, level in enumerate(LEVELS)]
     assert_allclose(pinball(quantiles, observed, LEVELS).T, theirs)
 
 
