@@ -10,11 +10,12 @@ from healthparity.parity.contrasts import contrasts
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.measurement import Measurement, tidy
 from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.decisions import RATES
 from healthparity.parity.verdicts import real_gaps
 from healthparity.patients.criteria import CRITERIA
 from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools
-from healthparity.stats.confusion import Confusion
+from healthparity.stats.confusion import EVERYONE, FN, FP, Confusion, cell_of
 from healthparity.stats.design import Design, ratio
 
 # A gap is narrower only if it is so by a point.
@@ -39,29 +40,20 @@ class Trial:
         cls, flagged: Bools, case: Bools, grouping: Grouping, design: Design, criterion: str
     ) -> "Trial":
         """The gap is the widest from the reference, of groups with enough cases and non-cases."""
-        cells, size = grouping.codes * 4 + case * 2 + flagged, 4 * grouping.n_groups
+        cells, size = grouping.codes * 4 + cell_of(case, flagged), 4 * grouping.n_groups
         counts = np.bincount(cells, minlength=size).reshape(-1, 2, 2).sum(axis=2)
         enough = (counts.min(axis=1) >= FEWEST) & ~grouping.withheld
         totals = design.totals(cells, size).reshape(-1, 4)
-        tn, fp, fn, tp = np.vstack([totals, totals.sum(axis=0)]).T
-        people = tn + fp + fn + tp
-        rates = {
-            "sensitivity": ratio(tp, tp + fn),
-            "specificity": ratio(tn, tn + fp),
-            "selection_rate": ratio(tp + fp, people),
-            "ppv": ratio(tp, tp + fp),
-        }
+        totals = np.vstack([totals, totals.sum(axis=0)])
+        rates = {name: ratio(totals @ one.top, totals @ one.bottom) for name, one in RATES.items()}
         gaps = [
             abs(rates[name][group] - rates[name][grouping.reference])
             for name in CRITERIA[criterion]
             for group in grouping.named
             if group != grouping.reference and enough[group] and enough[grouping.reference]
         ]
-        overall = (
-            rates["sensitivity"],
-            rates["specificity"],
-            *ratio(np.array([fn, fp, tp + fn]), people),
-        )
+        errors = (ratio(totals @ cell, totals @ EVERYONE) for cell in (FN, FP))
+        overall = (rates["sensitivity"], rates["specificity"], *errors, rates["prevalence"])
         return cls(float(np.max(gaps or np.nan)), *(float(one[-1]) for one in overall))
 
     @classmethod
