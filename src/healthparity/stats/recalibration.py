@@ -76,6 +76,11 @@ def fit_recalibration(
     return Recalibration(unscaled[0], np.split(unscaled, starts[1:])[1:-1])
 
 
+def log_odds(risk: Floats, edge: float) -> Floats:
+    """A risk of 0 or 1 has none, so risks are held `edge` away from those."""
+    return np.asarray(logit(np.clip(risk, edge, 1 - edge)))
+
+
 def wants_logs(score: Floats) -> bool:
     """Whether a score is positive and skewed, as a biomarker is, and far less so in logs.
 

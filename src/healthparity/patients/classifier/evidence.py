@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from healthparity.parity.contrasts import Contrast, contrasts
 from healthparity.parity.groups import BY, OVERALL
@@ -19,7 +19,7 @@ from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.binned_scores import BinnedScores, roc_points
 from healthparity.stats.confusion import FN, FP, TN, TP, Confusion
-from healthparity.stats.recalibration import wants_logs
+from healthparity.stats.recalibration import log_odds, wants_logs
 from healthparity.stats.splits import folds
 
 # With this many cases and non-cases in every group, a line cannot overfit and needs no folds.
@@ -55,8 +55,9 @@ class Evidence:
                 continue
             x, cut = own.model.score, own.model.threshold
             if own.model.probability:
-                x = _log_odds(own.model.risk_at(x))
-                cut = None if cut is None else float(_log_odds(own.model.risk_at(np.array(cut))))
+                x = log_odds(own.model.risk_at(x), _SUREST)
+                if cut is not None:
+                    cut = float(log_odds(own.model.risk_at(np.array(cut)), _SUREST))
             elif wants_logs(given := own.model.as_given(x)):
                 x = own.model.as_given(np.log(given))
                 if cut is not None:
@@ -159,7 +160,3 @@ class Evidence:
         else:
             cut = float(expit(scores.log_odds_at_threshold()))
         return Predictions(model.name, risk, cut, risk >= cut, probability=True)
-
-
-def _log_odds(risk: Floats) -> Floats:
-    return np.asarray(logit(risk.clip(_SUREST, 1 - _SUREST)))

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from healthparity.parity.groups import MISSING, Grouping
-from healthparity.patients.recalibrate.saved import Line, Shifts, log_odds
+from healthparity.patients.recalibrate.saved import Line, Shifts
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design
-from healthparity.stats.recalibration import Recalibration, fit_recalibration
+from healthparity.stats.recalibration import Recalibration, fit_recalibration, log_odds
 
 SHARED, PER_GROUP, MULTI_ATTRIBUTE = "shared", "per-group", "multi-attribute"
 # Rows this near in log odds are fitted as one, which makes a large table quick.

@@ -6,19 +6,15 @@ import numpy as np
 import polars as pl
 from annotated_types import Gt, Lt
 from pydantic import model_validator
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from healthparity.patients.saved import Part, Saved, known_levels
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import quoted
 from healthparity.runtime.record import assume
+from healthparity.stats.recalibration import log_odds
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
-
-
-def log_odds(risk: Floats, edge: float) -> Floats:
-    """A risk of 0 or 1 has none, so risks are held `edge` away from those."""
-    return np.asarray(logit(np.clip(risk, edge, 1 - edge)))
 
 
 class Line(Part):
