@@ -52,6 +52,13 @@ class Predictions:
         return risk if factor == 1 else factor * risk / (1 + (factor - 1) * risk)
 
     @property
+    def zero_to_one(self) -> bool:
+        """Whether every score, as the user gave it, lies from 0 to 1."""
+        assert self.score is not None
+        ends = self.as_given(np.array([self.score.min(), self.score.max()]))
+        return bool(ends.min() >= 0 and ends.max() <= 1)
+
+    @property
     def risk_threshold(self) -> float | None:
         """The risk at which it flags, if it has one that lies strictly between 0 and 1."""
         if not self.probability or self.threshold is None:

@@ -32,7 +32,7 @@ class StartingRisk:
         """The line is the same for everyone, so it changes no decision."""
         assert model.score is not None
         given, scale = model.as_given(model.score), None
-        if given.min() >= 0 and given.max() <= 1:
+        if model.zero_to_one:
             assume(f"{quoted(model.name)} lies between 0 and 1, so it was taken as a probability.")
         else:
             scale = _scale(model, given, case, design)

@@ -101,12 +101,11 @@ def rules_audit(
     )
 
     given = {rule: model.as_given(own) for rule, own in cuts.items()}
-    ends = model.as_given(np.array([score.min(), score.max()]))
     rules = {
         rule: ThresholdRule(
             score=model.name,
             lower_is_positive=model.negated,
-            zero_to_one=bool(ends.min() >= 0 and ends.max() <= 1),
+            zero_to_one=model.zero_to_one,
             cutoffs=Cutoffs.of("shared" if rule == START else rule, grouping, own),
             missing=list(missing),
         )

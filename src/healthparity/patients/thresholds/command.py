@@ -102,11 +102,10 @@ def choose_thresholds(
         table, [score_column], [], truth, thresholds=starting, lower_is_positive=lower_is_positive
     )
     sample = sampling.sample(table, lacking, truth)
-    assert model.score is not None
-    given = model.as_given(model.score[sample.rows])
-    as_risk = replace(model, probability=bool(given.min() >= 0 and given.max() <= 1))
+    model = model.take(sample.rows)
+    as_risk = replace(model, probability=model.zero_to_one)
     audit = rules_audit(
-        model.take(sample.rows),
+        model,
         truth.yes[sample.rows],
         sample,
         Goal(criterion, min_sensitivity or 0, miss_cost, as_risk.risk_threshold),
