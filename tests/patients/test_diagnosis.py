@@ -222,3 +222,10 @@ def test_the_command_in_the_next_steps_runs_as_it_is(tmp_path, monkeypatch):
     line = audit(tmp_path / "my people.csv").next_steps[1].partition(": healthparity ")[2]
     assert str(tmp_path) not in line and main([*shlex.split(line), "--quiet"]) == 0
     assert hp.load_result("recalibrated").tables["recommendation"]["remedy"].item() == "per-group"
+
+
+def test_risks_left_as_they_are_keep_a_tie_that_single_precision_moved():
+    options = {"score": "risk", "threshold": 0.19, "remedy": "none"}
+    kept = remedy(hp.recalibrate, people("none", n=2000), **options).artifacts["recalibration"]
+    new = pl.DataFrame({"risk": [float(np.float32(0.19)), 0.189]})
+    assert kept.predict(new)["decision"].to_list() == [1, 0]

@@ -8,6 +8,7 @@ from annotated_types import Gt, Lt
 from pydantic import model_validator
 from scipy.special import expit
 
+from healthparity.parity.specs import with_ties
 from healthparity.patients.saved import Part, Saved, known_levels
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import quoted
@@ -123,6 +124,8 @@ class RecalibratedRisk(Saved):
             common = np.array([self.common.intercept, self.common.slope])
             line = sum((added for added, _ in shifts), common)
             risk = expit(line[..., 0] + line[..., 1] * log_odds(risk, self.edge))
+        elif self.threshold is not None:
+            risk = with_ties(risk, [self.threshold])
         results = pl.DataFrame({"risk_recalibrated": risk})
         if self.threshold is not None:
             results = results.with_columns(decision=(risk >= self.threshold).astype(np.int8))
