@@ -98,12 +98,8 @@ def audit_forecasts(
     """
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
-    from healthparity.regions.forecasts.accounting import cohorts_for, placed
-    from healthparity.regions.forecasts.audit import forecasts_audit
+    from healthparity.regions.forecasts.evaluate import Asked, evaluate
     from healthparity.regions.forecasts.hub import Hub
-    from healthparity.regions.forecasts.ranking import ranking
-    from healthparity.regions.forecasts.tables import series_of
-    from healthparity.regions.skill import require_floors_per_person
     from healthparity.regions.sources.hub_files import forecast_files, truth_files
     from healthparity.regions.sources.hub_tasks import parse_where
     from healthparity.regions.sources.hub_truth import read_hub_truth
@@ -122,21 +118,6 @@ def audit_forecasts(
     places = read_regions(listed(regions), [*group, *adjust, *filter(None, [by])], conventions)
     hub = Hub(files, observed, conventions, target, chosen, bool(places.places.census), geography)
 
-    scored = hub.forecasts()
-    cohorts = cohorts_for(set(scored["geography"].unique()), places, group, listed(reference), by)
-    scored = placed(scored, cohorts)
-    series, complete = series_of(scored, cohorts, per_person, baseline)
-    if any(scores.per_person for scores in series):
-        require_floors_per_person(standard.floors, "With --no-per-person, errors are in cases.")
-    audit = forecasts_audit(
-        scored,
-        series,
-        complete,
-        cohorts,
-        ranking(series, lambda levels: placed(hub.forecasts(levels), cohorts)),
-        baseline=baseline or "a persistence forecast",
-        period=period,
-        adjust=adjust,
-        shapes=shapes_for(places.places, shapes),
-    )
+    asked = Asked(group, listed(reference), by, adjust, baseline, per_person, period)
+    audit = evaluate(hub, places, asked, standard, shapes_for(places.places, shapes))
     return conclude(audit, standard)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.metrics.forecasts import COVERAGE
+from healthparity.regions.forecasts.baseline import against
 from healthparity.regions.forecasts.quantiles import (
     ONE,
     Levels,
@@ -18,13 +19,12 @@ from healthparity.regions.forecasts.quantiles import (
     tidied,
 )
 from healthparity.regions.sources.hub import SAMPLE, UNSCORED, Submitted
-from healthparity.regions.sources.observed import Observed, Truth
+from healthparity.regions.sources.observed import Truth
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.parallel import batches
 from healthparity.stats.losses import interval_scores, persistence_quantiles
 
 _MEDIAN = ONE // 2
-_PAST_MOVES = 12
 SCORES = (
     "wis",
     "dispersion",
@@ -52,7 +52,7 @@ def score(
     """`only` names the levels to score a forecast on, by its value in the column `series`."""
     rows, flags = tidied(submitted)
     n, is_point = len(tasks), (tasks["kind"] > SAMPLE).to_numpy()
-    observed, last, moves = _against(tasks, truth)
+    observed, last, moves = against(tasks, truth)
     scores = {
         name: np.full(n, np.nan, np.float32 if name.startswith("coverage") else float)
         for name in SCORES
@@ -134,30 +134,3 @@ def _scores(
                 observed <= values[:, used.index(ONE - low)]
             )
     return scores
-
-
-def _against(tasks: pl.DataFrame, truth: Truth) -> tuple[Floats, Floats, Floats]:
-    """What happened, the last value before the forecast, and the past moves over the same lead."""
-    observed, last = np.full((2, len(tasks)), np.nan)
-    moves = np.full((len(tasks), _PAST_MOVES), np.nan)
-    dated = (
-        tasks.with_row_index()
-        .drop_nulls("end")
-        .select("index", "target", "daily", "key", pl.col("origin", "end").cast(pl.Int64))
-    )
-    for (target, daily), part in dated.group_by("target", "daily"):
-        if (series := truth.of(target, daily)) is not None:
-            members = part["index"].to_numpy()
-            rows = series.rows(part["key"])
-            end = part["end"].to_numpy()
-            lead = np.maximum((end - part["origin"].to_numpy()) // series.step + 1, 1) * series.step
-            before = end - lead
-            observed[members], last[members] = series.at(rows, end), series.at(rows, before)
-            for block in batches(len(members), 4096):
-                moves[members[block]] = _past_moves(series, rows[block], before[block], lead[block])
-    return observed, last, moves
-
-
-def _past_moves(series: Observed, rows: Ints, day: Ints, lead: Ints) -> Floats:
-    days = day - series.step * np.arange(_PAST_MOVES)[:, None]
-    return (series.at(rows, days) - series.at(rows, days - lead)).T
