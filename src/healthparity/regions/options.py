@@ -35,6 +35,9 @@ Shapes = Annotated[
     FilePath | None,
     Option("GeoJSON for the map. US counties and states are built in.", "Data", str | None, "file"),
 ]
+ShapesKey = Annotated[
+    str | None, Option("The property of --shapes that holds each region's code or name.", "Data")
+]
 Group = Annotated[
     Sequence[str],
     Option(

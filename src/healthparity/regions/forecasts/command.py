@@ -49,6 +49,9 @@ PerPerson = Annotated[
     bool | None,
     Option("Whether to divide errors by population. By default, all but rates are.", "Forecasts"),
 ]
+Scale = Annotated[
+    Literal["natural", "log"], Option("Score log(1 + x), or x as it stands.", "Forecasts")
+]
 Period = Annotated[
     Literal["month", "quarter", "year"] | None,
     Option("Also give every figure for each such period.", "Forecasts"),
@@ -64,11 +67,13 @@ def audit_forecasts(
     counts_are: regional.CountsAre = None,
     as_of: AsOf = None,
     shapes: regional.Shapes = None,
+    shapes_key: regional.ShapesKey = None,
     target: Target = (),
     where: Where = (),
     geography: Geography = None,
     baseline: Baseline = None,
     per_person: PerPerson = None,
+    scale: Scale = "natural",
     period: Period = None,
     group: regional.Group = (),
     reference: common.Reference = (),
@@ -118,6 +123,6 @@ def audit_forecasts(
     places = read_regions(listed(regions), [*group, *adjust, *filter(None, [by])], conventions)
     hub = Hub(files, observed, conventions, target, chosen, bool(places.places.census), geography)
 
-    asked = Asked(group, listed(reference), by, adjust, baseline, per_person, period)
-    audit = evaluate(hub, places, asked, standard, shapes_for(places.places, shapes))
+    asked = Asked(group, listed(reference), by, adjust, baseline, per_person, period, scale)
+    audit = evaluate(hub, places, asked, standard, shapes_for(places.places, shapes, shapes_key))
     return conclude(audit, standard)

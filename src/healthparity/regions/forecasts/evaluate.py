@@ -24,6 +24,7 @@ class Asked:
     baseline: str | None
     per_person: bool | None
     period: str | None
+    scale: str
 
 
 def evaluate(

@@ -13,7 +13,7 @@ from healthparity.tables.codes import code_key
 from healthparity.tables.files import file_bytes
 
 
-def shapes_for(places: Places, source: FilePath | None) -> dict[str, Any]:
+def shapes_for(places: Places, source: FilePath | None, key: str | None = None) -> dict[str, Any]:
     """The `shapes` artifact: the name of a built-in map, or outlines whose ids are region codes."""
     if source is None:
         return {"shapes": places.census} if places.census else {}
