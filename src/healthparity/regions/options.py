@@ -1,6 +1,6 @@
 """The options that the audits of places share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -20,6 +20,19 @@ Counts = Annotated[
 ]
 CountsAre = Annotated[
     Literal["daily", "cumulative"] | None, Option("What the counts in your own tables are.", "Data")
+]
+Column = Annotated[
+    Sequence[str] | Mapping[str, str],
+    Option(
+        "ROLE=NAME, to say which of your columns is region, date, cases, deaths, population or "
+        "value. Repeat it for more.",
+        "Data",
+        list[str],
+    ),
+]
+Weeks = Annotated[
+    Literal["iso", "mmwr"] | None,
+    Option("Whether numbered weeks start on Monday (iso) or on Sunday (mmwr).", "Reading files"),
 ]
 Regions = Annotated[
     Sources,

@@ -30,12 +30,14 @@ def read_table(
 
 def read_wanted(source: Source, wanted: Wanted, conventions: Conventions) -> Table:
     """Load what is `wanted`. Using a column that the source lacks raises `InputError`."""
+    wanted = replace(wanted, names=list(dict.fromkeys([*wanted.names, *conventions.roles.names()])))
     if isinstance(source, str | os.PathLike):
         table = _read_file(source, wanted, conventions.sheet)
     else:
         table = read_frame("The table", source, wanted)
     if table.frame.width and table.frame.is_empty():
         raise InputError(f"{table.name} has a header and no rows.", "Export it again.")
+    conventions.roles.note(table.frame.columns, table.header)
     return with_checkboxes(replace(table, conventions=conventions), wanted.names)
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.record import assume
+from healthparity.tables.roles import Roles
 from healthparity.tables.text import folded, without_case_rule
 
 
@@ -20,6 +21,9 @@ class Conventions:
     date_order: str | None = None
     # The outcomes and decisions that are negative results, and not the lack of one.
     negative: Sequence[str] = ()
+    # How weeks are numbered: "iso" or "mmwr".
+    weeks: str | None = None
+    roles: Roles = field(default_factory=Roles)
 
     def missing_codes(self, column: str) -> set[str]:
         """The folded codes that are declared missing for this column, or for every column."""
@@ -55,6 +59,10 @@ class Table:
     def has(self, *columns: str) -> bool:
         """Whether all these columns were loaded. One that is only in the header does not count."""
         return all(column in self.frame.columns for column in columns)
+
+    def playing(self, role: str, *usual: str) -> str | None:
+        """The column that `--column` gives this role, or else the first of its usual names."""
+        return next(filter(self.has, [*self.conventions.roles.names(role), *usual]), None)
 
     def column(self, name: str) -> pl.Series:
         """The cells as loaded. An unknown name is an `InputError` that suggests a near one."""
