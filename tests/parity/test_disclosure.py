@@ -146,3 +146,41 @@ def test_a_dose_that_few_patients_have_stays_out_of_the_model(tmp_path):
     hp.study(table, outcome="sick", feature=["age", "dose"], group="sex", refits=20, out=tmp_path)
     saved = (tmp_path / "model.json").read_text()
     assert '"age"' in saved and "dose" not in saved
+
+
+def singled_out(sets):
+    """The people whose own row is a sum or difference of these sets of rows."""
+    _, sizes, basis = np.linalg.svd(np.array(sets, dtype=float), full_matrices=False)
+    return int(((basis[sizes > 1e-8] ** 2).sum(axis=0) > 1 - 1e-8).sum())
+
+
+def sites_of(sizes, seed):
+    sites = np.repeat(list("ABCDE")[: len(sizes)], sizes)
+    return people(seed, len(sites), decimals=4).with_columns(site=pl.Series(sites))
+
+
+@pytest.mark.parametrize("sizes", [(1000, 1000, 6, 6), (900, 400, 25), (150, 90, 40, 7, 8)])
+@pytest.mark.parametrize("groups", [["site"], ["sex", "site"], ["sex", "sex+site"]])
+def test_no_sum_of_curves_singles_anyone_out(sizes, groups):
+    table = sites_of(sizes, len(sizes)).with_columns(overall=pl.lit("all"))
+    table = table.with_columns(pl.format("{} + {}", "sex", "site").alias("sex+site"))
+    result = hp.audit_classifier(table, **AUDIT | {"group": groups})
+    if len(result.tables["excluded"]):
+        table = table.filter(pl.len().over(groups[-1]) >= 10)
+    roc = result.tables["roc"].select("attribute", "group", pl.col("threshold").fill_null(-1))
+    sets = [(table[a] == g) & (table["risk"] >= cut) for a, g, cut in roc.rows()]
+    # Each group's figures at the threshold in use are in `metrics`, however few are flagged.
+    groups = roc.select("attribute", "group").unique().rows()
+    known = [(table[a] == g) & (table["risk"] >= cut) for a, g in groups for cut in (-1, 0.3)]
+    assert len(sets) > 30 and singled_out(sets + known) == singled_out(known)
+
+
+def test_nor_do_the_bins_of_a_prediction_with_few_values():
+    table = sites_of((1000, 1000, 6, 6), 0).with_columns(pl.col("risk").rank() // 250)
+    bins = hp.audit_regression(table, **SCORED | {"group": ["sex", "site"]}).tables["binned"]
+    sets = []
+    for (attribute, group), own in bins.group_by("attribute", "group"):
+        member = table[attribute] == group
+        ends = table["risk"].filter(member).sort().gather(own["n"].cum_sum() - 1)
+        sets += [member & (table["risk"] <= end) for end in ends]
+    assert len(sets) > 20 and singled_out(sets) == 0

@@ -1,28 +1,31 @@
-"""Curves by group. Every step of a curve holds the smallest group, so none shows one patient."""
+"""Curves by group, at cut points that show no patient."""
 
 import math
-from bisect import bisect
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import Grouping, smallest_group
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.steps import shown_steps, steps_of
 from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.calibration_curve import Bins
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.ranking import Ranking
 
 _MOST_CUTS = 200
 _FEWEST_ROUND = 15
 _BINS = 10
+_POINTS = 25
+_FEWEST_STEPS = 5
 
 
 def cut_points(model: Predictions, ranking: Ranking) -> Floats:
     """The threshold, round ones, and rounded quantiles. They run from nobody to everybody."""
-    ordered = np.sort(ranking.scores[:: max(len(ranking.scores) // 50_000, 1)])
-    exact = np.unique(ordered[np.linspace(0, len(ordered) - 1, _MOST_CUTS).astype(int)])
+    exact = np.unique(_quantiles(ranking.scores))
     for digits in range(2, 18):
         cuts = np.unique([float(f"{value:.{digits}g}") for value in exact])
         if len(cuts) >= 0.9 * len(exact):
@@ -47,91 +50,183 @@ def preferred_cuts(model: Predictions) -> list[float]:
     return [*in_use, *(float(f"{multiple}e{power}") for multiple in roundest)]
 
 
-def roc_table(
-    model: Predictions,
-    grouping: Grouping,
-    ranking: Ranking,
-    cuts: Floats,
-    target: float | None = None,
-) -> pl.DataFrame:
-    """What would follow from each threshold. The two ends of a curve have none."""
-    frames, preferred = [], preferred_cuts(model)
-    for group, _, steps in _large_groups(grouping, ranking, cuts, preferred):
-        kept = cuts[steps]
-        false_alarms, found = ranking.reaching(group, kept, ranking.design.weights)
-        others, cases = false_alarms[-1:], found[-1:]
-        everyone, finite = others + cases, np.where(np.isfinite(kept), kept, np.nan)
-        columns = {
-            "threshold": model.as_given(finite),
-            "in_use": kept == model.threshold,
-            "in_explorer": np.isin(kept, preferred),
-            "sensitivity": ratio(found, cases),
-            "specificity": 1 - ratio(false_alarms, others),
-            "ppv": ratio(found, found + false_alarms),
-            "selection_rate": (found + false_alarms) / everyone,
-            "missed_per_1000": 1000 * (cases - found) / everyone,
-            "false_alarms_per_1000": 1000 * false_alarms / everyone,
-        }
-        if model.probability:
-            risk = model.stated_risk_at(finite)
-            odds = ratio(risk, 1 - risk)
-            columns["risk_threshold"] = risk
-            columns["net_benefit"] = (found - odds * false_alarms) / everyone
-            columns["net_benefit_flag_all"] = (cases - odds * others) / everyone
-            if target is not None:
-                harm = (1 - target) * odds
-                gain = target * ratio(found, cases) - harm * ratio(false_alarms, others)
-                columns |= {
-                    "net_benefit_target": gain,
-                    "net_benefit_flag_all_target": target - harm,
-                }
-        frames.append(_frame(grouping, group, columns))
-    return pl.concat(frames) if frames else pl.DataFrame()
+@dataclass(frozen=True)
+class Running:
+    """One attribute's totals at or above each cut, with a row for each group.
 
-
-def calibration_table(
-    model: Predictions, grouping: Grouping, ranking: Ranking, cuts: Floats
-) -> pl.DataFrame:
-    """Predicted and observed risk in up to ten bins, whose edges are steps of the ROC curve."""
-    weights = ranking.design.weights
-    predicted = ranking.design.weighted(model.risk_at(ranking.scores))
-    frames = []
-    for group, people, fine in _large_groups(grouping, ranking, cuts, preferred_cuts(model)):
-        steps = fine[steps_of(people[fine], max(people[-1] / _BINS * 0.95, 2 * smallest_group()))]
-        others, cases = np.diff(ranking.reaching(group, cuts[steps], weights))
-        expected = np.diff(ranking.reaching(group, cuts[steps], predicted).sum(axis=0))
-        columns = {
-            "n": np.diff(people[steps]).astype(int),
-            "predicted": expected / (others + cases),
-            "observed": cases / (others + cases),
-        }
-        frames.append(_frame(grouping, group, columns).reverse())
-    return pl.concat(frames) if frames else pl.DataFrame()
-
-
-def _large_groups(
-    grouping: Grouping, ranking: Ranking, cuts: Floats, preferred: Iterable[float]
-) -> Iterator[tuple[int, Floats, Ints]]:
-    """Each group that has a curve, how many of it reach each cut, and which cuts are its steps."""
-    places = {cut: place for place, cut in enumerate(cuts.tolist())}
-    keep = [places[cut] for cut in preferred]
-    for group in np.flatnonzero(grouping.people >= smallest_group()).tolist():
-        people = ranking.reaching(group, cuts).sum(axis=0)
-        yield group, people, steps_of(people, smallest_group(), keep)
-
-
-def steps_of(people: Floats, fewest: float, keep: Iterable[int] = ()) -> Ints:
-    """The places in a running count between which there are at least `fewest` people.
-
-    Each place in `keep` is among them if that can be, the earlier ones first.
+    Attributes:
+        grouping: The groups.
+        people: The rows.
+        others: The weight of the non-cases.
+        cases: The weight of the cases.
+        expected: The weighted sum of the risks, or zero if the score is no risk.
+        fewer: Each group's rows of the smaller class.
     """
-    counts, last = people.tolist(), len(people) - 1
-    steps = [0, last]
-    for i in (*keep, *range(1, last)):
-        after = bisect(steps, i, hi=len(steps) - 1)
-        if min(counts[i] - counts[steps[after - 1]], counts[steps[after]] - counts[i]) >= fewest:
-            steps.insert(after, i)
-    return np.array(steps)
+
+    grouping: Grouping
+    people: Floats
+    others: Floats
+    cases: Floats
+    expected: Floats
+    fewer: Ints
+
+    @classmethod
+    def of(cls, model: Predictions, grouping: Grouping, ranking: Ranking, cuts: Floats) -> Self:
+        """It is all that the curves need, so the ranking can be let go."""
+
+        def sums(values: Floats | None = None) -> Floats:
+            return np.stack([ranking.reaching(g, cuts, values) for g in range(ranking.n_groups)], 1)
+
+        people, design = sums().sum(axis=0), ranking.design
+        expected = np.zeros_like(people)
+        if model.probability:
+            expected = sums(design.weighted(model.risk_at(ranking.scores))).sum(axis=0)
+        others, cases = sums(design.weights)
+        return cls(grouping, people, others, cases, expected, ranking.counts.min(axis=1))
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One attribute's curves, at the steps that each group may show."""
+
+    model: Predictions
+    cuts: Floats
+    preferred: Sequence[float]
+    running: Running
+    steps: Mapping[int, Ints]
+
+    @classmethod
+    def each(cls, model: Predictions, cuts: Floats, running: Sequence[Running]) -> list[Self]:
+        """Of all the attributes at once, as one's curves can be subtracted from another's."""
+        places = {cut: place for place, cut in enumerate(cuts.tolist())}
+        preferred = preferred_cuts(model)
+        steps = shown_steps(
+            [one.grouping for one in running],
+            [one.people for one in running],
+            [places[cut] for cut in preferred],
+            [] if model.threshold is None else [places[model.threshold]],
+        )
+        return [cls(model, cuts, preferred, *own) for own in zip(running, steps, strict=True)]
+
+    @classmethod
+    def alone(cls, model: Predictions, grouping: Grouping, ranking: Ranking) -> Self:
+        """For a result that has no other curves of these rows."""
+        cuts = cut_points(model, ranking)
+        return cls.each(model, cuts, [Running.of(model, grouping, ranking, cuts)])[0]
+
+    def roc(self, target: float | None = None) -> pl.DataFrame:
+        """What would follow from each threshold. The two ends of a curve have none."""
+        frames, model, running = [], self.model, self.running
+        for group, steps in self.steps.items():
+            kept = self.cuts[steps]
+            false_alarms, found = running.others[group, steps], running.cases[group, steps]
+            others, cases = false_alarms[-1:], found[-1:]
+            everyone, finite = others + cases, np.where(np.isfinite(kept), kept, np.nan)
+            columns = {
+                "threshold": model.as_given(finite),
+                "in_use": kept == model.threshold,
+                "in_explorer": np.isin(kept, self.preferred),
+                "sensitivity": ratio(found, cases),
+                "specificity": 1 - ratio(false_alarms, others),
+                "ppv": ratio(found, found + false_alarms),
+                "selection_rate": (found + false_alarms) / everyone,
+                "missed_per_1000": 1000 * (cases - found) / everyone,
+                "false_alarms_per_1000": 1000 * false_alarms / everyone,
+            }
+            if model.probability:
+                risk = model.stated_risk_at(finite)
+                odds = ratio(risk, 1 - risk)
+                columns["risk_threshold"] = risk
+                columns["net_benefit"] = (found - odds * false_alarms) / everyone
+                columns["net_benefit_flag_all"] = (cases - odds * others) / everyone
+                if target is not None:
+                    harm = (1 - target) * odds
+                    gain = target * ratio(found, cases) - harm * ratio(false_alarms, others)
+                    columns |= {
+                        "net_benefit_target": gain,
+                        "net_benefit_flag_all_target": target - harm,
+                    }
+            frames.append(_frame(running.grouping, group, columns))
+        return _stacked(frames)
+
+    def calibration(self) -> pl.DataFrame:
+        """Predicted and observed risk in up to ten bins, whose edges are steps of the ROC curve."""
+        frames = []
+        for group, fine in self.steps.items():
+            people = self.running.people[group]
+            steps = _tenths(people, fine, 2 * smallest_group())
+            bins = self._bins(group, steps)
+            n = np.diff(people[steps])[::-1].astype(int)
+            columns = {"n": n, "predicted": bins.predicted, "observed": bins.observed}
+            frames.append(_frame(self.running.grouping, group, columns))
+        return _stacked(frames)
+
+    def smooth_calibration(self) -> pl.DataFrame:
+        """The curve at some risks, from the mean of a group's lowest step to that of its highest.
+
+        It is fitted to the totals of the steps, each of which holds the smallest group. So it says
+        nothing of any one person, and no point of it is at anyone's own risk but by chance.
+        """
+        frames = []
+        for group, steps in self.steps.items():
+            bins = self._bins(group, steps)
+            if len(means := bins.predicted[bins.smoothed]) < _FEWEST_STEPS:
+                continue
+            # Points are closer together at low risks, where most people are.
+            predicted = np.linspace(means.min() ** 0.5, means.max() ** 0.5, _POINTS) ** 2
+            if (observed := bins.curve(predicted)) is not None:
+                columns = {"predicted": predicted, "observed": observed}
+                frames.append(_frame(self.running.grouping, group, columns))
+        return _stacked(frames)
+
+    def _bins(self, group: int, steps: Ints) -> Bins:
+        """From the lowest risk up."""
+        running = self.running
+        others, cases, expected = (
+            np.diff(sums[group, steps])[::-1]
+            for sums in (running.others, running.cases, running.expected)
+        )
+        weight = others + cases
+        return Bins(weight, expected / weight, cases / weight, int(running.fewer[group]))
+
+
+def binned_means(
+    columns: Mapping[str, Floats], groupings: Sequence[Grouping], design: Design
+) -> list[pl.DataFrame]:
+    """For each attribute, means in up to ten bins of the column `prediction`."""
+    edges = np.unique(_quantiles(predicted := columns["prediction"]))[1:]
+    fine, width = np.searchsorted(edges, predicted, "right") + 1, len(edges) + 2
+
+    def running(grouping: Grouping, own: Design, values: Floats | None = None) -> Floats:
+        cells = grouping.codes.astype(np.intp) * width + fine
+        totals = own.totals(cells, grouping.n_groups * width, values)
+        return totals.reshape(-1, width).cumsum(axis=1)
+
+    people = [running(one, Design()) for one in groupings]
+    tables = []
+    for grouping, counts, shown in zip(
+        groupings, people, shown_steps(groupings, people), strict=True
+    ):
+        weights, frames = running(grouping, design), []
+        sums = {name: running(grouping, design, values) for name, values in columns.items()}
+        for group, own in shown.items():
+            steps = _tenths(counts[group], own, smallest_group())
+            weight = np.diff(weights[group, steps])
+            means = {name: np.diff(total[group, steps]) / weight for name, total in sums.items()}
+            n = np.diff(counts[group, steps]).astype(int)
+            frames.append(_frame(grouping, group, {"n": n, **means}))
+        tables.append(_stacked(frames))
+    return tables
+
+
+def _quantiles(values: Floats) -> Floats:
+    ordered = np.sort(values[:: max(len(values) // 50_000, 1)])
+    return np.asarray(ordered[np.linspace(0, len(ordered) - 1, _MOST_CUTS).astype(int)])
+
+
+def _tenths(people: Floats, steps: Ints, fewest: int) -> Ints:
+    """Of a group's steps, those that cut it into about ten parts."""
+    return np.asarray(steps[steps_of(people[steps], max(people[-1] / _BINS * 0.95, fewest))])
 
 
 def _frame(grouping: Grouping, group: int, columns: dict[str, Any]) -> pl.DataFrame:
@@ -141,21 +236,5 @@ def _frame(grouping: Grouping, group: int, columns: dict[str, Any]) -> pl.DataFr
     return pl.DataFrame({**repeated, **columns}, nan_to_null=True)
 
 
-def binned_means(columns: Mapping[str, Floats], grouping: Grouping, design: Design) -> pl.DataFrame:
-    """Means in up to ten bins of the column `prediction`, none under the smallest group."""
-    frames = []
-    for group in np.flatnonzero(grouping.people >= smallest_group()).tolist():
-        rows = np.flatnonzero(grouping.codes == group)
-        ordered = np.sort(predicted := columns["prediction"][rows])
-        cuts = ordered[np.arange(1, _BINS) * len(rows) // _BINS]
-        below = np.array([0, *np.searchsorted(ordered, cuts), len(rows)], dtype=float)
-        bins = np.searchsorted(
-            cuts[steps_of(below, smallest_group())[1:-1] - 1], predicted, "right"
-        )
-        own, n_bins = design.take(rows), int(bins.max()) + 1
-        means = {
-            name: own.totals(bins, n_bins, values[rows]) / own.totals(bins, n_bins)
-            for name, values in columns.items()
-        }
-        frames.append(_frame(grouping, group, {"n": np.bincount(bins), **means}))
+def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames) if frames else pl.DataFrame()

@@ -21,10 +21,9 @@ from healthparity.parity.metrics.scores import (
 from healthparity.parity.wording.rounding import interval, number
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.criteria import Criterion
-from healthparity.patients.curves import calibration_table, cut_points, roc_table
+from healthparity.patients.curves import Curves, Running, cut_points
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.patients.predictions import Predictions
-from healthparity.patients.smooth_calibration import as_risks, smooth_calibration_table
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import listing
 from healthparity.stats.auc import auc_influence
@@ -75,22 +74,25 @@ class BinaryOutcome(Outcome):
     def measure(self, groupings: Sequence[Grouping], design: Design) -> Iterator[Measured]:
         """The rates of any decisions, the AUC of any score, and the calibration of any risk."""
         model, cuts = self.model, None
+        each, running = [], []
         for grouping in groupings:
             groups = (grouping.codes, grouping.n_groups, design)
-            estimates, tables = self._of_decisions(grouping, design), {}
+            each.append(estimates := self._of_decisions(grouping, design))
             if model.score is not None:
                 ranking = Ranking.of(model.score, self.case, *groups)
                 if self.curves:
                     cuts = cut_points(model, ranking) if cuts is None else cuts
-                    tables = self._curves(grouping, ranking, cuts)
+                    running.append(Running.of(model, grouping, ranking, cuts))
                 estimates += [AUC.estimate(ranking), AVERAGE_PRECISION.estimate(ranking)]
-                index = [ICI.estimate(as_risks(model, ranking))] if model.probability else []
+                index = [ICI.estimate(_as_risks(model, ranking))] if model.probability else []
                 del ranking  # On a large table it is most of the memory in use.
                 if model.probability:
                     risk = model.risk_at(model.score)
                     estimates += [one.estimate(risk, self.case, *groups) for one in RISK_METRICS]
                 estimates += index
-            yield Measured(estimates, tables)
+        if cuts is None:
+            return map(Measured, each)
+        return map(Measured, each, map(self._tables, Curves.each(model, cuts, running)))
 
     def statistics(self) -> Sequence[Statistic]:
         """Those of `statistics_of`."""
@@ -152,16 +154,11 @@ class BinaryOutcome(Outcome):
             )
         return f"{subject} {listing(parts)}." if parts else ""
 
-    def _curves(
-        self, grouping: Grouping, ranking: Ranking, cuts: Floats
-    ) -> dict[str, pl.DataFrame]:
-        roc = roc_table(self.model, grouping, ranking, cuts, self.target)
-        tables = {"roc": roc} if "roc" in self.curves else {}
+    def _tables(self, curves: Curves) -> dict[str, pl.DataFrame]:
+        tables = {"roc": curves.roc(self.target)} if "roc" in self.curves else {}
         if "calibration" in self.curves and self.model.probability:
-            tables["calibration"] = calibration_table(self.model, grouping, ranking, cuts)
-            tables["calibration_curve"] = smooth_calibration_table(
-                grouping, as_risks(self.model, ranking), roc
-            )
+            tables["calibration"] = curves.calibration()
+            tables["calibration_curve"] = curves.smooth_calibration()
         return tables
 
     def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
@@ -174,6 +171,11 @@ class BinaryOutcome(Outcome):
         if model.risk_threshold is not None:
             estimates.append(NET_BENEFIT.estimate(confusion, model.risk_threshold))
         return estimates
+
+
+def _as_risks(model: Predictions, ranking: Ranking) -> Ranking:
+    """The same ranking, with each score as the probability of being a case."""
+    return replace(ranking, scores=model.risk_at(ranking.scores))
 
 
 def statistics_of(model: Predictions, case: Bools) -> dict[str, Statistic]:

@@ -40,13 +40,14 @@ class ContinuousOutcome(Outcome):
         """The errors, and the mean outcome at each level of the prediction."""
         errors = self.predicted - self.observed
         columns = {"prediction": self.predicted, "outcome": self.observed}
+        binned = iter(binned_means(columns, groupings[1:], design))
         for grouping in groupings:
             groups = (grouping.codes, grouping.n_groups, design)
             estimates = [one.estimate(errors, *groups) for one in _METRICS]
             if grouping.attribute == OVERALL:
                 yield Measured([*estimates, R_SQUARED.estimate(errors, self.observed, *groups)])
             else:
-                yield Measured(estimates, {"binned": binned_means(columns, grouping, design)})
+                yield Measured(estimates, {"binned": next(binned)})
 
     def statistics(self) -> Sequence[Statistic]:
         """All that are judged."""

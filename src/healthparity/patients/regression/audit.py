@@ -67,7 +67,7 @@ def with_need(
                 for one in _need(columns["prediction"], columns["need"], level, design)
             )
             if level.keys or not sample.by:
-                bins = (binned_means(columns, grouping, design) for grouping in level.groupings[1:])
+                bins = binned_means(columns, level.groupings[1:], design)
                 curves += [labelled(table, **keys) for table in bins if len(table)]
     return replace(audit, families=[replace(family, measurements=measured)]).also_with(
         Analysis.untested(WriteUp({"binned": pl.concat(curves)} if curves else {})),

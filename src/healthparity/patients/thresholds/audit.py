@@ -11,7 +11,7 @@ from healthparity.parity.specs import quantile_cut
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import gap_sentences
 from healthparity.patients.criteria import Criterion
-from healthparity.patients.curves import cut_points, roc_table
+from healthparity.patients.curves import Curves
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.recommendation import NONE, overruled
@@ -96,9 +96,7 @@ def rules_audit(
     }
     costs = Costs.of(decisions, case[held], test)
     ranking = Ranking.of(score, case, grouping.codes, grouping.n_groups, sample.design)
-    roc = labelled(
-        roc_table(model, grouping, ranking, cut_points(model, ranking)), model=model.name
-    )
+    roc = labelled(Curves.alone(model, grouping, ranking).roc(), model=model.name)
 
     given = {rule: model.as_given(own) for rule, own in cuts.items()}
     rules = {

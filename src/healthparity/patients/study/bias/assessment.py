@@ -12,7 +12,7 @@ from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.parity.metrics.scores import AUC
 from healthparity.parity.verdicts import Family, gaps_table
-from healthparity.patients.curves import cut_points, roc_table
+from healthparity.patients.curves import Curves
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.bias import findings as words
 from healthparity.patients.study.bias.experiment import SHARES, Experiment, TooFew, run_experiment
@@ -159,7 +159,7 @@ def _on_equal_groups(one: Experiment) -> tuple[pl.DataFrame, pl.DataFrame]:
     risk = expit(one.model.log_odds(test.features))
     ranking = Ranking.of(risk, test.case, grouping.codes, grouping.n_groups, test.sample.design)
     model = Predictions("risk", risk)
-    curves = roc_table(model, grouping, ranking, cut_points(model, ranking))
+    curves = Curves.alone(model, grouping, ranking).roc()
     areas = metrics_table(
         [Measurement(grouping, [AUC.estimate(ranking)], (), {"outcome": test.outcome})]
     )
