@@ -2,12 +2,13 @@
 
 import numpy as np
 import polars as pl
-from helpers import AUDIT, people
+import polars.selectors as cs
+from helpers import AUDIT, STUDY, cohort, people
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from healthparity import audit_classifier
+from healthparity import audit_classifier, study
 
 few = settings(max_examples=25)
 SAMPLES = st.builds(
@@ -82,4 +83,32 @@ def test_an_intersection_is_a_pasted_column(table):
     pasted = table.with_columns(both=pl.format("{} + {}", "site", "sex"))
     assert_same(
         *(audit_classifier(pasted, **AUDIT | {"group": group}) for group in ("site+sex", "both"))
+    )
+
+
+def assert_renaming_changes_nothing(command, table, column, names, tables, **options):
+    first = command(table, **options)
+    second = command(table.with_columns(pl.col(column).replace(names)), **options)
+    for name in tables:
+        one, other = (
+            result.tables[name].select(cs.numeric()).fill_null(0).to_numpy().round(6)
+            for result in (first, second)
+        )
+        assert len(one) and sorted(one.tolist()) == sorted(other.tolist()), name
+
+
+def test_renaming_groups_changes_no_fold_of_the_diagnosis_where_scores_tie():
+    table = people(n=4000, decimals=1).with_columns(
+        risk=pl.when(site="B").then(pl.col("risk") / 2).otherwise("risk")
+    )
+    options = AUDIT | {"search": ["sex", "site"]}
+    assert_renaming_changes_nothing(
+        audit_classifier, table, "site", {"A": "z"}, ["diagnosis", "subgroups"], **options
+    )
+
+
+def test_renaming_groups_changes_no_draw_of_a_study():
+    options = STUDY | {"feature": ["a", "b", "sex"], "step": ["train", "bias"], "refits": 20}
+    assert_renaming_changes_nothing(
+        study, cohort(), "sex", {"female": "woman"}, ["metrics", "gaps", "bias"], **options
     )

@@ -192,3 +192,15 @@ def test_a_search_obeys_the_criterion_of_calibration():
         table, **RISKS, threshold=0.15, criterion="calibration", search="age", require="within"
     )
     assert result.passed and not any(finding.blocks for finding in result.findings)
+
+
+def test_cut_offs_tell_a_true_risk_from_a_fault_as_the_audit_does():
+    options = RISKS | {"threshold": 0.15}
+    right = hp.choose_thresholds(true_risks(40_000, older=1), **options)
+    assert (right.decision, row(right, "recommendation")["remedy"]) == ("trade-off", "none")
+    assert set(right.tables["diagnosis"]["cause"]) == {"base-rate"}
+    assert not any("Do not sign" in step for step in right.next_steps)
+    halved = true_risks(40_000).with_columns(risk=pl.col("risk") / (1 + B))
+    wrong = hp.choose_thresholds(halved, **options, rule="shared")
+    assert wrong.decision == "problem" and "understates risk" in " ".join(wrong.findings)
+    assert set(wrong.tables["diagnosis"]["cause"]) == {"miscalibration"}

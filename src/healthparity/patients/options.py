@@ -136,3 +136,7 @@ Adjust = Annotated[
         "column",
     ),
 ]
+Probability = Annotated[
+    bool | None,
+    Option("Whether the score is a risk. By default, one that lies in 0 to 1 is.", "Model"),
+]

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from healthparity.patients.sample import Sample
+from healthparity.parity.groups import Grouping
+from healthparity.patients.features import Feature
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design
-from healthparity.stats.splits import by_contents, folds, held_out
+from healthparity.stats.splits import Columns, by_contents, folds, held_out
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,12 @@ class Splitter:
     ties: Sequence[Ints]
 
     @classmethod
-    def of(cls, score: Floats, case: Bools, sample: Sample) -> "Splitter":
+    def of(
+        cls, score: Floats, case: Bools, groupings: Sequence[Grouping], design: Design
+    ) -> "Splitter":
         """With groups and clusters numbered by what they hold."""
-        design = sample.design
         contents = [score, case, *([] if design.weights is None else [design.weights])]
-        first, *others = (by_contents(one.codes, contents) for one in sample.groupings)
+        first, *others = (by_contents(one.codes, contents) for one in groupings)
         if design.clusters is not None:
             design = replace(
                 design, clusters=by_contents(design.clusters, [*contents, first], others)
@@ -42,6 +44,21 @@ class Splitter:
         Folds with equal shares of a group's cases would tell each other that group's prevalence.
         """
         return folds(count, [self.score, self.cells], self.design, seed, self.ties)
+
+
+def contents_of(features: Sequence[Feature], *known: Bools) -> Columns:
+    """The rows' values to draw by, in a form that no unit and no level's name changes."""
+    ordered: list[Bools | Ints] = list(known)
+    named: list[Ints] = []
+    for one in features:
+        distinct, ranks = np.unique(one.values, return_inverse=True)
+        # Two values can as well be written as numbers or as words.
+        is_number = one.levels is None and np.count_nonzero(~np.isnan(distinct)) > 2
+        if is_number:
+            ordered.append(ranks)
+        else:
+            named.append(ranks)
+    return [*ordered, *(by_contents(codes, ordered) for codes in named)]
 
 
 def split_seeds(seed: int, n_rows: int, most: int, fewest: int) -> list[int]:

@@ -54,7 +54,7 @@ def classifier_audit(
         outcomes,
         dict.fromkeys(outcomes, sample),
         {name: quoted(name) if len(models) > 1 else THE_MODEL for name in outcomes},
-        [] if explained else [_FIND_THE_CAUSE],
+        {} if explained else {"unclear": [_FIND_THE_CAUSE]},
     )
     spared = (
         [] if criterion.named or not_risks else nearly_risks(models) or like_percentages(models)

@@ -12,10 +12,6 @@ from healthparity.runtime.options import Columns, Option
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
 
-Probability = Annotated[
-    bool | None,
-    Option("Whether the score is a risk. By default, one that lies in 0 to 1 is.", "Model"),
-]
 Feature = Annotated[
     Columns,
     Option(
@@ -60,7 +56,7 @@ def audit_classifier(
     score: people.Score = (),
     threshold: people.Threshold = (),
     lower_is_positive: people.LowerIsPositive = False,
-    probability: Probability = None,
+    probability: people.Probability = None,
     prediction: people.Prediction = (),
     predicted_positive: people.PredictedPositive = (),
     reference: common.Reference = (),

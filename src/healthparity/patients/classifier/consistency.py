@@ -11,10 +11,11 @@ from healthparity.patients.classifier.findings import consistency_finding
 from healthparity.patients.features import Feature, standardised
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
+from healthparity.patients.splits import contents_of
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
-from healthparity.stats.splits import shuffled
+from healthparity.stats.splits import by_contents, shuffled
 
 NEIGHBOURS = 5
 _MOST_PEOPLE = 20_000
@@ -36,8 +37,8 @@ def with_consistency(
         )
     # Rounding keeps people with equal values equal, whatever order they were summed in.
     points = standardised(features).round(9)
-    contents = [*points.T, *decided.values(), *(grouping.codes for grouping in sample.groupings)]
-    pool = shuffled(contents, seed)
+    contents = contents_of(features, *decided.values())
+    pool = shuffled([*contents, *(by_contents(g.codes, contents) for g in sample.groupings)], seed)
     if (patients := sample.groupings[0].patients) is not None:
         assume(
             "Consistency uses one row of each patient, drawn at random, so that nobody is "

@@ -16,11 +16,11 @@ from healthparity.parity.verdicts import Gap
 from healthparity.patients.outcomes.binary import BinaryOutcome, one_metric
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
+from healthparity.patients.splits import Splitter
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.binned_scores import BinnedScores, roc_points
 from healthparity.stats.confusion import FN, FP, TN, TP, Confusion
 from healthparity.stats.recalibration import log_odds, wants_logs
-from healthparity.stats.splits import folds
 
 # With this many cases and non-cases in every group, a line cannot overfit and needs no folds.
 _FOLDS, _PLENTY = 5, 1000
@@ -153,7 +153,7 @@ class Evidence:
         fewest = np.bincount(grouping.codes * 2 + scores.case, minlength=2 * grouping.n_groups)
         fold: Ints = np.zeros(len(scores.case), dtype=np.intp)
         if fewest.min() < _PLENTY:
-            fold = folds(_FOLDS, [model.score, scores.case], scores.design, 0, [grouping.codes])
+            fold = Splitter.of(model.score, scores.case, [grouping], scores.design).folds(_FOLDS, 0)
         risk = expit(scores.recalibrated(grouping.codes, grouping.n_groups, fold))
         if model.probability and model.threshold is not None:
             cut = float(model.risk_at(np.array(model.threshold)))

@@ -157,9 +157,15 @@ def choice(gaps: Sequence[Gap], unequal: Sequence[Finding]) -> list[str]:
 
 
 def steps_by_cause(
-    diagnoses: Sequence[Diagnosis], faults: Sequence[Gap], if_unclear: Sequence[str], by: str
+    diagnoses: Sequence[Diagnosis],
+    faults: Sequence[Gap],
+    instead: Mapping[str, Sequence[str]],
+    by: str,
 ) -> list[str]:
-    """What helps depends on the cause: other cut-offs do harm where the risks are right."""
+    """What helps depends on the cause: other cut-offs do harm where the risks are right.
+
+    `instead` has a command's own steps for some causes.
+    """
     causes = {one.gap: one.cause for one in diagnoses}
     found = dict.fromkeys(
         causes.get(gap, "miscalibration" if gap.against_ideal else "unclear")
@@ -174,14 +180,15 @@ def steps_by_cause(
             "Look for features or data that tell cases apart in the group with the lower AUC."
         ],
         "base-rate": [CHOOSE],
-        "unclear": if_unclear,
+        "unclear": [],
+        **instead,
     }
     return [step for cause in found for step in steps[cause]]
 
 
 def _recalibrate(diagnoses: Sequence[Diagnosis], by: str) -> str:
     """With the command for the gravest gap. A study's own score is in no file."""
-    if not diagnoses or "model" not in diagnoses[0].gap.keys:
+    if not diagnoses or "outcome" in diagnoses[0].gap.keys:
         return RECALIBRATE
     first = min(diagnoses, key=lambda one: one.cause != "miscalibration")
     model, attribute = first.evidence.model, first.gap.attribute

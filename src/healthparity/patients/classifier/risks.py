@@ -32,9 +32,13 @@ def risk_analysis(
     outcomes: Mapping[str, BinaryOutcome],
     samples: Mapping[str, Sample],
     subjects: Mapping[str, str],
-    if_unclear: Sequence[str] = (),
+    steps_for: Mapping[str, Sequence[str]] | None = None,
 ) -> Analysis:
-    """`key` holds each outcome's name, and `subjects` says how a sentence names its model."""
+    """`main` measures the scores, under the keys of the gaps to explain.
+
+    `key` holds each outcome's name, and `subjects` says how a sentence names its model.
+    `steps_for` replaces the usual next steps for some causes.
+    """
     criterion = next(iter(outcomes.values())).criterion
     by = next((one.by.attribute for one in samples.values() if one.by), "")
     evidence = [
@@ -50,7 +54,7 @@ def risk_analysis(
     certain = [finding for name, one in outcomes.items() for finding in _certainty(name, one)]
 
     def write_up(verdicts: Verdicts) -> WriteUp:
-        judged = (verdicts.of[family] for family in (truth, prevalence, equal_scores))
+        judged = (verdicts.of[family] for family in (main, truth, prevalence, equal_scores))
         diagnoses = in_order(list(_diagnoses(verdicts.counted, evidence, *judged)))
         excused = {one.gap for one in diagnoses if one.no_fault}
         faults = [gap for gap in verdicts.counted if gap.of_concern and gap not in excused]
@@ -61,7 +65,7 @@ def risk_analysis(
         )
         unequal = words.unequal_prevalence(verdicts.of[prevalence])
         steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in faults) else []
-        steps += words.steps_by_cause(diagnoses, faults, if_unclear, by)
+        steps += words.steps_by_cause(diagnoses, faults, steps_for or {}, by)
         # A fault that has no diagnosis must not give way to a gap that is no fault.
         gravest = [gap for gap in faults if gap.verdict == "exceeds"] or excused
         told = [one for one in diagnoses if one.gap.verdict == "exceeds" and one.gap in gravest]
@@ -86,12 +90,13 @@ def risk_analysis(
             from_base_rates=excused,
         )
 
-    return Analysis(write_up, [truth, prevalence, equal_scores])
+    return Analysis(write_up, [main, truth, prevalence, equal_scores])
 
 
 def _diagnoses(
     gaps: Sequence[Gap],
     evidence: Sequence[Evidence],
+    main: Sequence[Gap],
     truth: Sequence[Gap],
     prevalence: Sequence[Gap],
     equal_scores: Sequence[Gap],
@@ -100,7 +105,7 @@ def _diagnoses(
     shares = {(*people_of(gap.keys, gap.attribute), gap.group): gap for gap in prevalence}
     for one in evidence:
         own = [gap for gap in gaps if one.about(gap) and not gap.against_ideal]
-        areas = {gap.group: gap for gap in own if gap.metric == "auc"}
+        areas = {gap.group: gap for gap in main if gap.metric == "auc" and one.about(gap)}
         risks = {gap.group: gap for gap in equal_scores if one.about(gap)}
         ideals = [gap for gap in truth if gap.against_ideal and one.about(gap)]
         for gap in (gap for gap in own if gap.of_concern):

@@ -17,6 +17,7 @@ from healthparity.patients.classifier.findings import subgroup_findings
 from healthparity.patients.criteria import CRITERIA, Criterion
 from healthparity.patients.features import Feature
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.splits import contents_of
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.stats.confusion import Confusion, cell_of
@@ -54,7 +55,7 @@ def subgroup_analysis(
         raise InputError(
             "--search looks for wrong decisions, and there are none yet.", "Add --threshold."
         )
-    contents = [*decided.values(), *(feature.values for feature in features)]
+    contents = contents_of(features, case, *decided.values())
     confirm = held_out(0.5, case.view(np.int8), contents, design, seed)
     columns = [_column(feature) for feature in features if not np.isnan(feature.values).all()]
     rates = CRITERIA[criterion.of_rates]

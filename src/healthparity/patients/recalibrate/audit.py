@@ -1,15 +1,13 @@
 """Try each recalibration on rows that it did not see, and judge the one that is saved."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
-from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
+from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
-from healthparity.patients.classifier.findings import RECALIBRATE
 from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.outcomes.binary import BinaryOutcome
@@ -114,14 +112,13 @@ def recalibration_audit(
             Analysis.untested(own),
             *([] if saved == NONE else [Analysis.untested(WriteUp(walks[NONE].tables))]),
             walks[saved].analysis(subject),
-            _without_advice_to_recalibrate(
-                risk_analysis(
-                    families[saved],
-                    "remedy",
-                    {saved: outcomes[saved]},
-                    {saved: sample},
-                    {saved: subject},
-                ),
+            risk_analysis(
+                families[saved],
+                "remedy",
+                {saved: outcomes[saved]},
+                {saved: sample},
+                {saved: subject},
+                {"miscalibration": []},  # Its remedy has just been tried.
             ),
         ],
         {
@@ -135,18 +132,6 @@ def recalibration_audit(
         sample.by,
         {"recalibration": export},
     )
-
-
-def _without_advice_to_recalibrate(analysis: Analysis) -> Analysis:
-    """It has just been tried."""
-
-    def write_up(verdicts: Verdicts) -> WriteUp:
-        own = analysis.write_up(verdicts)
-        return replace(
-            own, next_steps=[step for step in own.next_steps if not step.startswith(RECALIBRATE)]
-        )
-
-    return Analysis(write_up, analysis.families)
 
 
 def _lines_table(export: RecalibratedRisk) -> pl.DataFrame:

@@ -48,7 +48,10 @@ class Candidates:
     ) -> "Candidates":
         """By repeated cross-validation, in which a cluster stays whole."""
         case, remedies, edge = fitter.case, remedies_for(sample), edge_of(risk)
-        splitter, seeds = Splitter.of(risk, case, sample), split_seeds(seed, len(case), _REPEATS, 1)
+        splitter, seeds = (
+            Splitter.of(risk, case, sample.groupings, sample.design),
+            split_seeds(seed, len(case), _REPEATS, 1),
+        )
         risks = {NONE: risk, **{name: np.zeros(len(case)) for name in remedies}}
         losses: dict[str, list[float]] = {name: [] for name in risks}
         for one in seeds:

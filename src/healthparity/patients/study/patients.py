@@ -10,9 +10,10 @@ from healthparity.parity.groups import FEWEST
 from healthparity.patients.features import Feature, read_features
 from healthparity.patients.sample import Sample
 from healthparity.patients.sample_columns import SampleColumns
+from healthparity.patients.splits import Splitter, contents_of
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, quoted, suggestion
-from healthparity.stats.splits import canonical_order, held_out
+from healthparity.stats.splits import by_contents, canonical_order
 from healthparity.tables.binary import Binary
 from healthparity.tables.labels import label_key, labels
 from healthparity.tables.table import Table
@@ -38,6 +39,11 @@ class Patients:
         features = {name: feature.take(rows) for name, feature in self.features.items()}
         taken = self.sample.take(rows), self.diseases[rows], self.testing[rows]
         return Patients(self.outcome, self.case[rows], features, *taken)
+
+    def splitter(self, attribute: int = 0) -> Splitter:
+        """For parts that hold their share of each group's cases."""
+        place, sample = np.arange(len(self), dtype=float), self.sample
+        return Splitter.of(place, self.case, [sample.groupings[attribute]], sample.design)
 
     @property
     def training(self) -> "Patients":
@@ -74,28 +80,27 @@ def read_patients(
             diseases[sample.rows],
             chosen[sample.rows],
         )
-        # From here on, no draw and no sum depends on the order of the file.
-        contents = [
-            patients.case,
-            patients.testing,
-            *(features[name].values for name in sorted(features)),
-        ]
-        ties = [patients.diseases, *(grouping.codes for grouping in sample.groupings)]
-        ties += [] if sample.design.clusters is None else [sample.design.clusters]
-        patients = patients.take(canonical_order(contents, ties))
+        # Each side has its own order, so that no held-out row shapes the training.
+        sides = (np.flatnonzero(patients.testing == side) for side in np.unique(patients.testing))
+        patients = patients.take(np.concatenate([s[_order(patients.take(s))] for s in sides]))
         if not test:
-            cells = (
-                patients.case * sample.groupings[0].n_groups + patients.sample.groupings[0].codes
-            )
-            rows = np.arange(len(patients))
-            patients = replace(
-                patients, testing=held_out(test_share, cells, [rows], patients.sample.design, seed)
-            )
+            patients = replace(patients, testing=patients.splitter().held_out(test_share, seed))
         exposed = patients.sample.exposed(patients.testing)
         patients = replace(patients.take(~exposed), sample=patients.sample.protecting(exposed))
         _require_enough(patients, chosen_by_user=bool(test))
         cohorts.append(patients)
     return cohorts
+
+
+def _order(patients: Patients) -> Ints:
+    """In it, no draw and no sum depends on the order of the file or on any group's name."""
+    features = [patients.features[name] for name in sorted(patients.features)]
+    contents, sample = contents_of(features, patients.case), patients.sample
+    named = [grouping.codes for grouping in sample.groupings]
+    named += [] if sample.design.clusters is None else [sample.design.clusters]
+    return canonical_order(
+        contents, [patients.diseases, *(by_contents(codes, contents) for codes in named)]
+    )
 
 
 def _chosen_for_test(table: Table, test: Sequence[str]) -> Bools:

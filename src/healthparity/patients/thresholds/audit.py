@@ -1,6 +1,7 @@
 """Choose the rules on some rows, and measure them on the rest."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import labelled
 from healthparity.parity.specs import quantile_cut
 from healthparity.parity.verdicts import Family
-from healthparity.parity.wording.gaps import gap_sentences
+from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
+from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.curves import Curves
 from healthparity.patients.outcomes.binary import BinaryOutcome
@@ -62,7 +64,7 @@ def rules_audit(
             "chosen, and are judged with the rest. Under the per-group rule they are measured at "
             "the best plain cut-off, and predict refuses them."
         )
-    testing = Splitter.of(score, case, sample).held_out(holdout, seed)
+    testing = Splitter.of(score, case, sample.groupings, sample.design).held_out(holdout, seed)
     exposed = sample.exposed(testing)
     sample, model = sample.protecting(exposed), model.take(~exposed)
     score, case, testing = score[~exposed], case[~exposed], testing[~exposed]
@@ -72,7 +74,10 @@ def rules_audit(
     rows, held = np.flatnonzero(~testing), np.flatnonzero(testing)
     chooser = Chooser(model, score, case, sample, goal, margin)
     chosen = chooser.choose(testing)
-    splitter, seeds = Splitter.of(score, case, sample), split_seeds(seed, len(case), 20, 3)
+    splitter, seeds = (
+        Splitter.of(score, case, sample.groupings, sample.design),
+        split_seeds(seed, len(case), 20, 3),
+    )
     splits = [chooser.tried(chosen, testing)]
     splits += [chooser.again(splitter.held_out(holdout, one)) for one in seeds[1:]]
     cuts, trials = splits[0].cuts, Trials([split.trials for split in splits], START, goal)
@@ -94,6 +99,12 @@ def rules_audit(
         rule: Family(walk.measurements, "always" if rule == saved_rule else "never")
         for rule, walk in walks.items()
     }
+    causes = []
+    if saved_rule != "per-group":
+        at_cut = replace(
+            model.take(held), threshold=float(cuts[saved_rule][0]), flagged=decisions[saved_rule]
+        )
+        causes = [_causes(saved_rule, BinaryOutcome(case[held], at_cut, criterion), test)]
     costs = Costs.of(decisions, case[held], test)
     ranking = Ranking.of(score, case, grouping.codes, grouping.n_groups, sample.design)
     roc = labelled(Curves.alone(model, grouping, ranking).roc(), model=model.name)
@@ -129,6 +140,7 @@ def rules_audit(
         [
             sample.analysis(),
             recommended.analysis(trials.table("rule")),
+            *causes,
             Analysis.untested(
                 WriteUp(
                     tables,
@@ -161,6 +173,13 @@ def rules_audit(
         sample.by,
         {"rule": rules[saved_rule], **{f"rule-{rule}": rules[rule] for rule in RULES}},
     )
+
+
+def _causes(rule: str, outcome: BinaryOutcome, test: Sample) -> Analysis:
+    """Why one cut-off for everyone leaves its gaps. It takes the score, and not only decisions."""
+    scored = Family(Walk.of(outcome, test, {"rule": rule}).measurements)
+    steps = {"base-rate": [words.RISKS_ARE_RIGHT]}
+    return risk_analysis(scored, "rule", {rule: outcome}, {rule: test}, {rule: THE_MODEL}, steps)
 
 
 def _rule_analysis(

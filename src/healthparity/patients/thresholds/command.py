@@ -1,6 +1,5 @@
 """`thresholds`: cut-offs that meet a fairness criterion, and what they cost."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Gt, Lt
@@ -45,6 +44,7 @@ def choose_thresholds(
     negative: people.Negative = (),
     threshold: Starting = None,
     lower_is_positive: people.LowerIsPositive = False,
+    probability: people.Probability = None,
     reference: common.Reference = (),
     by: common.By = None,
     smallest_group: people.SmallestGroup = 10,
@@ -99,16 +99,21 @@ def choose_thresholds(
     truth = binary(table, outcome_column, common.listed(positive))
     starting = [] if threshold is None else [threshold]
     (model,), lacking = read_models(
-        table, [score_column], [], truth, thresholds=starting, lower_is_positive=lower_is_positive
+        table,
+        [score_column],
+        [],
+        truth,
+        thresholds=starting,
+        lower_is_positive=lower_is_positive,
+        probability=probability,
     )
     sample = sampling.sample(table, lacking, truth)
     model = model.take(sample.rows)
-    as_risk = replace(model, probability=model.zero_to_one)
     audit = rules_audit(
         model,
         truth.yes[sample.rows],
         sample,
-        Goal(criterion, min_sensitivity or 0, miss_cost, as_risk.risk_threshold),
+        Goal(criterion, min_sensitivity or 0, miss_cost, model.risk_threshold),
         standard.margins.difference,
         holdout=holdout,
         seed=seed,

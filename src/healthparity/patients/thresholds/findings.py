@@ -19,6 +19,11 @@ from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import listing
 
+RISKS_ARE_RIGHT = (
+    "Where a gap comes from base rates, one cut-off gives people at the same risk the same "
+    "decision. Give each group its own only if equal error rates are worth their cost."
+)
+
 
 def saved_rule_finding(rule: str, chosen: Chosen, cuts: Floats, held_out_gap: float) -> Finding:
     """Its cut-offs, and its widest gap. That on the rows that chose it is no ground to pass it."""
@@ -153,8 +158,6 @@ def next_steps(rule: str) -> list[str]:
     steps = ["Weigh each group's missed cases and false alarms, not the gap alone."]
     if rule == "per-group":
         steps.append("Check that the law where you work allows a cut-off for each group.")
-    if rule == START:
-        steps.append("If the score is a risk, see whether healthparity recalibrate would mend it.")
     return [*steps, "Apply a rule to new rows with healthparity predict rule.json FILE."]
 
 

@@ -17,7 +17,6 @@ from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.parallel import batches, parallel_map
 from healthparity.solvers.logistic import fit_logistic, ridge
 from healthparity.solvers.refits import draw, rank_scores
-from healthparity.stats.splits import held_out
 
 SHARES = (0.5, 0.375, 0.25, 0.125, 0.0)
 _TEST_SHARE, _MOST_TESTED, _USUAL_SIZE, _FEWEST_DRAWN = 0.4, 1000, 500, 5
@@ -58,7 +57,7 @@ def run_experiment(
     """Set aside a balanced test set, then refit at each share of each non-reference group."""
     seed, whole = recipe.learner.seed, patients.sample.groupings[attribute]
     cells = whole.codes * 2 + patients.case
-    spare = held_out(_TEST_SHARE, cells, [np.arange(len(cells))], patients.sample.design, seed + 1)
+    spare = patients.splitter(attribute).held_out(_TEST_SHARE, seed + 1)
     tested, rows = _balanced_test(whole, cells, spare, np.random.default_rng([seed, 2]))
     test, pool = patients.take(rows), patients.take(~spare & recipe.teaching(patients))
     names = [whole.names[group] for group in tested]
@@ -94,9 +93,10 @@ def run_experiment(
         (
             list(_strata(member, pool.case, share, size)),
             cut.stop - cut.start,
-            [seed, attribute, group, i, cut.start],
+            # A group's first row stands for it, as its code would follow its name.
+            [seed, attribute, int(member.argmax()), i, cut.start],
         )
-        for group, member in varied.items()
+        for member in varied.values()
         for i, share in enumerate(SHARES)
         for cut in cuts
     ]
@@ -125,6 +125,7 @@ def _balanced_test(
             f"{listing(grouping.names[group] for group in tested) or 'no group'}"
         )
     each, rows = min(counts[tested].sum(axis=1).min(), _MOST_TESTED), []
+    shuffled = random.permutation(np.flatnonzero(spare))
     for group in tested:
         others, cases = counts[group]
         drawn = int(
@@ -135,10 +136,8 @@ def _balanced_test(
             )
         )
         for cell, count in ((2 * group, each - drawn), (2 * group + 1, drawn)):
-            rows.append(
-                random.choice(np.flatnonzero(spare & (cells == cell)), count, replace=False)
-            )
-    return tested, np.concatenate(rows)
+            rows.append(shuffled[cells[shuffled] == cell][:count])
+    return tested, np.sort(np.concatenate(rows))
 
 
 def _training_size(asked: int | None, members: Sequence[Bools], case: Bools, attribute: str) -> int:

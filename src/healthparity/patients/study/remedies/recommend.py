@@ -7,7 +7,7 @@ from dataclasses import replace
 from healthparity.parity.audit import Analysis
 from healthparity.parity.measurement import labelled
 from healthparity.patients.recommendation import NONE
-from healthparity.patients.splits import Splitter, split_seeds
+from healthparity.patients.splits import split_seeds
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies.makers import Remedies, Remedy
 from healthparity.patients.study.training.fit import train
@@ -40,7 +40,7 @@ def recommendation_analysis(
     first = {name: _trial(remedy, test, goal.criterion) for name, remedy in made.items()}
     splits = [first]
     if real and (hopeful := [name for name in made if first[name].improves_on(first[NONE], goal)]):
-        splitter = Splitter.of(maker.base.cross_validated, training.case, training.sample)
+        splitter = training.splitter()
         for seed in split_seeds(maker.base.recipe.learner.seed, len(training), _SPLITS, 3)[1:]:
             split = replace(training, testing=splitter.held_out(_HELD_OUT, seed))
             splits.append(_afresh(maker, split, hopeful))
