@@ -185,7 +185,7 @@ def test_a_repair_is_counted_and_restores_the_score(change, reason):
         ),
         (
             lambda f: f.with_columns(
-                output_type=pl.when(FIRST).then(pl.lit("pmf")).otherwise("output_type")
+                output_type=pl.when(FIRST).then(pl.lit("interval")).otherwise("output_type")
             ),
             "output type that is not scored",
         ),

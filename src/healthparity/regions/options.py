@@ -25,7 +25,7 @@ Column = Annotated[
     Sequence[str] | Mapping[str, str],
     Option(
         "ROLE=NAME, to say which of your columns is region, date, cases, deaths, population or "
-        "value. Repeat it for more.",
+        "value, and in forecasts origin, horizon, target, model or quantile. Repeat it for more.",
         "Data",
         list[str],
     ),

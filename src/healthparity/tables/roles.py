@@ -5,7 +5,19 @@ from dataclasses import dataclass, field
 
 from healthparity.runtime.errors import InputError, quoted, suggestion
 
-ROLES = ("region", "date", "cases", "deaths", "population", "value")
+ROLES = (
+    "region",
+    "date",
+    "cases",
+    "deaths",
+    "population",
+    "value",
+    "origin",
+    "horizon",
+    "target",
+    "model",
+    "quantile",
+)
 
 
 @dataclass(frozen=True)

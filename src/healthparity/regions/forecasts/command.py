@@ -1,6 +1,7 @@
 """`audit forecasts`: compare forecast errors across groups of regions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,10 +17,20 @@ Paths = Annotated[
     Sources,
     Option("A hub's folder, a model's folder, or files of forecasts.", "Data", list[str], "file"),
 ]
+Regions = Annotated[
+    Sources,
+    Option(
+        "The Census county file, or a table of region and population. Repeat it to join other "
+        "tables by region code. The default is the hub's own locations.",
+        "Data",
+        list[str],
+        "file",
+    ),
+]
 Truth = Annotated[
     Sources,
     Option(
-        "Hubverse target data, or daily counts. The default is the hub's own target-data.",
+        "Hubverse target data, or counts. The default is the hub's own target-data.",
         "Data",
         list[str],
         "file",
@@ -35,7 +46,18 @@ Target = Annotated[
 ]
 Where = Annotated[
     Sequence[str],
-    Option("COLUMN=VALUE, to choose one age group or scenario.", "Forecasts", list[str]),
+    Option(
+        "COLUMN=VALUE to choose an age group or a scenario, or COLUMN!=VALUE to leave one out.",
+        "Forecasts",
+        list[str],
+    ),
+]
+TimeStep = Annotated[
+    Literal["day", "week", "month"] | None,
+    Option(
+        "What a horizon counts, and a target covers. The default is what the hub declares.",
+        "Forecasts",
+    ),
 ]
 Geography = Annotated[
     Literal["county", "state"] | None,
@@ -43,7 +65,10 @@ Geography = Annotated[
 ]
 Baseline = Annotated[
     str | None,
-    Option("The model to measure skill against. The default is persistence.", "Forecasts"),
+    Option(
+        "The model to measure skill against. The default is the hub's own, or else persistence.",
+        "Forecasts",
+    ),
 ]
 PerPerson = Annotated[
     bool | None,
@@ -62,14 +87,16 @@ Period = Annotated[
 def audit_forecasts(
     paths: Paths,
     *,
-    regions: regional.Regions,
+    regions: Regions = (),
     truth: Truth = (),
     counts_are: regional.CountsAre = None,
     as_of: AsOf = None,
+    column: regional.Column = (),
     shapes: regional.Shapes = None,
     shapes_key: regional.ShapesKey = None,
     target: Target = (),
     where: Where = (),
+    time_step: TimeStep = None,
     geography: Geography = None,
     baseline: Baseline = None,
     per_person: PerPerson = None,
@@ -87,6 +114,7 @@ def audit_forecasts(
     missing: common.Missing = (),
     decimal: common.Decimal = None,
     date_order: common.DateOrder = None,
+    weeks: regional.Weeks = None,
     out: common.Out = None,
     figures: common.Figures = None,
     seed: common.Seed = 0,
@@ -105,23 +133,36 @@ def audit_forecasts(
     from healthparity.parity.conclude import conclude
     from healthparity.regions.forecasts.evaluate import Asked, evaluate
     from healthparity.regions.forecasts.hub import Hub
-    from healthparity.regions.sources.hub_files import forecast_files, truth_files
-    from healthparity.regions.sources.hub_tasks import parse_where
+    from healthparity.regions.sources import hub_files
+    from healthparity.regions.sources.hub_columns import Reading, declared_strata
+    from healthparity.regions.sources.hub_config import read_config
+    from healthparity.regions.sources.hub_regions import compared_column, read_hub_regions
+    from healthparity.regions.sources.hub_strata import Strata
     from healthparity.regions.sources.hub_truth import read_hub_truth
-    from healthparity.regions.sources.places import read_regions
     from healthparity.regions.sources.shapes import shapes_for
+    from healthparity.tables.roles import Roles
     from healthparity.tables.table import Conventions
 
-    listed, chosen = common.listed, parse_where(where)
+    listed = common.listed
     standard = Standard.of(margin, ratio_margin, listed(floor), require)
-    conventions = Conventions(sheet, listed(missing), decimal, date_order)
-    files = forecast_files(listed(paths))
-    vintage = date.fromisoformat(str(as_of)) if as_of else None
+    roles = Roles.of(listed(column))
+    conventions = Conventions(sheet, listed(missing), decimal, date_order, weeks=weeks, roles=roles)
+    files, roots = hub_files.forecast_files(listed(paths)), hub_files.hub_roots(listed(paths))
+    config = read_config(roots)
+    strata = Strata.of(where, declared_strata(config))
+    reading = Reading(conventions, config, strata, target, time_step)
+    tables = listed(regions) or hub_files.locations_files(roots)
+    strata = replace(strata, compared=compared_column(group, files[0], tables, reading))
+    reading = replace(reading, strata=strata)
     observed = read_hub_truth(
-        truth_files(listed(truth), listed(paths)), conventions, counts_are, vintage, chosen
+        hub_files.truth_files(listed(truth), roots),
+        reading,
+        counts_are,
+        date.fromisoformat(str(as_of)) if as_of else None,
+        {file.target for file in files if file.target},
     )
-    places = read_regions(listed(regions), [*group, *adjust, *filter(None, [by])], conventions)
-    hub = Hub(files, observed, conventions, target, chosen, bool(places.places.census), geography)
+    places, people = read_hub_regions(tables, [*group, *adjust, *filter(None, [by])], reading)
+    hub = Hub(files, observed, reading, bool(places.places.census), geography, scale, people)
 
     asked = Asked(group, listed(reference), by, adjust, baseline, per_person, period, scale)
     audit = evaluate(hub, places, asked, standard, shapes_for(places.places, shapes, shapes_key))

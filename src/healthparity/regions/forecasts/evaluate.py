@@ -35,7 +35,7 @@ def evaluate(
     geographies = set(scored["geography"].unique())
     cohorts = cohorts_for(geographies, places, asked.groups, asked.references, asked.by)
     scored = placed(scored, cohorts)
-    series, complete = series_of(scored, cohorts, asked.per_person, asked.baseline)
+    series, complete = series_of(scored, cohorts, asked.per_person, asked.baseline, hub.is_rate)
     if any(scores.per_person for scores in series):
         require_floors_per_person(standard.floors, "With --no-per-person, errors are in cases.")
     return forecasts_audit(

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
-from healthparity.regions.sources.hub import SAMPLE, Submitted
+from healthparity.regions.sources.hub import CDF, PMF, SAMPLE, Submitted
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.parallel import batches
 from healthparity.stats.losses import quantiles_of_rows
@@ -13,6 +16,7 @@ from healthparity.stats.losses import quantiles_of_rows
 # Levels are held in millionths, which rounds away float noise. A point forecast has no levels.
 Levels = tuple[int, ...]
 ONE = 1_000_000
+Number = TypeVar("Number", bound=np.number)
 _OF_SAMPLES = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
 
 
@@ -36,50 +40,64 @@ class Rows:
     counts: Ints
 
 
-def tidied(submitted: Submitted) -> tuple[Rows, dict[str, Bools]]:
-    """Sorted values, with samples as quantiles and no blanks or repeats, and flags by forecast."""
-    task = submitted.task
-    exact = submitted.levels
-    values = submitted.values
-    n = len(submitted.tasks)
-    flags = {"blank": np.zeros(n, dtype=bool), "unpaired": np.zeros(n, dtype=bool)}
+def tidied(submitted: Submitted, *, binned: bool = False) -> tuple[Rows, dict[str, Bools]]:
+    """Sorted values, with samples as quantiles and no blanks or repeats, and flags by forecast.
+
+    The rows are those of pmfs and cdfs if `binned`, and otherwise the rest. The flags are for all.
+    """
+    task, exact, values = submitted.task, submitted.levels, submitted.values
+    kinds = submitted.tasks["kind"].to_numpy()
+    n, has_bins = len(kinds), (kinds == CDF) | (kinds == PMF)
+    names = ("blank", "unpaired", "noisy", "repeated", "conflicting")
+    flags = {name: np.zeros(n, dtype=bool) for name in names}
     if not (kept := (task >= 0) & ~np.isnan(values)).all():
         flags["blank"][task[~kept & (task >= 0)]] = True
         task, exact, values = task[kept], exact[kept], values[kept]
-    if (sampled := (submitted.tasks["kind"] == SAMPLE).to_numpy()).any():
-        drawn = sampled[task]
-        which, starts, counts = np.unique(
-            np.sort(task[drawn]), return_index=True, return_counts=True
-        )
-        ordered = values[drawn][np.lexsort([values[drawn], task[drawn]])]
-        derived = np.empty((len(which), len(_OF_SAMPLES)))
-        for count in np.unique(counts):
-            derived[counts == count] = quantiles_of_rows(
-                ordered[starts[counts == count, None] + np.arange(count)], _OF_SAMPLES
-            )
+    if has_bins.any():
+        exact = np.where(has_bins[task], exact / ONE, exact)
+    if (kinds == SAMPLE).any():
+        drawn = (kinds == SAMPLE)[task]
+        once = _without_repeats(task[drawn], exact[drawn], values[drawn], flags)
+        which, derived = _quantiles_of_samples(once[0], once[2])
         task = np.append(task[~drawn], np.repeat(which, len(_OF_SAMPLES)))
         exact = np.append(exact[~drawn], np.tile(_OF_SAMPLES.round(6), len(which)))
         values = np.append(values[~drawn], derived)
-    levels, flags["noisy"] = np.empty(len(task), dtype=np.int32), np.zeros(n, dtype=bool)
+    levels = np.empty(len(task), dtype=np.int32)
     for block in batches(len(task), 1 << 15):
         levels[block] = rounded = np.rint(exact[block] * ONE)
         flags["noisy"][task[block][rounded / ONE != exact[block]]] = True
-    new = task[1:] != task[:-1]
-    repeated = conflicting = np.zeros(0, dtype=int)
-    if not ((task[1:] >= task[:-1]).all() and (new | (levels[1:] > levels[:-1])).all()):
-        order = np.argsort(task.astype(np.int64) * 2 * ONE + levels)
-        task, levels, values = task[order], levels[order], values[order]
-        again = np.flatnonzero((task[1:] == task[:-1]) & (levels[1:] == levels[:-1])) + 1
-        repeated, conflicting = task[again], task[again][values[again] != values[again - 1]]
-        task = np.delete(task, again)
-        levels = np.delete(levels, again)
-        values = np.delete(values, again)
-    flags |= {
-        name: np.bincount(hit, minlength=n) > 0
-        for name, hit in (("repeated", repeated), ("conflicting", conflicting))
-    }
+    task, levels, values = _without_repeats(task, levels, values, flags)
+    if has_bins.any():
+        kept = has_bins[task] == binned
+        task, levels, values = task[kept], levels[kept], values[kept]
     ends = np.searchsorted(task, np.arange(n + 1, dtype=task.dtype))
     return Rows(levels, values, ends[:-1], np.diff(ends)), flags
+
+
+def _without_repeats(
+    task: Ints, ids: NDArray[Number], values: Floats, flags: dict[str, Bools]
+) -> tuple[Ints, NDArray[Number], Floats]:
+    """In order of forecast and id, with each id once. An id of NaN repeats no other."""
+    new = task[1:] != task[:-1]
+    if (task[1:] >= task[:-1]).all() and (new | (ids[1:] > ids[:-1])).all():
+        return task, ids, values
+    order = pl.DataFrame({"task": task, "id": ids}).select(pl.arg_sort_by("task", "id")).to_series()
+    task, ids, values = (column[order.to_numpy()] for column in (task, ids, values))
+    again = np.flatnonzero((task[1:] == task[:-1]) & (ids[1:] == ids[:-1])) + 1
+    flags["repeated"][task[again]] = True
+    flags["conflicting"][task[again][values[again] != values[again - 1]]] = True
+    return np.delete(task, again), np.delete(ids, again), np.delete(values, again)
+
+
+def _quantiles_of_samples(task: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """The forecasts, whose rows stand together, and a row of quantiles for each."""
+    starts = np.flatnonzero(np.diff(task, prepend=-1))
+    counts = np.diff(starts, append=len(task))
+    derived = np.empty((len(starts), len(_OF_SAMPLES)))
+    for count in np.unique(counts):
+        own = np.sort(values[starts[counts == count, None] + np.arange(count)], axis=1)
+        derived[counts == count] = quantiles_of_rows(own, _OF_SAMPLES)
+    return task[starts], derived
 
 
 def by_levels(rows: Rows, kinds: Ints) -> Iterator[tuple[Ints, Levels, Floats]]:

@@ -53,6 +53,7 @@ def score(
     rows, flags = tidied(submitted)
     n, is_point = len(tasks), (tasks["kind"] > SAMPLE).to_numpy()
     observed, last, moves = against(tasks, truth)
+    observed = tasks["oracle"].fill_null(pl.Series(observed)).to_numpy(writable=True)
     scores = {
         name: np.full(n, np.nan, np.float32 if name.startswith("coverage") else float)
         for name in SCORES

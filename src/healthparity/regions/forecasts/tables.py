@@ -1,6 +1,6 @@
 """The tables of a forecast audit, from its scored forecasts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -15,7 +15,6 @@ from healthparity.regions.forecasts.measures import Scores, completeness, with_b
 from healthparity.regions.forecasts.scoring import SCORES
 from healthparity.regions.robustness import robustness
 from healthparity.regions.share_regression import share_regression
-from healthparity.regions.sources.hub_tasks import is_rate
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import assume
 
@@ -28,6 +27,7 @@ def series_of(
     cohorts: Mapping[str, Cohort],
     per_person: bool | None,
     baseline: str | None,
+    is_rate: Callable[[str], bool],
 ) -> tuple[list[Scores], list[Measurement]]:
     """Each series' usable forecasts, and how complete each series is."""
     parts = (
@@ -56,11 +56,6 @@ def series_of(
                 else _usable(by_series.get((baseline, target, geography), part.clear()))
             )
             scaled = not is_rate(target) if per_person is None else per_person
-            if per_person is None and not scaled:
-                assume(
-                    f"{quoted(target)} looks like a rate, so its errors are not divided "
-                    "by population."
-                )
             loss = "mae" if used["levels"][0] == "point" else "wis"
             series.append(
                 Scores(keys, with_baseline(used, theirs), cohorts[geography], scaled, loss)

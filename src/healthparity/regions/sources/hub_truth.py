@@ -1,120 +1,265 @@
-"""Reads the truth for a forecast audit: a hub's target data, or daily counts."""
+"""Reads the truth for a forecast audit: a hub's target data, or counts."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
 from healthparity.regions.sources.count_layouts import COLUMNS, reports_in
 from healthparity.regions.sources.counts import joined
-from healthparity.regions.sources.hub_tasks import (
-    first_of,
-    matching_rows,
-    require_one_series,
-    strata_of,
-    text_of,
-)
-from healthparity.regions.sources.observed import (
-    ANY_TARGET,
-    Truth,
-)
-from healthparity.runtime.errors import InputError, quoted
+from healthparity.regions.sources.hub_columns import FORECAST_COLUMNS, Reading, text_of
+from healthparity.regions.sources.hub_files import file_stem, partitions, with_constants
+from healthparity.regions.sources.hub_oracle import Oracle
+from healthparity.regions.sources.hub_strata import SCENARIOS, keys_within, require_one_series
+from healthparity.regions.sources.observed import ANY_TARGET, Truth
+from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
 from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
 from healthparity.tables.numbers import numbers
+from healthparity.tables.periods import Step, periods, spacing
 from healthparity.tables.read import read_table
-from healthparity.tables.table import Conventions, Table
+from healthparity.tables.table import Table
 from healthparity.tables.text import folded
 
 _VALUES = ("observation", "oracle_value", "value")
-_DATES = ("target_end_date", "target_date", "date", "time")
-_PLACES = ("location", "region")
-_NOT_TASKS = ("target", "signal", "as_of", "output_type", "output_type_id", "horizon")
+_DATES = ("target_end_date", "target_date", "truth_date", "date", "time", "time_period")
+_TARGETS = (*FORECAST_COLUMNS["target"], "signal")
+_NOT_TASKS = ("as_of", "output_type", "output_type_id", "horizon")
+# The COVID-19 Forecast Hubs name their truth files as in "truth-Incident Cases.csv".
+_COVID_FILE = re.compile(
+    r"truth.*(inc|cum)(?:ident|ulative)[ _](case|death|hosp)\w+", re.IGNORECASE
+)
+_SERIES = ["target", "key", "date"]
+
+
+@dataclass(frozen=True)
+class HubTruth:
+    """Everything that forecasts can be scored against, and how its files are laid out."""
+
+    series: Truth
+    oracle: Oracle
+    # The step of each target that is observed, by folded name.
+    steps: dict[str, Step | None]
+    # The targets that are observed in the hubverse's layout, whose values stand as they are.
+    standard: Collection[str]
+    # The targets that are counted by the day, and add up to weeks and months.
+    summed: Collection[str]
+    has_counts: bool
+    # The (column, value) pairs of its age groups and the like.
+    strata: set[tuple[str, str]]
+    # Whether its keys hold the stratum that is compared.
+    stratified: bool
 
 
 def read_hub_truth(
     sources: Sequence[Source],
-    conventions: Conventions,
+    reading: Reading,
     counts_are: str | None,
     as_of: date | None,
-    where: Mapping[str, str],
-) -> Truth:
-    """Read each file as observations or else as counts. The latest vintage by `as_of` counts."""
-    observations, reports, strata = [], [], set()
-    names = [*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS, *COLUMNS, *where]
+    named_by_files: Collection[str] = (),
+) -> HubTruth:
+    """Read each file as observations or else as counts. Vintages after `as_of` are left out.
+
+    `named_by_files` are the targets that forecasts name only in their files' names.
+    """
+    config, strata = reading.config, reading.strata
+    known = [*_VALUES, *_DATES, *_TARGETS, *_NOT_TASKS, *FORECAST_COLUMNS["region"]]
+    known += [*config.date_columns, *config.target_columns]
+    frames, reports, found, stratified = [], [], set(), set()
     for source in sources:
-        table = read_table(source, names, conventions, bool)
-        table = _with_partitions(table, source)
-        if first_of(table, _VALUES) and first_of(table, _DATES) and first_of(table, _PLACES):
-            table = table.take(matching_rows(table, where).arg_true())
-            observations.append(_observations(table))
-            strata |= strata_of(table)
+        names = [*known, *FORECAST_COLUMNS["origin"], *COLUMNS, *strata.named]
+        table = with_constants(
+            read_table(source, names, reading.conventions, bool), partitions(source)
+        )
+        stratified.add(_has_strata(table, reading))
+        if not len(kept := strata.matching(table).arg_true()):
+            continue
+        table = table if len(kept) == len(table.frame) else table.take(kept)
+        found |= strata.found(table)
+        if _holds_observations(table, reading, counts_are):
+            named = _named_by_file(file_stem(source), named_by_files)
+            frames.append(_observations(table, reading, known, named, counts_are))
+        elif strata.compared and table.has(strata.compared):
+            raise InputError(
+                f"{table.name} is a table of counts, which cannot be parted by {strata.compared}.",
+                "Name the column to score against with --column value=NAME.",
+            )
         else:
             reports.append(reports_in(table))
-    rows = pl.concat(observations) if observations else None
-    if as_of and (rows is None or rows["as_of"].has_nulls()):
+    if not frames and not reports:
+        raise InputError("No truth is left after --where.", "Choose values that the truth has.")
+    rows = _published(pl.concat([*frames, _no_observations()]), as_of, counted=bool(reports))
+    is_number = (pl.col("kind") == "") & pl.col("date").is_not_null()
+    series = _time_series_first(rows.filter(is_number))
+    return HubTruth(
+        Truth(
+            _latest(series, _SERIES) if frames else None,
+            joined(reports, counts_are) if reports else None,
+            found,
+        ),
+        Oracle.of(_latest_outcomes(rows.filter(~is_number, "oracle")), config),
+        {name: spacing(part["date"]) for (name,), part in series.group_by("target")},
+        set(series.filter("standard")["target"].unique()),
+        set(series.filter("daily")["target"].unique()),
+        bool(reports),
+        found,
+        all(stratified),
+    )
+
+
+def _has_strata(table: Table, reading: Reading) -> bool:
+    """Whether it is parted as the forecasts are compared. Every scenario has the one truth."""
+    strata = reading.strata
+    for name in strata.only:
+        if name in strata.columns and name not in SCENARIOS and not table.has(name):
+            assume(f"{table.name} has no {name}, and was taken to be for the one in --where.")
+    if strata.compared is None or strata.compared in SCENARIOS:
+        return False
+    if not table.has(strata.compared):
         raise InputError(
-            "--as-of needs truth with an as_of column.",
-            "Give the hub's time series, or leave it out.",
+            f"{table.name} has no column {quoted(strata.compared)}, so it is not the truth for "
+            "each.",
+            "Give --truth with that column.",
         )
-    return Truth(
-        None if rows is None else _latest(rows, as_of),
-        joined(reports, counts_are) if reports else None,
-        strata,
-    )
+    return True
 
 
-def _with_partitions(table: Table, source: Source) -> Table:
-    """A partitioned hub keeps some columns' values in the names of its folders."""
-    folders = Path(source).parent.parts if isinstance(source, str | os.PathLike) else ()
-    parts = dict(folder.split("=", 1) for folder in folders if "=" in folder)
-    added = {name: pl.lit(unquote(value)) for name, value in parts.items() if not table.has(name)}
-    return replace(table, frame=table.frame.with_columns(**added))
-
-
-def _observations(table: Table) -> pl.DataFrame:
-    if table.has("output_type"):  # For these two, an oracle's value is a 0 or a 1.
-        table = table.take(
-            (~text_of(table, "output_type").str.to_lowercase().is_in(["pmf", "cdf"])).arg_true()
+def _holds_observations(table: Table, reading: Reading, counts_are: str | None) -> bool:
+    value = table.playing("value", *_VALUES)
+    dated = table.playing("date", *reading.config.date_columns, *_DATES) or value == "oracle_value"
+    if table.playing("cases") or table.playing("deaths") or not (value and dated):
+        return False
+    if counts_are == "cumulative" and not table.has("oracle_value"):
+        raise InputError(
+            f"--counts-are cumulative is for cases and deaths, and {table.name} has {value}.",
+            f"Say which it is with --column cases={value} or --column deaths={value}.",
         )
-    value, day, place = (str(first_of(table, names)) for names in (_VALUES, _DATES, _PLACES))
-    target = first_of(table, ("target", "signal"))
-    names = (
-        text_of(table, target) if target else pl.repeat(ANY_TARGET, len(table.frame), eager=True)
-    )
-    rows = pl.DataFrame(
-        {
-            "target": names.replace({name: folded(name) for name in names.unique()}),
-            "key": region_keys(table, place),
-            "date": dates(table, day),
-            "as_of": dates(table, "as_of")
-            if table.has("as_of")
-            else pl.repeat(None, len(names), dtype=pl.Date, eager=True),
+    if not table.playing("region", *FORECAST_COLUMNS["region"]):
+        raise InputError(
+            f"{table.name} has no location column.", "Name yours with --column region=NAME."
+        )
+    return True
+
+
+def _named_by_file(stem: str, forecast_targets: Collection[str]) -> str | None:
+    if found := _COVID_FILE.fullmatch(stem):
+        return f"{found[1]} {found[2]}"
+    return next((name for name in forecast_targets if stem.endswith(f"-{name}")), None)
+
+
+def _no_observations() -> pl.DataFrame:
+    text, flags = ("target", "key", "kind", "category"), ("oracle", "standard", "daily")
+    return pl.DataFrame(
+        schema={
+            **dict.fromkeys(text, pl.String),
+            **dict.fromkeys(("date", "as_of", "origin"), pl.Date),
+            "horizon": pl.Int64,
+            "value": pl.Float64,
+            **dict.fromkeys(flags, pl.Boolean),
         }
     )
-    others = [
-        name
-        for name in table.frame.columns
-        if name not in (*_VALUES, *_DATES, *_PLACES, *_NOT_TASKS)
-    ]
-    require_one_series(table, others, rows)
-    return rows.with_columns(value=numbers(table, value, signed=True)).drop_nulls("date")
 
 
-def _latest(rows: pl.DataFrame, as_of: date | None) -> pl.DataFrame:
-    unit = ["target", "key", "date"]
-    if as_of and (rows := rows.filter(pl.col("as_of") <= as_of)).is_empty():
-        raise InputError(
-            f"The truth has no vintage from {as_of} or before.", "Give a later --as-of."
-        )
+def _observations(
+    table: Table, reading: Reading, known: Sequence[str], named: str | None, counts_are: str | None
+) -> pl.DataFrame:
+    config, compared = reading.config, reading.strata.compared
+    value = str(table.playing("value", *_VALUES))
+    keys = region_keys(table, str(table.playing("region", *FORECAST_COLUMNS["region"])))
+    if compared and compared not in SCENARIOS:
+        keys = keys_within(keys, text_of(table, compared))
+    columns = {"key": keys}
+    if naming := reading.target_columns(table, *config.target_columns, *_TARGETS):
+        names = text_of(table, *naming)
+        columns["target"] = names.replace({name: folded(name) for name in names.unique()})
+    if day := table.playing("date", *config.date_columns, *_DATES):
+        columns["date"] = periods(table, day, _only_step(reading)).last
+    if table.has("as_of"):
+        columns["as_of"] = dates(table, "as_of")
+    oracle = value == "oracle_value"
+    if oracle:
+        columns |= _outcome_columns(table, reading)
+    used = [*known, *reading.conventions.roles.names(), compared]
+    others = [name for name in table.frame.columns if name not in used]
+    require_one_series(table, others, rows := pl.DataFrame(columns))
+    covid = not naming and (named or "").lower().startswith("inc ")
+    constants = {
+        "target": folded(named or ANY_TARGET),
+        "kind": "",
+        "oracle": oracle,
+        "standard": value in ("observation", "oracle_value"),
+        "daily": not oracle and (covid or counts_are == "daily"),
+    }
+    rows = rows.with_columns(value=numbers(table, value, signed=True))
+    return rows.select(
+        name if name in rows else pl.lit(constants.get(name), dtype).alias(name)
+        for name, dtype in _no_observations().schema.items()
+    )
+
+
+def _only_step(reading: Reading) -> Step | None:
+    steps = {target.step for target in reading.config.targets.values()} - {None}
+    return reading.time_step or (steps.pop() if len(steps) == 1 else None)
+
+
+def _outcome_columns(table: Table, reading: Reading) -> dict[str, pl.Series]:
+    """For a pmf or a cdf, an oracle's value is a 0 or a 1 for each category."""
+    columns = {}
+    if table.has("output_type"):
+        kinds = text_of(table, "output_type").str.to_lowercase()
+        columns["kind"] = kinds.set(~kinds.is_in(["pmf", "cdf"]), "")
+        if (binned := columns["kind"] != "").any():
+            categories = text_of(table.take(binned.arg_true()), "output_type_id")
+            blank = pl.repeat(None, len(kinds), dtype=pl.String, eager=True)
+            columns["category"] = blank.scatter(binned.arg_true(), categories)
+    if table.has("horizon"):
+        horizons = pl.Series(numbers(table, "horizon", signed=True), nan_to_null=True)
+        columns["horizon"] = horizons.cast(pl.Int64, strict=False)
+    if origin := table.playing("origin", *reading.forecast_names()["origin"]):
+        columns["origin"] = periods(table, origin, _only_step(reading)).last
+    return columns
+
+
+def _published(rows: pl.DataFrame, as_of: date | None, *, counted: bool) -> pl.DataFrame:
+    if as_of:
+        undated = rows.filter(pl.col("as_of").is_null())
+        if counted or len(undated) == len(rows) or not undated["oracle"].all():
+            raise InputError(
+                "--as-of needs truth with an as_of column.",
+                "Give the hub's time series, or leave it out.",
+            )
+        if lost := set(undated["target"].unique()) - set(
+            rows.drop_nulls("as_of")["target"].unique()
+        ):
+            assume(
+                f"The oracle output has no vintages, so with --as-of it is no truth for "
+                f"{listing(map(quoted, sorted(lost)))}."
+            )
+        if (rows := rows.filter(pl.col("as_of") <= as_of)).is_empty():
+            raise InputError(
+                f"The truth has no vintage from {as_of} or before.", "Give a later --as-of."
+            )
     if (latest := rows["as_of"].max()) is not None:
         assume(f"Each observation is from its latest vintage, up to {latest!s}.")
+    return rows
+
+
+def _time_series_first(rows: pl.DataFrame) -> pl.DataFrame:
+    """A time series has the past and its vintages, so the oracle serves only other targets."""
+    covered = rows.filter(~pl.col("oracle"))["target"].unique().implode()
+    return rows.filter(~pl.col("oracle") | ~pl.col("target").is_in(covered))
+
+
+def _latest_outcomes(rows: pl.DataFrame) -> pl.DataFrame:
+    unit = [*_SERIES, "kind", "horizon", "origin"]
+    return rows.filter(pl.col("as_of").eq_missing(pl.col("as_of").max().over(unit)))
+
+
+def _latest(rows: pl.DataFrame, unit: list[str]) -> pl.DataFrame:
     rows = rows.filter(pl.col("as_of").eq_missing(pl.col("as_of").max().over(unit))).unique(
         [*unit, "value"]
     )
@@ -124,4 +269,4 @@ def _latest(rows: pl.DataFrame, as_of: date | None) -> pl.DataFrame:
             f"The truth has several values for location {quoted(first['key'])} on {first['date']}.",
             "Keep one row for each target, location, date and vintage.",
         )
-    return rows
+    return rows.select(*unit, "as_of", "value")

@@ -10,9 +10,6 @@ import polars as pl
 
 from healthparity.regions.counts import WEEK, Counts
 from healthparity.regions.sources.counts import MOST_DAYS
-from healthparity.regions.sources.hub_tasks import (
-    is_rate,
-)
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
@@ -100,12 +97,7 @@ class Truth:
     def _counted(self, target: str, daily: bool) -> Observed | None:
         counts = self._counts
         measure = "deaths" if "death" in target or "mortality" in target else "cases"
-        if (
-            counts is None
-            or measure not in counts.reported
-            or is_rate(target)
-            or ("hosp" in target and counts.states)
-        ):
+        if counts is None or measure not in counts.reported or ("hosp" in target and counts.states):
             return None
         if measure == "cases" and "case" not in target:
             self.unnamed.add(target)

@@ -1,7 +1,7 @@
 """Tables of regions: one gives the populations, and the others add columns to it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -60,16 +60,23 @@ class RegionTables:
 
 
 def read_regions(
-    sources: Sequence[Source], wanted: Sequence[str], conventions: Conventions
+    sources: Sequence[Source],
+    wanted: Sequence[str],
+    conventions: Conventions,
+    also: Sequence[str] = (),
+    keep: Callable[[Table], Table] = lambda table: table,
 ) -> RegionTables:
-    """Take populations from a Census file, or else from the first table that has them."""
+    """Take populations from a Census file, or else from the first table that has them.
+
+    `keep` is given each table, with the columns `also`, to leave one row for each region.
+    """
 
     def by_pattern(heading: str) -> bool:
         return bool(_AGE.fullmatch(heading) or _SHARE.fullmatch(heading))
 
     wanted = columns_named(wanted)
-    names = [*census.COLUMNS, *_KEY_COLUMNS, "population", "name", *wanted]
-    tables = [read_table(source, names, conventions, by_pattern) for source in sources]
+    names = [*census.COLUMNS, *_KEY_COLUMNS, "population", "name", *wanted, *also]
+    tables = [keep(read_table(source, names, conventions, by_pattern)) for source in sources]
     for table in tables:
         if table.has(*census.MARKS):
             others = [other for other in tables if other is not table]
@@ -85,17 +92,22 @@ def read_regions(
     )
 
 
-def _key_column(table: Table) -> str:
+def key_column(table: Table) -> str:
+    """The column of region codes."""
     # In the CDC's file LOCATION is a name, so a FIPS code comes before it.
     for name in sorted(_KEY_COLUMNS, key=lambda name: name == "location"):
         if table.has(name):
-            repeated = region_codes(table, name)["key"]
-            repeated = repeated.is_duplicated() & repeated.is_not_null()
-            table.refuse(name, repeated, "which has several rows", "Keep one row for each region.")
             return name
     raise InputError(
         f"{table.name} has no column of region codes.", 'Name that column "region" or "fips".'
     )
+
+
+def _key_column(table: Table) -> str:
+    keys = region_codes(table, name := key_column(table))["key"]
+    repeated = keys.is_duplicated() & keys.is_not_null()
+    table.refuse(name, repeated, "which has several rows", "Keep one row for each region.")
+    return name
 
 
 def _plain(table: Table) -> Places:
