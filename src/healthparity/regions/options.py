@@ -19,7 +19,16 @@ Counts = Annotated[
     ),
 ]
 CountsAre = Annotated[
-    Literal["daily", "cumulative"] | None, Option("What the counts in your own tables are.", "Data")
+    Literal["daily", "weekly", "monthly", "cumulative"] | None,
+    Option("What the counts in your own tables are. Running totals can be at any step.", "Data"),
+]
+LineList = Annotated[
+    Literal["sum", "count"] | None,
+    Option(
+        "For counts with several rows for a region and date: sum their cases and deaths, or count "
+        "each row as one case. A date with no row then has none.",
+        "Data",
+    ),
 ]
 Column = Annotated[
     Sequence[str] | Mapping[str, str],

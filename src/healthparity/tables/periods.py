@@ -72,6 +72,12 @@ def periods(table: Table, column: str, expected: Step | None = None) -> Periods:
     return Periods(days, days, None)
 
 
+def step_called(how_often: str | None) -> Step | None:
+    """The step that "daily", "weekly" or "monthly" names. Any other word names none."""
+    steps: dict[str | None, Step] = {"daily": "day", "weekly": "week", "monthly": "month"}
+    return steps.get(how_often)
+
+
 def spacing(days: pl.Series) -> Step | None:
     """The step at which these dates fall, gaps allowed. Fewer than two dates have none."""
     days = days.drop_nulls().unique().sort()

@@ -23,6 +23,8 @@ class Conventions:
     negative: Sequence[str] = ()
     # How weeks are numbered: "iso" or "mmwr".
     weeks: str | None = None
+    # How a line list's rows for one region and date become a count: "sum" or "count".
+    line_list: str | None = None
     roles: Roles = field(default_factory=Roles)
 
     def missing_codes(self, column: str) -> set[str]:

@@ -51,7 +51,7 @@ def apply_correction(
     cohort: Cohort,
     counts: Counts,
     unmatched: Sequence[str],
-    days: slice,
+    window: slice,
     series: str,
     ineligible: Mapping[str, Bools] | None = None,
 ) -> Applied:
@@ -60,16 +60,18 @@ def apply_correction(
     if method.needs_deaths and no_deaths.all():
         raise InputError(
             f"{method.name} needs deaths, and the counts have none.",
-            "Add a deaths column, or give the file of deaths as another --counts.",
+            "Add a deaths column, name it with --column deaths=NAME, or give the file of deaths as "
+            "another --counts. To audit forecasts of the reported cases alone, run audit "
+            "corrections with --method none.",
         )
     reasons = {
         "no counts": np.isnan(counts.cases[:, 0]),
         "no count of deaths": no_deaths & method.needs_deaths,
-        "counts stop early": counts.stopped_by(counts.day(days.stop - 1)),
+        "counts stop early": counts.stopped_by(counts.day(window.stop - 1)),
         **(ineligible or {}),
     }
     selection = select(cohort, reasons, unmatched)
-    history = History(counts, cohort.places, selection.rows, days, series)
+    history = History(counts, cohort.places, selection.rows, window, series)
     corrected = method.correct(history)
     tried = Applied(method, history, corrected, cohort, unmatched, reasons, selection, cohort)
     return tried.without(corrected.failures())

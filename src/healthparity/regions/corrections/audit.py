@@ -18,6 +18,7 @@ from healthparity.regions.corrections.tables import (
     main_tables,
 )
 from healthparity.regions.skill import no_skill
+from healthparity.tables.periods import Step
 
 
 def corrections_audit(
@@ -38,10 +39,14 @@ def corrections_audit(
         f"Forecast fairness after {' and '.join(test.method.name for test in tests)}",
         ["method", "series", "horizon"],
         [errors_family(tests)],
-        lambda gap: words.error_sentences(gap, tables.get("robustness")),
+        lambda gap: words.error_sentences(gap, tables.get("robustness"), setting.plan.step),
         [
             _changes_analysis(
-                tests, tables, realtime=realtime, has_truth=setting.truth is not None
+                tests,
+                tables,
+                setting.plan.step,
+                realtime=realtime,
+                has_truth=setting.truth is not None,
             ),
             Analysis.untested(WriteUp(tables, doubts + words.size_findings(tables))),
         ],
@@ -69,6 +74,7 @@ def _useless(test: Backtest) -> Iterator[Finding]:
 def _changes_analysis(
     tests: Sequence[Backtest],
     tables: Mapping[str, pl.DataFrame],
+    step: Step,
     *,
     realtime: bool,
     has_truth: bool,
@@ -84,7 +90,7 @@ def _changes_analysis(
             if gaps := verdicts.of[family]:
                 table = changes_table(changes[truth], gaps)
                 made["truth_changes" if truth else "changes"] = table
-                findings += words.change_findings(table, gaps, tables, truth=truth)
+                findings += words.change_findings(table, gaps, tables, step, truth=truth)
         caveat = words.predictability(has_truth=has_truth)
         moved = any(gap.real for gap in verdicts.of[families[False]])
         return WriteUp(

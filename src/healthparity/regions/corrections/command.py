@@ -45,7 +45,8 @@ TrainDays = Annotated[
 Horizon = Annotated[
     int | Sequence[int],
     Option(
-        "Days ahead. Repeat it for more. The default is 7, 14, 21 and 28.",
+        "Days ahead, or weeks or months for such counts. Repeat it for more. The default is 7, 14, "
+        "21 and 28 days, 1 to 4 weeks, or 1 to 3 months.",
         "Forecasts",
         list[Annotated[int, Ge(1)]],
     ),
@@ -56,7 +57,7 @@ Origins = Annotated[
 Forecaster = Annotated[
     Any,
     Option(
-        "quantile-regression or persistence; in Python, also a quantile estimator.",
+        "quantile-regression, persistence or seasonal; in Python, also a quantile estimator.",
         "Forecasts",
         str,
         "column",
@@ -70,6 +71,8 @@ def audit_corrections(
     counts: regional.Counts,
     regions: regional.Regions,
     counts_are: regional.CountsAre = None,
+    column: regional.Column = (),
+    line_list: regional.LineList = None,
     truth: Truth = (),
     shapes: regional.Shapes = None,
     method: regional.Method = (),
@@ -95,6 +98,7 @@ def audit_corrections(
     missing: common.Missing = (),
     decimal: common.Decimal = None,
     date_order: common.DateOrder = None,
+    weeks: regional.Weeks = None,
     out: common.Out = None,
     figures: common.Figures = None,
     seed: common.Seed = 0,
@@ -128,11 +132,15 @@ def audit_corrections(
     from healthparity.regions.skill import require_floors_per_person
     from healthparity.regions.sources.counts import read_counts, read_truth
     from healthparity.regions.sources.shapes import shapes_for
+    from healthparity.tables.roles import Roles
     from healthparity.tables.table import Conventions
 
     listed, paper = common.listed, protocol == "paper"
     standard = Standard.of(None, ratio_margin, listed(floor), require)
-    conventions = Conventions(sheet, listed(missing), decimal, date_order)
+    roles = Roles.of(common.listed(column))
+    conventions = Conventions(
+        sheet, listed(missing), decimal, date_order, weeks=weeks, line_list=line_list, roles=roles
+    )
     delay = PAPER_DELAY if paper and delay is None else delay
     rates = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
     methods = choose(listed(method) or ([] if listed(corrected) else ["cfr-benchmark"]), rates)
@@ -154,9 +162,15 @@ def audit_corrections(
     reported, unmatched = matched(reported, places)
     short = paper and all(one.on_totals for one in methods)
     plan = Plan.of(
-        not paper, window(reported, start, end), train_days, listed(horizon), origins, short
+        not paper,
+        window(reported, start, end),
+        train_days,
+        listed(horizon),
+        origins,
+        short,
+        reported.step,
     )
-    true_counts = read_truth(listed(truth), conventions, counts_are, reported, plan.days)
+    true_counts = read_truth(listed(truth), conventions, counts_are, reported, plan.window)
     setting = Setting(cohort, reported, unmatched, plan, choose_forecaster(forecaster), true_counts)
     artifacts = shapes_for(places, shapes)
 

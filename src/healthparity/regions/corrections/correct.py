@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 Series = Annotated[
     Literal["cumulative", "daily"],
     Option(
-        "Running totals, or the 7-day mean of daily counts. A trend is always daily.", "Correction"
+        "Running totals, or new counts: a 7-day mean, or each week's or month's. A trend is never "
+        "a total.",
+        "Correction",
     ),
 ]
 
@@ -24,6 +26,8 @@ def correct(
     counts: regional.Counts,
     regions: regional.Regions,
     counts_are: regional.CountsAre = None,
+    column: regional.Column = (),
+    line_list: regional.LineList = None,
     method: regional.Method = (),
     series: Series = "cumulative",
     benchmark: regional.Benchmark = None,
@@ -35,6 +39,7 @@ def correct(
     missing: common.Missing = (),
     decimal: common.Decimal = None,
     date_order: common.DateOrder = None,
+    weeks: regional.Weeks = None,
     out: common.Out = None,
     figures: common.Figures = None,
     seed: common.Seed = 0,
@@ -62,9 +67,19 @@ def correct(
     )
     from healthparity.regions.corrections.tables import series_tables
     from healthparity.regions.sources.counts import read_counts
+    from healthparity.tables.roles import Roles
     from healthparity.tables.table import Conventions
 
-    conventions = Conventions(sheet, common.listed(missing), decimal, date_order)
+    roles = Roles.of(common.listed(column))
+    conventions = Conventions(
+        sheet,
+        common.listed(missing),
+        decimal,
+        date_order,
+        weeks=weeks,
+        line_list=line_list,
+        roles=roles,
+    )
     standard = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
     methods = distinctly_named(choose(common.listed(method) or ["cfr-benchmark"], standard))
     reported = read_counts(common.listed(counts), conventions, counts_are)
@@ -85,6 +100,6 @@ def correct(
         f"Cases corrected by {' and '.join(one.name for one in methods)}",
         ["method"],
         analyses=[Analysis.untested(write_up)],
-        about={"Period": f"{reported.day(days.start)} to {reported.day(days.stop - 1)}"},
+        about={"Period": f"{reported.first_day(days.start)} to {reported.day(days.stop - 1)}"},
     )
     return conclude(audit, Standard())

@@ -16,6 +16,7 @@ from healthparity.parity.wording.rounding import interval, plural, ratio_text
 from healthparity.regions.corrections.reasons import FIT_FAILED
 from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
 from healthparity.runtime.errors import listing
+from healthparity.tables.periods import Step
 
 Tables = Mapping[str, pl.DataFrame]
 _WAYS = {"farther": "farther from 1", "closer": "closer to 1"}
@@ -36,11 +37,11 @@ class _BeforeAndAfter:
     crossed: bool
 
 
-def error_sentences(gap: Gap, robustness: pl.DataFrame | None) -> Sentences:
+def error_sentences(gap: Gap, robustness: pl.DataFrame | None, step: Step) -> Sentences:
     """One group's error ratio, for one series and horizon."""
     reported = gap.keys["series"] == "reported"
     cases = "reported cases" if reported else f"cases corrected by {gap.keys['method']}"
-    opening = f"with {cases}, {_ahead(gap)}"
+    opening = f"with {cases}, {_ahead(gap, step)}"
     if gap.metric == "pinball_truth":
         return ratio_sentences(gap, opening, "error against the true infections")
     return ratio_sentences(
@@ -94,7 +95,7 @@ def predictability(*, has_truth: bool) -> Finding:
 
 
 def change_findings(
-    table: pl.DataFrame, gaps: Sequence[Gap], tables: Tables, *, truth: bool
+    table: pl.DataFrame, gaps: Sequence[Gap], tables: Tables, step: Step, *, truth: bool
 ) -> list[Finding]:
     """For each method, how many ratios it moved, and then each group's clearest change."""
     scored = "against the true infections" if truth else "with each series scored against itself"
@@ -121,7 +122,7 @@ def change_findings(
         clearest: dict[tuple[str, str], Gap] = {}
         for gap in sorted(moved, key=lambda gap: gap.p or 0):
             clearest.setdefault((gap.attribute, gap.group), gap)
-        findings += [_change(gap, moved[gap], tables, truth) for gap in clearest.values()]
+        findings += [_change(gap, moved[gap], tables, step, truth) for gap in clearest.values()]
     return findings
 
 
@@ -142,8 +143,8 @@ def next_steps(*, realtime: bool, moved: bool, has_truth: bool) -> list[str]:
     return steps
 
 
-def _ahead(gap: Gap) -> str:
-    return f"{plural(int(gap.keys['horizon'] or 0), 'day')} ahead"
+def _ahead(gap: Gap, step: Step) -> str:
+    return f"{plural(int(gap.keys['horizon'] or 0), step)} ahead"
 
 
 def _before_and_after(table: pl.DataFrame, gap: Gap) -> _BeforeAndAfter:
@@ -151,12 +152,12 @@ def _before_and_after(table: pl.DataFrame, gap: Gap) -> _BeforeAndAfter:
     return _BeforeAndAfter(*row.select(one.name for one in fields(_BeforeAndAfter)).row(0))
 
 
-def _change(gap: Gap, row: _BeforeAndAfter, tables: Tables, truth: bool) -> Finding:
+def _change(gap: Gap, row: _BeforeAndAfter, tables: Tables, step: Step, truth: bool) -> Finding:
     own, theirs = (regions_of(gap.attribute, name) for name in (gap.group, gap.reference))
     error = "error against the true infections" if truth else "forecast error"
     way = _WAYS.get(row.direction, "as far from 1") + (", and across it" if row.crossed else "")
     lead = (
-        f"With {gap.keys['method']}, {_ahead(gap)}, {error} in {own} goes from "
+        f"With {gap.keys['method']}, {_ahead(gap, step)}, {error} in {own} goes from "
         f"{ratio_text(row.ratio_reported)} to {ratio_text(row.ratio_corrected)} times that in "
         f"{theirs}: {way}."
     )
@@ -175,7 +176,7 @@ def _change(gap: Gap, row: _BeforeAndAfter, tables: Tables, truth: bool) -> Find
         )
     elif None not in cases:
         rest.append(
-            f"On the days scored, cases are multiplied by {ratio_text(cases[0])} there and "
+            f"On the {step}s scored, cases are multiplied by {ratio_text(cases[0])} there and "
             f"{ratio_text(cases[1])} in the reference; errors by "
             f"{ratio_text(row.loss_corrected / row.loss_reported)} and "
             f"{ratio_text(row.reference_loss_corrected / row.reference_loss_reported)}."

@@ -4,6 +4,8 @@ FIT_FAILED = "the fit failed"
 FEW_BY_FIRST_ORIGIN = "too few deaths by the first origin"
 FEW_ON_SOME_DAY = "too few deaths on some day"
 FEW_BY_THE_END = "too few deaths by the end"
+FEW_COUNTS = "too few counts by the first origin"
+NONE_TO_SCORE = "no count for the periods forecast"
 STRAIGHT_TREND = "a straight trend"
 # These follow from a protocol's rule for eligibility, and say nothing against the data.
 INELIGIBLE = [FEW_BY_FIRST_ORIGIN, FEW_ON_SOME_DAY, FEW_BY_THE_END, STRAIGHT_TREND]

@@ -15,6 +15,7 @@ from healthparity.regions.corrections.backtest.forecasters import LEVELS
 from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
 from healthparity.regions.robustness import Quantity, robustness
 from healthparity.regions.share_regression import share_regression
+from healthparity.regions.timeline import HOW_OFTEN
 from healthparity.stats.design import Design, ratio
 
 
@@ -36,7 +37,7 @@ def main_tables(tests: Sequence[Backtest]) -> dict[str, pl.DataFrame]:
 
 
 def _scored_days(test: Backtest) -> slice:
-    targets = np.concatenate([s.forecasts.origins + s.forecasts.horizon for s in test.scores])
+    targets = np.concatenate([s.forecasts.targets for s in test.scores])
     return slice(int(targets.min()), int(targets.max()) + 1)
 
 
@@ -139,11 +140,11 @@ def _correction_size(tests: Sequence[Applied], days: slice) -> pl.DataFrame:
         reported, corrected = (
             np.where(known, x[:, days], 0) for x in (test.history.reported, test.corrected.values)
         )
-        counted = np.arange(test.history.days.start, test.history.days.stop)[days][
+        counted = np.arange(test.history.window.start, test.history.window.stop)[days][
             known.any(axis=0)
         ]
         period = {
-            "start": test.history.counts.day(counted[0]),
+            "start": test.history.counts.first_day(counted[0]),
             "end": test.history.counts.day(counted[-1]),
         }
         if test.history.series == "cumulative":
@@ -186,20 +187,23 @@ def _losses(test: Backtest, scored: Scored) -> pl.DataFrame:
 def _corrected(applied: Applied) -> pl.DataFrame:
     method, history, corrected = applied.method, applied.history, applied.corrected
     regions, days = corrected.values.shape
-    first = np.datetime64(history.counts.day(history.days.start))
+    counts, window = history.counts, history.window
     unit = (
         "log trend"
         if method.trend
         else "cumulative"
         if history.series == "cumulative"
         else "7-day mean"
+        if counts.step == "day"
+        else f"{HOW_OFTEN[counts.step]} count"
     )
+    unknown = counts.unknown[history.rows, window] & (history.series != "cumulative")
     columns = {
         "region": history.places.labels["region"].gather(np.repeat(history.rows, days)),
-        "date": np.tile(first + np.arange(days), regions),
+        "date": counts.dates(np.tile(window.start + np.arange(days), regions)),
         "method": pl.repeat(method.name, regions * days, eager=True),
-        "reported": history.reported.ravel(),
-        "corrected": corrected.values.ravel(),
+        "reported": np.where(unknown, np.nan, history.reported).ravel(),
+        "corrected": np.where(unknown, np.nan, corrected.values).ravel(),
         "unit": pl.repeat(unit, regions * days, eager=True),
     }
     if corrected.detection is not None:
@@ -208,12 +212,13 @@ def _corrected(applied: Applied) -> pl.DataFrame:
 
 
 def _forecasts(test: Backtest, scored: Scored) -> pl.DataFrame:
-    made, first = scored.forecasts, np.datetime64(test.history.counts.day(test.history.days.start))
+    made, history = scored.forecasts, test.history
+    origins = history.counts.timeline.starts(history.window.start + made.origins)
     columns = {
         "region": test.cohort.places.labels["region"].gather(
             np.repeat(np.arange(len(test.cohort)), len(made.origins))
         ),
-        "origin": np.tile(first + made.origins, len(test.cohort)),
+        "origin": pl.Series(np.tile(origins, len(test.cohort))).cast(pl.Date),
         **{
             f"q{100 * level:02.0f}": made.quantiles[:, :, i].ravel()
             for i, level in enumerate(LEVELS)

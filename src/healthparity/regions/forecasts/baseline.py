@@ -3,7 +3,10 @@
 import numpy as np
 import polars as pl
 
-from healthparity.regions.sources.observed import Observed, Truth
+from healthparity.regions.seasons import seasonal_forecast, seasonal_lags
+from healthparity.regions.sources.observed import Observed, periods_dated
+from healthparity.regions.sources.truth import Truth
+from healthparity.regions.timeline import WEEK
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.parallel import batches
 
@@ -11,27 +14,48 @@ _PAST_MOVES = 12
 
 
 def against(tasks: pl.DataFrame, truth: Truth) -> tuple[Floats, Floats, Floats]:
-    """What happened, the last value before the forecast, and the past moves over the same lead."""
-    observed, last = np.full((2, len(tasks)), np.nan)
-    moves = np.full((len(tasks), _PAST_MOVES), np.nan)
+    """What happened, the baseline's central value, and the moves that give it a spread.
+
+    The baseline sees the truth as it stood at the origin, and of that only periods that had ended
+    before the origin and before the target.
+    """
+    seasonal = truth.baseline == "seasonal"
+    forecast = _seasonal if seasonal else _persistence
+    observed, centre = np.full((2, len(tasks)), np.nan)
+    moves = np.full((len(tasks), seasonal_lags("week").size if seasonal else _PAST_MOVES), np.nan)
     dated = (
         tasks.with_row_index()
         .drop_nulls("end")
-        .select("index", "target", "daily", "key", pl.col("origin", "end").cast(pl.Int64))
+        .select("index", "target", "step", "key", pl.col("origin", "end").cast(pl.Int64))
     )
-    for (target, daily), part in dated.group_by("target", "daily"):
-        if (series := truth.of(target, daily)) is not None:
-            members = part["index"].to_numpy()
-            rows = series.rows(part["key"])
-            end = part["end"].to_numpy()
-            lead = np.maximum((end - part["origin"].to_numpy()) // series.step + 1, 1) * series.step
-            before = end - lead
-            observed[members], last[members] = series.at(rows, end), series.at(rows, before)
-            for block in batches(len(members), 4096):
-                moves[members[block]] = _past_moves(series, rows[block], before[block], lead[block])
-    return observed, last, moves
+    weekday = pl.when(pl.col("step").ne_missing("day")).then(pl.col("end") % WEEK)
+    for (target, declared, _), part in dated.group_by("target", "step", weekday):
+        members, origins, ends = (part[name].to_numpy() for name in ("index", "origin", "end"))
+        step, day = truth.step_of(target, declared, ends), int(ends[0])
+        if (series := truth.of(target, step, day)) is None:
+            continue
+        rows, periods = series.rows(part["key"]), periods_dated(series.timeline, ends)
+        observed[members] = series.at(rows, periods)
+        seen = np.minimum(series.timeline.holding(origins), periods) - 1
+        vintages = truth.vintages(target, origins)
+        for vintage in [None] if vintages is None else np.unique(vintages).tolist():
+            then = truth.of(target, step, day, vintage) or series
+            own = np.arange(len(part)) if vintages is None else np.flatnonzero(vintages == vintage)
+            for block in (own[cut] for cut in batches(len(own), 4096)):
+                made = forecast(then, rows[block], seen[block], periods[block])
+                centre[members[block]], moves[members[block]] = made
+    return observed, centre, moves
 
 
-def _past_moves(series: Observed, rows: Ints, day: Ints, lead: Ints) -> Floats:
-    days = day - series.step * np.arange(_PAST_MOVES)[:, None]
-    return (series.at(rows, days) - series.at(rows, days - lead)).T
+def _persistence(series: Observed, rows: Ints, seen: Ints, target: Ints) -> tuple[Floats, Floats]:
+    """The last value that was known, and the last changes over as long a lead."""
+    last = series.latest(rows, seen)
+    past = last - np.arange(_PAST_MOVES)[:, None]
+    moves = series.at(rows, past) - series.at(rows, past - (target - last))
+    return series.at(rows, last), moves.T
+
+
+def _seasonal(series: Observed, rows: Ints, seen: Ints, target: Ints) -> tuple[Floats, Floats]:
+    past = target[:, None, None] - seasonal_lags(series.timeline.step)
+    past[past > seen[:, None, None]] = -1
+    return seasonal_forecast(series.at(rows[:, None, None], past))

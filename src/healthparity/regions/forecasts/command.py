@@ -92,6 +92,7 @@ def audit_forecasts(
     counts_are: regional.CountsAre = None,
     as_of: AsOf = None,
     column: regional.Column = (),
+    line_list: regional.LineList = None,
     shapes: regional.Shapes = None,
     shapes_key: regional.ShapesKey = None,
     target: Target = (),
@@ -146,7 +147,9 @@ def audit_forecasts(
     listed = common.listed
     standard = Standard.of(margin, ratio_margin, listed(floor), require)
     roles = Roles.of(listed(column))
-    conventions = Conventions(sheet, listed(missing), decimal, date_order, weeks=weeks, roles=roles)
+    conventions = Conventions(
+        sheet, listed(missing), decimal, date_order, weeks=weeks, line_list=line_list, roles=roles
+    )
     files, roots = hub_files.forecast_files(listed(paths)), hub_files.hub_roots(listed(paths))
     config = read_config(roots)
     strata = Strata.of(where, declared_strata(config))
@@ -161,6 +164,8 @@ def audit_forecasts(
         date.fromisoformat(str(as_of)) if as_of else None,
         {file.target for file in files if file.target},
     )
+    if baseline == "seasonal":
+        observed.series.baseline = baseline
     places, people = read_hub_regions(tables, [*group, *adjust, *filter(None, [by])], reading)
     hub = Hub(files, observed, reading, bool(places.places.census), geography, scale, people)
 

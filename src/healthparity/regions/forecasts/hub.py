@@ -23,7 +23,7 @@ from healthparity.regions.sources.hub_files import ForecastFile
 from healthparity.regions.sources.hub_strata import is_total, require_one_stratum
 from healthparity.regions.sources.hub_targets import Target, is_chosen
 from healthparity.regions.sources.hub_truth import HubTruth
-from healthparity.regions.sources.observed import ANY_TARGET
+from healthparity.regions.sources.truth import ANY_TARGET
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.parallel import parallel_map
 from healthparity.runtime.record import assume
@@ -144,16 +144,12 @@ class Hub:
                 orient="row",
             )
             tasks = tasks.update(numbered, on=SERIES)
-        matched = as_in_truth(tasks, submitted, self.truth).with_columns(
-            daily=pl.col("step").eq_missing("day")
-        )
+        matched = as_in_truth(tasks, submitted, self.truth)
         scored = score(submitted, matched, self.truth.series, dict(enumerate(levels.values(), 1)))
         scored = scored.with_columns(tasks.select(REWRITTEN))
         if self.geography:
             scored = scored.filter(geography=self.geography)
-        return scored.drop(
-            "series", "kind", "step", "daily", "oracle", "outcome"
-        ), submitted.contents
+        return scored.drop("series", "kind", "step", "oracle", "outcome"), submitted.contents
 
     def _with_seasons(self, scored: pl.DataFrame) -> pl.DataFrame:
         """A forecast with no target date is filed under its origin, at horizon 0."""

@@ -10,7 +10,7 @@ from healthparity.regions.sources.hub_dates import ASK_FOR_STEP
 from healthparity.regions.sources.hub_strata import keys_within
 from healthparity.regions.sources.hub_targets import DAILY, Target
 from healthparity.regions.sources.hub_truth import HubTruth
-from healthparity.regions.sources.observed import ANY_TARGET
+from healthparity.regions.sources.truth import ANY_TARGET
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.text import folded
@@ -89,7 +89,7 @@ def _has_series(target: Target, name: str, step: str | None, truth: HubTruth) ->
     observed = name in truth.steps
     if not observed and (target.rate or not truth.has_counts):
         return False
-    if observed and truth.steps[name] != "day":
+    if (truth.steps[name] if observed else truth.series.counts_step) != "day":
         return True
     if step is None and (not observed or name in truth.summed):
         raise InputError(

@@ -19,7 +19,7 @@ from healthparity.regions.forecasts.quantiles import (
     tidied,
 )
 from healthparity.regions.sources.hub import SAMPLE, UNSCORED, Submitted
-from healthparity.regions.sources.observed import Truth
+from healthparity.regions.sources.truth import Truth
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.parallel import batches
 from healthparity.stats.losses import interval_scores, persistence_quantiles

@@ -88,6 +88,6 @@ def _side_by_side(studies: Sequence[Tables], everywhere: Counts) -> dict[str, pl
 def _national(counts: Counts) -> pl.DataFrame:
     totals = np.array([np.nansum(counts.cases, axis=0), np.nansum(counts.deaths, axis=0)])
     cases, deaths = counts.weekly_mean(totals)
-    days = np.datetime64(counts.start) + np.arange(counts.days)
+    days = counts.dates(np.arange(counts.periods))
     series = pl.DataFrame({"date": days, "cases": cases, "deaths": deaths})
     return series.filter(pl.col("date").is_between(STUDIES[0].start, STUDIES[0].end))

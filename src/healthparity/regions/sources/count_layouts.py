@@ -6,20 +6,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from healthparity.regions.sources import jhu
+from healthparity.regions.sources.jhu import NEW_YORK_CITY as NEW_YORK_CITY
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
+from healthparity.runtime.record import assume
 from healthparity.tables.codes import distinct_codes, known_codes
-from healthparity.tables.dates import dates, is_date, parse_dates
+from healthparity.tables.dates import is_date, parse_dates
 from healthparity.tables.distinct import distinct
 from healthparity.tables.numbers import numbers
+from healthparity.tables.periods import Step, periods, step_called
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
 from healthparity.tables.text import MISSING_MARKERS
 
 MEASURES = ("cases", "deaths")
-# The Times' own code for the five boroughs together, which its main file leaves blank.
-NEW_YORK_CITY = "36998"
+_COMBINED = {"sum": "summed", "count": "counted, each as one case"}
+# The usual names of the columns of a user's own table. The second of each is DHIS2's CHAP's.
+USUAL = {
+    "region": ("region", "location"),
+    "date": ("date", "time_period", "period"),
+    "cases": ("cases", "disease_cases"),
+    "deaths": ("deaths",),
+    "population": ("population",),
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,11 @@ class Reports:
     rows: pl.DataFrame
     # None where the layout does not say.
     cumulative: bool | None
+    # What the labels of the periods declare. Each `date` is then a last day.
+    step: Step | None = None
+    # Whether the rows came from a line list, in which no row means no case.
+    listed: bool = False
+    populated: bool = False
 
     def by_key(self, column: str) -> dict[str, str]:
         """A column of `regions` by each region's key. It is empty if there is no such column."""
@@ -41,37 +57,66 @@ class Reports:
         return dict(self.regions.select("key", column).drop_nulls().rows())
 
 
-def read_reports(source: Source, conventions: Conventions) -> Reports:
+def read_reports(source: Source, conventions: Conventions, counts_are: str | None) -> Reports:
     """Load a file of counts and recognise its layout."""
-    return reports_in(read_table(source, COLUMNS, conventions, is_date))
+    return reports_in(read_table(source, COLUMNS, conventions, is_date), counts_are)
 
 
-def reports_in(table: Table) -> Reports:
-    """Read the table in the first layout whose columns it has."""
+def reports_in(table: Table, counts_are: str | None = None) -> Reports:
+    """Read the table in the first publisher's layout whose columns it has, or as a user's own."""
     for needs, read in _LAYOUTS.items():
-        if table.has(*needs):
+        if table.has(*needs) and not table.has("region", "date"):
             return read(table)
+    if (region := column_for(table, "region")) and column_for(table, "date"):
+        return _own(table, region, step_called(counts_are))
+    table.conventions.roles.require_found("date")
     raise InputError(
         f"{table.name} is in no known layout of counts. Its columns are "
         f"{listing(map(quoted, table.header))}.",
-        "Give a file from NYT, JHU or USAFacts, or a table with region, date, cases and deaths.",
+        "Give a file from NYT, JHU or USAFacts, or a table with region, date, cases and any "
+        "deaths. Name your own columns as in --column region=district --column date=week.",
     )
 
 
-def long_rows(table: Table, regions: pl.Series, columns: dict[str, str]) -> pl.DataFrame:
-    """`columns` gives the table's column for each measure."""
-    days = dates(table, "date")
+def column_for(table: Table, role: str) -> str | None:
+    """The table's column in this role: the one that --column names, or one of the usual name."""
+    return table.playing(role, *USUAL[role])
+
+
+def long_rows(
+    table: Table, regions: pl.Series, columns: dict[str, str], expected: Step | None = None
+) -> tuple[pl.DataFrame, Step | None]:
+    """The rows, and the step that their dates declare. `columns` has each measure's column."""
+    column = column_for(table, "date") or "date"
+    when = periods(table, column, expected)
     table.refuse(
-        "date", days.is_null(), "so its counts have no day", "Fill it in, or remove the row."
+        column, when.last.is_null(), "so its counts have no day", "Fill it in, or remove the row."
     )
     values = {measure: numbers(table, column, counts=True) for measure, column in columns.items()}
-    return pl.DataFrame({regions.name: regions, "date": days, **values})
+    return pl.DataFrame({regions.name: regions, "date": when.last, **values}), when.step
 
 
-def _long(table: Table, regions: pl.DataFrame, places: Ints, cumulative: bool | None) -> Reports:
-    measures = {name: name for name in MEASURES if table.has(name)} or {"cases": "cases"}
-    rows = long_rows(table, pl.Series("region", places), measures)
-    return Reports(table.name, regions, rows, cumulative)
+def _measures(table: Table, *, of_rows: bool = False) -> dict[str, str]:
+    """The column of each measure. `of_rows` says that each row is a case."""
+    found = {name: column for name in MEASURES if (column := column_for(table, name))}
+    if of_rows and "cases" in found:
+        raise InputError(
+            f"{table.place(found['cases'])} gives each row's cases, so rows cannot be counted.",
+            "Use --line-list sum.",
+        )
+    if not found and not of_rows:
+        table.conventions.roles.require_found("cases")
+        raise InputError(
+            f'{table.name} has no column "cases". Its columns are '
+            f"{listing(map(quoted, filter(None, table.header)))}.",
+            "Name it with --column cases=NAME. If each row is one case, add --line-list count.",
+        )
+    return found
+
+
+def _long(table: Table, regions: pl.DataFrame, places: Ints, cumulative: bool) -> Reports:
+    rows, step = long_rows(table, pl.Series("region", places), _measures(table))
+    return Reports(table.name, regions, rows, cumulative, step)
 
 
 def _fips(table: Table, column: str) -> tuple[pl.DataFrame, Ints]:
@@ -118,6 +163,17 @@ def _nyt(table: Table) -> Reports:
     return _long(table, _in_states(table, regions, places, "state"), places, True)
 
 
+def _nyt_states(table: Table) -> Reports:
+    regions, places = known_codes(table, "fips")
+    table.refuse(
+        "fips",
+        pl.Series((regions["key"].str.len_chars() > 2).fill_null(False).to_numpy()[places]),
+        "which is no state's code",
+        "For a table of your own, call that column region.",
+    )
+    return _long(table, regions.with_columns(state="key"), places, True)
+
+
 def _nyt_averages(table: Table) -> Reports:
     """The daily counts are used. The file's own averages cover 7 days or 30, by measure."""
     regions, places = known_codes(table, "geoid")
@@ -127,7 +183,19 @@ def _nyt_averages(table: Table) -> Reports:
 
 def _jhu(table: Table) -> Reports:
     regions, places = _named(table, *_fips(table, "FIPS"), "Combined_Key")
-    return _wide(table, regions, places, "deaths" if table.has("Population") else "cases")
+    measure = "deaths" if table.has("Population") else "cases"
+    reports = _wide(table, regions, places, measure)
+    most, names = np.zeros(len(regions)), np.full(len(regions), "", dtype=object)
+    counts = reports.rows[measure].to_numpy().reshape(-1, len(places))
+    most[places] = np.nan_to_num(counts).max(axis=0)
+    names[places] = table.text("Combined_Key").fill_null("").str.to_lowercase().to_list()
+    state = pl.col("state") if "state" in reports.regions else pl.lit(None, pl.String)
+    described = reports.regions.with_columns(state=state, most=most, name=pl.Series(list(names)))
+    regions, blank = jhu.true_places(described, table.name, measure)
+    # With no rows, as with no key, a place is not in the counts at all.
+    regions = regions.with_columns(pl.when(~pl.Series(blank)).then("key"))
+    rows = reports.rows.filter(~blank[reports.rows["region"].to_numpy()])
+    return replace(reports, regions=regions, rows=rows)
 
 
 def _usafacts(table: Table) -> Reports:
@@ -161,22 +229,34 @@ def _wide(table: Table, regions: pl.DataFrame, places: Ints, measure: str) -> Re
     return Reports(table.name, _in_states(table, regions, places, state), pl.DataFrame(rows), True)
 
 
-def _plain(table: Table) -> Reports:
-    return _long(table, *known_codes(table, "region"), None)
+def _own(table: Table, region: str, expected: Step | None) -> Reports:
+    regions, places = known_codes(table, region)
+    how = table.conventions.line_list
+    measures = _measures(table, of_rows=how == "count")
+    rows, step = long_rows(table, pl.Series("region", places), measures, expected)
+    if how == "count":
+        rows = rows.with_columns(cases=1.0)
+    if how:
+        counts = pl.col(name for name in MEASURES if name in rows).fill_nan(None)
+        sums = pl.when(counts.is_not_null().any()).then(counts.sum()).otherwise(np.nan)
+        assume(f"{table.name}: the rows of each region and date were {_COMBINED[how]}.")
+        rows = rows.group_by("region", "date").agg(sums.name.keep())
+    populated = bool(column_for(table, "population"))
+    return Reports(table.name, regions, rows, None, step, bool(how), populated)
 
 
 # A layout is known by these columns.
 _LAYOUTS: dict[tuple[str, ...], Callable[[Table], Reports]] = {
-    ("region", "date"): _plain,
     ("geoid", "date", "cases_avg"): _nyt_averages,
     ("fips", "date", "county", "state"): _nyt,
+    ("fips", "date", "state", "cases", "deaths"): _nyt_states,
     ("FIPS", "Combined_Key"): _jhu,
     ("countyFIPS", "County Name"): _usafacts,
     ("countyFIPS", "County.Name"): _usafacts,  # As R saves it.
 }
 COLUMNS = (
     *(name for needs in _LAYOUTS for name in needs),
-    *MEASURES,
+    *(name for names in USUAL.values() for name in names),
     "Population",
     "Province_State",
 )

@@ -13,14 +13,14 @@ from healthparity.regions.sources.hub_columns import FORECAST_COLUMNS, Reading, 
 from healthparity.regions.sources.hub_files import file_stem, partitions, with_constants
 from healthparity.regions.sources.hub_oracle import Oracle
 from healthparity.regions.sources.hub_strata import SCENARIOS, keys_within, require_one_series
-from healthparity.regions.sources.observed import ANY_TARGET, Truth
+from healthparity.regions.sources.truth import ANY_TARGET, Truth
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
 from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
 from healthparity.tables.numbers import numbers
-from healthparity.tables.periods import Step, periods, spacing
+from healthparity.tables.periods import Step, periods, spacing, step_called
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Table
 from healthparity.tables.text import folded
@@ -89,22 +89,23 @@ def read_hub_truth(
                 "Name the column to score against with --column value=NAME.",
             )
         else:
-            reports.append(reports_in(table))
+            reports.append(reports_in(table, counts_are))
     if not frames and not reports:
         raise InputError("No truth is left after --where.", "Choose values that the truth has.")
     rows = _published(pl.concat([*frames, _no_observations()]), as_of, counted=bool(reports))
     is_number = (pl.col("kind") == "") & pl.col("date").is_not_null()
     series = _time_series_first(rows.filter(is_number))
+    summed = set(series.filter("daily")["target"].unique())
     return HubTruth(
         Truth(
-            _latest(series, _SERIES) if frames else None,
+            _each_vintage_once(series) if frames else None,
             joined(reports, counts_are) if reports else None,
-            found,
+            summed,
         ),
         Oracle.of(_latest_outcomes(rows.filter(~is_number, "oracle")), config),
         {name: spacing(part["date"]) for (name,), part in series.group_by("target")},
         set(series.filter("standard")["target"].unique()),
-        set(series.filter("daily")["target"].unique()),
+        summed,
         bool(reports),
         found,
         all(stratified),
@@ -177,7 +178,7 @@ def _observations(
         names = text_of(table, *naming)
         columns["target"] = names.replace({name: folded(name) for name in names.unique()})
     if day := table.playing("date", *config.date_columns, *_DATES):
-        columns["date"] = periods(table, day, _only_step(reading)).last
+        columns["date"] = periods(table, day, step_called(counts_are) or _only_step(reading)).last
     if table.has("as_of"):
         columns["as_of"] = dates(table, "as_of")
     oracle = value == "oracle_value"
@@ -259,14 +260,13 @@ def _latest_outcomes(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("as_of").eq_missing(pl.col("as_of").max().over(unit)))
 
 
-def _latest(rows: pl.DataFrame, unit: list[str]) -> pl.DataFrame:
-    rows = rows.filter(pl.col("as_of").eq_missing(pl.col("as_of").max().over(unit))).unique(
-        [*unit, "value"]
-    )
+def _each_vintage_once(rows: pl.DataFrame) -> pl.DataFrame:
+    unit = [*_SERIES, "as_of"]
+    rows = rows.select(*unit, "value").unique()
     if len(clashes := rows.filter(pl.len().over(unit) > 1)):
         first = clashes.sort(unit).row(0, named=True)
         raise InputError(
             f"The truth has several values for location {quoted(first['key'])} on {first['date']}.",
             "Keep one row for each target, location, date and vintage.",
         )
-    return rows.select(*unit, "as_of", "value")
+    return rows

@@ -1,33 +1,25 @@
-"""What happened, by target, region and day: a hub's observations, or counts summed to weeks."""
+"""What happened to one target, by region and period."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from healthparity.regions.counts import WEEK, Counts
-from healthparity.regions.sources.counts import MOST_DAYS
+from healthparity.regions.counts import Counts
+from healthparity.regions.timeline import Timeline, week_ends
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
-from healthparity.tables.text import folded
-
-_EPOCH = date(1970, 1, 1)
-ANY_TARGET = ""
 
 
 @dataclass(frozen=True)
 class Observed:
-    """One target by region and day. Days are counted from 1970, and NaN is unknown."""
+    """A row for each region and a column for each period. NaN is unknown."""
 
     keys: Sequence[str]
-    first_day: int
+    timeline: Timeline
     values: Floats
-    # The days from one observation to the next.
-    step: int
 
     def rows(self, keys: pl.Series) -> Ints:
         """Each region's row in `values`, or -1 if it has none."""
@@ -39,106 +31,81 @@ class Observed:
             .to_numpy()
         )
 
-    def at(self, rows: Ints, days: Ints) -> Floats:
-        """The value at each row and day. It is NaN for row -1, and for a day out of range."""
+    def at(self, rows: Ints, periods: Ints) -> Floats:
+        """The value at each row and period. It is NaN for row -1, and for a period out of range."""
         width = self._framed.shape[1]
-        return np.asarray(
-            self._framed.take((rows + 1) * width + (days - (self.first_day - 1)).clip(0, width - 1))
-        )
+        return np.asarray(self._framed.take((rows + 1) * width + (periods + 1).clip(0, width - 1)))
+
+    def latest(self, rows: Ints, periods: Ints) -> Ints:
+        """The last period that has a value, up to each of these. It is -1 if none has."""
+        return np.asarray(self._latest[rows + 1, (periods + 1).clip(0, self.values.shape[1] + 1)])
 
     @cached_property
     def _framed(self) -> Floats:
-        """With a border of NaN, on which unknown regions and days land."""
+        """With a border of NaN, on which unknown regions and periods land."""
         return np.pad(self.values, ((1, 0), (1, 1)), constant_values=np.nan)
 
+    @cached_property
+    def _latest(self) -> Ints:
+        periods = np.arange(-1, self.values.shape[1] + 1, dtype=np.int32)
+        return np.maximum.accumulate(np.where(np.isnan(self._framed), -1, periods), axis=1)
 
-class Truth:
-    """All the truth that was given. Each target's series is built when first asked for."""
+    def at_ends(self, timeline: Timeline) -> "Observed":
+        """The value at the end of each longer period, as running totals are read."""
+        rows = np.arange(len(self.keys))[:, None]
+        return Observed(self.keys, timeline, self.at(rows, self._bounds(timeline)[1:] - 1))
 
-    def __init__(
-        self, observations: pl.DataFrame | None, counts: Counts | None, strata: set[tuple[str, str]]
-    ) -> None:
-        self._observations, self._counts = observations, counts
-        self.strata = strata
-        self._series: dict[tuple[str, bool], Observed | None] = {}
-        # The targets that were matched to truth which does not name one.
-        self.unnamed: set[str] = set()
-
-    def of(self, target: str, daily: bool) -> Observed | None:
-        """A target's series from the observations, or else from the counts, or else None."""
-        if (target, daily) not in self._series:
-            self._series[target, daily] = self._observed(folded(target)) or self._counted(
-                folded(target), daily
-            )
-        return self._series[target, daily]
-
-    def _observed(self, target: str) -> Observed | None:
-        if self._observations is None:
-            return None
-        rows = self._observations.filter(target=target)
-        if rows.is_empty() and len(rows := self._observations.filter(target=ANY_TARGET)):
-            self.unnamed.add(target)
-        if rows.is_empty():
-            return None
-        keys, days = rows["key"].unique().sort(), rows["date"].cast(pl.Int64).to_numpy()
-        if np.ptp(days) >= 4 * MOST_DAYS:
-            raise InputError(
-                f"The truth for {quoted(target)} spans over 80 years.", "Check its dates."
-            )
-        values = np.full((len(keys), np.ptp(days) + 1), np.nan)
-        values[rows["key"].cast(pl.Enum(keys)).to_physical().to_numpy(), days - days.min()] = rows[
-            "value"
-        ].to_numpy()
-        steps = np.diff(np.unique(days))
+    def summed(self, timeline: Timeline) -> "Observed":
+        """The sum over each longer period. It is unknown if any part is."""
+        bounds, rows = self._bounds(timeline), np.arange(len(self.keys))[:, None]
+        parts = self.at(rows, np.arange(bounds[0], bounds[-1]))
         return Observed(
-            keys.to_list(), int(days.min()), values, int(np.median(steps)) if len(steps) else WEEK
+            self.keys, timeline, np.add.reduceat(parts, bounds[:-1] - bounds[0], axis=1)
         )
 
-    def _counted(self, target: str, daily: bool) -> Observed | None:
-        counts = self._counts
-        measure = "deaths" if "death" in target or "mortality" in target else "cases"
-        if counts is None or measure not in counts.reported or ("hosp" in target and counts.states):
-            return None
-        if measure == "cases" and "case" not in target:
-            self.unnamed.add(target)
-        step = 1 if daily else WEEK
-        keys, totals, holes = _with_states(counts, measure)
-        if "cum" in target.split():
-            if counts.from_zero:
-                assume(
-                    f"Running totals are counted from {counts.start}, the first day of the "
-                    "daily counts."
-                )
-            values = np.where(holes.cumsum(axis=1) if counts.from_zero else holes, np.nan, totals)
-        else:
-            values = _change(totals, step, counts.from_zero)
-            # Daily counts need every day of the week. Running totals need only its two ends.
-            lacking = (
-                _change(holes.cumsum(axis=1) * 1.0, step, True)
-                if counts.from_zero
-                else _change(np.where(holes, np.nan, 0), step, False)
-            )
-            values[lacking != 0] = np.nan
-        return Observed(keys, (counts.start - _EPOCH).days, values, step)
+    def differenced(self) -> "Observed":
+        """From running totals to each period's own count."""
+        return replace(self, values=np.diff(self.values, axis=1, prepend=np.nan))
+
+    def _bounds(self, timeline: Timeline) -> Ints:
+        """The column at which each longer period starts, and the one after the last."""
+        last = timeline.holding(self.timeline.ends(self.values.shape[1] - 1))
+        return self.timeline.holding(timeline.starts(np.arange(int(last) + 2)))
 
 
-def _change(totals: Floats, step: int, from_zero: bool) -> Floats:
-    before = np.pad(totals, ((0, 0), (step, 0)), constant_values=np.nan)[:, :-step]
-    if from_zero:
-        before[:, step - 1 : step] = 0
-    return totals - before
+def periods_dated(timeline: Timeline, days: Ints) -> Ints:
+    """The period that each date stands for. It is -1 if a week is meant that the timeline lacks."""
+    periods = timeline.holding(days)
+    if timeline.step != "week":
+        return periods
+    ends = timeline.ends(periods)
+    return np.where((ends == days) | (ends == week_ends(days)), periods, -1)
+
+
+def counted(counts: Counts, measure: str, timeline: Timeline, *, running: bool) -> Observed:
+    """Cases or deaths in each period of the timeline, or else their `running` totals."""
+    keys, totals, holes = _with_states(counts, measure)
+    if counts.from_zero and not running:
+        new = np.diff(totals, axis=1, prepend=0)
+        return Observed(keys, counts.timeline, np.where(holes, np.nan, new)).summed(timeline)
+    if counts.from_zero:
+        assume(f"Running totals are counted from {counts.start}, the first day of the counts.")
+        holes = np.logical_or.accumulate(holes, axis=1)
+    at_ends = Observed(keys, counts.timeline, np.where(holes, np.nan, totals)).at_ends(timeline)
+    return at_ends if running else at_ends.differenced()
 
 
 def _with_states(counts: Counts, measure: str) -> tuple[list[str], Floats, Bools]:
-    """Running totals, with a row for each state too, and the days on which they are not known."""
+    """Running totals, with a row for each state too, and the periods in which they are unknown."""
     keys, totals, reported = list(counts.keys), getattr(counts, measure), counts.reported[measure]
     begun = np.logical_or.accumulate(reported, axis=1)
     if not counts.states:
         # A table of daily counts with many gaps has left out its zeros.
-        sparse = counts.from_zero and reported.sum() < 0.8 * begun.sum()
+        daily = counts.from_zero and counts.step == "day"
+        sparse = daily and reported.sum() < 0.8 * begun.sum()
         return keys, totals, ~reported & (not sparse)
-    # Publishers list a county from its first case. JHU also lists, with zeros, counties whose
-    # cases it gives to a wider district.
+    # Publishers list a county from its first case. One that never has any is taken to be counted
+    # under a wider area.
     holes = (begun & ~reported) | (counts.cases[:, -1:] == 0)
     state_of = np.array([counts.states.get(key, "") for key in keys])
     states = sorted(set(counts.states.values()))

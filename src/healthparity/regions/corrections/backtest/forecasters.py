@@ -1,17 +1,20 @@
-"""Forecasts of a series from its last three days, at three quantiles."""
+"""Forecasts of a series from its last three periods or its earlier years, at three quantiles."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from healthparity.regions.seasons import seasonal_forecast, seasonal_lags
+from healthparity.regions.timeline import YEAR
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.estimators import seeded_clone
 from healthparity.runtime.parallel import batches, parallel_map
 from healthparity.stats.losses import persistence_quantiles
+from healthparity.tables.periods import Step
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 MEDIAN = 1
@@ -20,21 +23,22 @@ LAGS = 3
 
 @dataclass(frozen=True)
 class Task:
-    """Learn C[d + lead] from C[d - 1], C[d - 2] and C[d - 3] on the days `train`, for each row."""
+    """Learn C[d + lead] from C[d - 1], C[d - 2] and C[d - 3] in the periods `train`, by row."""
 
     series: Floats
     lead: int
     train: range
     predict: range
+    step: Step = "day"
 
-    def lags(self, days: range) -> Floats:
-        """The values on the `LAGS` days before each day, by row, day and lag, latest first."""
-        shifted = [self.series[:, days.start - lag : days.stop - lag] for lag in range(1, LAGS + 1)]
+    def lags(self, of: range) -> Floats:
+        """The `LAGS` values before each period, by row, period and lag, latest first."""
+        shifted = [self.series[:, of.start - lag : of.stop - lag] for lag in range(1, LAGS + 1)]
         return np.stack(shifted, axis=2)
 
     @property
     def targets(self) -> Floats:
-        """What each training day should predict: the value `lead` days after it."""
+        """What each training period should predict: the value `lead` periods after it."""
         return self.series[:, self.train.start + self.lead : self.train.stop + self.lead]
 
 
@@ -43,16 +47,18 @@ class Forecaster:
     """A named way to forecast quantiles, either built in or the user's estimator."""
 
     name: str
-    # Gives quantiles by row, day and level.
+    # Gives quantiles by row, period and level.
     forecast: Callable[[Task], Floats]
     users_code: bool = False
+    # The days of history without which it has no forecast.
+    looks_back: float = 0
 
     def run(self, tasks: Sequence[Task], label: str) -> list[Floats]:
         """One array of quantiles for each task, worked out in parallel batches of rows."""
         size = 25 if self.users_code else 512
         cuts = [batches(len(task.series), size) for task in tasks]
         pieces = [
-            Task(task.series[rows], task.lead, task.train, task.predict)
+            replace(task, series=task.series[rows])
             for task, rows_of_task in zip(tasks, cuts, strict=True)
             for rows in rows_of_task
         ]
@@ -61,7 +67,7 @@ class Forecaster:
 
 
 def quantile_regression(task: Task) -> Floats:
-    """Fit each row's quantiles as linear in its lags, and forecast by row, day and level."""
+    """Fit each row's quantiles as linear in its lags, and forecast by row, period and level."""
     from healthparity.solvers.quantile import fit_quantiles
 
     fits = fit_quantiles(task.lags(task.train), np.ascontiguousarray(task.targets), LEVELS.tolist())
@@ -77,10 +83,28 @@ def persistence(task: Task) -> Floats:
     return np.asarray(task.lags(task.predict)[:, :, :1] + spread[:, None, :])
 
 
+def seasonal(task: Task) -> Floats:
+    """The median of the same time in earlier years, give or take the values around those times."""
+    origins, lags = np.array(task.predict)[:, None, None], seasonal_lags(task.step)
+    past = origins + task.lead - lags
+    known = (past >= 0) & (past < origins)
+    if not known[:, :, 0].any(axis=1).all():
+        raise InputError(
+            "The seasonal forecaster needs a year of counts before each forecast.",
+            "Give earlier counts, raise --train-days, or choose another --forecaster.",
+        )
+    values = np.where(known, task.series[:, np.where(known, past, 0)], np.nan)
+    quantiles = persistence_quantiles(*seasonal_forecast(values.reshape(-1, *lags.shape)), LEVELS)
+    # Counts cannot be negative. A trend can, and then it has been before.
+    least = np.minimum(np.nanmin(values, axis=(2, 3)), 0)[:, :, None]
+    return np.asarray(np.maximum(quantiles.reshape(*values.shape[:2], -1), least))
+
+
 PERSISTENCE = Forecaster("persistence", persistence)
 _BUILT_IN = {
     "quantile-regression": Forecaster("quantile regression", quantile_regression),
     "persistence": PERSISTENCE,
+    "seasonal": Forecaster("seasonal baseline", seasonal, looks_back=YEAR),
 }
 
 

@@ -6,72 +6,104 @@ from datetime import date
 
 import numpy as np
 
+from healthparity.parity.wording.rounding import plural
 from healthparity.regions.corrections.backtest.forecasters import LAGS, LEVELS, Forecaster, Task
-from healthparity.regions.counts import WEEK, Counts
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.regions.counts import Counts
+from healthparity.regions.timeline import DAYS_IN, WEEK, day_number, periods_in
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.stats.losses import pinball
+from healthparity.tables.periods import Step
 
-_FEWEST_EXAMPLES = 8
+FEWEST_EXAMPLES = 8
 LEVELLING_DAYS = 28
+_HORIZONS: dict[Step, list[int]] = {
+    "day": [7, 14, 21, 28],
+    "week": [1, 2, 3, 4],
+    "month": [1, 2, 3],
+}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Days are counted from the first day of the counts."""
+    """All is in periods of the counts' own step, which are counted from their first."""
 
     realtime: bool
-    days: slice
-    train_days: int
+    window: slice
+    training: int
     horizons: Sequence[int]
     most_origins: int = 8
+    step: Step = "day"
 
     @classmethod
     def of(
         cls,
         realtime: bool,
-        days: slice,
+        window: slice,
         train_days: int | None,
         horizons: Sequence[int],
         most_origins: int,
         short: bool,
+        step: Step,
     ) -> "Plan":
         """With the defaults filled in. `short` asks for those of the paper's 45-day studies."""
-        usual = 15 if short else max(int(0.7 * (days.stop - days.start)), 1)
-        ahead = sorted(set(horizons)) or ([1, 7, 14] if short else [7, 14, 21, 28])
-        return cls(realtime, days, train_days or usual, ahead, most_origins)
+        short = short and step == "day"
+        usual = 15 if short else max(int(0.7 * (window.stop - window.start)), 1)
+        training = periods_in(train_days, step) if train_days else usual
+        ahead = sorted(set(horizons)) or ([1, 7, 14] if short else _HORIZONS[step])
+        return cls(realtime, window, training, ahead, most_origins, step)
 
     @property
     def first_origin(self) -> int:
-        """Counted within the window, as all origins are."""
-        return self.train_days + (0 if self.realtime else LAGS)
+        """Counted within the window, as all origins are. An origin is the first unknown period."""
+        return self.training + (0 if self.realtime else LAGS)
+
+    def lead(self, horizon: int) -> int:
+        """The periods from an origin to its target.
+
+        A forecast is made as its origin begins. So one week or month ahead is the origin's own
+        period, while one day ahead is, as in the paper, the next day.
+        """
+        return horizon if self.step == "day" else horizon - 1
+
+    def days(self, periods: int) -> int:
+        """About how many days that is."""
+        return round(periods * DAYS_IN[self.step])
 
     def origins(self, horizon: int, scorable: int) -> Ints:
-        """The days on which forecasts are made, when `scorable` days of the window are known."""
-        reach = max(self.horizons) if self.realtime else horizon
-        if (spare := scorable - self.first_origin - reach) < 1:
+        """When forecasts are made, if `scorable` periods of the window are known."""
+        longest = max(self.horizons) if self.realtime else horizon
+        end = scorable - self.lead(longest)
+        if (spare := end - self.first_origin) < 1:
             raise InputError(
-                f"The window has {scorable} usable days. Training takes {self.first_origin}, which "
-                f"leaves too few to test a forecast {reach} days ahead.",
-                f"Give {1 - spare} more days with --start or --end, or lower --train-days "
-                "or --horizon.",
+                f"The window has {plural(scorable, f'usable {self.step}')}. Training takes "
+                f"{self.first_origin}, which leaves too few to test a forecast "
+                f"{plural(longest, self.step)} ahead.",
+                f"Give {plural(1 - spare, f'more {self.step}')} with --start or --end, or lower "
+                "--train-days or --horizon.",
             )
-        days = np.arange(self.first_origin, scorable - reach, WEEK if self.realtime else 1)
-        if not self.realtime or len(days) <= self.most_origins:
-            return days
-        return days.take(np.linspace(0, len(days) - 1, self.most_origins).round().astype(int))
+        every = periods_in(WEEK, self.step) if self.realtime else 1
+        origins = np.arange(self.first_origin, end, every)
+        if not self.realtime or len(origins) <= self.most_origins:
+            return origins
+        return origins.take(np.linspace(0, len(origins) - 1, self.most_origins).round().astype(int))
 
 
 def window(counts: Counts, start: date | str | None, end: date | str | None) -> slice:
-    """The days of the counts from `start` to `end`, both included. By default, all of them."""
-    first, last = counts.start, counts.day(counts.days - 1)
+    """The periods that lie wholly from `start` to `end`, both included. By default, all."""
+    first, last = counts.start, counts.day(counts.periods - 1)
     start, end = date.fromisoformat(str(start or first)), date.fromisoformat(str(end or last))
     if not first <= start <= end <= last:
         raise InputError(
             f"The window {start} to {end} does not lie within the counts, {first} to {last}.",
             "Change --start or --end, or add the file that has those days.",
         )
-    return slice((start - first).days, (end - first).days + 1)
+    before, after = counts.timeline.holding(np.array([day_number(start) - 1, day_number(end) + 1]))
+    if after - before < 2:
+        raise InputError(
+            f"The window {start} to {end} holds no whole {counts.step}.", "Change --start or --end."
+        )
+    return slice(int(before) + 1, int(after))
 
 
 @dataclass(frozen=True)
@@ -80,17 +112,20 @@ class Forecasts:
 
     horizon: int
     origins: Ints
+    # The period that each origin's forecast is of.
+    targets: Ints
     quantiles: Floats
     # What levels each vintage of a trend to its hindsight series. It is for scoring only.
     offsets: Floats | float = 0.0
 
     def observed(self, actual: Floats) -> Floats:
         """What each forecast is scored against, by region and origin."""
-        return actual[:, self.origins + self.horizon] - self.offsets
+        return actual[:, self.targets] - self.offsets
 
-    def loss(self, actual: Floats) -> Floats:
-        """Each region's mean pinball loss."""
-        return np.asarray(pinball(self.quantiles, self.observed(actual), LEVELS).mean(axis=(1, 2)))
+    def loss(self, actual: Floats, unknown: Bools) -> Floats:
+        """Each region's mean pinball loss, over the targets that are not `unknown`."""
+        losses = pinball(self.quantiles, self.observed(actual), LEVELS)
+        return np.asarray(losses.mean(axis=(1, 2), where=~unknown[:, self.targets, None]))
 
 
 def in_hindsight(
@@ -98,11 +133,13 @@ def in_hindsight(
 ) -> list[Forecasts]:
     """The paper's protocol: one fit, whose training targets reach into the test period."""
     origins = [plan.origins(horizon, scorable) for horizon in plan.horizons]
+    train = range(LAGS, plan.first_origin)
     tasks = [
-        Task(series, horizon, range(LAGS, plan.first_origin), range(days[0], days[-1] + 1))
-        for horizon, days in zip(plan.horizons, origins, strict=True)
+        Task(series, plan.lead(horizon), train, range(own[0], own[-1] + 1), plan.step)
+        for horizon, own in zip(plan.horizons, origins, strict=True)
     ]
-    return list(map(Forecasts, plan.horizons, origins, forecaster.run(tasks, label)))
+    targets = [own + task.lead for own, task in zip(origins, tasks, strict=True)]
+    return list(map(Forecasts, plan.horizons, origins, targets, forecaster.run(tasks, label)))
 
 
 def in_real_time(
@@ -110,30 +147,31 @@ def in_real_time(
 ) -> list[Forecasts]:
     """A fit at each origin, on the series as it stood then.
 
-    Days not yet known lengthen the lead.
+    Periods not yet known lengthen the lead.
     """
     tasks, places = [], []
     for i, (origin, vintage) in enumerate(zip(origins, vintages, strict=True)):
         for rows, known in _by_known_span(vintage):
-            days = known.stop - known.start
+            n = known.stop - known.start
             for h, horizon in enumerate(plan.horizons):
-                lead = int(origin) + horizon - known.stop
-                if (short := _FEWEST_EXAMPLES - (days - lead - LAGS)) > 0:
+                lead = int(origin) + plan.lead(horizon) - known.stop
+                if (short := FEWEST_EXAMPLES - (n - lead - LAGS)) > 0:
                     raise InputError(
-                        f"At the first origins only {days} days are known, too few to learn a "
-                        f"forecast that must reach {lead} days past them.",
-                        f"Raise --train-days by {short}, or lower --horizon.",
+                        f"At the first origins only {n} {plan.step}s are known, too few to learn "
+                        f"a forecast that must reach {plural(lead + 1, plan.step)} past them.",
+                        f"Raise --train-days by {plan.days(short)}, give earlier counts, or lower "
+                        "--horizon.",
                     )
-                tasks.append(
-                    Task(
-                        vintage[rows, known], lead, range(LAGS, days - lead), range(days, days + 1)
-                    )
-                )
+                train, predict = range(LAGS, n - lead), range(n, n + 1)
+                tasks.append(Task(vintage[rows, known], lead, train, predict, plan.step))
                 places.append((h, rows, i))
     quantiles = np.full((len(plan.horizons), len(vintages[0]), len(origins), len(LEVELS)), np.nan)
     for (h, rows, i), forecast in zip(places, forecaster.run(tasks, label), strict=True):
         quantiles[h, rows, i] = forecast[:, 0]
-    return [Forecasts(horizon, origins, quantiles[h]) for h, horizon in enumerate(plan.horizons)]
+    return [
+        Forecasts(horizon, origins, origins + plan.lead(horizon), quantiles[h])
+        for h, horizon in enumerate(plan.horizons)
+    ]
 
 
 def _by_known_span(vintage: Floats) -> list[tuple[Ints, slice]]:
@@ -143,7 +181,7 @@ def _by_known_span(vintage: Floats) -> list[tuple[Ints, slice]]:
     return [(np.flatnonzero(which == i), slice(*map(int, span))) for i, span in enumerate(distinct)]
 
 
-def level_between(target: Floats, series: Floats, before: int) -> Floats:
-    """The mean by which `target` lies above `series` in the four weeks before a day."""
-    days = slice(max(before - LEVELLING_DAYS, 0), before)
-    return np.asarray((target[:, days] - series[:, days]).mean(axis=1))
+def level_between(target: Floats, series: Floats, before: int, step: Step) -> Floats:
+    """The mean by which `target` lies above `series` in the four weeks before a period."""
+    recent = slice(max(before - periods_in(LEVELLING_DAYS, step), 0), before)
+    return np.asarray((target[:, recent] - series[:, recent]).mean(axis=1))

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from healthparity.regions.corrections.methods.by_day import by_day
 from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark, read_benchmark
 from healthparity.regions.corrections.methods.delay_cfr import delay_cfr
-from healthparity.regions.corrections.methods.infection_dynamics import infection_dynamics
-from healthparity.regions.corrections.methods.method import Method
+from healthparity.regions.corrections.methods.infection_dynamics import (
+    NOT_MONTHLY,
+    infection_dynamics,
+)
+from healthparity.regions.corrections.methods.method import Corrected, History, Method
 from healthparity.regions.corrections.methods.own import Correction, from_callable
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.options import Source
@@ -21,9 +25,10 @@ def choose(methods: Sequence[str | Correction], benchmark: Benchmark) -> list[Me
     known = {
         method.name: method
         for method in (
-            Method("cfr-benchmark", benchmark, on_totals=True),
-            Method("delay-cfr", delay_cfr),
-            Method("infection-dynamics", infection_dynamics, trend=True),
+            by_day(Method("cfr-benchmark", benchmark, on_totals=True)),
+            by_day(Method("delay-cfr", delay_cfr)),
+            by_day(Method("infection-dynamics", infection_dynamics, trend=True), NOT_MONTHLY),
+            Method("none", _as_reported, needs_deaths=False, corrects=False),
         )
     }
     for name in methods:
@@ -31,6 +36,10 @@ def choose(methods: Sequence[str | Correction], benchmark: Benchmark) -> list[Me
             remedy = suggestion(name, known, "methods") + " A file of your own goes in --corrected."
             raise InputError(f"There is no method {quoted(name)}.", remedy)
     return [known[m] if isinstance(m, str) else from_callable(m) for m in dict.fromkeys(methods)]
+
+
+def _as_reported(history: History) -> Corrected:
+    return Corrected(history.reported)
 
 
 def distinctly_named(methods: Sequence[Method]) -> list[Method]:

@@ -22,16 +22,16 @@ def delay_cfr(history: History) -> Corrected:
     midway = not counts.from_zero and before > max(soon - before, _FEWEST_EARLIER)
     # Running totals from an epidemic's start say all that its daily counts do.
     counts = replace(counts, from_zero=not midway)
-    cases = counts.daily(counts.cases)
+    cases = counts.new(counts.cases)
     reports = ~np.isnan(cases[:, 0] + counts.deaths[:, 0])[:, None]
     known = np.where(reports, _known_outcomes(np.nan_to_num(cases), bool(midway)), 0)
-    deaths = np.where(reports, counts.daily(counts.deaths), 0)
+    deaths = np.where(reports, counts.new(counts.deaths), 0)
 
     # The region's own deaths come first, then its state's, then everyone's.
     share = _ascertainment(known[history.rows], deaths[history.rows])
     for pool in (history.places.states, np.zeros(len(cases), dtype=int)):
         if pool is not None:
-            sums = np.zeros((2, pool.max() + 1, counts.days))
+            sums = np.zeros((2, pool.max() + 1, counts.periods))
             np.add.at(sums[0], pool, known)
             np.add.at(sums[1], pool, deaths)
             share = np.where(np.isnan(share), _ascertainment(*sums)[pool[history.rows]], share)

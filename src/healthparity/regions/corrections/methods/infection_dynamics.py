@@ -8,6 +8,7 @@ from healthparity.runtime.errors import InputError
 from healthparity.runtime.parallel import batches, parallel_map
 
 _FEWEST_DAYS = 28
+NOT_MONTHLY = "it fits a curve to the rise and fall of each wave, which months are too long to show"
 
 
 def infection_dynamics(history: History) -> Corrected:
@@ -16,7 +17,8 @@ def infection_dynamics(history: History) -> Corrected:
 
     counts, rows = history.counts, history.rows
     cases, deaths = (
-        counts.weekly_mean(total[rows])[:, history.days] for total in (counts.cases, counts.deaths)
+        counts.weekly_mean(total[rows])[:, history.window]
+        for total in (counts.cases, counts.deaths)
     )
     if cases.shape[1] < _FEWEST_DAYS:
         raise InputError(

@@ -16,16 +16,16 @@ class History:
 
     counts: Counts
     places: Places
-    # The regions to correct, and the days. Others are there to borrow from.
+    # The regions to correct, and the periods. Others are there to borrow from.
     rows: Ints
-    days: slice
-    # "cumulative", or "daily" for the 7-day mean of daily counts.
+    window: slice
+    # "cumulative", or "daily" for new counts: each week's or month's, or a 7-day mean.
     series: str
     hindsight: bool = True
 
     def of_totals(self, cumulative: Floats) -> Floats:
-        """Turn running totals into the series under audit, on the days asked for."""
-        return self.counts.series(cumulative, self.series)[:, self.days]
+        """Turn running totals into the series under audit, for the periods asked for."""
+        return self.counts.series(cumulative, self.series)[:, self.window]
 
     @property
     def reported(self) -> Floats:
@@ -35,7 +35,7 @@ class History:
 
 @dataclass(frozen=True)
 class Corrected:
-    """A row for each region asked for, and a column for each day. Unknown values are NaN."""
+    """A row for each region asked for, and a column for each period. Unknown values are NaN."""
 
     values: Floats
     # The regions that have no values, by reason.
@@ -65,3 +65,5 @@ class Method:
     needs_deaths: bool = True
     # Whether the paper ran it on running totals, in regions with deaths throughout.
     on_totals: bool = False
+    # False for "none", which leaves only the reported cases to audit.
+    corrects: bool = True
