@@ -1,5 +1,6 @@
 """The regions in an audit, with their groups, and an account of those left out."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -100,12 +101,13 @@ def places_for(
     *,
     as_in_paper: bool = False,
 ) -> Places:
-    """The regions, with New York City as one where the counts have it so."""
+    """The regions of the level that the counts have most of, with New York City as they have it."""
     tables = read_regions(sources, columns, conventions)
     places, keys = tables.places, set(counts.keys)
     if places.census and NEW_YORK_CITY in keys and keys.isdisjoint(BOROUGHS) and not as_in_paper:
-        places = with_new_york_city(places)
-    return tables.with_attributes(places)
+        return tables.with_attributes(with_new_york_city(places))
+    levels = Counter(pl.select(places.geography_of(pl.lit(pl.Series(counts.keys)))).to_series())
+    return tables.at(max(tables.geographies, key=levels.__getitem__))
 
 
 def matched(counts: Counts, places: Places) -> tuple[Counts, list[str]]:

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.regions.geography import REGION, by_fips, is_fips
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.tables.codes import code_key
 from healthparity.tables.table import Table
+
+_FAR_BELOW = 30
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Places:
     attributes: Table | None = None
     # "us-counties" or "us-states" if these come from the Census file.
     census: str | None = None
+    # Each region's level, such as state, in a table that has several. Otherwise all are alike.
+    geographies: pl.Series | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,6 +46,26 @@ class Places:
         state = self.labels["state"]
         return None if state.has_nulls() else state.rank("dense").to_numpy().astype(int) - 1
 
+    @property
+    def us_codes(self) -> bool:
+        """Whether the codes are those of US states and counties."""
+        return bool(self.census) or is_fips(self.labels["key"])
+
+    @property
+    def implausible(self) -> Bools:
+        """A few populations far below all the rest, as when they are written in thousands."""
+        ordered = np.sort(self.population)[: len(self) // 10 + 1]
+        jumps = np.flatnonzero(ordered[1:] >= _FAR_BELOW * ordered[:-1])
+        return np.asarray(self.population <= ordered[jumps].max(initial=0))
+
+    def geography_of(self, keys: pl.Expr) -> pl.Expr:
+        """The level of each key. One that is not among these regions is taken to be like most."""
+        keys = keys.cast(pl.String)
+        if self.geographies is None:
+            return by_fips(keys) if self.census else pl.lit(REGION)
+        usual = by_fips(keys) if self.us_codes else pl.lit(self.geographies.mode().min())
+        return keys.replace_strict(self.labels["key"], self.geographies, default=usual)
+
     def take(self, rows: Ints) -> "Places":
         """These regions only, in the order given."""
         return replace(
@@ -50,6 +75,7 @@ class Places:
             shares={name: share[rows] for name, share in self.shares.items()},
             ages={first: people[rows] for first, people in self.ages.items()},
             attributes=self.attributes and self.attributes.take(pl.Series(rows)),
+            geographies=None if self.geographies is None else self.geographies[rows],
         )
 
     def merged(self, into: Sequence[str], names: Mapping[str, str]) -> "Places":

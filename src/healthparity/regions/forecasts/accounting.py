@@ -10,7 +10,6 @@ from healthparity.regions.cohort import UNMATCHED, Cohort
 from healthparity.regions.forecasts.hub import SERIES
 from healthparity.regions.forecasts.scoring import REPAIRS
 from healthparity.regions.labels import cohort_of
-from healthparity.regions.sources.census import as_states
 from healthparity.regions.sources.places import RegionTables
 
 _COLUMNS = {
@@ -27,12 +26,10 @@ def cohorts_for(
     by: str | None,
 ) -> dict[str, Cohort]:
     """All the regions at each level. States are summed from the Census file."""
-    places = tables.places
-    levels = ["county", "state"] if places.census else ["region"]
+    levels = tables.geographies
     cohorts = {}
     for name in [name for name in levels if name in geographies] or levels[:1]:
-        own = tables.with_attributes(as_states(places) if name == "state" else places)
-        cohorts[name] = cohort_of(own, specs, references, by)
+        cohorts[name] = cohort_of(tables.at(name), specs, references, by)
     return cohorts
 
 

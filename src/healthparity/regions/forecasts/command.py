@@ -60,8 +60,8 @@ TimeStep = Annotated[
     ),
 ]
 Geography = Annotated[
-    Literal["county", "state"] | None,
-    Option("Audit only US counties, or only states.", "Forecasts"),
+    Literal["county", "state", "region"] | None,
+    Option("Audit only counties, only states, or only other regions.", "Forecasts"),
 ]
 Baseline = Annotated[
     str | None,
@@ -167,7 +167,7 @@ def audit_forecasts(
     if baseline == "seasonal":
         observed.series.baseline = baseline
     places, people = read_hub_regions(tables, [*group, *adjust, *filter(None, [by])], reading)
-    hub = Hub(files, observed, reading, bool(places.places.census), geography, scale, people)
+    hub = Hub(files, observed, reading, places.places, geography, scale, people)
 
     asked = Asked(group, listed(reference), by, adjust, baseline, per_person, period, scale)
     audit = evaluate(hub, places, asked, standard, shapes_for(places.places, shapes, shapes_key))

@@ -17,6 +17,7 @@ from healthparity.regions.forecasts.rivals import (
     without_stray_points,
 )
 from healthparity.regions.forecasts.scoring import score
+from healthparity.regions.places import Places
 from healthparity.regions.sources.hub import Contents, read_forecasts
 from healthparity.regions.sources.hub_columns import Reading
 from healthparity.regions.sources.hub_files import ForecastFile
@@ -46,8 +47,8 @@ class Hub:
     files: Sequence[ForecastFile]
     truth: HubTruth
     reading: Reading
-    # With the Census file, a code says whether it is a state's or a county's.
-    us_codes: bool
+    # They say whether a location is the nation, a state or a part of one.
+    places: Places
     geography: str | None
     scale: str = "natural"
     # The key, stratum and population of each region's strata, if a table of regions has them.
@@ -127,16 +128,8 @@ class Hub:
         self, levels: Mapping[Series, Levels], file: ForecastFile
     ) -> tuple[pl.DataFrame, Contents]:
         submitted = read_forecasts(file, self.reading)
-        key, tasks = pl.col("key").cast(pl.String), submitted.tasks
-        level = (
-            pl.when(key == "us")
-            .then(pl.lit("nation"))
-            .when(key.str.len_bytes() <= 2)
-            .then(pl.lit("state"))
-            .otherwise(pl.lit("county"))
-        )
-        level = level if self.us_codes else pl.lit("region")
-        tasks = tasks.with_columns(geography=level.cast(pl.Categorical), series=0)
+        level = self.places.geography_of(pl.col("key")).cast(pl.Categorical)
+        tasks = submitted.tasks.with_columns(geography=level, series=0)
         if levels:
             numbered = pl.DataFrame(
                 [(*series, i + 1) for i, series in enumerate(levels)],

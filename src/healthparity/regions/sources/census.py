@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.regions.places import Places
 from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.record import assume
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
@@ -42,10 +42,13 @@ _COUNTIES = {
 
 def read_census(table: Table) -> Places:
     """Each county's population, group shares and five-year age bands, in the latest year."""
-    years = numbers(table, "YEAR")
-    if len(np.unique(years)) > 1:
-        assume(f"{table.name}: used the latest estimates, YEAR {np.nanmax(years):.0f}.")
-        table = table.take(pl.Series(np.flatnonzero(years == np.nanmax(years))))
+    years = pl.DataFrame({name: numbers(table, name) for name in ("YEAR", "state")}).fill_nan(None)
+    if years["YEAR"].n_unique() > 1:
+        # Each state's file can be of another vintage.
+        latest = years.select(pl.col("YEAR") == pl.max("YEAR").over("state")).to_series()
+        used = listing(f"{year:.0f}" for year in years["YEAR"].filter(latest).unique().sort())
+        assume(f"{table.name}: used the latest estimates, YEAR {used}.")
+        table = table.take(latest.arg_true())
     codes = numbers(table, "state") * 1000 + numbers(table, "COUNTY")
     age_group = numbers(table, "AGEGRP")
     unplaced = pl.Series(np.isnan(codes) | ~np.isin(age_group, range(_AGE_GROUPS + 1)))

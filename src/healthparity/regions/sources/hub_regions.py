@@ -9,7 +9,8 @@ from healthparity.parity.specs import columns_named
 from healthparity.regions.sources.hub_columns import Reading, text_of
 from healthparity.regions.sources.hub_files import ForecastFile
 from healthparity.regions.sources.hub_strata import Strata, is_total, require_one_stratum
-from healthparity.regions.sources.places import RegionTables, key_column, read_regions
+from healthparity.regions.sources.places import RegionTables, read_regions
+from healthparity.regions.sources.region_rows import key_column
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.tables.codes import region_keys

@@ -1,14 +1,25 @@
 """Tables of regions: one gives the populations, and the others add columns to it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from healthparity.parity.specs import columns_named
+from healthparity.regions import geography
 from healthparity.regions.places import Places
 from healthparity.regions.sources import census
+from healthparity.regions.sources.region_rows import (
+    KEY_COLUMNS,
+    PERIOD_COLUMNS,
+    key_column,
+    one_row_each,
+    population_column,
+    stacked,
+)
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
@@ -19,7 +30,7 @@ from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
 from healthparity.tables.text import heading_key, spelled
 
-_KEY_COLUMNS = ("region", "location", "fips", "FIPStxt", "FIPS_Code", "countyFIPS", "geoid")
+_NAMES = ("name", "location_name")
 _AGE = re.compile(r"age[_ ](\d+)(?:[-_ ](\d+)|[_ ]?(?:plus|\+|up|over))?", re.IGNORECASE)
 _SHARE = re.compile(r"share[_ ](.+)", re.IGNORECASE)
 
@@ -31,6 +42,23 @@ class RegionTables:
     places: Places
     tables: Sequence[Table]
     wanted: Sequence[str]
+
+    @property
+    def geographies(self) -> list[str]:
+        """The levels that can be audited, the one with the most regions first."""
+        if self.places.geographies is None:
+            return [geography.COUNTY, geography.STATE]
+        levels = [level for level, _ in Counter(self.places.geographies).most_common()]
+        return [level for level in levels if level != geography.NATION] or levels
+
+    def at(self, level: str) -> Places:
+        """The regions of one level, with the columns asked for. A Census file's states are sums."""
+        places = self.places
+        if places.geographies is not None:
+            places = places.take(np.flatnonzero(places.geographies == level))
+        elif level == geography.STATE:
+            places = census.as_states(places)
+        return self.with_attributes(places)
 
     def with_attributes(self, places: Places) -> Places:
         """Join the columns asked for to these regions, from the first table that has each."""
@@ -63,27 +91,32 @@ def read_regions(
     sources: Sequence[Source],
     wanted: Sequence[str],
     conventions: Conventions,
+    *,
+    keep: Callable[[Table], Table] | None = None,
     also: Sequence[str] = (),
-    keep: Callable[[Table], Table] = lambda table: table,
 ) -> RegionTables:
-    """Take populations from a Census file, or else from the first table that has them.
+    """Take populations from the Census files, or else from the first table that has them.
 
-    `keep` is given each table, with the columns `also`, to leave one row for each region.
+    `keep` cuts each table down once it is read, and may use the columns in `also`.
     """
 
     def by_pattern(heading: str) -> bool:
         return bool(_AGE.fullmatch(heading) or _SHARE.fullmatch(heading))
 
     wanted = columns_named(wanted)
-    names = [*census.COLUMNS, *_KEY_COLUMNS, "population", "name", *wanted, *also]
-    tables = [keep(read_table(source, names, conventions, by_pattern)) for source in sources]
-    for table in tables:
-        if table.has(*census.MARKS):
-            others = [other for other in tables if other is not table]
-            return RegionTables(census.read_census(table), others, wanted)
-    for table in tables:
-        if table.has("population"):
-            return RegionTables(_plain(table), tables, wanted)
+    names = [*census.COLUMNS, *KEY_COLUMNS, *PERIOD_COLUMNS, *_NAMES, "population", "geography"]
+    tables = [read_table(one, [*names, *wanted, *also], conventions, by_pattern) for one in sources]
+    counted = [table for table in tables if table.has(*census.MARKS)]
+    others = [
+        one_row_each(keep(table) if keep else table, wanted)
+        for table in tables
+        if not table.has(*census.MARKS)
+    ]
+    if counted:
+        return RegionTables(census.read_census(stacked(counted)), others, wanted)
+    if parts := _with_populations(others):
+        whole, rest = stacked(parts), [t for t in others if not any(t is one for one in parts)]
+        return RegionTables(_plain(whole), [whole, *rest], wanted)
     where = f" in {listing(table.name for table in tables)}" if tables else ""
     raise InputError(
         f"No populations are given{where}.",
@@ -92,30 +125,24 @@ def read_regions(
     )
 
 
-def key_column(table: Table) -> str:
-    """The column of region codes."""
-    # In the CDC's file LOCATION is a name, so a FIPS code comes before it.
-    for name in sorted(_KEY_COLUMNS, key=lambda name: name == "location"):
-        if table.has(name):
-            return name
-    raise InputError(
-        f"{table.name} has no column of region codes.", 'Name that column "region" or "fips".'
-    )
-
-
-def _key_column(table: Table) -> str:
-    keys = region_codes(table, name := key_column(table))["key"]
-    repeated = keys.is_duplicated() & keys.is_not_null()
-    table.refuse(name, repeated, "which has several rows", "Keep one row for each region.")
-    return name
+def _with_populations(tables: Sequence[Table]) -> list[Table]:
+    """The first such table, and any that go on with other regions in the same columns."""
+    parts: list[Table] = []
+    seen: set[str] = set()
+    for table in filter(population_column, tables):
+        keys = set(region_keys(table, key_column(table)))
+        if not parts or (seen.isdisjoint(keys) and key_column(table) == key_column(parts[0])):
+            parts.append(table)
+            seen |= keys
+    return parts
 
 
 def _plain(table: Table) -> Places:
-    key = _key_column(table)
+    key, people = key_column(table), population_column(table) or "population"
     table = table.take(region_keys(table, key).arg_sort())
-    population = numbers(table, "population", counts=True)
+    population = numbers(table, people, counts=True)
     table.refuse(
-        "population",
+        people,
         pl.Series(~(population > 0)),
         "and errors are measured per person",
         "Give every region a population above 0, or remove its row.",
@@ -128,7 +155,7 @@ def _plain(table: Table) -> Places:
             [cell if cell is None else spelled(cell) or None for cell in cells], dtype=pl.String
         )
 
-    names = text("name").fill_null(codes["code"])
+    names = text(next(filter(table.has, _NAMES), "name")).fill_null(codes["code"])
     labels = pl.DataFrame(
         {"key": codes["key"], "region": codes["code"], "name": names, "state": text("state")}
     )
@@ -137,7 +164,16 @@ def _plain(table: Table) -> Places:
         for name in table.frame.columns
         if (found := _SHARE.fullmatch(name))
     }
-    return Places(labels, population, dict(sorted(shares.items())), _ages(table))
+    if (levels := geography.declared(text("geography"))) is None:
+        levels = geography.inferred(labels.with_columns(population=population))
+        if len(counts := Counter(levels).most_common()) > 1:
+            assume(
+                f"{table.name} holds wholes and their parts, which are never pooled: "
+                f"{listing(f'{count:,} as {level}' for level, count in counts)}. To say otherwise, "
+                "add a column geography, with nation, state, county or region."
+            )
+    shares = dict(sorted(shares.items()))
+    return Places(labels, population, shares, _ages(table), geographies=levels)
 
 
 def _share(table: Table, column: str) -> Floats:
@@ -166,7 +202,7 @@ def _ages(table: Table) -> dict[int, Floats]:
 
 
 def _aligned(table: Table, names: Sequence[str], places: Places) -> pl.DataFrame:
-    keys = region_codes(table, _key_column(table))["key"]
+    keys = region_codes(table, key_column(table))["key"]
     row_of = {key: row for row, key in enumerate(keys)}
     rows = pl.Series([row_of.get(key) for key in places.keys], dtype=pl.UInt32)
     if rows.null_count() == len(rows):
