@@ -183,6 +183,19 @@ def test_the_county_map_and_its_search(browser, data, tmp_path):
         assert float(page.inner_text(".places .chosen").rpartition(" ")[2]) == pytest.approx(
             loss, rel=5e-3
         )
+        for typed, found in {
+            "cook county illinois": "Cook County, Illinois",
+            "Dona Ana": "Doña Ana County",
+            "6037": "Los Angeles County",
+            "Kings County": "New York City",
+        }.items():
+            before = page.evaluate("document.querySelector('.map canvas').toDataURL()")
+            page.fill(".places .search", typed)
+            assert page.inner_text(".places .chosen").startswith(found)
+            marked = "(old) => document.querySelector('.map canvas').toDataURL() !== old"
+            page.wait_for_function(marked, arg=before)
+        page.click(".others button:text('Kings County, California')")
+        assert "06031" in page.inner_text(".places .chosen")
         with page.expect_download() as download:
             page.click(".map + .download")
         mapped = pl.read_csv(download.value.path()).filter(region=6037)

@@ -1,20 +1,24 @@
 """The map of errors, and a view of one region's series."""
 
-import gzip
-import json
-from importlib.resources import files
 from typing import Any
 
 import polars as pl
 
+from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
+from healthparity.regions.sources.shapes import built_in
 from healthparity.report.grids import split
 from healthparity.report.page import Page
 from healthparity.report.parts import Section, Widget
 
 _MOST_POINTS = 50
-_MOST_LAYERS = 60
 # The counts report New York City as one place, and the map draws its boroughs.
-_DRAWN_AS = dict.fromkeys(("36005", "36047", "36061", "36081", "36085"), "36998")
+_BOROUGHS = {
+    "36005": "Bronx County",
+    "36047": "Kings County (Brooklyn)",
+    "36061": "New York County (Manhattan)",
+    "36081": "Queens County",
+    "36085": "Richmond County (Staten Island)",
+}
 
 
 def places(table: pl.DataFrame, page: Page) -> Section | None:
@@ -25,7 +29,12 @@ def places(table: pl.DataFrame, page: Page) -> Section | None:
         "codes": table["region"].to_list(),
         "names": table["name"].to_list(),
         "shapes": shapes,
-        "aliases": _DRAWN_AS,
+        "populations": table["population"].round().to_list(),
+        "parts": [
+            {"code": code, "name": f"{name}, New York", "whole": NEW_YORK_CITY}
+            for code, name in _BOROUGHS.items()
+            if code not in table["region"]
+        ],
         "layers": _layers(page, losses, codes) if shapes and losses is not None else [],
         "series": _series(page.result.tables["corrected"], codes)
         if "method" in page.result.keys
@@ -45,8 +54,7 @@ def places(table: pl.DataFrame, page: Page) -> Section | None:
 def _shapes(given: Any) -> dict[str, Any] | None:
     if not isinstance(given, str):
         return given and {"values": given, "type": "json"}
-    packed = files("healthparity.report") / "shapes" / "counties-albers-10m.json.gz"
-    return {"values": json.loads(gzip.decompress(packed.read_bytes())), "type": "topojson"}
+    return {"values": built_in(), "type": "topojson"}
 
 
 def _rounded(values: pl.Expr) -> pl.Expr:
@@ -61,7 +69,7 @@ def _layers(page: Page, losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[
         title: str, part: pl.DataFrame, values: pl.Expr, *, change: bool = False
     ) -> dict[str, Any]:
         placed = codes.join(part, on="region", how="left", maintain_order="left")
-        states = "geography" in page.result.keys and part["geography"][0] == "state"
+        states = (part["region"].str.len_chars() <= 2).all()
         return {
             "title": title,
             "feature": "states" if states else "counties",
@@ -77,6 +85,9 @@ def _layers(page: Page, losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[
             layers.append(layer(page.titled("error", which), part, pl.col("loss")))
             continue
         wide = part.pivot("series", index="region", values="loss")
+        if "corrected" not in wide:
+            layers.append(layer(page.titled("error", which), wide, pl.col("reported")))
+            continue
         change = pl.col("corrected") / pl.col("reported")
         layers.append(
             layer(
@@ -87,7 +98,7 @@ def _layers(page: Page, losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[
             layer(page.titled(f"error, {name} cases", which), wide, pl.col(name))
             for name in ("reported", "corrected")
         ]
-    return layers[:_MOST_LAYERS]
+    return layers
 
 
 def _series(corrected: pl.DataFrame, codes: pl.DataFrame) -> list[dict[str, Any]]:

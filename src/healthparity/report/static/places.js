@@ -1,10 +1,34 @@
 // The map, and the series of the region that is searched for or clicked.
 for (const widget of document.querySelectorAll(".widget.places")) {
-  const { codes, names, shapes, aliases, layers, series } = dataOf(widget);
+  const { codes, names, populations, shapes, parts, layers, series } = dataOf(widget);
   const [search, menu] = [widget.querySelector(".search"), widget.querySelector(".layer")];
   const labels = codes.map((code, i) => (names[i] === code ? code : `${names[i]} (${code})`));
   widget.querySelector("datalist").append(...labels.map((label) => new Option(label)));
   let chosen = 0;
+  let map;
+  // Each region, and each part that is drawn or searched for in its place.
+  const entries = [
+    ...codes.map((code, index) => ({ code, index, name: names[index] })),
+    ...parts.map((part) => ({ ...part, index: codes.indexOf(part.whole) })).filter((part) => part.index >= 0),
+  ].map((entry) => ({ ...entry, words: wordsOf(`${entry.name} ${entry.code}`) }));
+
+  // Without accents, punctuation or leading zeros.
+  function wordsOf(text) {
+    const plain = text.normalize("NFKD").replace(/[\p{M}'’.]/gu, "").toLowerCase();
+    return (plain.match(/[\p{L}\p{N}]+/gu) ?? []).map((word) => word.replace(/^0+(?=\d)/, ""));
+  }
+
+  // The regions with a word for each that is typed. Whole words come first, and then the most people.
+  function matching(text) {
+    const typed = wordsOf(text);
+    const rank = ({ code, words }) =>
+      wordsOf(code).join() === typed.join() ? 3
+      : typed.every((word, i) => words[i] === word) ? 2
+      : Number(typed.every((word) => words.includes(word)));
+    const found = entries.filter(({ words }) => typed.every((start) => words.some((word) => word.startsWith(start))));
+    found.sort((a, b) => rank(b) - rank(a) || populations[b.index] - populations[a.index]);
+    return [...new Set(found.map((entry) => entry.index))];
+  }
 
   function lineChart(method, fields, unit) {
     const values = fields.flatMap((field) =>
@@ -41,9 +65,13 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     const value = layer ? `. ${layer.title}: ${layer.values[index] ?? "none"}` : "";
     const name = Object.assign(document.createElement("bdi"), { textContent: labels[index] });
     widget.querySelector(".chosen").replaceChildren(name, value);
+    widget.querySelector(".others").replaceChildren();
     widget.querySelector(".series").replaceChildren();
+    map?.signal("chosen", index).runAsync();
     for (const method of series.filter((method) => method.corrected[index])) {
-      if (method.unit !== "log trend") {
+      if (method.method === "none") {
+        lineChart(method, ["reported"], method.unit);
+      } else if (method.unit !== "log trend") {
         lineChart(method, ["reported", "corrected"], method.unit);
       } else {
         lineChart(method, ["reported"], "7-day mean");
@@ -54,10 +82,9 @@ for (const widget of document.querySelectorAll(".widget.places")) {
 
   async function drawMap() {
     const layer = layers[menu.selectedIndex];
-    const rows = codes.map((code, index) => ({ code, index, name: labels[index], value: layer.values[index] }));
-    for (const [code, whole] of Object.entries(aliases)) {
-      if (codes.includes(whole)) rows.push({ ...rows[codes.indexOf(whole)], code });
-    }
+    const builtIn = shapes.type === "topojson";
+    const drawnAs = (code) => (builtIn ? code.padStart(code.length > 2 ? 5 : 2, "0") : code);
+    const rows = entries.map(({ code, index }) => ({ code: drawnAs(code), index, name: labels[index], value: layer.values[index] }));
     // The scale covers the middle 90%, so that a few regions do not wash out the rest.
     const sorted = layer.values.filter((value) => value > 0).sort((a, b) => a - b);
     const [low, high] = [0.05, 0.95].map((share) => sorted[Math.floor(share * sorted.length)] ?? 1);
@@ -67,8 +94,13 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     const domain = spansOne ? [1 / reach, reach] : [low, high];
     const colours = spansOne ? { scheme: "blueorange", domainMid: 1 } : { scheme: "viridis", reverse: true };
     const target = widget.querySelector(".map");
-    const { view } = await embed(target, {
-      data: { values: structuredClone(shapes.values), format: { type: shapes.type, ...(shapes.type === "json" ? { property: "features" } : { feature: layer.feature }) } },
+    const outlines = (format) => ({ values: structuredClone(shapes.values), format: { type: shapes.type, ...format } });
+    const line = (stroke, strokeWidth) => ({ type: "geoshape", filled: false, stroke, strokeWidth, aria: false });
+    const isChosen = [{ filter: "datum.index === chosen" }];
+    map?.finalize();
+    ({ view: map } = await embed(target, {
+      params: [{ name: "chosen", value: chosen }],
+      data: outlines(builtIn ? { feature: layer.feature } : { property: "features" }),
       width: "container",
       height: Math.min(target.clientWidth * 0.6, 560),
       projection: { type: "identity" },
@@ -88,20 +120,32 @@ for (const widget of document.querySelectorAll(".widget.places")) {
             tooltip: [{ field: "name" }, { field: "value", type: "quantitative", format: ".3~g" }],
           },
         },
+        ...(builtIn ? [{ data: outlines({ mesh: "states", filter: "interior" }), mark: line("#1c2430", 0.6) }] : []),
+        // Dark on light, so that it shows against any colour.
+        { transform: isChosen, mark: line("white", 5) },
+        { transform: isChosen, mark: line("#c2185b", 2.5) },
       ],
-    }, "canvas");
-    view.addEventListener("click", (_, item) => item?.datum?.index != null && show(item.datum.index));
+    }, "canvas"));
+    map.addEventListener("click", (_, item) => {
+      if (item?.datum?.index == null) return;
+      show(item.datum.index);
+      widget.querySelector(".series figure")?.scrollIntoView({ block: "nearest" });
+    });
   }
 
   search.addEventListener("input", () => {
-    const typed = search.value.trim().toLowerCase();
-    const exact = codes.findIndex((code) => code.toLowerCase() === typed);
-    const index = exact >= 0 ? exact : labels.findIndex((label) => label.toLowerCase().includes(typed));
-    const others = exact >= 0 ? 0 : labels.filter((label) => label.toLowerCase().includes(typed)).length - 1;
-    const status = widget.querySelector(".chosen");
-    if (index >= 0) show(index);
-    else status.textContent = `No region that was used matches; excluded_regions.csv names the rest. Still showing ${labels[chosen]}`;
-    if (typed && others > 0) status.append(`. ${others} more match.`);
+    if (!search.value.trim()) return;
+    const [first, ...rest] = matching(search.value);
+    const others = widget.querySelector(".others");
+    if (first === undefined) return others.replaceChildren("No region that was used matches. The table of excluded regions names the rest.");
+    show(first);
+    if (rest.length) others.append("Also: ");
+    for (const index of rest.slice(0, 5)) {
+      const button = Object.assign(document.createElement("button"), { type: "button", textContent: labels[index], dir: "auto" });
+      button.addEventListener("click", () => show(index));
+      others.append(button, " ");
+    }
+    if (rest.length > 5) others.append(`and ${rest.length - 5} more`);
   });
   widget.querySelector(".map + .download")?.addEventListener("click", () => {
     const { title, values } = layers[menu.selectedIndex];
