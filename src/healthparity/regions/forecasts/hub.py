@@ -68,7 +68,7 @@ class Hub:
 
     def is_rate(self, name: str) -> bool:
         """Whether a target is a rate and not a count. Where nothing says, the user is asked."""
-        target, observed = self.target(name), self.truth.steps.keys() & {folded(name), ANY_TARGET}
+        target, observed = self.target(name), {folded(name), ANY_TARGET} & {*self.truth.observed}
         if target.rate is None and (observed or not self.truth.has_counts):
             unit = f", in {quoted(target.unit)}," if target.unit else ""
             raise InputError(

@@ -10,7 +10,7 @@ from healthparity.regions.sources.hub_dates import ASK_FOR_STEP
 from healthparity.regions.sources.hub_strata import keys_within
 from healthparity.regions.sources.hub_targets import DAILY, Target
 from healthparity.regions.sources.hub_truth import HubTruth
-from healthparity.regions.sources.truth import ANY_TARGET
+from healthparity.regions.sources.truth import ANY_TARGET, is_running
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.text import folded
@@ -51,7 +51,8 @@ def _as_in_oracle(tasks: pl.DataFrame, truth: HubTruth) -> pl.DataFrame:
         return tasks
     names = {name: folded(name) for name in tasks["target"].unique()}
     named = {name for _, part in truth.oracle.parts for name in part["target"].unique()}
-    if named == {ANY_TARGET} and len(names) == 1:
+    if named == {ANY_TARGET}:
+        truth.series.unnamed.update(names.values())
         names = dict.fromkeys(names, ANY_TARGET)
     return tasks.select(
         pl.col("target").cast(pl.String).replace(names),
@@ -66,9 +67,9 @@ def _as_in_oracle(tasks: pl.DataFrame, truth: HubTruth) -> pl.DataFrame:
 def _series_name(target: str, truth: HubTruth) -> str:
     """The COVID-19 Forecast Hub has one file of daily truth for its daily and weekly targets."""
     name = folded(target)
-    if name not in truth.steps and (found := _COVID_TARGET.fullmatch(name.removesuffix(DAILY))):
+    if name not in truth.observed and (found := _COVID_TARGET.fullmatch(name.removesuffix(DAILY))):
         short = f"{found[1]} {found[2]}"
-        return short if short in truth.steps and short not in truth.standard else name
+        return short if short in truth.observed and short not in truth.standard else name
     return name
 
 
@@ -85,11 +86,11 @@ def _is_of_numbers(target: Target, submitted: Submitted) -> bool:
 
 def _has_series(target: Target, name: str, step: str | None, truth: HubTruth) -> bool:
     """Asks where daily truth could be meant for one day or for a sum of days."""
-    name = name if name in truth.steps else ANY_TARGET
-    observed = name in truth.steps
+    name = name if name in truth.observed else ANY_TARGET
+    observed = name in truth.observed
     if not observed and (target.rate or not truth.has_counts):
         return False
-    if (truth.steps[name] if observed else truth.series.counts_step) != "day":
+    if not (name in truth.daily if observed else truth.series.counts_step == "day"):
         return True
     if step is None and (not observed or name in truth.summed):
         raise InputError(
@@ -97,7 +98,7 @@ def _has_series(target: Target, name: str, step: str | None, truth: HubTruth) ->
             "week or a month.",
             ASK_FOR_STEP,
         )
-    if not observed or step in (None, "day") or "cum" in folded(target.name).split():
+    if not observed or step in (None, "day") or is_running(folded(target.name)):
         return True
     if name in truth.summed and target.rate:
         raise InputError(

@@ -104,6 +104,7 @@ def read_forecasts(file: ForecastFile, reading: Reading) -> Submitted:
     if CDF in kinds or PMF in kinds:
         levels, binned = levels.copy(), rows_of(CDF, PMF)
         categories, levels[binned] = _categories(_only(table, level, binned), level)
+    table = _with_decimal_of_levels(table, level, rows_of(QUANTILE))
     values = _numbers_in(table, columns["value"], rows_of(*range(UNSCORED)), np.nan)
     return Submitted(tasks, np.repeat(task, lengths), levels, values, categories, about, contents)
 
@@ -219,6 +220,16 @@ def _quantile_levels(table: Table, column: str, is_quantile: Bools) -> Floats:
         outside = pl.Series(~((levels >= 0) & (levels <= 1)))
         table.refuse(column, outside, "which is no quantile level", "Give a level from 0 to 1.")
     return levels
+
+
+def _with_decimal_of_levels(table: Table, column: str, is_quantile: Bools) -> Table:
+    """A value such as 307.025 is in no doubt beside a level such as 0.975."""
+    if table.conventions.decimal or table.point_in_doubt or not is_quantile.any():
+        return table
+    level = table.column(column)[int(is_quantile.argmax())]
+    if not (isinstance(level, str) and "." in level):
+        return table
+    return replace(table, conventions=replace(table.conventions, decimal="point"))
 
 
 def _sample_numbers(table: Table, columns: Sequence[str]) -> Floats:

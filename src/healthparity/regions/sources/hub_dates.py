@@ -150,7 +150,7 @@ def _with_horizon(rows: pl.DataFrame) -> pl.DataFrame:
     months = (end.dt.year() - origin.dt.year()) * 12 + end.dt.month() - origin.dt.month()
     steps = (
         pl.when(_STEP == "month")
-        .then(months + (end.dt.day() > origin.dt.day()) * (origin != origin.dt.month_end()))
+        .then(months + ((end.dt.day() > origin.dt.day()) & (origin != origin.dt.month_end())))
         .when(_STEP == "day")
         .then(days)
         .otherwise((days / 7).ceil())

@@ -7,7 +7,8 @@ import polars as pl
 
 from healthparity.regions.sources.hub_bins import ordering
 from healthparity.regions.sources.hub_config import HubConfig
-from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.errors import listing, quoted
+from healthparity.runtime.record import assume
 
 # The outcome of a cdf that is 0 at every threshold.
 BEYOND = "(beyond)"
@@ -30,13 +31,13 @@ class Oracle:
         pmf = rows.filter(kind="pmf", value=1).select(*_UNIT, outcome="category")
         cdf = [_steps(part, config) for part in rows.filter(kind="cdf").partition_by("target")]
         outcomes = pl.concat([numbers, pmf, *cdf], how="diagonal").unique()
-        if len(clashes := outcomes.filter(pl.len().over(_UNIT) > 1)):
-            first = clashes.sort(_UNIT).row(0, named=True)
-            raise InputError(
-                f"The oracle output has several outcomes of {quoted(first['target'])} for location "
-                f"{quoted(first['key'])}" + (f" on {first['date']}." if first["date"] else "."),
-                "Keep one for each task. A seasonal target takes one season at a time.",
+        single = pl.len().over(_UNIT) == 1
+        if clashes := sorted(outcomes.filter(~single)["target"].unique()):
+            assume(
+                f"The oracle output gives some tasks of {listing(map(quoted, clashes))} several "
+                "outcomes, as it would for several seasons. They have no truth."
             )
+        outcomes = outcomes.filter(single)
         parts = []
         for given, part in outcomes.group_by(pl.col(OPTIONAL).is_not_null().name.prefix("has ")):
             unused = [name for name, has in zip(OPTIONAL, given, strict=True) if not has]

@@ -1,11 +1,11 @@
 """The regions of a forecast audit, and whether it compares them or strata within them."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from healthparity.parity.specs import columns_named
 from healthparity.regions.sources.hub_columns import Reading, text_of
 from healthparity.regions.sources.hub_files import ForecastFile
 from healthparity.regions.sources.hub_strata import Strata, is_total, require_one_stratum
@@ -19,8 +19,8 @@ from healthparity.tables.read import read_table
 from healthparity.tables.table import Table
 from healthparity.tables.text import heading_key
 
-# These describe regions, even if a table of forecasts repeats them.
-_OF_REGIONS = ("majority", "plurality", "above-average", "population", "state")
+# Groupings of regions, even if a table of forecasts repeats their columns.
+_OF_REGIONS = re.compile(r"majority|plurality|above-average|population|state|.*[:+].*")
 
 
 def compared_column(
@@ -28,16 +28,14 @@ def compared_column(
 ) -> str | None:
     """The column of the forecasts that `--group` names, if it names one."""
     roles = [name for names in reading.forecast_names().values() for name in names]
-    names = [name for name in columns_named(groups) if name not in (*_OF_REGIONS, *roles)]
-    if not names or "-" in [one for one in (file.source, *regions) if isinstance(one, str)]:
-        return next((name for name in names if heading_key(name) in reading.strata.columns), None)
-    tables = [read_table(source, names, reading.conventions) for source in regions]
-    names = [
-        name
-        for name in names
-        if name in groups
-        and (heading_key(name) in reading.strata.columns or not any(t.has(name) for t in tables))
-    ]
+    names = [name for name in groups if name not in roles and not _OF_REGIONS.fullmatch(name)]
+    known = [name for name in names if heading_key(name) in reading.strata.columns]
+    if "-" in [one for one in (file.source, *regions) if isinstance(one, str)]:
+        return next(iter(known), None)  # Standard input can be read only once.
+    for source in reversed(regions):  # The large Census file usually comes first.
+        if names != known:
+            table = read_table(source, names, reading.conventions)
+            names = [name for name in names if name in known or not table.has(name)]
     if names:
         first = read_table(file.source, names, reading.conventions)
         names = [name for name in names if first.has(name) or name in file.partitions]

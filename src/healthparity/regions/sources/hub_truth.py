@@ -20,7 +20,7 @@ from healthparity.runtime.record import assume
 from healthparity.tables.codes import region_keys
 from healthparity.tables.dates import dates
 from healthparity.tables.numbers import numbers
-from healthparity.tables.periods import Step, periods, spacing, step_called
+from healthparity.tables.periods import Step, periods, step_called
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Table
 from healthparity.tables.text import folded
@@ -42,8 +42,9 @@ class HubTruth:
 
     series: Truth
     oracle: Oracle
-    # The step of each target that is observed, by folded name.
-    steps: dict[str, Step | None]
+    # The folded names of the targets that have a series, and of those with a value every day.
+    observed: Collection[str]
+    daily: Collection[str]
     # The targets that are observed in the hubverse's layout, whose values stand as they are.
     standard: Collection[str]
     # The targets that are counted by the day, and add up to weeks and months.
@@ -93,8 +94,10 @@ def read_hub_truth(
     if not frames and not reports:
         raise InputError("No truth is left after --where.", "Choose values that the truth has.")
     rows = _published(pl.concat([*frames, _no_observations()]), as_of, counted=bool(reports))
-    is_number = (pl.col("kind") == "") & pl.col("date").is_not_null()
-    series = _time_series_first(rows.filter(is_number))
+    series, outcomes = _parted(rows)
+    gaps = series.group_by("target").agg(
+        pl.col("date").unique().sort().to_physical().diff().median()
+    )
     summed = set(series.filter("daily")["target"].unique())
     return HubTruth(
         Truth(
@@ -102,8 +105,9 @@ def read_hub_truth(
             joined(reports, counts_are) if reports else None,
             summed,
         ),
-        Oracle.of(_latest_outcomes(rows.filter(~is_number, "oracle")), config),
-        {name: spacing(part["date"]) for (name,), part in series.group_by("target")},
+        Oracle.of(_latest_outcomes(outcomes), config),
+        set(gaps["target"]),
+        set(gaps.filter(date=1)["target"]),
         set(series.filter("standard")["target"].unique()),
         summed,
         bool(reports),
@@ -134,9 +138,10 @@ def _holds_observations(table: Table, reading: Reading, counts_are: str | None) 
     dated = table.playing("date", *reading.config.date_columns, *_DATES) or value == "oracle_value"
     if table.playing("cases") or table.playing("deaths") or not (value and dated):
         return False
-    if counts_are == "cumulative" and not table.has("oracle_value"):
+    option = "--line-list" if reading.conventions.line_list else "--counts-are cumulative"
+    if (counts_are == "cumulative" or reading.conventions.line_list) and value != "oracle_value":
         raise InputError(
-            f"--counts-are cumulative is for cases and deaths, and {table.name} has {value}.",
+            f"{option} is for cases and deaths, and {table.name} has {value}.",
             f"Say which it is with --column cases={value} or --column deaths={value}.",
         )
     if not table.playing("region", *FORECAST_COLUMNS["region"]):
@@ -249,10 +254,19 @@ def _published(rows: pl.DataFrame, as_of: date | None, *, counted: bool) -> pl.D
     return rows
 
 
-def _time_series_first(rows: pl.DataFrame) -> pl.DataFrame:
-    """A time series has the past and its vintages, so the oracle serves only other targets."""
-    covered = rows.filter(~pl.col("oracle"))["target"].unique().implode()
-    return rows.filter(~pl.col("oracle") | ~pl.col("target").is_in(covered))
+def _parted(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Numbers that a region and a date settle, and the oracle's other outcomes."""
+    dated = (pl.col("kind") == "") & pl.col("date").is_not_null()
+    series, oracle = rows.filter(dated, ~pl.col("oracle")), rows.filter("oracle")
+    # A time series has the past and its vintages, so the oracle serves only other targets.
+    oracle = oracle.filter(~(dated & pl.col("target").is_in(series["target"].unique().implode())))
+    # A change since the origin has a value for each horizon.
+    by_round = pl.col("horizon").is_not_null() | pl.col("origin").is_not_null()
+    varied = oracle.filter(dated, by_round).filter(
+        pl.col("value").n_unique().over(*_SERIES, "as_of") > 1
+    )
+    dated &= ~pl.col("target").is_in(varied["target"].unique().implode())
+    return pl.concat([series, oracle.filter(dated)]), oracle.filter(~dated)
 
 
 def _latest_outcomes(rows: pl.DataFrame) -> pl.DataFrame:

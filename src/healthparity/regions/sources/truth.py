@@ -160,7 +160,7 @@ class Truth:
         if found.name not in self._summed or found.spacing != "day":
             return found.on(timeline, vintage)
         daily = found.on(Timeline(first), vintage)
-        return daily.at_ends(timeline) if _is_running(target) else daily.summed(timeline)
+        return daily.at_ends(timeline) if is_running(target) else daily.summed(timeline)
 
     def _counted(self, target: str, step: Step, day: int) -> Observed | None:
         counts = self._counts
@@ -174,10 +174,11 @@ class Truth:
         timeline = counts.timeline
         if step != counts.step:
             timeline = _covering(timeline.first_day, step, day)
-        return counted(counts, measure, timeline, running=_is_running(target))
+        return counted(counts, measure, timeline, running=is_running(target))
 
 
-def _is_running(target: str) -> bool:
+def is_running(target: str) -> bool:
+    """Whether a folded name says that the target is a running total."""
     return not {"cum", "cumulative"}.isdisjoint(target.replace("_", " ").split())
 
 
