@@ -67,7 +67,6 @@ _OUTLINES: dict[str, Outline] = {
         ("recommendation", cutoffs.recommendation),
         ("thresholds", cutoffs.thresholds),
         ("costs", cutoffs.costs),
-        ("diagnosis", diagnosis),
         *_VERDICTS,
         ("trade_off", cutoffs.trade_off),
         ("roc", curves.roc),
