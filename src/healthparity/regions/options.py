@@ -88,7 +88,8 @@ End = Annotated[date | str | None, Option("The last day.", "Period", date | None
 Method = Annotated[
     str | Callable[..., Any] | Sequence[str | Callable[..., Any]],
     Option(
-        "cfr-benchmark (the default), delay-cfr or infection-dynamics. Repeat it to compare them.",
+        "cfr-benchmark (the default), delay-cfr or infection-dynamics. Repeat it to compare them. "
+        "In an audit, none forecasts the reported cases alone, and needs no deaths.",
         "Correction",
         list[str],
     ),

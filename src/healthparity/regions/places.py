@@ -41,6 +41,11 @@ class Places:
         return self.labels["key"].to_list()
 
     @property
+    def populated(self) -> bool:
+        """Whether the populations are known. A series of counts can come without any."""
+        return not np.isnan(self.population).all()
+
+    @property
     def states(self) -> Ints | None:
         """A code for each region's state, if all have one."""
         state = self.labels["state"]

@@ -46,6 +46,18 @@ class Applied:
         )
 
 
+def require_deaths(methods: Sequence[Method], counts: Counts) -> None:
+    """A column of deaths that is empty, or zero throughout, gives a method nothing to go on."""
+    needing = [method.name for method in methods if method.needs_deaths]
+    if needing and not (counts.deaths > 0).any():
+        raise InputError(
+            f"{needing[0]} needs deaths, and the counts have none.",
+            "To audit forecasts of the reported cases alone, run audit corrections with --method "
+            "none. If you have deaths, name their column with --column deaths=NAME, or give their "
+            "file as another --counts.",
+        )
+
+
 def apply_correction(
     method: Method,
     cohort: Cohort,
@@ -57,13 +69,6 @@ def apply_correction(
 ) -> Applied:
     """Correct the eligible regions, and keep the reason why each of the others is left out."""
     no_deaths = np.isnan(counts.deaths[:, 0])
-    if method.needs_deaths and no_deaths.all():
-        raise InputError(
-            f"{method.name} needs deaths, and the counts have none.",
-            "Add a deaths column, name it with --column deaths=NAME, or give the file of deaths as "
-            "another --counts. To audit forecasts of the reported cases alone, run audit "
-            "corrections with --method none.",
-        )
     reasons = {
         "no counts": np.isnan(counts.cases[:, 0]),
         "no count of deaths": no_deaths & method.needs_deaths,

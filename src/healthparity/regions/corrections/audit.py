@@ -6,9 +6,13 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
+from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import Finding
+from healthparity.parity.groups import Grouping
+from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.regions.corrections import findings as words
-from healthparity.regions.corrections.backtest.forecasters import MEDIAN
+from healthparity.regions.corrections.backtest.forecasters import MEDIAN, PERSISTENCE
 from healthparity.regions.corrections.backtest.scoring import Backtest, Setting
 from healthparity.regions.corrections.changes import changes_family, changes_table
 from healthparity.regions.corrections.tables import (
@@ -18,7 +22,8 @@ from healthparity.regions.corrections.tables import (
     main_tables,
 )
 from healthparity.regions.skill import no_skill
-from healthparity.tables.periods import Step
+from healthparity.runtime.arrays import Floats
+from healthparity.stats.design import Design
 
 
 def corrections_audit(
@@ -31,25 +36,26 @@ def corrections_audit(
         doubt
         for test in tests
         for doubt in setting.cohort.thin_groups(
-            test.selection.rows, test.selection.excluded, f"With {test.method.name}"
+            test.selection.rows, test.selection.excluded, f"With {test.method.subject}"
         )
     ]
     doubts += [doubt for test in tests for doubt in _useless(test)]
+    notes = [*words.size_findings(tables), *_unscored(tests[0], setting)]
+    analyses = [Analysis.untested(WriteUp(tables, doubts + notes))]
+    analyses += [_uncorrected(test, setting) for test in tests if not test.method.corrects]
+    if not setting.cohort.places.populated:
+        caveat = words.no_populations()
+        analyses.append(Analysis.untested(WriteUp(findings=[caveat], caveats=[caveat.lead])))
+    title = "Forecast fairness of reported cases"
+    if correcting := [test for test in tests if test.method.corrects]:
+        title = f"Forecast fairness after {' and '.join(test.method.name for test in correcting)}"
+        analyses.insert(0, _changes_analysis(correcting, tables, setting))
     return Audit(
-        f"Forecast fairness after {' and '.join(test.method.name for test in tests)}",
+        title,
         ["method", "series", "horizon"],
         [errors_family(tests)],
         lambda gap: words.error_sentences(gap, tables.get("robustness"), setting.plan.step),
-        [
-            _changes_analysis(
-                tests,
-                tables,
-                setting.plan.step,
-                realtime=realtime,
-                has_truth=setting.truth is not None,
-            ),
-            Analysis.untested(WriteUp(tables, doubts + words.size_findings(tables))),
-        ],
+        analyses,
         setting.described(tests),
         setting.cohort.by,
         shapes,
@@ -60,25 +66,50 @@ def _useless(test: Backtest) -> Iterator[Finding]:
     """The reported and the corrected series, each over all its horizons."""
     subjects = {"reported": "reported cases", "corrected": f"cases corrected by {test.method.name}"}
     for series, subject in subjects.items():
-        own = [scored for scored in test.scores if scored.series == series]
-        people = test.cohort.places.population[:, None] if own[0].per_person else 1
-        medians = np.hstack([scored.forecasts.quantiles[:, :, MEDIAN] for scored in own]) / people
-        observed = np.hstack([scored.observed for scored in own]) / people
-        regions = np.repeat(np.arange(len(medians)), medians.shape[1])
-        keys = {"method": test.method.name, "series": series}
+        if not (own := [scored for scored in test.scores if scored.series == series]):
+            continue
+        medians = np.hstack([scored.forecasts.quantiles[:, :, MEDIAN] for scored in own])
+        observed = np.hstack([scored.observed for scored in own])
+        size: Floats = np.ones(len(medians))
+        if own[0].per_person:
+            size = test.cohort.places.population
+        elif not (test.method.trend and series == "corrected"):
+            size = 1 + np.abs(test.history.reported).mean(axis=1)
+        regions, _ = known = np.nonzero(~np.isnan(observed))
         yield from no_skill(
-            f"the forecasts of {subject}", medians.ravel(), observed.ravel(), regions, keys
+            f"the forecasts of {subject}",
+            medians[known] / size[regions],
+            observed[known] / size[regions],
+            regions,
+            {"method": test.method.name, "series": series},
         )
 
 
+def _unscored(test: Backtest, setting: Setting) -> Iterator[Finding]:
+    observed = np.hstack([s.observed for s in test.scores if s.series == "reported"])
+    if lacking := int(np.isnan(observed).sum()):
+        yield words.unscored(lacking, observed.size, setting.plan.step)
+
+
+def _uncorrected(test: Backtest, setting: Setting) -> Analysis:
+    """With no correction to judge, the answer starts from how good the forecaster is."""
+    subject = "regions for the forecasts"
+    findings = exclusion_findings(test.selection.excluded, len(test.cohort), subject)
+    if setting.forecaster is PERSISTENCE:
+        return Analysis.untested(WriteUp(findings=findings))
+    loss = np.mean([scored.loss for scored in test.scores], axis=0)
+    baseline = np.mean([scored.baseline_loss for scored in test.scores], axis=0)
+    everywhere = Grouping.overall(len(loss))
+    relative = RELATIVE_LOSS.estimate(loss, baseline, everywhere.codes, 1, Design())
+    (figure,) = Measurement(everywhere, [relative], of_people=False).figures()
+    skill = words.against_persistence(setting.forecaster.name, figure)
+    return Analysis.untested(WriteUp(findings=findings, leading=[skill]))
+
+
 def _changes_analysis(
-    tests: Sequence[Backtest],
-    tables: Mapping[str, pl.DataFrame],
-    step: Step,
-    *,
-    realtime: bool,
-    has_truth: bool,
+    tests: Sequence[Backtest], tables: Mapping[str, pl.DataFrame], setting: Setting
 ) -> Analysis:
+    realtime, step, has_truth = setting.plan.realtime, setting.plan.step, setting.truth is not None
     # Against the truth a loss measures accuracy, so those findings lead.
     kinds = [True, False] if has_truth else [False]
     changes = {truth: list(changes_of(tests, against_truth=truth)) for truth in kinds}

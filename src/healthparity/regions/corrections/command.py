@@ -69,12 +69,13 @@ Forecaster = Annotated[
 def audit_corrections(
     *,
     counts: regional.Counts,
-    regions: regional.Regions,
+    regions: regional.Regions = (),
     counts_are: regional.CountsAre = None,
     column: regional.Column = (),
     line_list: regional.LineList = None,
     truth: Truth = (),
     shapes: regional.Shapes = None,
+    shapes_key: regional.ShapesKey = None,
     method: regional.Method = (),
     corrected: Corrected = (),
     benchmark: regional.Benchmark = None,
@@ -109,6 +110,7 @@ def audit_corrections(
 
     Each region's cases are forecast before and after the correction. Each group of regions gets
     its error over the reference group's, and a paired test of whether the correction moved it.
+    With --method none, the forecasts of reported cases are audited alone.
 
     Example:
         healthparity audit corrections --counts us-counties-2020.csv
@@ -116,11 +118,13 @@ def audit_corrections(
     """
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
-    from healthparity.regions.cohort import matched, places_for
+    from healthparity.regions.cohort import matched
+    from healthparity.regions.corrections.apply import require_deaths
     from healthparity.regions.corrections.audit import corrections_audit
     from healthparity.regions.corrections.backtest.forecasters import choose_forecaster
     from healthparity.regions.corrections.backtest.protocols import Plan, window
     from healthparity.regions.corrections.backtest.scoring import Setting, backtest
+    from healthparity.regions.corrections.inputs import default_groups, places_of, with_mean_cases
     from healthparity.regions.corrections.methods import (
         PAPER_DELAY,
         benchmark_of,
@@ -147,18 +151,12 @@ def audit_corrections(
     methods += [from_file(source, conventions, counts_are) for source in listed(corrected)]
     methods = distinctly_named(methods)
 
-    if not all(one.trend for one in methods):
-        require_floors_per_person(standard.floors)
-
     reported = read_counts(listed(counts), conventions, counts_are)
-    places = places_for(
-        reported,
-        listed(regions),
-        [*group, *adjust, *filter(None, [by])],
-        conventions,
-        as_in_paper=paper,
+    require_deaths(methods, reported)
+    columns = [*group, *adjust, *filter(None, [by])]
+    places = places_of(
+        reported, listed(counts), listed(regions), columns, conventions, as_in_paper=paper
     )
-    cohort = cohort_of(places, group, listed(reference), by, as_in_paper=paper)
     reported, unmatched = matched(reported, places)
     short = paper and all(one.on_totals for one in methods)
     plan = Plan.of(
@@ -170,9 +168,14 @@ def audit_corrections(
         short,
         reported.step,
     )
+    places = with_mean_cases(places, reported, plan.before_forecasts)
+    groups = group or default_groups(places)
+    cohort = cohort_of(places, groups, listed(reference), by, as_in_paper=paper)
     true_counts = read_truth(listed(truth), conventions, counts_are, reported, plan.window)
     setting = Setting(cohort, reported, unmatched, plan, choose_forecaster(forecaster), true_counts)
-    artifacts = shapes_for(places, shapes)
+    if places.populated and not all(one.trend for one in methods):
+        require_floors_per_person(standard.floors)
+    artifacts = shapes_for(places, shapes, shapes_key)
 
     tests = backtest(methods, setting)
     return conclude(corrections_audit(tests, setting, adjust, artifacts), standard)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from healthparity.regions import options as regional
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
+from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import Option
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ Series = Annotated[
 def correct(
     *,
     counts: regional.Counts,
-    regions: regional.Regions,
+    regions: regional.Regions = (),
     counts_are: regional.CountsAre = None,
     column: regional.Column = (),
     line_list: regional.LineList = None,
@@ -56,10 +57,11 @@ def correct(
     """
     from healthparity.parity.audit import Analysis, Audit, Standard, WriteUp
     from healthparity.parity.conclude import conclude
-    from healthparity.regions.cohort import Cohort, matched, places_for
-    from healthparity.regions.corrections.apply import apply_correction
+    from healthparity.regions.cohort import Cohort, matched
+    from healthparity.regions.corrections.apply import apply_correction, require_deaths
     from healthparity.regions.corrections.backtest.protocols import window
     from healthparity.regions.corrections.findings import size_findings
+    from healthparity.regions.corrections.inputs import places_of
     from healthparity.regions.corrections.methods import (
         benchmark_of,
         choose,
@@ -82,8 +84,11 @@ def correct(
     )
     standard = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
     methods = distinctly_named(choose(common.listed(method) or ["cfr-benchmark"], standard))
+    if not all(one.corrects for one in methods):
+        raise InputError("--method none corrects nothing.", "It is for audit corrections.")
     reported = read_counts(common.listed(counts), conventions, counts_are)
-    places = places_for(reported, common.listed(regions), [], conventions)
+    require_deaths(methods, reported)
+    places = places_of(reported, common.listed(counts), common.listed(regions), [], conventions)
     reported, unmatched = matched(reported, places)
     days = window(reported, start, end)
     tables = series_tables(

@@ -10,10 +10,12 @@ from healthparity.parity.audit import Sentences
 from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import Finding, Part, note
 from healthparity.parity.groups import OVERALL
+from healthparity.parity.measurement import Figure
+from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import parts_of
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
-from healthparity.regions.corrections.reasons import FIT_FAILED
+from healthparity.regions.corrections.reasons import FIT_FAILED, IMPLAUSIBLE
 from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
 from healthparity.runtime.errors import listing
 from healthparity.tables.periods import Step
@@ -44,6 +46,8 @@ def error_sentences(gap: Gap, robustness: pl.DataFrame | None, step: Step) -> Se
     opening = f"with {cases}, {_ahead(gap, step)}"
     if gap.metric == "pinball_truth":
         return ratio_sentences(gap, opening, "error against the true infections")
+    if gap.metric == RELATIVE_LOSS.name:
+        return ratio_sentences(gap, opening, "forecast error relative to persistence")
     return ratio_sentences(
         gap, opening, "forecast error", checks_sentence(robustness, gap, "ratio")
     )
@@ -52,7 +56,8 @@ def error_sentences(gap: Gap, robustness: pl.DataFrame | None, step: Step) -> Se
 def size_findings(tables: Tables) -> list[Finding]:
     """What each method did to the counts as a whole, and which regions it left out."""
     findings = []
-    for size in tables["correction_size"].filter(attribute=OVERALL).to_dicts():
+    sizes = tables.get("correction_size")
+    for size in [] if sizes is None else sizes.filter(attribute=OVERALL).to_dicts():
         method, regions = size["method"], plural(size["n"], "region")
         if (multiplier := size["multiplier"]) is not None:
             lead = (
@@ -72,7 +77,7 @@ def size_findings(tables: Tables) -> list[Finding]:
         findings += exclusion_findings(
             tables["excluded"].filter(method=method), size["n"], f"regions for {method}"
         )
-    return findings + failed_fits(tables)
+    return findings + failed_fits(tables) + _implausible(tables)
 
 
 def failed_fits(tables: Tables) -> list[Finding]:
@@ -80,6 +85,43 @@ def failed_fits(tables: Tables) -> list[Finding]:
     failed = tables["excluded_regions"].filter(reason=FIT_FAILED)["name"].to_list()
     lead = f"The fit failed in {listing(failed)}."
     return [note("fit-failed", lead, regions=len(failed))] if failed else []
+
+
+def _implausible(tables: Tables) -> list[Finding]:
+    names = (
+        tables["excluded_regions"].filter(reason=IMPLAUSIBLE)["name"].unique(maintain_order=True)
+    )
+    lead = f"Left out for a population far below every other: {listing(names)}."
+    rest = "Errors are per person, so correct those populations and run this again."
+    return [note("implausible-population", lead, rest, regions=len(names))] if len(names) else []
+
+
+def against_persistence(forecaster: str, relative: Figure) -> Finding:
+    """How good the forecasts of reported cases are, over all regions and horizons."""
+    lead = f"Persistence makes no error here, so the {forecaster} cannot be set against it."
+    if relative.estimate is not None:
+        lead = (
+            f"Over all regions, the {forecaster} has {ratio_text(relative.estimate)} times the "
+            f"error of repeating the last count "
+            f"{interval(relative.low, relative.high, ratio_text)}."
+        )
+    return note("against-persistence", lead, ratio=relative.estimate)
+
+
+def unscored(lacking: int, made: int, step: Step) -> Finding:
+    """How many forecasts had no count to be scored against."""
+    lead = f"{lacking:,} of {made:,} forecasts are not scored, since their {step} has no count."
+    rest = f"If a {step} with no row had no case, as in many DHIS2 exports, add --line-list sum."
+    return note("unscored", lead, rest, unscored=lacking)
+
+
+def no_populations() -> Finding:
+    """What is compared where errors cannot be taken per person."""
+    lead = (
+        "With no populations, groups are compared by their error relative to persistence, which "
+        "says nothing of error per person."
+    )
+    return note("no-populations", lead, "Add --regions with populations to compare that.")
 
 
 def predictability(*, has_truth: bool) -> Finding:

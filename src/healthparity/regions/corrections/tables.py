@@ -43,12 +43,13 @@ def _scored_days(test: Backtest) -> slice:
 
 def series_tables(applied: Sequence[Applied], days: slice = slice(None)) -> dict[str, pl.DataFrame]:
     """The corrected series, how much they were corrected on `days`, and who was left out."""
+    correcting = [one for one in applied if one.method.corrects]
     return {
         "corrected": pl.concat(map(_corrected, applied), how="diagonal"),
-        "correction_size": _correction_size(applied, days),
-        "regions": pl.concat(one.cohort.table() for one in applied).unique(
-            "region", maintain_order=True
-        ),
+        **({"correction_size": _correction_size(correcting, days)} if correcting else {}),
+        "regions": pl.concat(one.cohort.table() for one in applied)
+        .unique("region", maintain_order=True)
+        .with_columns(pl.col("population").fill_nan(None)),
         "excluded": pl.concat(
             labelled(one.selection.excluded, method=one.method.name) for one in applied
         ),
@@ -82,10 +83,14 @@ def further_tables(
         for test in tests
         for scored in test.scores
     )
-    tables = {
-        "robustness": robustness(ratios + changes),
-        "regression": share_regression(losses, adjust),
-    }
+    tables = (
+        {
+            "robustness": robustness(ratios + changes),
+            "regression": share_regression(losses, adjust),
+        }
+        if tests[0].cohort.places.populated
+        else {}
+    )
     if realtime:
         tables["forecasts"] = pl.concat(
             _forecasts(test, scored) for test in tests for scored in test.scores
@@ -102,7 +107,9 @@ def _keys(test: Backtest, scored: Scored) -> dict[str, str | int]:
 
 
 def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
-    judged = () if scored.series == "control" else ("pinball", "pinball_truth")
+    # Errors in cases grow with a region's size. Only against a baseline can they be compared.
+    judged = ["pinball", "pinball_truth"] if test.cohort.places.populated else [RELATIVE_LOSS.name]
+    judged = [] if scored.series == "control" else judged
     for level in test.cohort.levels():
         loss, keys = scored.loss[level.rows], {**_keys(test, scored), **level.keys}
         for grouping in level.groupings:

@@ -72,7 +72,7 @@ def read_truth(
         np.full(cases.shape, np.nan),
         truth.from_zero and not shift,
         truth.stops,
-        reported={"cases": truth.reported["cases"][:, known]},
+        reported={"cases": ~truth.unknown[:, known]},
     )
 
 

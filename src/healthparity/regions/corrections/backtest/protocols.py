@@ -58,6 +58,11 @@ class Plan:
         """Counted within the window, as all origins are. An origin is the first unknown period."""
         return self.training + (0 if self.realtime else LAGS)
 
+    @property
+    def before_forecasts(self) -> slice:
+        """The periods of the counts from the window's start up to the first origin."""
+        return slice(self.window.start, self.window.start + self.first_origin)
+
     def lead(self, horizon: int) -> int:
         """The periods from an origin to its target.
 

@@ -23,7 +23,7 @@ from healthparity.regions.corrections.methods.method import Method
 from healthparity.regions.counts import Counts
 from healthparity.regions.timeline import periods_in
 from healthparity.runtime.arrays import Bools, Floats
-from healthparity.runtime.errors import listing
+from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.record import assume
 
 FEWEST_DEATHS = 5
@@ -41,16 +41,13 @@ class Setting:
     forecaster: Forecaster
     truth: Counts | None = None
 
-    @property
-    def per_person(self) -> bool:
-        """Whether the regions' populations are known."""
-        return not np.isnan(self.cohort.places.population).any()
-
     @cached_property
     def unknown(self) -> Bools:
         """By region, the periods of the window that have no count to score a forecast against."""
         unknown = self.counts.unknown[:, self.plan.window]
-        return unknown if self.truth is None else unknown | self.truth.unknown[:, self.plan.window]
+        if self.truth is None:
+            return unknown
+        return unknown | ~self.truth.reported["cases"][:, self.plan.window]
 
     def described(self, tests: Sequence["Backtest"]) -> dict[str, str]:
         """The regions, period, protocol and forecasts in words, each under its heading."""
@@ -58,7 +55,9 @@ class Setting:
         origins = plan.window.start + tests[0].scores[0].forecasts.origins
         when = f"{plural(len(origins), 'origin')} from {day(origins[0])} to {day(origins[-1])}"
         return {
-            "Regions": "; ".join(f"{len(test.cohort):,} for {test.method.name}" for test in tests),
+            "Regions": "; ".join(
+                f"{len(test.cohort):,} for {test.method.subject}" for test in tests
+            ),
             "Period": f"{day(plan.window.start)} to {self.counts.day(plan.window.stop - 1)}, with "
             f"{plan.training} training {plan.step}s",
             "Protocol": f"real time, at {when}"
@@ -92,6 +91,11 @@ class Backtest(Applied):
 def backtest(methods: Sequence[Method], setting: Setting) -> list[Backtest]:
     """Every method is scored on the same periods, so that they can be compared."""
     plan = setting.plan
+    if setting.forecaster is PERSISTENCE and not setting.cohort.places.populated:
+        raise InputError(
+            "With no populations, errors are judged against persistence, so it cannot be audited.",
+            "Add --regions with populations, or choose another --forecaster.",
+        )
     plan.origins(
         max(plan.horizons), plan.window.stop - plan.window.start
     )  # Fail before the slow part.
@@ -125,6 +129,8 @@ def _ineligible(method: Method, setting: Setting) -> dict[str, Bools]:
     else:
         reason, few = why.FEW_BY_THE_END, deaths[:, -1] < FEWEST_DEATHS
     reasons = {reason: few} if method.corrects else {}
+    if plan.realtime:
+        reasons[why.IMPLAUSIBLE] = setting.cohort.places.implausible
     if (unknown := setting.counts.unknown[:, plan.window]).any():
         needed = LAGS + FEWEST_EXAMPLES + plan.lead(max(plan.horizons))
         begun = unknown.argmin(axis=1)
@@ -242,7 +248,7 @@ def _scores(
                 _logged(truth)
                 + level_between(actual, _logged(truth), plan.first_origin, plan.step)[:, None]
             )
-    per_person = setting.per_person and not on_logs
+    per_person = setting.cohort.places.populated and not on_logs
     people = tested.cohort.places.population if per_person else 1
     for made, baseline in zip(forecasts(setting.forecaster), forecasts(PERSISTENCE), strict=True):
         truth_loss = None if truth is None else made.loss(truth, unknown) / people

@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from healthparity.regions.corrections.methods import delay_cfr, infection_dynamics
 from healthparity.regions.corrections.methods.by_day import by_day
 from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark, read_benchmark
-from healthparity.regions.corrections.methods.delay_cfr import delay_cfr
-from healthparity.regions.corrections.methods.infection_dynamics import (
-    NOT_MONTHLY,
-    infection_dynamics,
-)
 from healthparity.regions.corrections.methods.method import Corrected, History, Method
 from healthparity.regions.corrections.methods.own import Correction, from_callable
 from healthparity.runtime.errors import InputError, quoted, suggestion
@@ -26,8 +22,11 @@ def choose(methods: Sequence[str | Correction], benchmark: Benchmark) -> list[Me
         method.name: method
         for method in (
             by_day(Method("cfr-benchmark", benchmark, on_totals=True)),
-            by_day(Method("delay-cfr", delay_cfr)),
-            by_day(Method("infection-dynamics", infection_dynamics, trend=True), NOT_MONTHLY),
+            by_day(Method("delay-cfr", delay_cfr.delay_cfr), delay_cfr.NOT_MONTHLY),
+            by_day(
+                Method("infection-dynamics", infection_dynamics.infection_dynamics, trend=True),
+                infection_dynamics.NOT_MONTHLY,
+            ),
             Method("none", _as_reported, needs_deaths=False, corrects=False),
         )
     }

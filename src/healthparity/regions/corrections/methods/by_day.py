@@ -29,7 +29,7 @@ def _at_any_step(method: Method, not_monthly: str, history: History) -> Correcte
     if counts.step == "month" and not_monthly:
         raise InputError(
             f"{method.name} cannot use monthly counts: {not_monthly}.",
-            "Give weekly or daily counts, or choose another --method.",
+            "Give weekly or daily counts, or use --method cfr-benchmark.",
         )
     assume(f"For {method.name}, each {counts.step}'s counts were spread evenly over its days.")
     bounds = counts.timeline.starts(np.arange(counts.periods + 1)) - counts.timeline.first_day

@@ -13,6 +13,7 @@ FATALITY = 0.014
 _DELAY_MEAN, _DELAY_MEDIAN, _LONGEST_DELAY = 13.0, 9.1, 365
 _WINDOWS = (28, 56, 112, 224, 10**6)
 _FEWEST_DEATHS, _FEWEST_EARLIER = 5, 100
+NOT_MONTHLY = "it pairs deaths with the cases of about 13 days before, which a month cannot resolve"
 
 
 def delay_cfr(history: History) -> Corrected:

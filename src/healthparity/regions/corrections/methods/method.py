@@ -67,3 +67,8 @@ class Method:
     on_totals: bool = False
     # False for "none", which leaves only the reported cases to audit.
     corrects: bool = True
+
+    @property
+    def subject(self) -> str:
+        """What a sentence calls it."""
+        return self.name if self.corrects else "no correction"
