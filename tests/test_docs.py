@@ -22,6 +22,8 @@ PUBLIC = {
     "cc-est2019-alldata.csv": "counties/cc-est2019-alldata.csv.gz",
     "SVI2018_US_COUNTY.csv": "counties/SVI2018_US_COUNTY.csv.gz",
     "diabetes130.csv": "patients/diabetes130.csv.gz",
+    "vietnam_monthly.csv": "surveillance/vietnam_monthly.csv",
+    "laos_weekly.csv": "surveillance/laos_weekly.csv",
     "covid-hub": "covid-hub",
     "rsv-hub": "rsv-hub",
 }
