@@ -16,7 +16,12 @@ _GROUPED = re.compile(r"([1-9]\d{0,2}(?:[ ,]\d{3})+)(?:[.,]00?)?")
 
 def code_key(code: object) -> str:
     """Equal for 01001, 1001, 1001.0 and 1 001, and for names in another letter case."""
-    key = folded(code)
+    # A hub's every file has thousands of codes, and nearly all are this plain.
+    key = (
+        code.lower()
+        if isinstance(code, str) and code.isascii() and code.isalnum()
+        else folded(code)
+    )
     if _SCIENTIFIC.fullmatch(key):
         key = spelled(float(key))
     elif grouped := _GROUPED.fullmatch(key):
