@@ -163,3 +163,22 @@ def test_an_oracle_value_that_depends_on_the_horizon():
     oracle = [row for h in (1, 2) for row in everywhere(horizon=h, oracle_value=10 * h, **task)]
     rows = [r for h in (1, 2) for r in quantiles(9, origin_date=day(14 - 7 * h), horizon=h, **task)]
     assert scored(audit(rows, truth=oracle), "horizon", "observed") == {(1, 10), (2, 20)}
+
+
+def test_the_oracle_counts_before_the_time_series(tmp_path):
+    put(tmp_path / "target-data/time-series.csv", series(range(-28, 15, 7), target="wk inc hosp"))
+    oracle = [
+        row
+        for n, value in ((7, 70), (21, 210))
+        for row in everywhere(target="wk inc hosp", target_end_date=day(n), oracle_value=value)
+    ]
+    put(tmp_path / "target-data/oracle-output.csv", oracle)
+    submit(tmp_path, [row for h in (1, 2, 3) for row in quantiles(9, **TASK | {"horizon": h})])
+    result = audit(tmp_path)
+    assert scored(result, "horizon", "observed") == {(1, 70), (2, 114), (3, 210)}
+    assert any("differ on 6 observation" in text for text in result.record.assumptions)
+
+
+def test_truth_of_another_target_is_named():
+    with pytest.raises(InputError, match='of "wk inc hosp", and the truth is of "admissions"'):
+        audit(quantiles(9, **TASK), truth=series(WEEKS, target="admissions"))

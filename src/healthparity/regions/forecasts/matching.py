@@ -1,6 +1,7 @@
 """Finds where the truth keeps what each forecast is about."""
 
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from healthparity.regions.sources.hub_strata import keys_within
 from healthparity.regions.sources.hub_targets import DAILY, Target
 from healthparity.regions.sources.hub_truth import HubTruth
 from healthparity.regions.sources.truth import ANY_TARGET, is_running
-from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.text import folded
 
@@ -50,8 +51,7 @@ def _as_in_oracle(tasks: pl.DataFrame, truth: HubTruth) -> pl.DataFrame:
     if not truth.oracle.parts:
         return tasks
     names = {name: folded(name) for name in tasks["target"].unique()}
-    named = {name for _, part in truth.oracle.parts for name in part["target"].unique()}
-    if named == {ANY_TARGET}:
+    if truth.oracle.targets == {ANY_TARGET}:
         truth.series.unnamed.update(names.values())
         names = dict.fromkeys(names, ANY_TARGET)
     return tasks.select(
@@ -117,3 +117,15 @@ def _has_series(target: Target, name: str, step: str | None, truth: HubTruth) ->
             'name its column "observation".',
         )
     return True
+
+
+def require_a_known_target(targets: Sequence[str], truth: HubTruth) -> None:
+    """Refuse forecasts whose targets the truth knows by other names, or not at all."""
+    known = {*truth.observed, *truth.oracle.targets}
+    wanted = {ANY_TARGET, *(_series_name(name, truth) for name in targets)}
+    if known and not truth.has_counts and known.isdisjoint(wanted):
+        raise InputError(
+            f"The forecasts are of {listing(map(quoted, targets))}, and the truth is of "
+            f"{listing(map(quoted, sorted(known)))}.",
+            "Give --truth that has these targets, by the same names.",
+        )

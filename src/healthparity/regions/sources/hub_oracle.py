@@ -1,7 +1,8 @@
-"""What only a hub's oracle output can say: which category came true, and a season's peak."""
+"""What a hub's oracle output adds to a series: which category came true, or a season's peak."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -44,6 +45,11 @@ class Oracle:
             parts.append(([name for name in _UNIT if name not in unused], part.drop(unused)))
         return cls(sorted(parts, key=lambda part: part[0]))
 
+    @cached_property
+    def targets(self) -> set[str]:
+        """The folded names of those that it has outcomes of."""
+        return {name for _, part in self.parts for name in part["target"].unique()}
+
     def is_by_origin(self, target: str) -> bool:
         """Whether a target has an outcome for each origin, and so for each season."""
         return any("origin" in on and target in part["target"] for on, part in self.parts)
@@ -55,7 +61,10 @@ class Oracle:
             outcome=pl.repeat(None, pl.len(), dtype=pl.String),
         )
         for on, part in self.parts:
-            own = tasks.join(part, on=on, how="left", nulls_equal=True, maintain_order="left")
+            near = part.filter(
+                pl.col("date").is_in(tasks["date"].unique().implode(), nulls_equal=True)
+            )
+            own = tasks.join(near, on=on, how="left", nulls_equal=True, maintain_order="left")
             found = found.select(pl.col(name).fill_null(own[name]) for name in found.columns)
         return found
 

@@ -105,7 +105,7 @@ def read_hub_truth(
             joined(reports, counts_are) if reports else None,
             summed,
         ),
-        Oracle.of(_latest_outcomes(outcomes), config),
+        Oracle.of(outcomes, config),
         set(gaps["target"]),
         set(gaps.filter(date=1)["target"]),
         set(series.filter("standard")["target"].unique()),
@@ -255,18 +255,33 @@ def _published(rows: pl.DataFrame, as_of: date | None, *, counted: bool) -> pl.D
 
 
 def _parted(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Numbers that a region and a date settle, and the oracle's other outcomes."""
+    """Series of numbers by region and date, and the oracle's outcomes that they do not give."""
+    series = rows.filter(~pl.col("oracle"), pl.col("date").is_not_null(), kind="")
+    oracle = _latest_outcomes(rows.filter("oracle"))
     dated = (pl.col("kind") == "") & pl.col("date").is_not_null()
-    series, oracle = rows.filter(dated, ~pl.col("oracle")), rows.filter("oracle")
-    # A time series has the past and its vintages, so the oracle serves only other targets.
-    oracle = oracle.filter(~(dated & pl.col("target").is_in(series["target"].unique().implode())))
-    # A change since the origin has a value for each horizon.
+    has_series = pl.col("target").is_in(series["target"].unique().implode())
+    # A change since the origin has a value for each horizon, and so makes no series.
     by_round = pl.col("horizon").is_not_null() | pl.col("origin").is_not_null()
-    varied = oracle.filter(dated, by_round).filter(
-        pl.col("value").n_unique().over(*_SERIES, "as_of") > 1
-    )
-    dated &= ~pl.col("target").is_in(varied["target"].unique().implode())
-    return pl.concat([series, oracle.filter(dated)]), oracle.filter(~dated)
+    varied = oracle.filter(dated, by_round).filter(pl.col("value").n_unique().over(_SERIES) > 1)
+    makes_series = dated & ~has_series & ~pl.col("target").is_in(varied["target"].implode())
+    own = rows.filter("oracle", makes_series)
+    amended = _amendments(oracle.filter(dated, has_series), series)
+    others = oracle.filter(~makes_series, ~(dated & has_series))
+    return pl.concat([series, own]), pl.concat([amended, others])
+
+
+def _amendments(oracle: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
+    """A hub scores against its oracle output, so that counts where the time series differs."""
+    latest = series.join(oracle, on=_SERIES, how="semi").filter(~pl.col("daily"))
+    latest = latest.group_by(_SERIES).agg(other=pl.col("value").sort_by("as_of").last())
+    both = oracle.drop_nans("value").join(latest, on=_SERIES, how="left")
+    both = both.filter(~pl.col("value").is_close(pl.col("other")).fill_null(False))
+    if differing := both.drop_nulls("other").drop_nans("other").select(_SERIES).n_unique():
+        assume(
+            f"The oracle output and the time series differ on {differing:,} observation(s). The "
+            "oracle's count. To score against the time series alone, give it as --truth."
+        )
+    return both.drop("other")
 
 
 def _latest_outcomes(rows: pl.DataFrame) -> pl.DataFrame:
