@@ -1,6 +1,5 @@
 """Reads the truth for a forecast audit: a hub's target data, or counts."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,30 +8,24 @@ import polars as pl
 
 from healthparity.regions.sources.count_layouts import COLUMNS, reports_in
 from healthparity.regions.sources.counts import joined
-from healthparity.regions.sources.hub_columns import FORECAST_COLUMNS, Reading, text_of
+from healthparity.regions.sources.hub_columns import FORECAST_COLUMNS, Reading
 from healthparity.regions.sources.hub_files import file_stem, partitions, with_constants
+from healthparity.regions.sources.hub_observations import (
+    SCHEMA,
+    holds_observations,
+    known_columns,
+    observations_in,
+    target_of_file,
+)
 from healthparity.regions.sources.hub_oracle import Oracle
-from healthparity.regions.sources.hub_strata import SCENARIOS, keys_within, require_one_series
-from healthparity.regions.sources.truth import ANY_TARGET, Truth
+from healthparity.regions.sources.hub_strata import SCENARIOS
+from healthparity.regions.sources.truth import Truth
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
-from healthparity.tables.codes import region_keys
-from healthparity.tables.dates import dates
-from healthparity.tables.numbers import numbers
-from healthparity.tables.periods import Step, periods, step_called
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Table
-from healthparity.tables.text import folded
 
-_VALUES = ("observation", "oracle_value", "value")
-_DATES = ("target_end_date", "target_date", "truth_date", "date", "time", "time_period")
-_TARGETS = (*FORECAST_COLUMNS["target"], "signal")
-_NOT_TASKS = ("as_of", "output_type", "output_type_id", "horizon")
-# The COVID-19 Forecast Hubs name their truth files as in "truth-Incident Cases.csv".
-_COVID_FILE = re.compile(
-    r"truth.*(inc|cum)(?:ident|ulative)[ _](case|death|hosp)\w+", re.IGNORECASE
-)
 _SERIES = ["target", "key", "date"]
 
 
@@ -67,12 +60,10 @@ def read_hub_truth(
 
     `named_by_files` are the targets that forecasts name only in their files' names.
     """
-    config, strata = reading.config, reading.strata
-    known = [*_VALUES, *_DATES, *_TARGETS, *_NOT_TASKS, *FORECAST_COLUMNS["region"]]
-    known += [*config.date_columns, *config.target_columns]
+    strata = reading.strata
+    names = [*known_columns(reading), *FORECAST_COLUMNS["origin"], *COLUMNS, *strata.named]
     frames, reports, found, stratified = [], [], set(), set()
     for source in sources:
-        names = [*known, *FORECAST_COLUMNS["origin"], *COLUMNS, *strata.named]
         table = with_constants(
             read_table(source, names, reading.conventions, bool), partitions(source)
         )
@@ -81,9 +72,9 @@ def read_hub_truth(
             continue
         table = table if len(kept) == len(table.frame) else table.take(kept)
         found |= strata.found(table)
-        if _holds_observations(table, reading, counts_are):
-            named = _named_by_file(file_stem(source), named_by_files)
-            frames.append(_observations(table, reading, known, named, counts_are))
+        if holds_observations(table, reading, counts_are):
+            named = target_of_file(file_stem(source), named_by_files)
+            frames.append(observations_in(table, reading, named, counts_are))
         elif strata.compared and table.has(strata.compared):
             raise InputError(
                 f"{table.name} is a table of counts, which cannot be parted by {strata.compared}.",
@@ -93,7 +84,9 @@ def read_hub_truth(
             reports.append(reports_in(table, counts_are))
     if not frames and not reports:
         raise InputError("No truth is left after --where.", "Choose values that the truth has.")
-    rows = _published(pl.concat([*frames, _no_observations()]), as_of, counted=bool(reports))
+    rows = _published(
+        pl.concat([*frames, pl.DataFrame(schema=SCHEMA)]), as_of, counted=bool(reports)
+    )
     series, outcomes = _parted(rows)
     gaps = series.group_by("target").agg(
         pl.col("date").unique().sort().to_physical().diff().median()
@@ -105,7 +98,7 @@ def read_hub_truth(
             joined(reports, counts_are) if reports else None,
             summed,
         ),
-        Oracle.of(outcomes, config),
+        Oracle.of(outcomes, reading.config),
         set(gaps["target"]),
         set(gaps.filter(date=1)["target"]),
         set(series.filter("standard")["target"].unique()),
@@ -131,103 +124,6 @@ def _has_strata(table: Table, reading: Reading) -> bool:
             "Give --truth with that column.",
         )
     return True
-
-
-def _holds_observations(table: Table, reading: Reading, counts_are: str | None) -> bool:
-    value = table.playing("value", *_VALUES)
-    dated = table.playing("date", *reading.config.date_columns, *_DATES) or value == "oracle_value"
-    if table.playing("cases") or table.playing("deaths") or not (value and dated):
-        return False
-    option = "--line-list" if reading.conventions.line_list else "--counts-are cumulative"
-    if (counts_are == "cumulative" or reading.conventions.line_list) and value != "oracle_value":
-        raise InputError(
-            f"{option} is for cases and deaths, and {table.name} has {value}.",
-            f"Say which it is with --column cases={value} or --column deaths={value}.",
-        )
-    if not table.playing("region", *FORECAST_COLUMNS["region"]):
-        raise InputError(
-            f"{table.name} has no location column.", "Name yours with --column region=NAME."
-        )
-    return True
-
-
-def _named_by_file(stem: str, forecast_targets: Collection[str]) -> str | None:
-    if found := _COVID_FILE.fullmatch(stem):
-        return f"{found[1]} {found[2]}"
-    return next((name for name in forecast_targets if stem.endswith(f"-{name}")), None)
-
-
-def _no_observations() -> pl.DataFrame:
-    text, flags = ("target", "key", "kind", "category"), ("oracle", "standard", "daily")
-    return pl.DataFrame(
-        schema={
-            **dict.fromkeys(text, pl.String),
-            **dict.fromkeys(("date", "as_of", "origin"), pl.Date),
-            "horizon": pl.Int64,
-            "value": pl.Float64,
-            **dict.fromkeys(flags, pl.Boolean),
-        }
-    )
-
-
-def _observations(
-    table: Table, reading: Reading, known: Sequence[str], named: str | None, counts_are: str | None
-) -> pl.DataFrame:
-    config, compared = reading.config, reading.strata.compared
-    value = str(table.playing("value", *_VALUES))
-    keys = region_keys(table, str(table.playing("region", *FORECAST_COLUMNS["region"])))
-    if compared and compared not in SCENARIOS:
-        keys = keys_within(keys, text_of(table, compared))
-    columns = {"key": keys}
-    if naming := reading.target_columns(table, *config.target_columns, *_TARGETS):
-        names = text_of(table, *naming)
-        columns["target"] = names.replace({name: folded(name) for name in names.unique()})
-    if day := table.playing("date", *config.date_columns, *_DATES):
-        columns["date"] = periods(table, day, step_called(counts_are) or _only_step(reading)).last
-    if table.has("as_of"):
-        columns["as_of"] = dates(table, "as_of")
-    oracle = value == "oracle_value"
-    if oracle:
-        columns |= _outcome_columns(table, reading)
-    used = [*known, *reading.conventions.roles.names(), compared]
-    others = [name for name in table.frame.columns if name not in used]
-    require_one_series(table, others, rows := pl.DataFrame(columns))
-    covid = not naming and (named or "").lower().startswith("inc ")
-    constants = {
-        "target": folded(named or ANY_TARGET),
-        "kind": "",
-        "oracle": oracle,
-        "standard": value in ("observation", "oracle_value"),
-        "daily": not oracle and (covid or counts_are == "daily"),
-    }
-    rows = rows.with_columns(value=numbers(table, value, signed=True))
-    return rows.select(
-        name if name in rows else pl.lit(constants.get(name), dtype).alias(name)
-        for name, dtype in _no_observations().schema.items()
-    )
-
-
-def _only_step(reading: Reading) -> Step | None:
-    steps = {target.step for target in reading.config.targets.values()} - {None}
-    return reading.time_step or (steps.pop() if len(steps) == 1 else None)
-
-
-def _outcome_columns(table: Table, reading: Reading) -> dict[str, pl.Series]:
-    """For a pmf or a cdf, an oracle's value is a 0 or a 1 for each category."""
-    columns = {}
-    if table.has("output_type"):
-        kinds = text_of(table, "output_type").str.to_lowercase()
-        columns["kind"] = kinds.set(~kinds.is_in(["pmf", "cdf"]), "")
-        if (binned := columns["kind"] != "").any():
-            categories = text_of(table.take(binned.arg_true()), "output_type_id")
-            blank = pl.repeat(None, len(kinds), dtype=pl.String, eager=True)
-            columns["category"] = blank.scatter(binned.arg_true(), categories)
-    if table.has("horizon"):
-        horizons = pl.Series(numbers(table, "horizon", signed=True), nan_to_null=True)
-        columns["horizon"] = horizons.cast(pl.Int64, strict=False)
-    if origin := table.playing("origin", *reading.forecast_names()["origin"]):
-        columns["origin"] = periods(table, origin, _only_step(reading)).last
-    return columns
 
 
 def _published(rows: pl.DataFrame, as_of: date | None, *, counted: bool) -> pl.DataFrame:
