@@ -63,6 +63,8 @@ class Contrast:
     group_value: float | None = None
     reference_value: float | None = None
     note: str | None = None
+    # Of the two values, and of a difference between them.
+    unit: str | None = None
     against_ideal: bool = False
     # Whether the group is a real one, and not blank or Unknown.
     definite: bool = True
@@ -111,6 +113,7 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
             reference=grouping.names[reference],
             metric=values.metric,
             measure="ratio" if values.kind == "amount" else "difference",
+            unit=measured.units.get(values.metric),
             definite=group in grouping.definite,
             judged=values.metric in measured.judged and group in grouping.judged,
             own_margin=measured.margin,

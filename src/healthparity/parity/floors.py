@@ -80,6 +80,7 @@ class FloorCheck:
     high: float | None
     floor: float
     note: str | None
+    unit: str | None
     verdict: str = "inconclusive"
 
 
@@ -113,6 +114,7 @@ def check_floors(floors: Sequence[Floor], measurements: Sequence[Measurement]) -
                         one.high,
                         floor.value,
                         TOO_FEW if few else one.note,
+                        one.unit,
                     )
                     least, most = floor.allowed
                     if not check.note and least <= values.low[group] and values.high[group] <= most:

@@ -12,6 +12,7 @@ from healthparity.runtime.arrays import Bools
 from healthparity.stats.estimates import Estimates
 
 NO_INTERVAL = "no interval: the values are all zero, or come from too few independent units"
+PER_PERSON = "per person"
 Schema: TypeAlias = Mapping[str, DataType | DataTypeClass]
 
 
@@ -29,6 +30,7 @@ class Measurement:
         ideals: The metrics on which each group is also judged against a value, 0 or 1.
         compared: Whether it has rows in `gaps`.
         listed: Whether it has rows in `metrics`.
+        units: By metric, what its values are in, such as `PER_PERSON`.
     """
 
     grouping: Grouping
@@ -40,6 +42,7 @@ class Measurement:
     ideals: Mapping[str, float] = field(default_factory=dict)
     compared: bool = True
     listed: bool = True
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def withheld(self) -> Bools:
@@ -58,16 +61,18 @@ class Measurement:
             for values in self.estimates:
                 labels = (self.keys, self.grouping.attribute, name, values.metric)
                 n, estimate = int(values.n[group]), known(values.estimate[group])
+                unit = self.units.get(values.metric)
                 if hidden[group]:
-                    yield Figure(*labels, note=withheld_note())
+                    yield Figure(*labels, note=withheld_note(), unit=unit)
                 elif estimate is None:
-                    yield Figure(*labels, n, note=f"undefined: {values.undefined}")
+                    yield Figure(*labels, n, note=f"undefined: {values.undefined}", unit=unit)
                 else:
                     se, low, high = (
                         known(x[group]) for x in (values.sampling.se, values.low, values.high)
                     )
                     why = f"no interval: {values.biased}" if values.biased else NO_INTERVAL
-                    yield Figure(*labels, n, estimate, se, low, high, why if low is None else None)
+                    note = why if low is None else None
+                    yield Figure(*labels, n, estimate, se, low, high, note, unit)
 
     def by_metric(self) -> dict[str, "Figure"]:
         """The figures of a measurement that has one group."""
@@ -88,6 +93,7 @@ class Figure:
     low: float | None = None
     high: float | None = None
     note: str | None = None
+    unit: str | None = None
 
     def shown_above(self, value: float) -> bool:
         """Whether its whole interval is, by more than rounding."""
@@ -132,7 +138,12 @@ class Keyed(Protocol):
 
 
 def table_of(records: Sequence[Keyed], columns: Schema) -> pl.DataFrame:
-    """A row for each record: its keys, its attribute and group, and then these of its fields."""
+    """A row for each record: its keys, its attribute and group, and then these of its fields.
+
+    If any record has a unit, that comes last.
+    """
+    if any(getattr(record, "unit", None) for record in records):
+        columns = {**columns, "unit": pl.String}
     keys = dict.fromkeys(key for record in records for key in record.keys)
     series = [pl.Series(key, [record.keys.get(key) for record in records]) for key in keys]
     series += [

@@ -10,7 +10,7 @@ import polars as pl
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
-from healthparity.parity.wording.vocabulary import figure_text
+from healthparity.parity.wording.vocabulary import figure_text, unit_text
 from healthparity.report.grids import Row, with_interval
 from healthparity.report.judged import GRAVITY, judged_rows
 from healthparity.report.page import Page
@@ -116,7 +116,9 @@ def glance(page: Page) -> Glance | None:
             Line(name, name == references.get(block), [marks[i] for marks in strips])
             for i, name in enumerate(names)
         ]
-        blocks.append((_heading(block, page), lines))
+        units = {row.get("unit") for one in own for key, row in one.items() if key in columns}
+        said = "".join(f", errors {unit_text(unit)}" for unit in units if unit)
+        blocks.append((_heading(block, page) + said, lines))
     rest = Counter(
         next(iter(verdicts.values()))["verdict"]
         for (block, group), verdicts in groups.items()
@@ -203,8 +205,10 @@ def _strips(
     def place(value: float) -> float:
         return round(6 + 88 * (value - least) / (most - least), 1) if most > least else 50
 
+    unit = next(row.get("unit") for row in judged if row)
+
     def text(value: float) -> str:
-        return figure_text(column.metric, value)
+        return figure_text(column.metric, value, unit)
 
     return [
         Mark(

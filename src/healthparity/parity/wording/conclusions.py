@@ -11,7 +11,7 @@ from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import gap_size, gravity, margin_text, parts_of
 from healthparity.parity.wording.rounding import interval, number, plural, points, ratio_text
-from healthparity.parity.wording.vocabulary import shown
+from healthparity.parity.wording.vocabulary import shown, unit_factor, with_unit
 from healthparity.runtime.errors import listing
 
 # The same gap at several horizons is told once, at the one where it is widest.
@@ -86,11 +86,14 @@ class Writer:
         failing = {gap.question for gap in self._with("exceeds")}
         findings: dict[tuple[object, ...], Finding] = {}
         for gap in sorted(pairs, key=lambda gap: -gap.in_margins(gap.estimate)):
+            own, theirs = (
+                shown(gap.metric, value, gap.unit)
+                for value in (gap.group_value, gap.reference_value)
+            )
             lead = (
                 f"the widest pair by {gap.attribute} is {gap.group} and {gap.reference}, whose "
-                f"{metric(gap.metric).label}{self._which(gap.keys)} is "
-                f"{shown(gap.metric, gap.group_value)} against "
-                f"{shown(gap.metric, gap.reference_value)}: {gap_size(gap)}, which is beyond "
+                f"{metric(gap.metric).label}{self._which(gap.keys)} is {own} against "
+                f"{with_unit(theirs, gap.unit)}: {gap_size(gap)}, which is beyond "
                 f"{margin_text(gap)}."
             )
             rest = (
@@ -183,10 +186,11 @@ class Writer:
 
     def _below(self, check: FloorCheck) -> Finding:
         def text(value: float | None) -> str:
-            return shown(check.metric, value)
+            return shown(check.metric, value, check.unit)
 
         about = metric(check.metric)
-        floor = f"{100 * check.floor:.12g}%" if about.percent else f"{check.floor:.12g}"
+        floor = with_unit(f"{check.floor * unit_factor(check.unit):.12g}", check.unit)
+        floor = f"{100 * check.floor:.12g}%" if about.percent else floor
         side = "over the limit" if about.better == "lower" else "under the floor"
         lead = (
             f"the {self.name(check, check.metric)} is {text(check.estimate)} "

@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 
 def number(value: float, digits: int = 3) -> str:
-    """To about so many significant figures, with no exponent for a large number."""
+    """To about so many significant figures, with an exponent only for a minute number."""
     if abs(value) >= 10**digits - 0.5:
         return f"{value:,.0f}"
     if 0.01 <= abs(value) < 1:
         return f"{value:.{digits}f}"
+    if 1e-7 <= abs(value) < 1e-4:
+        return f"{value:.{digits - 1 - math.floor(math.log10(abs(value)))}f}"
     return f"{value:#.{digits}g}".rstrip(".") if value else "0"
 
 

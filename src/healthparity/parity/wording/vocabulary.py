@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from healthparity.parity.measurement import PER_PERSON
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.continuous import BIAS
 from healthparity.parity.verdicts import Gap, Margins
@@ -45,18 +46,33 @@ def margins_text(margins: Margins, gaps: Sequence[Gap]) -> str:
     return "; ".join(parts)
 
 
-def shown(name: str, value: float | None) -> str:
-    """A value of the metric, rounded for reading."""
+def unit_factor(unit: str | None) -> int:
+    """What a table's values are multiplied by to be read. Those per person are too small."""
+    return 100_000 if unit == PER_PERSON else 1
+
+
+def unit_text(unit: str | None) -> str:
+    """The unit that values are read in, after `unit_factor`."""
+    return "per 100,000" if unit == PER_PERSON else unit or ""
+
+
+def with_unit(text: str, unit: str | None) -> str:
+    """A figure that is ready to be read, and then its unit if it has one."""
+    return f"{text} {unit_text(unit)}" if unit else text
+
+
+def shown(name: str, value: float | None, unit: str | None = None) -> str:
+    """A value of the metric, rounded for reading. Its `unit_text` must stand near it."""
     if value is None:
         return ""
     if not metric(name).percent:
-        return number(value)
+        return number(value * unit_factor(unit))
     # Rounding must not turn "nearly all" into "all".
     return f"{value:.0%}" if 0.02 < value < 0.98 or value in (0, 1) else f"{value:.1%}"
 
 
-def figure_text(name: str, value: float | None) -> str:
+def figure_text(name: str, value: float | None, unit: str | None = None) -> str:
     """A value of a metric. A bias says which way the predictions are wrong."""
     if name == BIAS.name and value:
-        return f"{shown(name, abs(value))} too {'high' if value > 0 else 'low'}"
-    return shown(name, value)
+        return f"{shown(name, abs(value), unit)} too {'high' if value > 0 else 'low'}"
+    return shown(name, value, unit)

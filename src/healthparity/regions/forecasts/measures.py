@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import Keys
-from healthparity.parity.measurement import Measurement, labelled
+from healthparity.parity.measurement import PER_PERSON, Measurement, labelled
 from healthparity.parity.metrics import Metric, metric
 from healthparity.parity.metrics.forecasts import (
     COMPLETENESS,
@@ -112,7 +112,8 @@ class Scores:
         """Every metric that the forecasts allow. The loss is judged."""
         names = [self.loss] if loss_only else self._regions[2]
         columns = [(metric(name), [self.scaled(name)]) for name in names]
-        return _by_group(self.cohort, columns, [self.loss], self.keys)
+        units = {n: PER_PERSON for n in names if self.per_person and not metric(n).percent}
+        return _by_group(self.cohort, columns, [self.loss], self.keys, units)
 
     def skill(self) -> Iterator[Measurement]:
         """The loss over the baseline's, on the forecasts that both made."""
@@ -136,6 +137,7 @@ def _by_group(
     columns: Sequence[tuple[Metric[Any], Sequence[Floats]]],
     judged: Sequence[str],
     keys: Keys,
+    units: dict[str, str] | None = None,
 ) -> Iterator[Measurement]:
     """Each metric comes with what its estimator takes for each region."""
     for level in cohort.levels():
@@ -145,7 +147,14 @@ def _by_group(
                 one.estimate(*(values[level.rows] for values in own), *groups)
                 for one, own in columns
             ]
-            yield Measurement(grouping, estimates, judged, {**keys, **level.keys}, of_people=False)
+            yield Measurement(
+                grouping,
+                estimates,
+                judged,
+                {**keys, **level.keys},
+                of_people=False,
+                units=units or {},
+            )
 
 
 def completeness(keys: Keys, forecasts: pl.DataFrame, cohort: Cohort) -> Iterator[Measurement]:

@@ -6,7 +6,13 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import alike, p_value, points, ratio_text
-from healthparity.parity.wording.vocabulary import VERDICTS, figure_text
+from healthparity.parity.wording.vocabulary import (
+    VERDICTS,
+    figure_text,
+    unit_factor,
+    unit_text,
+    with_unit,
+)
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,
@@ -83,7 +89,8 @@ def floors(table: pl.DataFrame, page: Page) -> Section:
         "Group": "group",
         "Measure": lambda row: metric(row["metric"]).label,
         "Estimate (95% interval)": _figure,
-        "Floor": lambda row: f"{row['floor']:.12g}",
+        "Floor": lambda row: f"{row['floor'] * unit_factor(row.get('unit')):.12g}",
+        "Unit": lambda row: unit_text(row.get("unit")),
         "Verdict": "verdict",
     }
     explanation = (
@@ -155,7 +162,11 @@ def gap_text(gap: Row) -> str:
         return "" if gap["estimate"] is None else f"ratio {with_interval(gap, ratio_text)}"
     if gap["estimate"] is not None and metric(gap["metric"]).percent:
         return with_interval(gap, points) + " points"
-    return with_interval(gap, alike(gap["estimate"], gap["low"], gap["high"]))
+    if gap["estimate"] is None:
+        return ""
+    factor = unit_factor(gap.get("unit"))
+    ends = {end: gap[end] and gap[end] * factor for end in ("estimate", "low", "high")}
+    return with_unit(with_interval(ends, alike(*ends.values())), gap.get("unit"))
 
 
 def _needed(gap: Row, unit: str | None) -> str:
@@ -209,10 +220,10 @@ def metrics_grid(
     index = [*page.keys_of(table), "attribute", "group"]
     texts = pl.Series([_figure(row) for row in table.to_dicts()], dtype=pl.String)
     wide = table.with_columns(text=texts).pivot("metric", index=index, values="text")
-    wide = wide.join(
-        table.group_by(index).agg(pl.max("n")), on=index, maintain_order="left", nulls_equal=True
-    )
-    columns = {"Attribute": "attribute", "Group": "group", "n": "n"}
+    about = table.group_by(index).agg(pl.max("n"), pl.col("^unit$").max())
+    wide = wide.join(about, on=index, maintain_order="left", nulls_equal=True)
+    columns: dict[str, Any] = {"Attribute": "attribute", "Group": "group", "n": "n"}
+    columns["Errors are"] = lambda row: unit_text(row.get("unit"))
     columns |= {
         page.titled(metric(name).label, {}): name
         for name in table["metric"].unique(maintain_order=True)
@@ -221,7 +232,8 @@ def metrics_grid(
 
 
 def _figure(row: Row) -> str:
-    return with_interval(row, lambda value: figure_text(row["metric"], value)) or cell(row["note"])
+    text = with_interval(row, lambda value: figure_text(row["metric"], value, row.get("unit")))
+    return text or cell(row["note"])
 
 
 def excluded(table: pl.DataFrame, page: Page) -> Section:
