@@ -91,8 +91,17 @@ def _square_root(amount: Estimates) -> Estimates:
 
 
 def mean_share(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
-    """`mean_level` of something in 0 to 1, such as coverage, with its interval held there."""
+    """`mean_level` of something in 0 to 1, such as coverage, with its interval held there.
+
+    No unseen unit can lie past 0 or 1, so the variance's gradient is at most the room left to that
+    bound, over the number of units.
+    """
     mean = mean_level(values, groups, n_groups, design)
+    room = np.column_stack([mean.estimate, 1 - mean.estimate])
+    most = ratio(room, mean.sampling.effective_sizes, 0)
+    assert mean.sampling.variance_gradient is not None
+    gradient = np.fmin(mean.sampling.variance_gradient, most)
+    mean = replace(mean, sampling=replace(mean.sampling, variance_gradient=gradient))
     return replace(mean, low=mean.low.clip(0, 1), high=mean.high.clip(0, 1))
 
 
