@@ -40,6 +40,14 @@ class Contrasts:
     own_variance: Floats
     reference_variance: Floats
 
+    def also_tested(self, p: Floats) -> "Contrasts":
+        """Real only where a second test agrees: an intersection-union test (Berger, 1982)."""
+        return replace(
+            self,
+            p=np.maximum(self.p, p),
+            p_beyond=lambda margin: np.maximum(self.p_beyond(margin), p),
+        )
+
 
 def contrast(estimates: Estimates, reference: int) -> Contrasts:
     """Each group less the reference or, for amounts, over it.

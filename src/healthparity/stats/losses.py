@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from healthparity.runtime.arrays import Floats
+from healthparity.runtime.arrays import Floats, Ints
 
 
 def pinball(quantiles: Floats, observed: Floats, levels: Floats) -> Floats:
@@ -34,6 +34,38 @@ def interval_scores(quantiles: Floats, observed: Floats, levels: Floats) -> dict
         over += np.maximum(low - observed, 0) * weight
         under += np.maximum(observed - high, 0) * weight
     return {"dispersion": dispersion, "overprediction": over, "underprediction": under}
+
+
+def ranked_probability_scores(probabilities: Floats, outcome: Ints) -> dict[str, Floats]:
+    """The two parts of the ranked probability score (Epstein, 1969), which add up to it.
+
+    The score is the sum over ordered bins of (F - [outcome <= bin])^2, where F is the cumulative
+    probability. The bins below the outcome make underprediction, and the others overprediction.
+    `probabilities` has a row for each forecast, and `outcome` is the bin that happened.
+    """
+    cumulative = probabilities.cumsum(axis=1)
+    reached = outcome[:, None] <= np.arange(probabilities.shape[1])
+    squares = (cumulative - reached) ** 2
+    return {
+        "overprediction": (squares * reached).sum(axis=1),
+        "underprediction": (squares * ~reached).sum(axis=1),
+    }
+
+
+def log_score(probabilities: Floats, outcome: Ints) -> Floats:
+    """Minus the log of the probability of the bin that happened (Good, 1952), up to infinity."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.abs(np.log(probabilities[np.arange(len(outcome)), outcome])))
+
+
+def with_counting_noise(loss: Floats, own: Floats, other: Floats, factor: float) -> Floats:
+    """A loss as it would be with the relative noise of another count, if that is the smaller.
+
+    A Poisson count of mean m has a relative variance of 1 / m, which no forecast can remove. The
+    loss is taken to be relative to the count, and to be `factor` times a standard deviation.
+    """
+    more = np.maximum(1 / (1 + other) - 1 / (1 + own), 0)
+    return np.asarray(np.sqrt(loss**2 + factor**2 * more))
 
 
 def quantiles_of_rows(ordered: Floats, levels: Floats) -> Floats:
