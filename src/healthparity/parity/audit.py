@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.parity.findings import Finding
 from healthparity.parity.floors import Floor
-from healthparity.parity.groups import Grouping
+from healthparity.parity.groups import Grouping, Keys
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.verdicts import Family, Gap, Margins
 
@@ -50,6 +50,21 @@ class Verdicts:
 
 
 @dataclass(frozen=True)
+class Headline:
+    """What a summary says first, where the reader's first question is not about a gap.
+
+    Attributes:
+        sentences: At most three.
+        subject: The keys of what they are about, such as the best model.
+        told: The gaps that they tell of.
+    """
+
+    sentences: Sequence[str]
+    subject: Keys
+    told: Collection[Gap] = ()
+
+
+@dataclass(frozen=True)
 class WriteUp:
     """What one analysis adds to the result.
 
@@ -60,6 +75,7 @@ class WriteUp:
         caveats: Sentences for the summary, on faults that no verdict covers.
         story: The summary's sentences on the gaps beyond the margin, if it knows their cause.
         overview: A sentence on how good the model is over everyone, for the summary.
+        headline: The summary's first sentences. One more then gives the ground of the decision.
         if_failed: What to tell someone whose gate has failed.
         next_steps: What to do.
         from_base_rates: The gaps that come from unequal prevalence, and from no fault of the model.
@@ -71,6 +87,7 @@ class WriteUp:
     caveats: Sequence[str] = ()
     story: Sequence[str] = ()
     overview: str = ""
+    headline: Headline | None = None
     if_failed: Sequence[str] = ()
     next_steps: Sequence[str] = ()
     from_base_rates: Collection[Gap] = ()

@@ -4,7 +4,7 @@ A contrast is a figure with its interval. It knows no margin, and has no verdict
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Literal
 
@@ -18,6 +18,7 @@ from healthparity.parity.sample_size import sizes_to_settle
 from healthparity.runtime.arrays import Floats
 from healthparity.stats.contrasts import contrast
 from healthparity.stats.estimates import Estimates
+from healthparity.stats.intervals import ALPHA
 from healthparity.stats.one_sample import p_outside
 
 TOO_FEW = f"rests on fewer than {FEWEST}"
@@ -66,6 +67,8 @@ class Contrast:
     # Of the two values, and of a difference between them.
     unit: str | None = None
     against_ideal: bool = False
+    # Whether only a shortfall counts.
+    one_sided: bool = False
     # Whether the group is a real one, and not blank or Unknown.
     definite: bool = True
     judged: bool = False
@@ -89,7 +92,8 @@ def contrasts(measurements: Iterable[Measurement]) -> list[Contrast]:
             if measured.compared and measured.grouping.attribute != OVERALL and not values.biased:
                 made += _against_reference(measured, values)
             if values.metric in measured.ideals:
-                made += _against_ideal(measured, values, measured.ideals[values.metric])
+                against = _against_promise if _in_points(values) else _against_ideal
+                made += against(measured, values, measured.ideals[values.metric])
     return made
 
 
@@ -101,8 +105,10 @@ def contrasts_table(made: Sequence[Contrast]) -> pl.DataFrame:
 def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Contrast]:
     grouping, hidden = measured.grouping, measured.withheld
     reference, found = grouping.reference, contrast(values, grouping.reference)
+    least_p, in_points = measured.least_p.get(values.metric), _in_points(values)
+    if least_p is not None:
+        found = found.also_tested(least_p)
     p_beyond = cache(found.p_beyond)
-    in_points = values.metric in METRICS and METRICS[values.metric].percent
     for group, name in enumerate(grouping.names):
         if group == reference:
             continue
@@ -131,7 +137,11 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
             gap.group_value, gap.reference_value = values.estimate[pair].tolist()
             gap.note = _weakness(values.support[pair].min(), gap.low)
             sizes = partial(sizes_to_settle, values, found, group, reference)
-            gap.evidence = Evidence(group, p_beyond, sizes, values.kind == "rate")
+            # More data would not settle a gap that the second test puts down to something else.
+            vetoed = least_p is not None and least_p[group] >= ALPHA
+            gap.evidence = Evidence(
+                group, p_beyond, None if vetoed else sizes, values.kind == "rate"
+            )
         yield gap
 
 
@@ -166,6 +176,29 @@ def _against_ideal(measured: Measurement, values: Estimates, ideal: float) -> It
             gap.reference_value, gap.note = ideal, _weakness(values.support[group], gap.low)
             gap.evidence = Evidence(group, p_beyond)
         yield gap
+
+
+def _against_promise(measured: Measurement, values: Estimates, level: float) -> Iterator[Contrast]:
+    """A share less the level that was promised. More than that is no fault."""
+    excess = replace(
+        values, estimate=values.estimate - level, low=values.low - level, high=values.high - level
+    )
+    p = p_outside(excess, 0, np.inf)
+
+    @cache
+    def p_beyond(margin: float) -> Floats:
+        return p_outside(excess, -margin, np.inf)
+
+    for group, gap in enumerate(_against_ideal(measured, excess, 0)):
+        gap.one_sided = True
+        if gap.estimate is not None:
+            gap.group_value, gap.reference_value = float(values.estimate[group]), level
+            gap.p, gap.evidence = known(p[group]), Evidence(group, p_beyond)
+        yield gap
+
+
+def _in_points(values: Estimates) -> bool:
+    return values.metric in METRICS and METRICS[values.metric].percent
 
 
 def _weakness(support: int, low: float | None) -> str | None:

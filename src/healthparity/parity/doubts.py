@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.parity.exclusions import ZERO_WEIGHT, reasons_text
 from healthparity.parity.findings import Finding, doubt, unjudged
-from healthparity.parity.groups import FEWEST, OVERALL, Grouping
+from healthparity.parity.groups import BY, FEWEST, OVERALL, Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
@@ -41,11 +41,19 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
     for first, *others in questions.values():
         if first.attribute not in told and not any(gap.tested for gap in (first, *others)):
             told.add(first.attribute)
+            # Where other models can be tested, say which cannot.
+            some = any(gap.tested and gap.attribute == first.attribute for gap in gaps)
+            which = [
+                str(value)
+                for key, value in first.keys.items()
+                if value and key not in (BY, "horizon")
+            ]
+            whose = f" for {', '.join(which)}" if some and which else ""
             findings.append(
                 unjudged(
                     "untestable",
                     f"No gap in {metric(first.metric).label} by {quoted(first.attribute)} can be "
-                    f"tested ({first.note}).",
+                    f"tested{whose} ({first.note}).",
                     "Add data, merge small groups, or leave that attribute out.",
                     attribute=first.attribute,
                     metric=first.metric,

@@ -8,7 +8,7 @@ import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
 from healthparity.parity.groups import BY, OVERALL, Grouping, Keys, smallest_group
-from healthparity.runtime.arrays import Bools
+from healthparity.runtime.arrays import Bools, Floats
 from healthparity.stats.estimates import Estimates
 
 NO_INTERVAL = "no interval: the values are all zero, or come from too few independent units"
@@ -27,10 +27,12 @@ class Measurement:
         keys: What was measured, such as the model or the horizon. These become columns.
         of_people: Regions are public, so a small group of them is not withheld.
         margin: For differences that are in units of their own.
-        ideals: The metrics on which each group is also judged against a value, 0 or 1.
+        ideals: The metrics on which each group is also judged against a value, 0 or 1. For a
+            proportion it is the level that was promised, and only a shortfall counts.
         compared: Whether it has rows in `gaps`.
         listed: Whether it has rows in `metrics`.
         units: By metric, what its values are in, such as `PER_PERSON`.
+        least_p: By metric, each group's p-value in a second test that its gap must also pass.
     """
 
     grouping: Grouping
@@ -43,6 +45,7 @@ class Measurement:
     compared: bool = True
     listed: bool = True
     units: Mapping[str, str] = field(default_factory=dict)
+    least_p: Mapping[str, Floats] = field(default_factory=dict)
 
     @property
     def withheld(self) -> Bools:

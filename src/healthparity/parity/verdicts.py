@@ -106,7 +106,7 @@ class Gap(Contrast):
             return 0
         if self.measure == "ratio":
             return abs(math.log(max(value, 1e-300))) / math.log(self.margin_high)
-        return abs(value) / self.margin_high
+        return (max(-value, 0) if self.one_sided else abs(value)) / self.margin_high
 
 
 def judge(
@@ -138,7 +138,8 @@ def _verdict(gap: Gap) -> str:
         return "exceeds"
     if gap.note:
         return "inconclusive"
-    if gap.p_margin is not None and gap.margin_low <= gap.low and gap.high <= gap.margin_high:
+    inside = gap.margin_low <= gap.low and (gap.high <= gap.margin_high or gap.one_sided)
+    if gap.p_margin is not None and inside:
         return "within"
     return "differs" if _rejects(gap.p_adjusted) else "inconclusive"
 

@@ -202,4 +202,6 @@ class Writer:
 
 
 def _identity(gap: Gap) -> tuple[object, ...]:
+    if gap.one_sided:  # A shortfall is mostly common to all groups, and is told where it is worst.
+        return (*gap.keys.values(), gap.metric)
     return (*gap.question, gap.keys.get(BY), gap.group)

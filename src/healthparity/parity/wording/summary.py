@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from healthparity.parity.audit import WriteUp
+from healthparity.parity.audit import Headline, WriteUp
 from healthparity.parity.findings import Finding
 from healthparity.parity.gate import Decision, Standing
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics.decisions import SENSITIVITY
 from healthparity.parity.wording.conclusions import Writer
-from healthparity.parity.wording.gaps import gravity, margin_text, parts_of
+from healthparity.parity.wording.gaps import gravity, margin_text, parts_of, verdict_sentence
 from healthparity.runtime.errors import listing
 
 _MOST_SENTENCES, _MOST_WORDS = 5, 120
@@ -37,6 +37,12 @@ def summary(
     opening = (
         "Clear on what was judged, with a warning." if qualified else f"{decision.capitalize()}."
     )
+    for headline in (write_up.headline for write_up in write_ups if write_up.headline):
+        own = [one for one in standing.doubts if headline.subject.items() <= one.parts.items()]
+        if own:
+            return " ".join([opening, own[0].lead, *headline.sentences])
+        ground = caveats[0] if qualified else _one_ground(standing, writer, headline)
+        return " ".join([opening, *headline.sentences, ground or (doubt + grounds)[0]])
     kept = [opening]
     # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
     overviews = [write_up.overview for write_up in write_ups if write_up.overview]
@@ -49,6 +55,27 @@ def summary(
             break
         kept = longer
     return " ".join(kept)
+
+
+def _one_ground(standing: Standing, writer: Writer, headline: Headline) -> str:
+    """What the gaps come to, in one sentence, unless the decision rests on something else."""
+    if standing.below:
+        return writer.floors(standing.floors)[0].lead
+    real = [gap for gap in standing.gaps if gap.verdict == "differs"]
+    if not standing.beyond and standing.doubts:
+        return ""
+    if not (gaps := standing.beyond or real):
+        open_gaps = any(gap.tested and gap.verdict != "within" for gap in standing.gaps)
+        return _none_beyond(standing, writer)[0] if open_gaps else ""
+    own = [gap for gap in gaps if headline.subject.items() <= gap.keys.items()]
+    worst = min(gaps, key=lambda gap: (gap in headline.told, gap not in own, gravity(gap)))
+    if worst in headline.told or not (words := writer.describe(worst)):
+        return verdict_sentence(worst)
+    what = "beyond the margin" if standing.beyond else "real, and may be beyond the margin"
+    if len(gaps) == 1:
+        return f"One gap is {what}: {words.lead}"
+    whose = f" ({len(own) or 'none'} of them its own)" if len(own) < len(gaps) else ""
+    return f"{len(gaps):,} gaps are {what}{whose}, such as this: {words.lead}"
 
 
 def _grounds(
