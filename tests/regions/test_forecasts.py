@@ -219,7 +219,7 @@ def test_row_order_changes_nothing():
     assert [name for name in first if not first[name].equals(second[name])] == []
 
 
-def test_samples_points_and_rankings_on_what_is_shared():
+def test_samples_points_and_rankings_on_the_levels_that_are_shared():
     medians = CAREFUL.filter(output_type_id=0.5)
     draws = (
         np.random.default_rng(0).lognormal(0, 0.2, (len(medians), 50))
@@ -238,13 +238,9 @@ def test_samples_points_and_rankings_on_what_is_shared():
     assert scores["wis"].to_numpy() == pytest.approx(
         wis_by_scoringrules(observed, np.quantile(draws, levels, axis=1).T, levels)
     )
-    shared = (
-        scores.with_columns(
-            wis=wis_by_scoringrules(observed, np.quantile(draws, LEVELS, axis=1).T, LEVELS)
-        )
-        .filter(horizon=1)
-        .join(EPIDEMIC.regions, on="region")
-    )
+    shared = scores.with_columns(
+        wis=wis_by_scoringrules(observed, np.quantile(draws, LEVELS, axis=1).T, LEVELS)
+    ).join(EPIDEMIC.regions, on="region")
     assert row(result, "ranking", model="sampler")["loss"] == pytest.approx(
         (shared["wis"] / shared["population"]).mean()
     )
@@ -507,8 +503,10 @@ def test_forecasts_of_one_day_or_of_deaths_get_that_truth():
 
 
 def test_the_wrong_truth_passes_no_gate():
+    low = CAREFUL.with_columns(pl.col("value") / 20)
+    assert audit(low, require="no-excess").passed is False
     with pytest.raises(InputError, match=r"add up to 0\.0\d+ times the truth"):
-        audit(CAREFUL.with_columns(pl.col("value") / 20), require="within")
+        audit(low.filter(output_type_id=0.5), require="within")
     running = EPIDEMIC.counts.with_columns(pl.col("cases", "deaths").cum_sum().over("region"))
     with pytest.raises(InputError, match="--counts-are cumulative"):
         audit(CAREFUL, truth=running)

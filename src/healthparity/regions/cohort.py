@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -26,11 +26,17 @@ UNMATCHED = "not in the table of regions"
 
 @dataclass(frozen=True)
 class Cohort:
-    """Some regions, with a grouping for each `--group`, and the levels of `--by`."""
+    """Some regions, with a grouping for each `--group`, and the levels of `--by`.
+
+    With a `stratum`, such as age group, a region has a row for each value of it, in the order of
+    the first grouping. Rows are then paired by region or, where those are few, `by_round`.
+    """
 
     places: Places
     groupings: Sequence[Grouping]
     by: Grouping | None = None
+    stratum: str | None = None
+    by_round: bool = False
 
     def __len__(self) -> int:
         return len(self.places)
@@ -55,6 +61,14 @@ class Cohort:
             **{name: column for name, column in groups.items() if name not in own}
         )
 
+    def identities(self) -> pl.DataFrame:
+        """The columns that tell the rows apart: `region`, and the `stratum` if there is one."""
+        regions = self.places.labels.select("region")
+        if self.stratum is None:
+            return regions
+        strata = self.groupings[0]
+        return regions.with_columns(stratum=pl.Series(strata.names).gather(strata.codes))
+
     def thin_groups(self, used: Ints, excluded: pl.DataFrame, subject: str) -> list[Finding]:
         """Groups that lose far more than the others. `used` has a region's row for each score."""
         doubts = []
@@ -74,14 +88,15 @@ class Cohort:
                         f"{own / usual:.0%} as often as the others, for "
                         f"{reasons_text(excluded, **keys)}."
                     )
-                    rest = "Mend that, or take them out of --regions."
+                    rest = "Until that is mended, the audit cannot speak for them."
                     doubts.append(doubt("group-lost", lead, rest, **keys))
         return doubts
 
     def take(self, rows: Ints) -> "Cohort":
         """Some of the regions, with every group's name."""
         groupings = [grouping.take(rows) for grouping in self.groupings]
-        return Cohort(self.places.take(rows), groupings, self.by and self.by.take(rows))
+        by = self.by and self.by.take(rows)
+        return replace(self, places=self.places.take(rows), groupings=groupings, by=by)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from healthparity.parity.groups import Grouping, groupings, with_references
+from healthparity.parity.groups import FEWEST, Grouping, groupings, with_references
 from healthparity.parity.specs import present
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.places import Places
 from healthparity.runtime.arrays import Floats
-from healthparity.runtime.errors import InputError, listing
+from healthparity.runtime.errors import InputError
+from healthparity.runtime.record import assume
 from healthparity.tables.labels import Labels
 
 BY_SHARES = ("majority", "plurality", "above-average")
@@ -26,12 +27,17 @@ def cohort_of(
 ) -> Cohort:
     """The regions with their groups. `by` can be anything that a group can."""
     found = label_regions(places, specs, references, as_in_paper=as_in_paper)
+    return Cohort(places, found, levels_by(places, by, as_in_paper=as_in_paper))
+
+
+def levels_by(places: Places, by: str | None, *, as_in_paper: bool = False) -> Grouping | None:
+    """The levels of `--by`, if it was given."""
     if by is None:
-        return Cohort(places, found)
+        return None
     within, *others = label_regions(places, [by], [], as_in_paper=as_in_paper)
     if others:
         raise InputError(f"--by {by} gives several attributes.", "Choose one column.")
-    return Cohort(places, found, within)
+    return within
 
 
 def label_regions(
@@ -68,12 +74,8 @@ def reference_share(places: Places) -> str:
 
 def _defaults(places: Places) -> list[str]:
     if not places.shares:
-        assert places.attributes is not None
-        raise InputError(
-            "There is nothing to group the regions by.",
-            "Add --group with a column of the regions table: "
-            f"{listing(places.attributes.header, 20, 'or')}.",
-        )
+        assume("With no --group and no demographic shares, regions were grouped by population.")
+        return ["population:q3" if len(places) >= 3 * FEWEST else "population:q2"]
     # Nearly every state is majority White.
     return ["above-average"] if places.census == "us-states" else ["majority", "plurality"]
 

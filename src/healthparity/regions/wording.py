@@ -14,8 +14,10 @@ from healthparity.runtime.errors import listing
 _MOST_REGIONS = 1000
 
 
-def regions_of(attribute: str, group: str) -> str:
-    """A group of regions, as a sentence names it."""
+def regions_of(attribute: str, group: str, *, of_strata: bool = False) -> str:
+    """A group of regions, or a stratum within each, as a sentence names it."""
+    if of_strata:
+        return f"{attribute.replace('_', ' ')} {group}"
     if group == MISSING:
         return f"regions with no known {attribute}"
     if attribute in ("majority", "plurality"):
@@ -24,20 +26,28 @@ def regions_of(attribute: str, group: str) -> str:
         )
     if (cut := quantile_cut(attribute)) and group.startswith("Q"):
         column, last = cut
+        if column == "population" and last in ("Q2", "Q3"):
+            size = {"Q1": "small", last: "large"}.get(group, "mid-sized")
+            return f"{size} regions ({group} of population)"
         end = {"Q1": " (the lowest)", last: " (the highest)"}.get(group, "")
         return f"regions in {group}{end} of {column}"
     return f"regions with {attribute} {group}"
 
 
-def ratio_sentences(gap: Gap, opening: str, error: str, *checks: str) -> Sentences:
+def ratio_sentences(
+    gap: Gap, opening: str, error: str, *checks: str, of_strata: bool = False
+) -> Sentences:
     """They say higher or lower error, never better or worse served: the two can differ."""
-    own, theirs = (regions_of(gap.attribute, name) for name in (gap.group, gap.reference))
+    own, theirs = (
+        regions_of(gap.attribute, name, of_strata=of_strata) for name in (gap.group, gap.reference)
+    )
     wanted = (gap.needed or 0) + (gap.needed_reference or 0)
     more = (
         needed_sentence(gap, "regions", ", if there are as many")
         if wanted <= (0 if gap.keys.get("geography") == "state" else _MOST_REGIONS)
         else "No likely number of regions would settle it."
     )
+    more = "" if of_strata else more
     return Sentences(
         f"{opening}, {error} in {own} is {ratio_text(gap.estimate)} times that in {theirs} "
         f"{interval(gap.low, gap.high, ratio_text)}.",

@@ -94,6 +94,8 @@ def glance(page: Page) -> Glance | None:
     if judged.is_empty():
         return None
     keys = page.keys_of(judged)
+    if page.result.kind == "audit forecasts":
+        judged = _of_forecasts(judged, page.result)
     groups: dict[tuple[_Block, str], _Verdicts] = {}
     for row in judged.to_dicts():
         verdicts = groups.setdefault((_block(row, keys), row["group"]), {})
@@ -131,6 +133,26 @@ def glance(page: Page) -> Glance | None:
         [_label(column) for column in every[_MOST_COLUMNS:]],
         list(dict.fromkeys(_GUIDES[column.source] for column in columns)),
     )
+
+
+def _of_forecasts(judged: pl.DataFrame, result: Result) -> pl.DataFrame:
+    """The two groups that the summary names, the gaps of concern, and then the rest of the first.
+
+    One horizon is shown only if it is graver than all together, and a shortfall only if it is real.
+    """
+    model = [key for key in result.keys if key in judged and key != "horizon"]
+    gravity, horizon = pl.col("verdict").cast(pl.Enum(GRAVITY)).to_physical(), pl.col("horizon")
+    pooled = gravity.filter(horizon.is_null()).min().over(*model, "attribute")
+    grave = gravity < GRAVITY.index("inconclusive")
+    judged = judged.filter(
+        horizon.is_null() | (grave & (gravity < pooled)) | pooled.is_null(),
+        grave | (pl.col("source") != "calibration_gaps"),
+    )
+    told = next((one.parts for one in result.findings if one.code == "worst-group"), {})
+    keys = [key for key in (*model, "horizon", "attribute") if key in told]
+    block = pl.all_horizontal(True, *(pl.col(key).eq_missing(told[key]) for key in keys))
+    named = pl.col("group").is_in([str(told.get(side)) for side in ("group", "reference")])
+    return judged.sort(~(block & named), ~grave, ~block, maintain_order=True)
 
 
 def _all_that_fit(

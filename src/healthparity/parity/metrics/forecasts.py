@@ -23,8 +23,28 @@ WIS = _loss(
 )
 WIS_PARTS = (
     _loss("dispersion", "dispersion", "the part of WIS that is the width of the intervals"),
-    _loss("overprediction", "overprediction", "the part of WIS from forecasts that were too high"),
-    _loss("underprediction", "underprediction", "the part of WIS from forecasts that were too low"),
+    _loss(
+        "overprediction",
+        "overprediction",
+        "the part of WIS or RPS from forecasts that were too high",
+    ),
+    _loss(
+        "underprediction",
+        "underprediction",
+        "the part of WIS or RPS from forecasts that were too low",
+    ),
+)
+RPS = _loss(
+    "rps",
+    "RPS",
+    "the ranked probability score: the error of the chances given to ordered categories",
+    "Epstein (1969), Journal of Applied Meteorology",
+)
+LOG_SCORE = _loss(
+    "log_score",
+    "log score",
+    "minus the log of the chance that was given to what happened, and at most 10",
+    "Good (1952), Journal of the Royal Statistical Society B",
 )
 COVERAGE = {
     width: define(
@@ -34,7 +54,7 @@ COVERAGE = {
             f"how often the {width}% interval held the truth",
             mean_share,
             "proportion",
-            None,
+            "higher",
             _WIS,
             "regions",
         )
@@ -58,6 +78,18 @@ RELATIVE_LOSS = define(
         "relative_loss",
         "error over the baseline's",
         "under 1, the forecast beats the baseline forecast",
+        ratio_of_totals,
+        "ratio",
+        "lower",
+        _HUB,
+        "regions",
+    )
+)
+TYPICAL_RELATIVE_LOSS = define(
+    Metric(
+        "typical_relative_loss",
+        "typical error over the baseline's",
+        "the error over the baseline's, with each region or period counting alike",
         ratio_of_totals,
         "ratio",
         "lower",

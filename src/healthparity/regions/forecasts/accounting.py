@@ -6,53 +6,17 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import MISSING, OVERALL
-from healthparity.regions.cohort import UNMATCHED, Cohort
+from healthparity.parity.measurement import labelled
+from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.hub import SERIES
+from healthparity.regions.forecasts.measures import Scores
 from healthparity.regions.forecasts.scoring import REPAIRS
-from healthparity.regions.labels import cohort_of
-from healthparity.regions.sources.places import RegionTables
 
+NO_BASELINE = "no baseline to compare with"
 _COLUMNS = {
     **dict.fromkeys((*SERIES, "reason", "attribute", "group"), pl.String),
     "count": pl.Int64,
 }
-
-
-def cohorts_for(
-    geographies: set[str],
-    tables: RegionTables,
-    specs: Sequence[str],
-    references: Sequence[str],
-    by: str | None,
-) -> dict[str, Cohort]:
-    """All the regions at each level. States are summed from the Census file."""
-    levels = tables.geographies
-    cohorts = {}
-    for name in [name for name in levels if name in geographies] or levels[:1]:
-        cohorts[name] = cohort_of(tables.at(name), specs, references, by)
-    return cohorts
-
-
-def placed(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl.DataFrame:
-    """With each forecast's `row` in the cohort of its geography."""
-    rows = pl.concat(
-        pl.DataFrame({"geography": geography, "key": cohort.places.keys}).with_row_index("row")
-        for geography, cohort in cohorts.items()
-    ).with_columns(pl.col("geography", "key").cast(pl.Categorical))
-    outside = (
-        pl.when(geography="nation")
-        .then(pl.lit("for the whole nation"))
-        .when(pl.col("row").is_null())
-        .then(pl.lit(UNMATCHED))
-    )
-    joined = forecasts.lazy().join(
-        rows.lazy(), on=["geography", "key"], how="left", maintain_order="left"
-    )
-    return (
-        joined.with_columns(problem=pl.coalesce(outside.cast(pl.Categorical), "problem"))
-        .drop("key")
-        .collect()
-    )
 
 
 def excluded_table(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl.DataFrame:
@@ -61,19 +25,27 @@ def excluded_table(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl
     return pl.DataFrame(list(_by_group(dropped, cohorts)), _COLUMNS, orient="row")
 
 
-def adjusted_table(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl.DataFrame:
+def adjusted_table(
+    forecasts: pl.DataFrame, series: Sequence[Scores], cohorts: Mapping[str, Cohort]
+) -> pl.DataFrame:
     """The forecasts that were used after a repair, or in spite of something odd."""
     rules = {reason: pl.col(flag) for flag, reason in REPAIRS.items()}
     rules |= {
         "extra quantile levels left out": pl.col("extra"),
-        "negative truth kept": pl.col("observed") < 0,
+        "negative truth kept": (pl.col("observed") < 0) & ~pl.col("negative"),
     }
     used = forecasts.lazy().filter(pl.col("problem").is_null())
     marked = pl.concat(
         used.filter(rule).select(*SERIES, "row", reason=pl.lit(reason))
         for reason, rule in rules.items()
     )
-    return pl.DataFrame(list(_by_group(marked.collect(), cohorts)), _COLUMNS, orient="row")
+    rows = list(_by_group(marked.collect(), cohorts))
+    for scores in (scores for scores in series if scores.baseline):
+        alone = scores.forecasts.filter(pl.col("own").is_null() | pl.col("baseline").is_null())
+        rows += _by_group(
+            labelled(alone.select("row"), **scores.labels, reason=NO_BASELINE), cohorts
+        )
+    return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
 def _by_group(marked: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> Iterator[tuple[object, ...]]:

@@ -1,23 +1,24 @@
-"""What an audit of forecasts judges: each model's errors, and how complete it is."""
+"""What an audit of forecasts judges: each model's errors, its coverage, and how complete it is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.contrasts import contrasts
 from healthparity.parity.groups import BY
 from healthparity.parity.measurement import Measurement, metrics_table
 from healthparity.parity.verdicts import Family, gaps_table
 from healthparity.regions.cohort import Cohort
-from healthparity.regions.forecasts import findings as words
-from healthparity.regions.forecasts.doubts import off_scale, unscored, useless
-from healthparity.regions.forecasts.hub import SERIES
+from healthparity.regions.forecasts import doubts, findings
+from healthparity.regions.forecasts.coverage import with_coverage_judged
+from healthparity.regions.forecasts.describer import Describer
+from healthparity.regions.forecasts.headline import headline
+from healthparity.regions.forecasts.hub import SERIES, Series
 from healthparity.regions.forecasts.measures import Scores
+from healthparity.regions.forecasts.strata import against_baseline
 from healthparity.regions.forecasts.tables import by_horizon, by_period, described, forecast_tables
+from healthparity.regions.forecasts.worst import Figures, Worst, worst_of
 from healthparity.runtime.progress import track
-
-_MOST_TOLD = 4
 
 
 def forecasts_audit(
@@ -25,63 +26,94 @@ def forecasts_audit(
     series: Sequence[Scores],
     complete: Sequence[Measurement],
     cohorts: Mapping[str, Cohort],
-    ranking: pl.DataFrame,
+    rank: Callable[[Mapping[Series, Worst]], pl.DataFrame],
+    absurd: pl.DataFrame,
     *,
-    baseline: str,
+    margin: float,
     period: str | None,
     adjust: Sequence[str],
     shapes: Mapping[str, object],
 ) -> Audit:
     """`forecasts` has every forecast, and `series` the usable ones of each model and target."""
-    parts, measured, skill, overviews = [], [], [], []
-    for scores in track(series, "Comparing groups", len(series)):
-        for i, part in enumerate(by_horizon(scores)):
-            parts.append(part)
-            skill += (own := list(part.skill()))
-            measured += (own := [*part.measurements(), *own])
-            if not i:
-                overall = {f.metric: f for one in own if one.of_everyone for f in one.figures()}
-                overviews.append(words.overview(scores.series, overall, baseline))
-    told = [finding for finding in overviews if finding]
+    horizons = [by_horizon(scores) for scores in series]
+    measured, pooled = [], {}
+    for whole, *each in track(horizons, "Comparing groups", len(series)):
+        pooled[whole.series] = _of_all_horizons(whole)
+        measured += [*pooled[whole.series], *(m for part in each for m in _of_one_horizon(part))]
+    figures = Figures(measured)
+    worst = {key: found for key, own in pooled.items() if (found := worst_of(own, figures))}
+    ranking = rank(worst)
+
+    parts = [part for own in horizons for part in own]
     tables = forecast_tables(forecasts, series, parts, cohorts, adjust)
-    if len(ranking):
-        tables["ranking"] = ranking
-    doubts = unscored(forecasts, series, tables["excluded"]) + off_scale(series) + useless(series)
+    tables |= {name: t for name, t in (("ranking", ranking), ("absurd", absurd)) if len(t)}
+    doubted = [
+        *doubts.absurd_forecasts(absurd),
+        *doubts.unscored(forecasts, series, tables["excluded"]),
+        *doubts.off_scale(series),
+        *doubts.useless(series),
+        *doubts.strata_without_baseline(series),
+    ]
+    overall = [findings.Overall.of(whole, pooled[whole.series]) for whole, *_ in horizons]
     used = forecasts["problem"].null_count()
 
     def write_up(verdicts: Verdicts) -> WriteUp:
-        findings = words.nearest_gaps(verdicts.counted) + words.ranking_findings(ranking)
-        findings += words.accounting(tables["excluded"], tables["adjusted"], used)
+        gaps = verdicts.counted
+        too_sure = findings.too_sure(overall, gaps, margin)
+        opening, told = headline(overall, ranking, worst, gaps, doubted)
         return WriteUp(
             tables,
-            doubts + told[:_MOST_TOLD] + findings,
-            overview=told[0].lead if len(told) == 1 else "",
-            next_steps=words.next_steps(verdicts.counted),
+            [
+                *doubted,
+                *too_sure,
+                *told,
+                *findings.overviews(overall),
+                *findings.nearest_gaps(gaps, series[0].everywhere.stratum),
+                *findings.accounting(tables["excluded"], tables["adjusted"], used),
+            ],
+            caveats=[finding.lead for finding in too_sure],
+            headline=opening,
+            next_steps=findings.next_steps(gaps, series[0].everywhere),
         )
 
+    stratum = series[0].everywhere.stratum
     return Audit(
-        "Forecast errors by group of regions",
+        f"Forecast errors by {stratum or 'group of regions'}",
         [*SERIES, "period", "horizon"],
         [Family([*measured, *complete], "always")],
-        words.Describer(tables.get("robustness"), contrasts(skill), baseline),
-        [Analysis(write_up), *([_period_analysis(parts, period, complete)] if period else [])],
-        described(series, baseline),
+        Describer(series, figures, tables.get("robustness")),
+        [Analysis(write_up), *([_period_analysis(horizons, period, complete)] if period else [])],
+        described(series),
         next(iter(cohorts.values())).by,
         shapes,
     )
 
 
+def _of_one_horizon(scores: Scores) -> list[Measurement]:
+    return [*scores.measurements(), *scores.skill()]
+
+
+def _of_all_horizons(scores: Scores) -> list[Measurement]:
+    """Coverage and strata are judged only here, as each takes all the data that there is."""
+    measured = with_coverage_judged(scores, list(scores.measurements()))
+    return [*measured, *scores.skill(), *against_baseline(scores)]
+
+
 def _period_analysis(
-    parts: Sequence[Scores], period: str, complete: Sequence[Measurement]
+    horizons: Sequence[Sequence[Scores]], period: str, complete: Sequence[Measurement]
 ) -> Analysis:
     """The periods' gaps are a family of their own, which decides nothing."""
-    measured = [m for part in parts for one in by_period(part, period) for m in one.measurements()]
+    measured = []
+    for whole, *each in horizons:
+        measured += [m for one in by_period(whole, period) for m in _of_all_horizons(one)]
+        parts = (one for part in each for one in by_period(part, period))
+        measured += [m for one in parts for m in _of_one_horizon(one)]
     # With one period they are the audit's own gaps, and must have the same family and verdicts.
     alone = len({one.keys["period"] for one in measured}) == 1
     family = Family([*measured, *complete] if alone else measured)
 
     def write_up(verdicts: Verdicts) -> WriteUp:
-        gaps = [gap for gap in verdicts.of[family] if "period" in gap.keys]
+        gaps = [g for g in verdicts.of[family] if "period" in g.keys and not g.against_ideal]
         in_levels = [one for one in measured if BY in one.keys]
         tables = {
             "period_gaps": gaps_table(gaps),

@@ -35,6 +35,7 @@ __all__ = ["OTHER_TYPE", "ROUND", "SERIES", "Hub", "Series", "usual_levels"]
 # One model's forecasts of one thing. They are compared only with each other.
 SERIES = ["model", "target", "geography"]
 ROUND = ["end", "horizon"]
+TOTAL = "the total of the other strata"
 Series = tuple[str, str, str]
 # Forecasts of a peak that were made further apart than this are for different seasons.
 _SEASON_DAYS = 330
@@ -139,7 +140,13 @@ class Hub:
             )
             tasks = tasks.update(numbered, on=SERIES)
         matched = as_in_truth(tasks, submitted, self.truth)
-        scored = score(submitted, matched, self.truth.series, dict(enumerate(levels.values(), 1)))
+        scored = score(
+            submitted,
+            matched,
+            self.truth.series,
+            dict(enumerate(levels.values(), 1)),
+            log=self.scale == "log",
+        )
         scored = scored.with_columns(tasks.select(REWRITTEN))
         if self.geography:
             scored = scored.filter(geography=self.geography)
@@ -179,7 +186,7 @@ class Hub:
         chosen = self.reading.strata.only.get(self.stratified_by, ())
         totals = [name for name in written if is_total(name) and folded(name) not in chosen]
         return scored.with_columns(
-            _problem(pl.col("stratum").is_in(totals), "the total of the other strata"),
+            _problem(pl.col("stratum").is_in(totals), TOTAL),
             stratum.cast(pl.Categorical),
         )
 

@@ -3,60 +3,85 @@
 Forecasts are averaged within a region first: the region is the unit.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import Keys
 from healthparity.parity.measurement import PER_PERSON, Measurement, labelled
-from healthparity.parity.metrics import Metric, metric
+from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.forecasts import (
     COMPLETENESS,
     COVERAGE,
+    LOG_SCORE,
     RELATIVE_LOSS,
+    RPS,
     WIS,
     WIS_PARTS,
 )
 from healthparity.regions.cohort import Cohort
+from healthparity.regions.forecasts.averages import Averages
 from healthparity.regions.forecasts.hub import OTHER_TYPE, ROUND, SERIES, Series
 from healthparity.regions.robustness import Quantity
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.design import Design
 
-_MEANS = {
-    **{one.name: pl.col(one.name) for one in (WIS, *WIS_PARTS)},
+# Each metric that is a mean, from the scores of one forecast.
+MEANS = {
+    **{one.name: pl.col(one.name) for one in (WIS, RPS, LOG_SCORE, *WIS_PARTS)},
     "pinball": pl.col("wis") / 2,
     "mae": pl.col("error").abs(),
     "bias": pl.col("error"),
-    **{f"coverage_{width}": pl.col(f"coverage_{width}").cast(pl.Float64) for width in COVERAGE},
+    **{one.name: pl.col(one.name).cast(pl.Float64) for one in COVERAGE.values()},
 }
+# A model is judged on the first of these that it has. The first two are in the target's units.
+LOSSES = (WIS.name, "mae", RPS.name, LOG_SCORE.name)
+IN_TARGET_UNITS = LOSSES[:2]
+IMPLAUSIBLE = "an implausible population"
+ON_LOG_SCALE = "on the log scale"
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Some usable forecasts of one series. They may have a column `baseline` beside `own`."""
+    """Some usable forecasts of one series, with columns `own` and `baseline` for the two losses.
+
+    Attributes:
+        keys: The series, and any horizon or period.
+        forecasts: A row for each.
+        everywhere: All the regions, with forecasts or not.
+        unit: Of its errors: `PER_PERSON`, `ON_LOG_SCALE`, or None if they are left as they are.
+        loss: The one of `LOSSES` that it is judged on.
+        baseline: The name of what it is compared with, or None if it is itself the baseline.
+    """
 
     keys: Keys
     forecasts: pl.DataFrame
     everywhere: Cohort
-    per_person: bool
-    # "wis", or "mae" for point forecasts.
+    unit: str | None
     loss: str
+    baseline: str | None
 
     @property
     def series(self) -> Series:
         """Its model, target and geography."""
-        model, target, geography = (str(self.keys[key]) for key in SERIES)
-        return model, target, geography
+        return series_in(self.keys)
 
     @property
     def labels(self) -> dict[str, str]:
         """Its series, as keys."""
         return dict(zip(SERIES, self.series, strict=True))
+
+    @property
+    def per_person(self) -> bool:
+        """Whether its errors are divided by population."""
+        return self.unit == PER_PERSON
+
+    @property
+    def of_counts(self) -> bool:
+        """Whether the truth is in whole numbers."""
+        return bool((self.forecasts["observed"] % 1 == 0).all())
 
     def within(self, column: str) -> Iterator["Scores"]:
         """The forecasts at each value of a column, which becomes a key."""
@@ -64,121 +89,107 @@ class Scores:
             yield replace(self, keys={**self.keys, column: value}, forecasts=part)
 
     @cached_property
-    def _regions(self) -> tuple[Ints, Ints, dict[str, Floats]]:
-        """The cohort's rows that have forecasts, how many each has, and their raw means."""
-        columns = self.forecasts.select(**_MEANS)
-        rows, n = self.forecasts["row"].to_numpy().astype(np.intp), len(self.everywhere)
-        counts = np.bincount(rows, minlength=n)
-        used = np.flatnonzero(counts)
-        means: dict[str, Any] = {
-            column.name: np.bincount(rows, column.to_numpy(), n)[used] / counts[used]
-            for column in columns
-            if not column.has_nulls()
-        }
-        return used, counts[used], means
+    def units(self) -> Averages:
+        """The raw means that tests rest on."""
+        return Averages.of(self.forecasts, self.everywhere, **MEANS)
 
     @cached_property
-    def cohort(self) -> Cohort:
-        """The regions that have forecasts."""
-        return self.everywhere.take(self._regions[0])
+    def regions(self) -> Averages:
+        """The raw means of each region that has forecasts."""
+        if not self.everywhere.by_round:
+            return self.units
+        return Averages.of(self.forecasts, replace(self.everywhere, by_round=False), **MEANS)
 
-    def scaled(self, name: str) -> Floats:
-        """Each region's mean of a metric, per person if it is an error in a count."""
-        means = self._regions[2][name]
-        return (
-            means / self.cohort.places.population
-            if self.per_person and not metric(name).percent
-            else means
-        )
+    def divisor(self, rows: Ints) -> Floats:
+        """What the errors in these rows of the cohort are divided by."""
+        return self.everywhere.places.population[rows] ** self.per_person
+
+    def regional_loss(self) -> Floats:
+        """Each region's mean loss, in its unit."""
+        return self.regions.means[self.loss] / self.divisor(self.regions.rows)
 
     def quantity(self) -> Quantity:
         """The loss, for the checks of robustness."""
-        return Quantity(
-            {**self.keys, "finding": "ratio"}, self.cohort, self.scaled(self.loss), self.per_person
-        )
+        keys = {**self.keys, "finding": "ratio"}
+        return Quantity(keys, self.regions.cohort, self.regional_loss(), self.per_person)
 
     def losses(self) -> pl.DataFrame:
         """Its rows of the table `losses`."""
-        _, counts, means = self._regions
-        columns = {
-            "region": self.cohort.places.labels["region"],
-            "loss": self.scaled(self.loss),
-            "loss_raw": means[self.loss],
-            "n": counts,
-        }
-        return labelled(pl.DataFrame(columns), **self.keys)
+        table = self.regions.cohort.identities().with_columns(
+            loss=self.regional_loss(),
+            loss_raw=self.regions.means[self.loss],
+            n=self.regions.counts,
+            unit=pl.lit(self.unit, pl.String),
+        )
+        return labelled(table, **self.keys)
 
-    def measurements(self, *, loss_only: bool = False) -> Iterator[Measurement]:
-        """Every metric that the forecasts allow. The loss is judged."""
-        names = [self.loss] if loss_only else self._regions[2]
-        columns = [(metric(name), [self.scaled(name)]) for name in names]
-        units = {n: PER_PERSON for n in names if self.per_person and not metric(n).percent}
-        return _by_group(self.cohort, columns, [self.loss], self.keys, units)
+    def measurements(self) -> Iterator[Measurement]:
+        """Every metric that the forecasts allow, for each of `units.parts`. The loss is judged.
+
+        It is not between strata if it is in the target's units: see `strata.against_baseline`.
+        """
+        errors = [name for name in self.units.means if not metric(name).percent]
+        divisor = self.divisor(self.units.rows)
+        means = {n: x / divisor if n in errors else x for n, x in self.units.means.items()}
+        units = dict.fromkeys(errors, self.unit) if self.unit else {}
+        for part in self.units.parts():
+            of_strata = part.grouping.attribute == self.everywhere.stratum
+            yield Measurement(
+                part.grouping,
+                [part.estimate(metric(name), values) for name, values in means.items()],
+                [] if of_strata and self.loss in IN_TARGET_UNITS else [self.loss],
+                {**self.keys, **part.keys},
+                of_people=False,
+                units=units,
+            )
+
+    @cached_property
+    def paired(self) -> pl.DataFrame:
+        """The forecasts that the baseline made too."""
+        return self.forecasts.drop_nulls(["own", "baseline"])
 
     def skill(self) -> Iterator[Measurement]:
         """The loss over the baseline's, on the forecasts that both made."""
-        sums = (
-            self.forecasts.drop_nulls(["own", "baseline"])
-            .group_by("row")
-            .agg(pl.mean("own", "baseline"))
-            .sort("row")
+        if self.paired.is_empty():
+            return
+        units = Averages.of(
+            self.paired, self.everywhere, own=pl.col("own"), baseline=pl.col("baseline")
         )
-        if len(sums):
-            cohort = self.everywhere.take(sums["row"].to_numpy().astype(int))
-            own, baseline = (
-                sums[name].to_numpy() / cohort.places.population**self.per_person
-                for name in ("own", "baseline")
-            )
-            yield from _by_group(cohort, [(RELATIVE_LOSS, [own, baseline])], (), self.keys)
+        losses = [values / self.divisor(units.rows) for values in units.means.values()]
+        for part in units.parts():
+            estimates = [part.estimate(RELATIVE_LOSS, *losses)]
+            yield Measurement(part.grouping, estimates, (), {**self.keys, **part.keys}, False)
 
 
-def _by_group(
-    cohort: Cohort,
-    columns: Sequence[tuple[Metric[Any], Sequence[Floats]]],
-    judged: Sequence[str],
-    keys: Keys,
-    units: dict[str, str] | None = None,
-) -> Iterator[Measurement]:
-    """Each metric comes with what its estimator takes for each region."""
-    for level in cohort.levels():
-        for grouping in level.groupings:
-            groups = (grouping.codes, grouping.n_groups, Design())
-            estimates = [
-                one.estimate(*(values[level.rows] for values in own), *groups)
-                for one, own in columns
-            ]
-            yield Measurement(
-                grouping,
-                estimates,
-                judged,
-                {**keys, **level.keys},
-                of_people=False,
-                units=units or {},
-            )
+def series_in(keys: Keys) -> Series:
+    """The model, target and geography among some keys."""
+    model, target, geography = (str(keys[key]) for key in SERIES)
+    return model, target, geography
+
+
+def loss_of(forecasts: pl.DataFrame) -> str:
+    """The loss that these forecasts, which are all of one kind, are judged on."""
+    first = forecasts.head(1).select(**{name: MEANS[name] for name in LOSSES})
+    return next(column.name for column in first if not column.has_nulls())
 
 
 def completeness(keys: Keys, forecasts: pl.DataFrame, cohort: Cohort) -> Iterator[Measurement]:
     """The share of the model's own dates and horizons for which a region has a forecast."""
     sound = forecasts.filter(
         pl.col("problem").is_null()
-        | pl.col("problem").cast(pl.String).is_in(["no truth", OTHER_TYPE])
+        | pl.col("problem").cast(pl.String).is_in(["no truth", OTHER_TYPE, IMPLAUSIBLE])
     )
-    made = (
-        np.bincount(sound["row"].to_numpy().astype(int), minlength=len(cohort))
-        / forecasts.select(ROUND).n_unique()
-    )
-    return _by_group(cohort, [(COMPLETENESS, [made])], [COMPLETENESS.name], keys)
-
-
-def with_baseline(forecasts: pl.DataFrame, baseline: pl.DataFrame | None) -> pl.DataFrame:
-    """WIS is compared only on the same levels. Otherwise the absolute error of the median is."""
-    if baseline is None:
-        return forecasts.with_columns(
-            own=pl.coalesce("wis", pl.col("error").abs()), baseline="persistence"
+    if cohort.by_round:
+        rows = pl.DataFrame({"row": pl.int_range(len(cohort), dtype=pl.UInt32, eager=True)})
+        tasks = forecasts.group_by(ROUND).agg(pl.max("origin")).join(rows, how="cross")
+        tasks = tasks.join(sound.select("row", *ROUND, made=1), on=["row", *ROUND], how="left")
+        units = Averages.of(tasks, cohort, made=pl.col("made").fill_null(0))
+    else:
+        counts = np.bincount(sound["row"].to_numpy().astype(int), minlength=len(cohort))
+        made = counts / forecasts.select(ROUND).n_unique()
+        units = Averages(cohort, np.arange(len(cohort)), counts, {"made": made})
+    for part in units.parts():
+        estimates = [part.estimate(COMPLETENESS, units.means["made"])]
+        yield Measurement(
+            part.grouping, estimates, [COMPLETENESS.name], {**keys, **part.keys}, of_people=False
         )
-    alike = len(baseline) and baseline["levels"][0] == forecasts["levels"][0] != "point"
-    loss = pl.col("wis") if alike else pl.col("error").abs()
-    theirs = baseline.select("row", *ROUND, baseline=loss)
-    return forecasts.with_columns(own=loss).join(
-        theirs, on=["row", *ROUND], how="left", maintain_order="left"
-    )

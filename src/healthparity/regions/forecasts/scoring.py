@@ -11,6 +11,7 @@ import polars as pl
 
 from healthparity.parity.metrics.forecasts import COVERAGE
 from healthparity.regions.forecasts.baseline import against
+from healthparity.regions.forecasts.categories import Binned, binned
 from healthparity.regions.forecasts.quantiles import (
     ONE,
     Levels,
@@ -20,11 +21,20 @@ from healthparity.regions.forecasts.quantiles import (
 )
 from healthparity.regions.sources.hub import SAMPLE, UNSCORED, Submitted
 from healthparity.regions.sources.truth import Truth
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.parallel import batches
-from healthparity.stats.losses import interval_scores, persistence_quantiles
+from healthparity.stats.losses import (
+    interval_scores,
+    log_score,
+    persistence_quantiles,
+    ranked_probability_scores,
+)
 
 _MEDIAN = ONE // 2
+# One outcome that a forecast ruled out would otherwise make its model's mean infinite.
+WORST_LOG_SCORE = 10
+# Those of a pmf or a cdf. `bin` is the place of the category that came true.
+OF_CATEGORIES = ("rps", "log_score", "bin")
 SCORES = (
     "wis",
     "dispersion",
@@ -33,6 +43,7 @@ SCORES = (
     "error",
     *(f"coverage_{c}" for c in COVERAGE),
     "persistence",
+    *OF_CATEGORIES,
 )
 REPAIRS = {
     "noisy": "quantile levels rounded",
@@ -40,6 +51,8 @@ REPAIRS = {
     "crossed": "crossed quantiles sorted",
     "blank": "rows with no value dropped",
     "unpaired": "levels with no partner left out",
+    "negative": "negative values taken as 0 on the log scale",
+    "capped": f"log score held to {WORST_LOG_SCORE}, for an outcome given next to no chance",
 }
 
 
@@ -48,16 +61,22 @@ def score(
     tasks: pl.DataFrame,
     truth: Truth,
     only: Mapping[int, Levels] | None = None,
+    *,
+    log: bool = False,
 ) -> pl.DataFrame:
-    """`only` names the levels to score a forecast on, by its value in the column `series`."""
+    """`only` names the levels to score a forecast on, by its value in the column `series`.
+
+    With `log`, errors are those of log(1 + x). `observed` stays as it was.
+    """
     rows, flags = tidied(submitted)
     n, is_point = len(tasks), (tasks["kind"] > SAMPLE).to_numpy()
     observed, last, moves = against(tasks, truth)
     observed = tasks["oracle"].fill_null(pl.Series(observed)).to_numpy(writable=True)
     scores = {
-        name: np.full(n, np.nan, np.float32 if name.startswith("coverage") else float)
+        name: np.full(n, np.nan, np.float32 if name.startswith(("coverage", "bin")) else float)
         for name in SCORES
     }
+    flags |= {name: np.zeros(n, dtype=bool) for name in ("negative", "capped")}
     crossed, own_levels, names = np.zeros(n, dtype=bool), np.zeros(n, dtype=int), [""]
     series = tasks["series"].to_numpy() if only else np.zeros(n, dtype=int)
     for members, levels, values in _in_blocks(by_levels(rows, series * 2 + is_point)):
@@ -74,9 +93,10 @@ def score(
         used = [
             level for level in paired if level in (only or {}).get(int(series[members[0]]), paired)
         ]
-        for name, column in _scores(
-            levels, used, values, observed[members], last[members], moves[members]
-        ).items():
+        if log:
+            flags["negative"][members] = (values[:, 0] < 0) | (observed[members] < 0)
+        known = observed[members], last[members], moves[members]
+        for name, column in _scores(levels, used, values, *known, log=log).items():
             scores[name][members] = column
     problem = np.select(
         [
@@ -94,6 +114,17 @@ def score(
         "conflicting duplicates",
         "missing quantile levels",
     ]
+    for block in binned(submitted, tasks, observed.copy()):
+        members = block.members
+        own_levels[members], problem[members] = len(names), len(reasons)
+        names.append(block.levels)
+        reasons.append(block.problem)
+        # A category that is only named has no number, so its place stands for it.
+        number = np.where(np.isnan(observed[members]), block.outcome, observed[members])
+        observed[members] = np.where(block.outcome < 0, np.nan, number)
+        of_bins, flags["capped"][members] = _scores_of_bins(block)
+        for name, column in of_bins.items():
+            scores[name][members] = np.where(block.outcome < 0, np.nan, column)
     columns = {"observed": observed, **scores, **flags, "crossed": crossed}
     return tasks.with_columns(
         levels=pl.Series(names, dtype=pl.Categorical).gather(own_levels),
@@ -112,13 +143,25 @@ def _in_blocks(
 
 
 def _scores(
-    levels: Levels, used: list[int], values: Floats, observed: Floats, last: Floats, moves: Floats
+    levels: Levels,
+    used: list[int],
+    values: Floats,
+    observed: Floats,
+    last: Floats,
+    moves: Floats,
+    *,
+    log: bool,
 ) -> dict[str, Floats]:
+    def scaled(numbers: Floats) -> Floats:
+        # A count under 0 comes from a revision, and has no logarithm.
+        return np.log1p(np.maximum(numbers, 0)) if log else numbers
+
     scores: dict[str, Any] = {}
+    values, observed = scaled(values), scaled(observed)
     if _MEDIAN in levels:
         scores["error"] = values[:, levels.index(_MEDIAN)] - observed
     if not used:
-        return scores | {"persistence": np.abs(last - observed)}
+        return scores | {"persistence": np.abs(scaled(last) - observed)}
     if len(used) < len(levels):
         values = values[:, [levels.index(level) for level in used]]
     shares = np.array(used) / ONE
@@ -127,7 +170,7 @@ def _scores(
     naive = np.maximum(persistence_quantiles(last, moves, shares), np.minimum(last, 0)[:, None])
     scores |= parts | {
         "wis": sum(parts.values(), np.zeros(1)),
-        "persistence": sum(interval_scores(naive, observed, shares).values(), np.zeros(1)),
+        "persistence": sum(interval_scores(scaled(naive), observed, shares).values(), np.zeros(1)),
     }
     for width in COVERAGE:
         if (low := (100 - width) * ONE // 200) in used:
@@ -135,3 +178,13 @@ def _scores(
                 observed <= values[:, used.index(ONE - low)]
             )
     return scores
+
+
+def _scores_of_bins(block: Binned) -> tuple[dict[str, Floats], Bools]:
+    """With the forecasts whose log score was held down. Categories in no order have no RPS."""
+    logs = log_score(block.probabilities, block.outcome)
+    scores = {"log_score": np.minimum(logs, WORST_LOG_SCORE), "bin": block.outcome.astype(float)}
+    if block.ordered:
+        parts = ranked_probability_scores(block.probabilities, block.outcome)
+        scores |= parts | {"rps": sum(parts.values(), np.zeros(1))}
+    return scores, logs > WORST_LOG_SCORE

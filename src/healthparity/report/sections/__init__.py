@@ -99,8 +99,12 @@ _OUTLINES: dict[str, Outline] = {
         *_FIGURES,
     ],
     "audit forecasts": [
-        *_VERDICTS,
         ("ranking", forecasts.ranking),
+        ("absurd", forecasts.absurd),
+        *(
+            (name, forecasts.coverage if name == "calibration_gaps" else build)
+            for name, build in _VERDICTS
+        ),
         ("metrics", forecasts.skill),
         ("over_time", forecasts.over_time),
         ("regions", places.places),

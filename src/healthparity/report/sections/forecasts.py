@@ -4,40 +4,123 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import ratio_text
+from healthparity.parity.wording.vocabulary import shown, unit_factor, with_unit
 from healthparity.report.charts import DATE, intervals, lines, quantity
 from healthparity.report.grids import (
     Columns,
+    Row,
     cell,
     split,
     with_interval,
 )
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
-from healthparity.report.sections.gaps import gap_grid
+from healthparity.report.sections.gaps import gap_grid, gap_text
+
+_SIDES = {"too high": "too high", "too low": "too low", "both": "off both ways"}
 
 
 def ranking(table: pl.DataFrame, page: Page) -> Section:
-    """A table of the models, ranked by error and by worst gap on the tasks that they share."""
+    """A table of the models for each target, the best first."""
+    if "relative_skill" not in table:
+        return _ranking_on_shared_tasks(table, page)
+    columns: Columns = {
+        "Rank": "rank",
+        "Relative skill": lambda row: ratio_text(row["relative_skill"]),
+        "Mean error": _mean_error,
+        "Highest error in": lambda row: _group(row, "worst_group"),
+        "There it is": lambda row: _SIDES.get(row["worst_side"], ""),
+        "Lowest error in": "best_group",
+        "Highest over lowest (95% interval)": _worst_gap,
+        "Tasks": "tasks",
+        "Regions": "regions",
+        "Note": "note",
+    }
+    contests = sorted(split(table, "target", "geography"), key=lambda one: -one[1]["tasks"].sum())
+    grids = []
+    for which, part in contests:
+        baselines = part["baseline"].drop_nulls().head(1)
+        title = ", ".join(
+            filter(None, [which["target"], *(f"against {name}" for name in baselines)])
+        )
+        level = "" if which["geography"] in (None, "region") else f" ({which['geography']})"
+        grids.append(page.grid(title + level, part, columns))
+    explanation = (
+        "Each pair of models is compared on the tasks that both made: a task is one region, date "
+        "and horizon. A model's relative skill is the geometric mean of its ratios. Less is "
+        "better, and the baseline has 1. Mean errors are on each model's own tasks, so they do not "
+        "rank the models. The order is not tested, and nor is the highest error."
+    )
+    return Section("Models side by side", explanation, grids=grids)
+
+
+def _ranking_on_shared_tasks(table: pl.DataFrame, page: Page) -> Section:
+    """For a result that was saved before models were ranked in pairs."""
     columns: Columns = {
         "Rank by error": "rank",
-        "Error": lambda row: cell(
-            row["metric"] and f"{cell(row['loss'])} ({metric(row['metric']).label})"
-        ),
-        "Rank by worst gap": "gap_rank",
-        "Worst error ratio (95% interval)": lambda row: with_interval(row, ratio_text, "worst_gap"),
-        "For": lambda row: cell(
-            row["worst_group"] and f"{row['worst_attribute']} {row['worst_group']}"
-        ),
+        "Error": _mean_error,
+        "Rank by widest gap": "gap_rank",
+        "Error ratio farthest from 1 (95% interval)": _worst_gap,
+        "For": lambda row: _group(row, "worst_group"),
         "Shared tasks": "tasks",
         "Regions": "regions",
         "Note": "note",
     }
-    explanation = (
-        "Models are ranked only on the regions, dates, horizons and quantile levels that they all "
-        "have. The worst gap is the error ratio farthest from 1, among groups of at least 10 "
-        "regions."
-    )
+    explanation = "Models are ranked on the regions, dates, horizons and levels that they all have."
     return Section("Models side by side", explanation, grids=[page.grid("Ranking", table, columns)])
+
+
+def _mean_error(row: Row) -> str:
+    if row["metric"] is None:
+        return ""
+    value = with_unit(shown(row["metric"], row["loss"], row.get("unit")), row.get("unit"))
+    return f"{value} ({metric(row['metric']).label})"
+
+
+def _worst_gap(row: Row) -> str:
+    return with_interval(row, ratio_text, "worst_gap")
+
+
+def _group(row: Row, column: str) -> str:
+    return cell(row[column] and f"{row['worst_attribute']} {row[column]}")
+
+
+def absurd(table: pl.DataFrame, page: Page) -> Section:
+    """The forecasts that were set aside."""
+    columns: Columns = {
+        "Region": lambda row: " ".join(filter(None, [row["name"], row.get("stratum")])),
+        "Made on": "origin",
+        "For": "target_end_date",
+        "Truth": "observed",
+        "Median": "median",
+        "Error": "loss_raw",
+    }
+    explanation = (
+        "Each of these is off by over 100 times the most that its region gave reason to expect. "
+        "They are left out of every other figure, and no model passes a gate with one."
+    )
+    grids = [page.grid("Set aside", table, columns, folded=len(table) > 12)]
+    return Section("Absurd forecasts", explanation, grids=grids)
+
+
+def coverage(table: pl.DataFrame, page: Page) -> Section:
+    """Each model's widest interval, judged against the share of truths that it should hold."""
+    columns: Columns = {
+        "Attribute": "attribute",
+        "Group": "group",
+        "Should hold": lambda gap: shown(gap["metric"], gap["reference_value"]),
+        "Holds": lambda gap: shown(gap["metric"], gap["group_value"]),
+        "Gap (95% interval)": gap_text,
+        "Verdict": "verdict",
+        "Note": "note",
+    }
+    explanation = (
+        "Groups can agree with each other and all have intervals that are too narrow. Only a "
+        "shortfall counts. These gaps allow for waves that are missed in many regions at once, so "
+        "a model with few rounds of forecasts has no row."
+    )
+    grids = [page.grid("Coverage", table, columns, folded=len(table) > 30)]
+    return Section("Do the intervals hold the truth?", explanation, grids=grids)
 
 
 def skill(table: pl.DataFrame, page: Page) -> Section | None:
@@ -80,11 +163,12 @@ def over_time(table: pl.DataFrame, page: Page) -> Section:
     """Each group's mean error by target date, and the gaps by period if there are any."""
     charts = []
     for which, part in split(table, *page.keys_of(table), "attribute"):
-        data = part.select("group", "date", "n", "loss")
+        unit = part.row(0, named=True).get("unit")
+        data = part.select("group", "date", "n", pl.col("loss") * unit_factor(unit))
         spec = lines(
             data,
             DATE,
-            quantity("loss", "Mean error"),
+            quantity("loss", with_unit("Mean error", unit)),
             page.palette.colour(which["attribute"], data),
             points=True,
             height=170,

@@ -181,6 +181,7 @@ def gap_grid(
     page: Page, title: str, table: pl.DataFrame, *, folded: bool = False, printed: bool = True
 ) -> Grid:
     """A row for each gap, with its interval, its verdict and the data needed to settle it."""
+    unit = None if page.of_people else page.result.about.get("Independent units", "regions")
     columns: dict[str, Any] = {
         "Attribute": "attribute",
         "Group": "group",
@@ -189,7 +190,7 @@ def gap_grid(
         "Gap (95% interval)": gap_text,
         "Verdict": "verdict",
         "Adjusted p": lambda gap: p_value(gap["p_adjusted"]),
-        "More needed to settle it": lambda gap: _needed(gap, None if page.of_people else "regions"),
+        "More needed to settle it": lambda gap: _needed(gap, unit),
         "Note": "note",
     }
     return page.grid(title, table, columns, folded=folded, printed=printed)

@@ -1,0 +1,198 @@
+"""What a reader asks first: which model is best, for whom it is worst, and who is left out."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.audit import Headline
+from healthparity.parity.findings import Finding, note
+from healthparity.parity.groups import BY
+from healthparity.parity.measurement import PER_PERSON
+from healthparity.parity.metrics.forecasts import COMPLETENESS, TYPICAL_RELATIVE_LOSS
+from healthparity.parity.verdicts import Gap
+from healthparity.parity.wording.gaps import parts_of
+from healthparity.parity.wording.rounding import interval, plural, ratio_text
+from healthparity.regions.forecasts.describer import sides_of
+from healthparity.regions.forecasts.doubts import level_of
+from healthparity.regions.forecasts.findings import Overall
+from healthparity.regions.forecasts.hub import Series
+from healthparity.regions.forecasts.measures import LOSSES, Scores, series_in
+from healthparity.regions.forecasts.ranking import by_model, contests_of, labels_of
+from healthparity.regions.forecasts.worst import BOTH_SIDES, TOO_HIGH, TOO_LOW, Worst, worst_among
+from healthparity.runtime.errors import listing, quoted
+
+# With one of these, nothing that is said of a model's errors can be trusted.
+_UNSAFE = ("off-scale", "no-skill")
+# A lead of less than this ratio is called narrow.
+_NARROW = 1.05
+_MOST_LISTED = 5
+_SIDES = {
+    TOO_HIGH: ", where it is mostly too high",
+    TOO_LOW: ", where it is mostly too low",
+    BOTH_SIDES: ", where it errs both ways",
+    None: "",
+}
+
+
+def headline(
+    overall: Sequence[Overall],
+    ranking: pl.DataFrame,
+    worst: Mapping[Series, Worst],
+    gaps: Sequence[Gap],
+    doubts: Sequence[Finding],
+) -> tuple[Headline | None, list[Finding]]:
+    """It is about the target with the most forecasts. The findings tell each target's ranking."""
+    contests = sorted(contests_of([one.scores for one in overall]), key=_precedence)
+    ranked = [_ranked(contest, ranking) for contest in contests]
+    findings, models = [finding for finding in ranked if finding], by_model(contests[0])
+    model = ranked[0] and ranked[0].parts.get("model")
+    own = models[str(model)] if model else _largest(models)
+    subject = {"model": own[0].series[0], **labels_of(own)}
+    subject = {key: value for key, value in subject.items() if value}
+    if any(one.code in _UNSAFE and subject.items() <= one.parts.items() for one in doubts):
+        return None, findings
+
+    if model and ranked[0]:
+        first = ranked[0].lead
+    else:
+        largest = max(own, key=lambda scores: len(scores.forecasts))
+        first = next(one for one in overall if one.scores is largest).sentence()
+        if ranked[0] and first:
+            first = f"The models share too little to be ranked; {first[0].lower()}{first[1:]}"
+    name, widest = own[0].series[0], worst_among(own, worst)
+    for_whom = _for_whom(own, widest, gaps) if widest else ""
+    left_out, told = _left_out(own, contests[0], gaps)
+    sentences = [
+        first or f"The figures that follow are for model {name}.",
+        f"Its {for_whom}."
+        if widest
+        else "No two groups have the data to say for whom it is worst.",
+        f"It {left_out}.",
+    ]
+    if widest:
+        parts = parts_of(widest.gap) | {"side": widest.side}
+        findings.append(note("worst-group", f"Model {name}'s {for_whom}.", **parts))
+    findings.append(note("left-out", f"Model {name} {left_out}.", **subject))
+    return Headline(sentences, subject, told), findings
+
+
+def _precedence(contest: Sequence[Scores]) -> tuple[int, int]:
+    return -_size(contest), min(LOSSES.index(scores.loss) for scores in contest)
+
+
+def _size(series: Sequence[Scores]) -> int:
+    return sum(len(scores.forecasts) for scores in series)
+
+
+def _largest(models: Mapping[str, list[Scores]]) -> list[Scores]:
+    """The model with the most forecasts, unless it is the baseline."""
+    return max(models.values(), key=lambda own: (own[0].baseline is not None, _size(own)))
+
+
+def _ranked(contest: Sequence[Scores], ranking: pl.DataFrame) -> Finding | None:
+    """The best model is the first of those that share at least half as many tasks as is usual."""
+    if len(by_model(contest)) < 2:
+        return None
+    labels = labels_of(contest)
+    rows = ranking.filter(pl.col(key).eq_missing(value) for key, value in labels.items())
+    subject = f"{level_of(labels['geography'])}forecasts of {quoted(str(labels['target']))}"
+    rows = rows.drop_nulls("rank")
+    if rows.is_empty():
+        lead = f"The models' {subject} have too little in common to be ranked."
+        return note("not-ranked", lead, **labels)
+    best, *others = rows.filter(pl.col("tasks") >= pl.median("tasks") / 2).to_dicts()
+    skill, baseline = best["relative_skill"], best["baseline"]
+    lead = f"Of {len(rows)} models' {subject}, {best['model']}'s are best"
+    if best["model"] == baseline:
+        lead = f"Of {len(rows)} models' {subject}, none beats those of the baseline, {baseline}"
+    elif baseline and skill is not None:
+        lead += f", with {ratio_text(skill)} times the error of {baseline}"
+        lead += ", so none beats that" if skill > 1 else ""
+    for second in others[:1]:
+        if second["rank"] == best["rank"]:
+            lead += f", and {second['model']}'s are as good"
+        elif skill and second["model"] != baseline and second["relative_skill"] < _NARROW * skill:
+            lead += f", and {second['model']}'s are close"
+    for ahead in rows.filter(pl.col("rank") < best["rank"]).head(1).to_dicts():
+        lead += f"; {ahead['model']} ranks higher, but on only {plural(ahead['tasks'], 'task')}"
+    order = (f"{row['model']} {ratio_text(row['relative_skill'])}" for row in rows.to_dicts())
+    rest = (
+        f"By pairwise relative skill, where less is better: {listing(order, _MOST_LISTED)}. The "
+        "order is not tested, and may be chance."
+    )
+    return note("ranking", f"{lead}.", rest, model=best["model"], **labels, relative_skill=skill)
+
+
+def _for_whom(own: Sequence[Scores], worst: Worst, gaps: Sequence[Gap]) -> str:
+    gap = worst.gap
+    highest, lowest = sides_of(gap, own[0].everywhere.stratum)
+    relative = gap.metric == TYPICAL_RELATIVE_LOSS.name
+    error = f"{level_of(gap.keys['geography']) if len(own) > 1 else ''}error"
+    if relative:
+        error += " over the baseline's"
+    elif gap.unit == PER_PERSON:
+        error += " per person"
+    text = (
+        f"{error} is highest in {highest}{_SIDES[worst.side]}: {ratio_text(gap.estimate)} times "
+        f"{interval(gap.low, gap.high, ratio_text)} that in {lowest}"
+    )
+    if not _is_real(gap, gaps):
+        why = " or the noise of small counts" if relative else " among so many comparisons"
+        return f"{text}, which could be chance{why if gap.side else ''}"
+    if worst.own_doing is False:
+        return f"{text}, though the first may only be harder to forecast"
+    return text
+
+
+def _is_real(pair: Gap, gaps: Sequence[Gap]) -> bool:
+    """As its verdict has it, if it has one. Otherwise as its own test does."""
+    names = {pair.group, pair.reference}
+    judged = [
+        gap
+        for gap in gaps
+        if (gap.keys, gap.attribute, gap.metric) == (pair.keys, pair.attribute, pair.metric)
+    ]
+    if same := [gap for gap in judged if {gap.group, gap.reference} == names]:
+        return same[0].real
+    # Between strata, only a judged gap has been tested for the noise of small counts.
+    tested = pair.metric != TYPICAL_RELATIVE_LOSS.name
+    return pair.real and (tested or any(gap.real and gap.group in names for gap in judged))
+
+
+def _left_out(
+    own: Sequence[Scores], contest: Sequence[Scores], gaps: Sequence[Gap]
+) -> tuple[str, list[Gap]]:
+    """The best model's count, and the widest real gap in completeness: its own, if it has one."""
+    model, stratum = own[0].series[0], own[0].everywhere.stratum
+    rivals = {scores.series[1:] for scores in contest}
+    real = [g for g in gaps if g.metric == COMPLETENESS.name and g.of_concern and BY not in g.keys]
+    real = [gap for gap in real if series_in(gap.keys)[1:] in rivals]
+    if not real:
+        return _unscored(own), []
+    widest = min(real, key=lambda gap: (gap.keys["model"] != model, -abs(gap.estimate or 0)))
+    names, shares = sides_of(widest, stratum), (widest.group_value, widest.reference_value)
+    fewer, more = (0, 1) if widest.side < 0 else (1, 0)
+    joint = ", and" if widest.keys["model"] == model else f"; {widest.keys['model']}"
+    text = (
+        f"{_unscored(own)}{joint} makes {shares[fewer]:.0%} of the forecasts that it could for "
+        f"{names[fewer]}, against {shares[more]:.0%} for {names[more]}"
+    )
+    return text, [widest]
+
+
+def _unscored(own: Sequence[Scores]) -> str:
+    """The regions, or strata, in which it has no forecast that could be scored."""
+    stratum, total, names = own[0].everywhere.stratum, 0, []
+    for scores in own:
+        cohort = scores.everywhere
+        absent = cohort.take(np.setdiff1d(np.arange(len(cohort)), scores.regions.rows))
+        labels = absent.identities().with_columns(region=absent.places.labels["name"])
+        names += [" ".join(row) for row in labels.rows()]
+        total += len(cohort)
+    if not names:
+        return f"leaves out no {stratum.replace('_', ' ') if stratum else 'region'}"
+    if len(names) == 1:
+        return f"has no scored forecast for {names[0]}"
+    noun = "strata" if stratum else "regions"
+    return f"has no scored forecast for {len(names):,} of the {total:,} {noun}"

@@ -1,0 +1,92 @@
+"""For whom a model is worst, and on which side its forecasts err."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from healthparity.parity.contrasts import Contrast
+from healthparity.parity.groups import BY, Keys
+from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics.forecasts import RELATIVE_LOSS, TYPICAL_RELATIVE_LOSS
+from healthparity.parity.pairs import between, highest_over_lowest
+from healthparity.parity.verdicts import Gap
+from healthparity.regions.forecasts.hub import Series
+from healthparity.regions.forecasts.measures import LOSSES, Scores
+
+TOO_HIGH, TOO_LOW, BOTH_SIDES = "too high", "too low", "both"
+# The share of the misses, by size, that must be on one side for it to be named.
+_MOSTLY = 0.6
+
+
+class Figures:
+    """Each group's estimates, to look up by what they are about."""
+
+    def __init__(self, measurements: Iterable[Measurement]) -> None:
+        self._about: dict[tuple[object, ...], list[Measurement]] = {}
+        for one in measurements:
+            if one.listed:
+                self._about.setdefault((*one.keys.values(), one.grouping.attribute), []).append(one)
+
+    def of(self, keys: Keys, attribute: str, group: str) -> dict[str, float]:
+        """By metric."""
+        return {
+            values.metric: float(values.estimate[one.grouping.names.index(group)])
+            for one in self._about.get((*keys.values(), attribute), ())
+            for values in one.estimates
+            if group in one.grouping.names
+        }
+
+    def skill(self, gap: Contrast) -> Contrast | None:
+        """The same two groups' gap in error over the baseline's."""
+        for one in self._about.get((*gap.keys.values(), gap.attribute), ()):
+            names = one.grouping.names
+            if one.estimates[0].metric == RELATIVE_LOSS.name and {gap.group, gap.reference} <= {
+                *names
+            }:
+                pair = np.array([names.index(gap.reference), names.index(gap.group)])
+                return between(one, one.estimates[0], pair)
+        return None
+
+    def side(self, keys: Keys, attribute: str, group: str) -> str | None:
+        """Which way a group's forecasts mostly miss, if they have a direction."""
+        means = self.of(keys, attribute, group)
+        if "overprediction" in means:
+            over, under = means["overprediction"], means["underprediction"]
+        elif "bias" in means:
+            over, under = means["mae"] + means["bias"], means["mae"] - means["bias"]
+        else:
+            return None
+        if not over + under > 0:
+            return None
+        if max(over, under) < _MOSTLY * (over + under):
+            return BOTH_SIDES
+        return TOO_HIGH if over > under else TOO_LOW
+
+
+@dataclass(frozen=True)
+class Worst:
+    """A model's group with the highest error, against the one with the lowest."""
+
+    gap: Gap
+    side: str | None
+    # Whether the gap is shown to remain relative to the baseline, if there is one.
+    own_doing: bool | None
+
+
+def worst_of(measured: Sequence[Measurement], figures: Figures) -> Worst | None:
+    """From one model's measurements over all horizons. None if no two groups can be compared."""
+    everywhere = [one for one in measured if BY not in one.keys]
+    judged = {name for one in everywhere for name in one.judged}
+    losses = [name for name in (TYPICAL_RELATIVE_LOSS.name, *LOSSES) if name in judged]
+    if not losses or not (gap := highest_over_lowest(everywhere, losses[0])) or not gap.estimate:
+        return None
+    skill = figures.skill(gap) if gap.metric in LOSSES else None
+    own_doing = skill.side > 0 if skill else None
+    return Worst(gap, figures.side(gap.keys, gap.attribute, gap.group), own_doing)
+
+
+def worst_among(series: Sequence[Scores], worst: Mapping[Series, Worst]) -> Worst | None:
+    """Of one model's geographies, the one whose gap is surest to be wide."""
+    found = (worst[scores.series] for scores in series if scores.series in worst)
+    return max(found, key=lambda one: one.gap.low or 0, default=None)
