@@ -182,3 +182,21 @@ def test_the_oracle_counts_before_the_time_series(tmp_path):
 def test_truth_of_another_target_is_named():
     with pytest.raises(InputError, match='of "wk inc hosp", and the truth is of "admissions"'):
         audit(quantiles(9, **TASK), truth=series(WEEKS, target="admissions"))
+
+
+def test_weeks_dated_by_their_first_day_are_named():
+    with pytest.raises(InputError, match=r"for Saturdays, .* dated on Sundays"):
+        audit(quantiles(9, **TASK), truth=series(range(-27, 22, 7)))
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_samples_with_no_origin_were_made_before_their_first_period(first):
+    rows = [
+        row
+        for ahead, month in enumerate(("2024-03", "2024-04"), first)
+        for k in range(3)
+        for row in everywhere(time_period=month, horizon_distance=ahead, sample=k, forecast=k)
+    ]
+    truth = [row for m in range(1, 6) for row in everywhere(time_period=f"20240{m}", value=m)]
+    result = audit(rows, truth=truth, per_person=True)
+    assert scored(result, "origin", "error") == {(date(2024, 3, 1), -2), (date(2024, 3, 1), -3)}

@@ -8,7 +8,12 @@ from functools import partial
 import polars as pl
 
 from healthparity.regions.forecasts.categories import BINS
-from healthparity.regions.forecasts.matching import REWRITTEN, as_in_truth, require_a_known_target
+from healthparity.regions.forecasts.matching import (
+    REWRITTEN,
+    as_in_truth,
+    require_a_known_target,
+    require_a_shared_weekday,
+)
 from healthparity.regions.forecasts.quantiles import Levels, levels_of
 from healthparity.regions.forecasts.rivals import (
     OTHER_TYPE,
@@ -107,6 +112,8 @@ class Hub:
                 "No forecast is left after --target, --where and --geography.", "Choose others."
             )
         require_a_known_target(sorted(scored["target"].unique()), self.truth)
+        if scored["observed"].null_count() == len(scored):
+            require_a_shared_weekday(scored["end"].unique(), self.truth)
         scored = self._with_strata(self._with_seasons(scored))
         rivals = with_rivals(scored)
         scored = without_stray_points(scored, rivals)

@@ -129,3 +129,14 @@ def require_a_known_target(targets: Sequence[str], truth: HubTruth) -> None:
             f"{listing(map(quoted, sorted(known)))}.",
             "Give --truth that has these targets, by the same names.",
         )
+
+
+def require_a_shared_weekday(ends: pl.Series, truth: HubTruth) -> None:
+    """For forecasts that found no truth. Weeks dated by their first day are the usual cause."""
+    own, theirs = (days.drop_nulls().dt.to_string("%A").unique() for days in (ends, truth.dates))
+    if len(own) == len(theirs) == 1 and own[0] != theirs[0]:
+        raise InputError(
+            f"The forecasts are for {own[0]}s, such as {ends.min()!s}, and the truth is dated on "
+            f"{theirs[0]}s, such as {truth.dates.max()!s}.",
+            "Date each week by its last day in both.",
+        )

@@ -42,8 +42,7 @@ def timed(
         ends = periods(heads, columns["date"], expected)
         rows = rows.with_columns(end=ends.last, step=pl.lit(ends.step) if ends.step else _STEP)
     elif "horizon" not in columns and not all(
-        reading.config.target(name).seasonal or ahead is not None
-        for name, ahead in targets.select("target", "horizon").rows()
+        reading.config.target(name).seasonal for name in targets["target"]
     ):
         raise InputError(
             f"{heads.name} has neither a target_end_date nor a horizon column.",
@@ -51,9 +50,10 @@ def timed(
         )
     if "origin" not in columns:
         return _with_horizon(_with_origins(rows, heads.name))
-    origin = periods(heads, columns["origin"], expected).last
+    made = periods(heads, columns["origin"], expected)
+    origin = made.last
     heads.refuse(columns["origin"], origin.is_null(), "so the forecast has no date", "Fill it in.")
-    rows = rows.with_columns(origin=origin)
+    rows = rows.with_columns(_STEP.fill_null(pl.lit(made.step, pl.String)), origin=origin)
     if rows["step"].has_nulls():
         rows = rows.with_columns(_STEP.fill_null(_step_between_horizons()))
     return _with_horizon(_with_ends(rows, heads) if rows["end"].has_nulls() else rows)
@@ -136,8 +136,9 @@ def _with_origins(rows: pl.DataFrame, name: str) -> pl.DataFrame:
         assume("Forecasts with no origin were taken to be made as their file's first period began.")
         before = _moved(end.min().over("target"), pl.lit(-1))
     else:
-        assume("Forecasts with no origin were taken to be made as the period of horizon 1 began.")
-        before = _moved(end, -horizon)
+        first = 0 if (rows["horizon"] == 0).any() else 1
+        assume(f"Forecasts with no origin were taken to be made as horizon {first} began.")
+        before = _moved(end, first - 1 - horizon)
     return rows.with_columns(origin=before + pl.duration(days=1))
 
 

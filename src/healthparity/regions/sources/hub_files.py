@@ -137,10 +137,15 @@ def _described(source: Source, output: Path | None) -> ForecastFile:
     # A partitioned submission numbers its parts: MODEL/.../ROUND-MODEL0.parquet.
     for depth, folder in enumerate(path.parents[: max(len(below), 1)]):
         part = r"(-?\d+)?" if depth else ""
-        if found := re.fullmatch(rf"(?:(.+)-)?{re.escape(folder.name)}{part}", name):
+        # In a folder "ensemble", ROUND-FluSight-ensemble.csv names a team and not a target.
+        target = r"(?:(.+)-)?" if "-" in folder.name else "()"
+        if found := re.fullmatch(target + re.escape(folder.name) + part, name):
             between = [parent.name for parent in path.parents[:depth]]
             return replace(
-                file, model=folder.name, target=found[1] if name != stem else None, folders=between
+                file,
+                model=folder.name,
+                target=(found[1] or None) if name != stem else None,
+                folders=between,
             )
     if below and (name == stem or len(below) > 1):
         return replace(file, model=below[0], folders=below[1:])

@@ -65,10 +65,10 @@ class Strata:
         """The columns that the user has named."""
         return [*self.filtered, *filter(None, [self.compared])]
 
-    def matching(self, table: Table) -> pl.Series:
-        """Which rows meet every condition. One on a column that the table lacks is ignored."""
+    def matching(self, table: Table, but: str = "") -> pl.Series:
+        """Which rows meet every condition, other than on `but` or on a column that is not there."""
         kept = np.ones(len(table.frame), dtype=bool)
-        for column in filter(table.has, self.filtered):
+        for column in filter(table.has, set(self.filtered) - {but}):
             found = labels(table, column)
             allowed = [
                 key in self.only.get(column, [key]) and key not in self.never.get(column, ())

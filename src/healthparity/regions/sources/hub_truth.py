@@ -38,6 +38,8 @@ class HubTruth:
     # The folded names of the targets that have a series, and of those with a value every day.
     observed: Collection[str]
     daily: Collection[str]
+    # The dates of those series.
+    dates: pl.Series
     # The targets that are observed in the hubverse's layout, whose values stand as they are.
     standard: Collection[str]
     # The targets that are counted by the day, and add up to weeks and months.
@@ -63,12 +65,15 @@ def read_hub_truth(
     strata = reading.strata
     names = [*known_columns(reading), *FORECAST_COLUMNS["origin"], *COLUMNS, *strata.named]
     frames, reports, found, stratified = [], [], set(), set()
+    passed: set[str] = set()
     for source in sources:
         table = with_constants(
             read_table(source, names, reading.conventions, bool), partitions(source)
         )
         stratified.add(_has_strata(table, reading))
-        if not len(kept := strata.matching(table).arg_true()):
+        # An oracle's value serves every output type.
+        if not len(kept := strata.matching(table, but="output_type").arg_true()):
+            passed |= {f"{name}={value}" for name, value in strata.found(table)}
             continue
         table = table if len(kept) == len(table.frame) else table.take(kept)
         found |= strata.found(table)
@@ -83,7 +88,8 @@ def read_hub_truth(
         else:
             reports.append(reports_in(table, counts_are))
     if not frames and not reports:
-        raise InputError("No truth is left after --where.", "Choose values that the truth has.")
+        known = f", such as {listing(sorted(passed))}" if passed else ""
+        raise InputError("No truth is left after --where.", f"Choose a value that it has{known}.")
     rows = _published(
         pl.concat([*frames, pl.DataFrame(schema=SCHEMA)]), as_of, counted=bool(reports)
     )
@@ -101,6 +107,7 @@ def read_hub_truth(
         Oracle.of(outcomes, reading.config),
         set(gaps["target"]),
         set(gaps.filter(date=1)["target"]),
+        series["date"].unique(),
         set(series.filter("standard")["target"].unique()),
         summed,
         bool(reports),
