@@ -81,6 +81,12 @@ def test_what_is_open_or_wrong_is_refused(labels, expected, message):
         read(labels, expected)
 
 
+def test_early_weeks_are_not_taken_for_months():
+    assert read(["202403"], weeks="mmwr").last[0] == date(2024, 1, 20)
+    with pytest.raises(InputError, match="--weeks"):
+        read(["202403"], column="epiweek")
+
+
 def test_the_spacing_of_plain_dates():
     def apart(*days):
         return spacing(pl.Series([date(2023, 1, 31) + timedelta(day) for day in days]))

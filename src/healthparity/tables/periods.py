@@ -113,7 +113,8 @@ def _spans(
     weeks = {label: found for label in labels if (found := _matched(_WEEKS, label))}
     spans = {label: _whole_month(day) for label in labels if (day := _named_month(label))}
     numbers = {int(found["number"]) for found in bare.values()}
-    if expected == "week" or (expected != "month" and max(numbers, default=0) > 12):
+    of_weeks = table.conventions.weeks or "week" in folded(column) or max(numbers, default=0) > 12
+    if expected == "week" or (expected != "month" and of_weeks):
         weeks |= bare
     else:
         for label, found in bare.items():
