@@ -60,5 +60,6 @@ def test_the_published_files(data):
     files = sorted((data / "counties").glob("time_series_covid19_*_US.csv.gz"))
     counts = read_counts(files, Conventions(), None)
     assert {"2164", "2282", "2060", "2105", "25007", "49057"}.isdisjoint(counts.keys)
+    assert sum(key.startswith("49") and key.isdecimal() for key in counts.keys) == 7
     assert counts.on(["2997", "2998", "36061"]).cases[:, -1].tolist() == [156, 52, 56780]
     assert np.isnan(counts.on(["72127"]).deaths).all()

@@ -185,17 +185,18 @@ def _jhu(table: Table) -> Reports:
     regions, places = _named(table, *_fips(table, "FIPS"), "Combined_Key")
     measure = "deaths" if table.has("Population") else "cases"
     reports = _wide(table, regions, places, measure)
-    most, names = np.zeros(len(regions)), np.full(len(regions), "", dtype=object)
-    counts = reports.rows[measure].to_numpy().reshape(-1, len(places))
-    most[places] = np.nan_to_num(counts).max(axis=0)
-    names[places] = table.text("Combined_Key").fill_null("").str.to_lowercase().to_list()
-    state = pl.col("state") if "state" in reports.regions else pl.lit(None, pl.String)
-    described = reports.regions.with_columns(state=state, most=most, name=pl.Series(list(names)))
-    regions, blank = jhu.true_places(described, table.name, measure)
-    # With no rows, as with no key, a place is not in the counts at all.
-    regions = regions.with_columns(pl.when(~pl.Series(blank)).then("key"))
-    rows = reports.rows.filter(~blank[reports.rows["region"].to_numpy()])
-    return replace(reports, regions=regions, rows=rows)
+    counts = np.nan_to_num(reports.rows[measure].to_numpy()).reshape(-1, len(places))
+    latest = reports.rows["date"].gather_every(len(places)).arg_max()
+    name = table.text("Combined_Key").str.to_lowercase()
+    rows = pl.DataFrame(
+        {"place": places, "name": name, "last": counts[latest], "most": counts.max(axis=0)}
+    )
+    described = reports.regions.with_row_index("place").join(
+        rows.cast({"place": pl.UInt32}).unique("place"), "place", "left", maintain_order="left"
+    )
+    regions = jhu.true_places(described, table.name, measure)
+    kept = regions["key"].is_not_null().gather(reports.rows["region"])
+    return replace(reports, regions=regions, rows=reports.rows.filter(kept))
 
 
 def _usafacts(table: Table) -> Reports:

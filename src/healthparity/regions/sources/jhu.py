@@ -5,10 +5,8 @@ The merged areas are those of "UID Lookup Table Logic" in JHU's README.
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from healthparity.runtime.arrays import Bools
 from healthparity.runtime.record import assume
 
 # The Times' own code for the five boroughs together, which its main file leaves blank.
@@ -39,21 +37,23 @@ _IN_DISTRICTS = {
 }
 
 
-def true_places(regions: pl.DataFrame, source: str, measure: str) -> tuple[pl.DataFrame, Bools]:
-    """The regions with merged areas under codes of their own, and which hold no count at all.
+def true_places(regions: pl.DataFrame, source: str, measure: str) -> pl.DataFrame:
+    """The regions with merged areas under codes of their own, and no code for placeholders.
 
-    `regions` has each `key`, `code` and `state`, its `name`, and the `most` that it ever counts.
+    `regions` has each `key`, `code` and `state`, its `name`, its `last` count and the `most`.
     """
-    key, zero = pl.col("key"), pl.col("most") == 0
+    if "state" not in regions:
+        regions = regions.with_columns(state=pl.lit(None, pl.String))
+    key, zero = pl.col("key"), pl.col("last") == 0
     unassigned = pl.col("name").str.starts_with("unassigned")
     # As with Puerto Rico's deaths, and for a time Rhode Island's.
-    not_shared_out = (pl.col("most") * unassigned).sum() > (pl.col("most") * ~unassigned).sum()
+    not_shared_out = (pl.col("last") * unassigned).sum() > (pl.col("last") * ~unassigned).sum()
     elsewhere = key.is_in(_IN_DISTRICTS) | (not_shared_out.over("state") & ~unassigned)
     regions = regions.with_columns(blank=zero & elsewhere)
     for area in _MERGED:
         host, others = regions.filter(key=area.host), regions.filter(key.is_in(area.others))
         named = host["name"].str.starts_with(area.name.lower()).any()
-        if len(host) and not others["most"].sum() and (named or len(others)):
+        if len(host) and not others["last"].sum() and (named or len(others)):
             assume(f"{source} has all of {area.name} under the code of one county.")
             regions = regions.with_columns(
                 pl.when(key=area.host).then(pl.lit(area.key)).otherwise("key").alias("key"),
@@ -63,10 +63,14 @@ def true_places(regions: pl.DataFrame, source: str, measure: str) -> tuple[pl.Da
                 .alias("code"),
                 blank=pl.col("blank") | key.is_in(area.others),
             )
-    blank = regions["blank"].fill_null(False).to_numpy()
-    if blank.any():
+    if n := regions["blank"].sum():
         assume(
-            f"{source}: {np.count_nonzero(blank):,} places have zeros because their {measure} are "
+            f"{source}: {n:,} places have zeros because their {measure} are "
             "counted under a wider area. They were taken to have no count."
         )
-    return regions.select("key", "code", "state"), blank
+    # What a county had before it joined its district still counts for the state, under its name.
+    by_name = pl.when(pl.col("most") > 0).then("name")
+    return regions.select(
+        *(pl.when("blank").then(by_name).otherwise(name).alias(name) for name in ("key", "code")),
+        "state",
+    )
