@@ -121,6 +121,19 @@ def test_weekly_forecasts_against_a_loop_over_scikit_learn():
     assert "changes" not in result.tables and "2 weeks ahead" in result.about["Forecasts"]
 
 
+def test_a_few_weeks_of_sparse_counts_give_no_wild_forecast():
+    # The one change in a quiet series is a hundredfold, which a regression would repeat.
+    cases = [0] * 26 + [1, 100, 0, 0, 0, 0, 0, 0, 100] + [0] * 5
+    weeks = pl.date_range(date(2024, 1, 7), date(2024, 10, 6), "1w", eager=True)
+    counts = pl.concat(
+        pl.DataFrame({"region": code, "date": weeks, "cases": cases}) for code in "AB"
+    )
+    regions = {"region": ["A", "B"], "population": [1000, 1000], "kind": ["x", "y"]}
+    options = {"method": "none", "horizon": 1, "train_days": 35 * 7}
+    made = audit("weekly", counts=counts, regions=regions, **options).tables["forecasts"]
+    assert made["q95"].max() == 200
+
+
 def halved(region):
     """It looks at the whole of what it is given, so it would leak if it were given the future."""
     return region["cases"] * region["deaths"].sum() / region["cases"].sum() * 35

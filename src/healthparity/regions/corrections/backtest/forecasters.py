@@ -41,6 +41,11 @@ class Task:
         """What each training period should predict: the value `lead` periods after it."""
         return self.series[:, self.train.start + self.lead : self.train.stop + self.lead]
 
+    @property
+    def moves(self) -> Floats:
+        """How far each training target lay from the last value known."""
+        return self.targets - self.series[:, self.train.start - 1 : self.train.stop - 1]
+
 
 @dataclass(frozen=True)
 class Forecaster:
@@ -71,15 +76,18 @@ def quantile_regression(task: Task) -> Floats:
     from healthparity.solvers.quantile import fit_quantiles
 
     fits = fit_quantiles(task.lags(task.train), np.ascontiguousarray(task.targets), LEVELS.tolist())
-    return np.asarray(
-        fits[:, None, :, 0] + np.einsum("rdk,rqk->rdq", task.lags(task.predict), fits[:, :, 1:])
-    )
+    lags = task.lags(task.predict)
+    quantiles = fits[:, None, :, 0] + np.einsum("rdk,rqk->rdq", lags, fits[:, :, 1:])
+    if task.step == "day":
+        return np.asarray(quantiles)
+    # Weeks and months give so few examples that a fit can run wild, to more cases than people.
+    last, largest = lags[:, :, :1], np.abs(task.moves).max(axis=1)[:, None, None]
+    return np.sort(np.clip(quantiles, last - largest, last + largest), axis=2)
 
 
 def persistence(task: Task) -> Floats:
     """The last value, give or take the changes that were seen over the same lead."""
-    moves = task.targets - task.series[:, task.train.start - 1 : task.train.stop - 1]
-    spread = persistence_quantiles(np.zeros(len(moves)), moves, LEVELS)
+    spread = persistence_quantiles(np.zeros(len(task.series)), task.moves, LEVELS)
     return np.asarray(task.lags(task.predict)[:, :, :1] + spread[:, None, :])
 
 
