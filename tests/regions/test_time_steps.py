@@ -111,9 +111,18 @@ def test_weekly_forecasts_against_a_loop_over_scikit_learn():
     series, losses = [*actual[:55], actual[54], *actual[56:]], []
     for origin in (65, 76):  # The first origin, 54, forecasts week 55.
         lags = [series[week - 3 : week] for week in range(3, origin + 1)]
-        for q in LEVELS:
-            fit = QuantileRegressor(quantile=q, alpha=0).fit(lags[:-2], series[4:origin])
-            losses.append(mean_pinball_loss([actual[origin + 1]], fit.predict(lags[-1:]), alpha=q))
+        fits = (
+            QuantileRegressor(quantile=q, alpha=0).fit(lags[:-2], series[4:origin]) for q in LEVELS
+        )
+        largest = max(abs(series[week] - series[week - 2]) for week in range(4, origin))
+        last = series[origin - 1]
+        made = np.clip(
+            sorted(fit.predict(lags[-1:]) for fit in fits), last - largest, last + largest
+        )
+        losses += [
+            mean_pinball_loss([actual[origin + 1]], forecast, alpha=q)
+            for q, forecast in zip(LEVELS, made, strict=True)
+        ]
     people = EPIDEMIC.regions.filter(region="S003")["population"].item()
     assert row(result, "losses", region="S003")["loss"] == pytest.approx(np.mean(losses) / people)
     assert result.tables["forecasts"]["origin"].min() == date(2001, 1, 1) + timedelta(weeks=54)
@@ -123,7 +132,7 @@ def test_weekly_forecasts_against_a_loop_over_scikit_learn():
 
 def test_a_few_weeks_of_sparse_counts_give_no_wild_forecast():
     # The one change in a quiet series is a hundredfold, which a regression would repeat.
-    cases = [0] * 26 + [1, 100, 0, 0, 0, 0, 0, 0, 100] + [0] * 5
+    cases = [0] * 33 + [1, 100] + [0] * 5
     weeks = pl.date_range(date(2024, 1, 7), date(2024, 10, 6), "1w", eager=True)
     counts = pl.concat(
         pl.DataFrame({"region": code, "date": weeks, "cases": cases}) for code in "AB"
@@ -131,7 +140,7 @@ def test_a_few_weeks_of_sparse_counts_give_no_wild_forecast():
     regions = {"region": ["A", "B"], "population": [1000, 1000], "kind": ["x", "y"]}
     options = {"method": "none", "horizon": 1, "train_days": 35 * 7}
     made = audit("weekly", counts=counts, regions=regions, **options).tables["forecasts"]
-    assert made["q95"].max() == 200
+    assert made["q95"][0] == pytest.approx(100 + 99)
 
 
 def halved(region):
