@@ -34,6 +34,8 @@ _PADDING = " \t\r\n\x00\xa0\u200b\ufeff"
 
 def spelled(value: object) -> str:
     """A cell as a name: trimmed, with accents restored and composed, and 12.0 as 12."""
+    if type(value) is str and value.isascii() and value.isalnum():  # As most codes are.
+        return value
     text = unicodedata.normalize("NFC", _restored(str(value))).strip(_PADDING).strip()
     return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(text)) else text
 
