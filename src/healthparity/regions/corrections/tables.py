@@ -32,7 +32,9 @@ def errors_family(tests: Sequence[Backtest], **keys: str) -> Family:
 
 def main_tables(tests: Sequence[Backtest]) -> dict[str, pl.DataFrame]:
     """Each region's losses and series, and the account of those left out."""
-    losses = pl.concat(_losses(test, scored) for test in tests for scored in test.scores)
+    losses = pl.concat(
+        (_losses(test, scored) for test in tests for scored in test.scores), how="diagonal"
+    )
     return {"losses": losses, **series_tables(tests, _scored_days(tests[0]))}
 
 
@@ -110,6 +112,7 @@ def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
     # Errors in cases grow with a region's size. Only against a baseline can they be compared.
     judged = ["pinball", "pinball_truth"] if test.cohort.places.populated else [RELATIVE_LOSS.name]
     judged = [] if scored.series == "control" else judged
+    units = dict.fromkeys([PINBALL.name, PINBALL_TRUTH.name], scored.unit) if scored.unit else {}
     for level in test.cohort.levels():
         loss, keys = scored.loss[level.rows], {**_keys(test, scored), **level.keys}
         for grouping in level.groupings:
@@ -120,7 +123,7 @@ def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
             estimates.append(
                 RELATIVE_LOSS.estimate(loss, scored.baseline_loss[level.rows], *groups)
             )
-            yield Measurement(grouping, estimates, judged, keys, of_people=False)
+            yield Measurement(grouping, estimates, judged, keys, of_people=False, units=units)
 
 
 def changes_of(tests: Sequence[Backtest], *, against_truth: bool = False) -> Iterator[Quantity]:
@@ -188,7 +191,8 @@ def _losses(test: Backtest, scored: Scored) -> pl.DataFrame:
     columns["loss_persistence"] = scored.baseline_loss
     if scored.truth_loss is not None:
         columns["loss_truth"] = scored.truth_loss
-    return labelled(pl.DataFrame(columns), **_keys(test, scored))
+    unit = {"unit": pl.lit(scored.unit)} if scored.unit else {}
+    return labelled(pl.DataFrame(columns).with_columns(**unit), **_keys(test, scored))
 
 
 def _corrected(applied: Applied) -> pl.DataFrame:

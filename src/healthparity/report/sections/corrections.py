@@ -7,6 +7,7 @@ import polars as pl
 from healthparity.parity.groups import BY
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import p_value, ratio_text
+from healthparity.parity.wording.vocabulary import unit_factor, unit_text, with_unit
 from healthparity.regions.corrections.reasons import INELIGIBLE
 from healthparity.report.charts import intervals
 from healthparity.report.grids import (
@@ -71,10 +72,21 @@ def _changes(title: str, explanation: str, table: pl.DataFrame, page: Page) -> S
             )
         )
 
-    def pair(name: str, text: Any = cell) -> Any:
+    def pair(name: str, text: Any) -> Any:
         return lambda row: " → ".join(
             text(row[f"{name}_{side}"]) for side in ("reported", "corrected")
         )
+
+    losses = page.result.tables.get("losses", pl.DataFrame())
+    units = losses.select("method", "series", "unit").unique().rows() if "unit" in losses else []
+    unit_of = {(method, series): unit for method, series, unit in units}
+
+    def errors(name: str) -> Any:
+        def text(row: dict[str, Any], side: str) -> str:
+            unit, loss = unit_of.get((row["method"], side)), row[f"{name}_{side}"]
+            return with_unit(cell(loss and loss * unit_factor(unit)), unit)
+
+        return lambda row: f"{text(row, 'reported')} → {text(row, 'corrected')}"
 
     def ratio(value: float | None) -> str:
         return "" if value is None else ratio_text(value)
@@ -90,8 +102,8 @@ def _changes(title: str, explanation: str, table: pl.DataFrame, page: Page) -> S
         "Direction": lambda row: (
             f"{row['direction'] or ''}{', across 1' if row['crossed'] else ''}"
         ),
-        "Group's error": pair("loss"),
-        "Reference's error": pair("reference_loss"),
+        "Group's error": errors("loss"),
+        "Reference's error": errors("reference_loss"),
         "Mann-Whitney p": pair("p", p_value),
         "Paper's outcome": "outcome",
         "Note": "note",
@@ -133,19 +145,31 @@ def absolute_losses(table: pl.DataFrame, page: Page) -> Section | None:
             "metric",
         )
     ]
-    explanation = (
-        "A ratio can come closer to 1 while every group's error grows. These are the errors "
-        "themselves, at the longest horizon. Errors in counts are per person; errors in a log "
-        "trend are not, so the two cannot be compared with each other."
-    )
+    explanation = "These are the errors themselves, at the longest horizon."
+    if "changes" in page.result.tables:
+        explanation += " A ratio can come closer to 1 while every group's error grows."
+    if "regions" in page.result.tables and page.result.tables["regions"]["population"].has_nulls():
+        explanation += " With no populations, they are in cases, and grow with a region's size."
+    elif "control" in table["series"]:
+        explanation += (
+            " Errors in counts are per person; errors in a log trend are not, so the two cannot be "
+            "compared with each other."
+        )
+    elif "unit" not in table:
+        explanation += " They are per person."
     return Section("The errors themselves", explanation, charts)
 
 
 def loss_chart(title: str, part: pl.DataFrame, page: Page) -> Chart:
     """Each group's mean loss and interval by series, on a log scale that leaves out zeros."""
-    data = part.filter(pl.col("estimate") > 0).select("group", "series", "estimate", "low", "high")
+    units = part["unit"].unique().to_list() if "unit" in part else []
+    unit = units[0] if len(units) == 1 else None
+    data = part.filter(pl.col("estimate") > 0).select(
+        "group", "series", pl.col("estimate", "low", "high") * unit_factor(unit)
+    )
+    axis = " ".join(filter(None, ["Mean pinball loss", unit_text(unit), "(log scale)"]))
     colour = page.palette.colour(part["attribute"][0], data, legend=False)
-    spec = intervals(data, "Mean pinball loss (log scale)", colour, within="series", log=True)
+    spec = intervals(data, axis, colour, within="series", log=True)
     return Chart(
         title, "Each group's mean error with its 95% interval, for each series.", data, spec
     )

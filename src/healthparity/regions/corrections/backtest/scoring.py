@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from healthparity.parity.measurement import PER_PERSON
 from healthparity.parity.wording.rounding import plural
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections import reasons as why
@@ -56,7 +57,9 @@ class Setting:
         when = f"{plural(len(origins), 'origin')} from {day(origins[0])} to {day(origins[-1])}"
         return {
             "Regions": "; ".join(
-                f"{len(test.cohort):,} for {test.method.subject}" for test in tests
+                f"{len(test.cohort):,}"
+                + (f" for {test.method.name}" if test.method.corrects else "")
+                for test in tests
             ),
             "Period": f"{day(plan.window.start)} to {self.counts.day(plan.window.stop - 1)}, with "
             f"{plan.training} training {plan.step}s",
@@ -79,6 +82,8 @@ class Scored:
     truth_loss: Floats | None
     # What the forecasts were scored against, by region and origin. NaN is unknown.
     observed: Floats
+    # What reports give the losses in. The paper's protocol keeps to bare numbers, as it has them.
+    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -260,4 +265,5 @@ def _scores(
             baseline.loss(actual, unknown) / people,
             truth_loss,
             np.where(unknown[:, made.targets], np.nan, made.observed(actual)),
+            PER_PERSON if per_person and plan.realtime else None,
         )
