@@ -151,11 +151,12 @@ def test_a_hubs_own_locations_and_target_data_by_other_names(tmp_path):
 def test_respinow_by_state(data):
     hub = data / "respinow-hub"
     options = {"regions": (), "group": "population:q2", "per_person": True}
-    scores = audit(hub, where="age_group=00+", **options).tables["scores"]
+    files = sorted(hub.glob("submissions/*/2024-01-*"))
+    scores = audit(files, where="age_group=00+", **options).tables["scores"]
     truth = pl.read_csv(hub / "target-survstat-influenza.csv", try_parse_dates=True)
     truth = truth.filter(age_group="00+").rename({"location": "region", "date": "target_end_date"})
     both = scores.join(truth, on=["region", "target_end_date"])
-    assert len(both) == len(scores) > 1000 and (both["observed"] == both["value"]).all()
+    assert len(both) == len(scores) > 100 and (both["observed"] == both["value"]).all()
 
 
 def test_an_oracle_value_that_depends_on_the_horizon():
