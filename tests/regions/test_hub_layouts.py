@@ -151,7 +151,9 @@ def test_a_hubs_own_locations_and_target_data_by_other_names(tmp_path):
 def test_respinow_by_state(data):
     hub = data / "respinow-hub"
     options = {"regions": (), "group": "population:q2", "per_person": True}
-    files = sorted(hub.glob("submissions/*/2024-01-*"))
+    files = [path for path in sorted(hub.glob("submissions/*/*")) if b"DE-BW" in path.read_bytes()][
+        :4
+    ]
     scores = audit(files, where="age_group=00+", **options).tables["scores"]
     truth = pl.read_csv(hub / "target-survstat-influenza.csv", try_parse_dates=True)
     truth = truth.filter(age_group="00+").rename({"location": "region", "date": "target_end_date"})
