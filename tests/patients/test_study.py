@@ -199,7 +199,8 @@ def test_the_saved_model_gives_the_results_that_the_report_claims(remedy, tmp_pa
         "test": "part=test",
         "step": ["remedies", "deploy"],
     }
-    result = study(table, **options, remedy=remedy, prevalence=0.05, out=tmp_path)
+    (context := tmp_path / "context.toml").write_text("features.b.optional = true")
+    result = study(table, **options, remedy=remedy, prevalence=0.05, context=context, out=tmp_path)
     test = table.filter(part="test")
     predicted = load_model(tmp_path / "model.json").predict(test)
     claimed = row(result, "remedies", remedy=remedy)
@@ -358,16 +359,12 @@ def test_a_group_too_small_for_the_experiment_is_said_to_be():
 
 def test_predict_warns_outside_the_training_range_and_refuses_what_it_cannot_know():
     model = study(cohort(), **STUDY, step="deploy").artifacts["model"]
-    new = {"a": [0, 9, None], "b": [0, 0, 0], "c": [0, 0, 0], "smoker": ["YES ", "no", "no"]}
+    new = {"a": [0, 5, None], "b": [0, 0, 0], "c": [0, 0, 0], "smoker": ["YES ", "no", "no"]}
     fine, outside, lacking = model.predict(new)["warning"]
     assert fine is None and "a is outside" in outside and "a is missing" in lacking
-    for change, message in (
-        ({"smoker": ["ex", "no", "no"]}, "not among"),
-        (dict.fromkeys(new, [None] * 3), "no value for any"),
-    ):
-        with pytest.raises(InputError, match=message):
-            model.predict(new | change)
-    assert json.loads(model.to_json())["format"] == 1
+    decided = model.predict(new | {"smoker": ["ex", "no", "no"]})["sick_decision"]
+    assert decided.is_null().to_list() == [True, False, True]
+    assert json.loads(model.to_json())["format"] == 2
 
 
 def test_on_nhanes(data):
@@ -429,7 +426,8 @@ def test_a_few_patients_get_no_coefficient_of_their_own():
     predicted = model.predict(
         {"a": [0, None, 0], "b": [2] * 3, "c": [0] * 3, "smoker": ["no", "no", "pipe"]}
     )
-    assert predicted["sick_risk"].to_numpy() == pytest.approx(predicted["sick_risk"][0], abs=0.02)
+    assert predicted["sick_risk"][2] == pytest.approx(predicted["sick_risk"][0], abs=0.02)
+    assert model.inputs()[0].if_missing is None
     assert predicted["warning"].is_null().to_list() == [True, False, False]
 
 

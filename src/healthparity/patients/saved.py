@@ -21,8 +21,6 @@ from healthparity.tables.read import read_wanted
 from healthparity.tables.table import Conventions, Table
 from healthparity.tables.text import ANY_CASE, MISSING_MARKERS, folded, is_numeral, spelled
 
-FORMAT = 1
-
 
 class Part(BaseModel):
     """A frozen piece of a saved file, which refuses fields that it does not know."""
@@ -119,6 +117,8 @@ def known_levels(
     place = {key(level): i for i, level in enumerate(levels)}
     # A rare value is one thing. Codes in the place of labels, or nothing known at all, is another.
     recoded = not any(map(is_numeral, levels)) and all(map(is_numeral, found.names))
+    # Beside 0, 1 is yes. Beside 2 alone, it could be either.
+    recoded = recoded and not (plain and "0" in found.names)
     strange = len(found.codes) >= FEWEST and place.keys().isdisjoint(map(key, found.names))
     new = -2 if otherwise is None or recoded or strange else otherwise
     places = [place.get(key(n), -1 if folded(n) in MISSING_MARKERS else new) for n in found.names]

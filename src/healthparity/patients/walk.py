@@ -55,6 +55,8 @@ class Walk:
             overview = self.outcome.overview(f"{among.capitalize()}, {subject}", self.overall)
             doubts = self.outcome.doubts(subject, self.overall)
             findings = doubts or self._doubts_in_levels(subject, verdicts)
+            for finding in findings:
+                finding.parts = {**self.measurements[0].keys, **finding.parts}
             findings += [note("overview", overview)] if overview else []
             return WriteUp(self.tables, findings, overview=overview)
 

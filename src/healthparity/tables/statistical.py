@@ -43,7 +43,8 @@ def read_statistical(name: str, raw: bytes, wanted: Wanted, suffix: str) -> Tabl
     cells = {column: _as_shown(frame[v], types[v]) for column, v in chosen.items()}
     labels = {column: labels[v] for column, v in chosen.items() if v in labels}
     labels = {c: {code: x for code, x in own.items() if x.strip()} for c, own in labels.items()}
-    table = Table(name, header, pl.DataFrame(cells), value_labels=labels)
+    titles = {c: (about.column_names_to_labels.get(v) or "").strip() for c, v in chosen.items()}
+    table = Table(name, header, pl.DataFrame(cells), value_labels=labels, variable_labels=titles)
     if not wanted.everything or suffix == ".xpt":
         return table
     whole = read(usecols=used, user_missing=True)[0]

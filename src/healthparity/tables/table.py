@@ -57,6 +57,8 @@ class Table:
     point_in_doubt: bool = False
     # As text, the columns whose empty cells are codes that the file itself declares missing.
     declared_codes: Mapping[str, pl.Series] = field(default_factory=dict)
+    # What a statistics package's file calls each column, such as the question that was asked.
+    variable_labels: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, *columns: str) -> bool:
         """Whether all these columns were loaded. One that is only in the header does not count."""

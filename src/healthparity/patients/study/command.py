@@ -149,10 +149,11 @@ def study(
     """
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
+    from healthparity.patients.context.file import read_context
     from healthparity.patients.criteria import Criterion
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.study.appropriateness.analysis import leak_analysis
-    from healthparity.patients.study.appropriateness.context import read_context
+    from healthparity.patients.study.export.clinic import for_clinic, with_warnings
     from healthparity.patients.study.patients import read_patients
     from healthparity.patients.study.steps import Study
     from healthparity.patients.study.training.fit import Recipe
@@ -186,7 +187,7 @@ def study(
         else read_table(target_sample, [*columns_in(features), *sampling.groups], conventions)
     )
 
-    rule = Criterion.of(criterion)
+    rule, purpose = Criterion.of(criterion), read_context(context, outcomes)
     work = Study(
         read_patients(table, truths, to_read(specs), sampling, test, test_share, seed),
         Recipe(specs, Learner(estimator, imbalance, seed), tune, single_disease),
@@ -194,7 +195,7 @@ def study(
         rule,
         standard.margins.difference,
         remedy,
-        read_context(context, outcomes),
+        purpose,
         prevalences(listed(prevalence), outcomes),
     )
     audit = work.start()
@@ -212,4 +213,4 @@ def study(
         audit = audit.also_with(*work.remedies())
     if "deploy" in steps:
         audit = work.deploy(audit, listed(missing))
-    return conclude(audit, standard)
+    return with_warnings(conclude(for_clinic(audit, table, purpose, work.cohorts), standard))

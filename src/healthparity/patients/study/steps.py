@@ -16,11 +16,11 @@ from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import gap_sentences
 from healthparity.patients.classifier.causes import cause_analysis
 from healthparity.patients.classifier.risks import risk_analysis
+from healthparity.patients.context.file import Context
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.appropriateness.analysis import appropriateness_analysis
-from healthparity.patients.study.appropriateness.context import Context
 from healthparity.patients.study.bias.assessment import bias_analysis
 from healthparity.patients.study.export.deploy import deploy
 from healthparity.patients.study.export.model import Disease

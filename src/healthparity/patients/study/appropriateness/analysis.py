@@ -8,9 +8,9 @@ import polars as pl
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.findings import Finding, doubt, note, warning
 from healthparity.parity.measurement import labelled
+from healthparity.patients.context.file import Context
 from healthparity.patients.study.appropriateness import checks
 from healthparity.patients.study.appropriateness.checks import Check
-from healthparity.patients.study.appropriateness.context import Context
 from healthparity.patients.study.appropriateness.shift import Shift
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained

@@ -121,7 +121,10 @@ def _blocks(term: Term, features: Features) -> Iterator[Floats | Bools]:
         yield np.nan_to_num((values - term.mean) / term.sd)
     else:
         values = term.codes(features)
-        yield values[:, None] == np.arange(1, len(term.weights))
+        # The baseline can be the worst level, which is no guess for a value that is missing.
+        blank = term.mix()[1:] if term.if_missing is None else 0
+        levels = values[:, None] == np.arange(1, len(term.weights))
+        yield np.where(np.isnan(values)[:, None], blank, levels)
     if term.if_missing is not None:
         yield np.isnan(values)
 
@@ -141,8 +144,9 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
         if rare >= smallest_group() or not counts:
             counts[OTHER] = rare
         levels = sorted(counts, key=lambda level: -counts[level])
+        common["shares"] = _shares([counts[level] for level in levels])
         return CategoryTerm(**common, weights=dict.fromkeys(levels, 0.0), takes_others=bool(rare))
-    common["low"], common["high"] = _usual_range(known)
+    common["low"], common["high"] = usual_range(known)
     if not (spec.cuts or spec.quantiles):
         # 0 and 1 are not scaled, so that they are penalised as "no" and "yes" would be.
         yes_or_no = set(known) <= {0, 1}
@@ -152,7 +156,13 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
     values = relative(feature.values, expected, features)
     cuts = list(spec.cuts) or Feature(feature.name, values).cut_points(spec.quantiles)
     names = ["low", "medium", "high"] if expected and len(cuts) == 2 else range_names(cuts)
+    bins = np.searchsorted(cuts, values[~np.isnan(values)], "right")
+    common["shares"] = _shares(np.bincount(bins, minlength=len(names)).tolist())
     return BinsTerm(**common, cuts=cuts, weights=dict.fromkeys(names, 0.0), expected=expected)
+
+
+def _shares(counts: Sequence[int]) -> list[float]:
+    return [round(count / sum(counts), 3) for count in counts] if any(counts) else []
 
 
 def _expected(spec: FeatureSpec, features: Features, healthy: Bools) -> Linear:
@@ -178,7 +188,7 @@ def _expected(spec: FeatureSpec, features: Features, healthy: Bools) -> Linear:
     return encoding.linear(np.linalg.lstsq(x, well[spec.column].values)[0])
 
 
-def _usual_range(values: Floats) -> tuple[float, float]:
+def usual_range(values: Floats) -> tuple[float, float]:
     """Without the few most extreme at each end, as the oldest patient is known by their age.
 
     It is rounded outwards, so that it reads well.
@@ -188,7 +198,10 @@ def _usual_range(values: Floats) -> tuple[float, float]:
     ordered, inwards = np.sort(values), min(smallest_group(), len(values) // 2) - 1
     low, high = ordered[inwards], ordered[-1 - inwards]
     decimals = 1 - math.floor(math.log10(high - low or abs(high) or 1))
-    scale = 10.0**decimals
-    return round(math.floor(low * scale + 1e-9) / scale, decimals), round(
-        math.ceil(high * scale - 1e-9) / scale, decimals
-    )
+    # A low end keeps its first digit, which tells a value in another unit from a small one.
+    own = max(decimals, -math.floor(math.log10(low))) if low > 0 else decimals
+    return _rounded_down(low, own), -_rounded_down(-high, decimals) + 0.0
+
+
+def _rounded_down(value: float, decimals: int) -> float:
+    return round(math.floor(value * 10.0**decimals + 1e-9) / 10.0**decimals, decimals)

@@ -43,6 +43,19 @@ class _Levels(Part):
     name: str
     weights: Annotated[dict[str, float], Field(min_length=1)]
     if_missing: float | None = None
+    # Of the training rows, in each level. A model of format 1 has none.
+    shares: list[Annotated[float, Field(ge=0, le=1)]] = []  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _a_share_for_each_level(self) -> Self:
+        if self.shares and not (len(self.shares) == len(self.weights) and any(self.shares)):
+            raise ValueError("there must be one share for each weight")
+        return self
+
+    def mix(self) -> Floats:
+        """The average patient's part in each level."""
+        shares = np.array(self.shares or [1.0] * len(self.weights))
+        return np.asarray(shares / shares.sum())
 
     def codes(self, features: Features) -> Floats:
         """Each row's place in `weights`.
@@ -56,7 +69,9 @@ class _Levels(Part):
         return np.asarray(lookup[np.nan_to_num(feature.values, nan=-1).astype(int)])
 
     def contribution(self, features: Features) -> Floats:
-        weights = np.array([*self.weights.values(), self.if_missing or 0])
+        """A missing value adds `if_missing`, or else what the average patient's does."""
+        own = list(self.weights.values())
+        weights = np.array([*own, self.mix() @ own if self.if_missing is None else self.if_missing])
         return np.asarray(weights[np.nan_to_num(self.codes(features), nan=-1).astype(int)])
 
 

@@ -1,0 +1,1 @@
+"""What only the user can say of a model: its purpose, its questions and its words."""
