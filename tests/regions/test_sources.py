@@ -80,7 +80,7 @@ def test_places_with_no_code_or_two_spellings_in_any_order(tmp_path, order, no_c
         }
     )
     days = pl.date_range(date(2020, 1, 1), date(2020, 12, 31), eager=True).to_frame("date")
-    cases = np.random.default_rng(0).integers(0, 10**6, (len(places), len(days)))
+    cases = np.random.default_rng(0).integers(0, 10**6, (len(places), len(days))).cumsum(axis=1)
     late = pl.col("date").dt.month() > 6
     rows = places.join(days, how="cross", maintain_order="left_right").with_columns(
         fips=pl.when(late).then(pl.col("fips").str.strip_prefix("0")).otherwise("fips"),

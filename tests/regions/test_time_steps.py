@@ -92,6 +92,15 @@ def test_regions_that_report_weekly_on_days_of_their_own_are_not_daily():
         )
 
 
+def test_new_counts_under_a_publishers_headings_are_not_taken_for_totals():
+    fips = pl.col("region").str.tail(2)
+    states = by("weekly").select("date", "cases", "deaths", fips=fips, state="region")
+    with pytest.raises(InputError, match="--counts-are weekly, and --column region"):
+        correct(counts=states, counts_are="weekly", method="delay-cfr")
+    found = correct(counts=states, counts_are="weekly", method="delay-cfr", column="region=fips")
+    assert found.tables["correction_size"]["reported"].item() == EPIDEMIC.counts["cases"].sum()
+
+
 def test_a_window_takes_only_whole_periods():
     found = corrected(
         by("monthly"), "monthly", "cfr-benchmark", start="2001-02-02", end="2001-06-29"

@@ -64,8 +64,9 @@ def read_reports(source: Source, conventions: Conventions, counts_are: str | Non
 
 def reports_in(table: Table, counts_are: str | None = None) -> Reports:
     """Read the table in the first publisher's layout whose columns it has, or as a user's own."""
+    own = table.has("region", "date") or (table.playing("region") and counts_are)
     for needs, read in _LAYOUTS.items():
-        if table.has(*needs) and not table.has("region", "date"):
+        if table.has(*needs) and not own:
             return read(table)
     if (region := column_for(table, "region")) and column_for(table, "date"):
         return _own(table, region, step_called(counts_are))
@@ -169,7 +170,7 @@ def _nyt_states(table: Table) -> Reports:
         "fips",
         pl.Series((regions["key"].str.len_chars() > 2).fill_null(False).to_numpy()[places]),
         "which is no state's code",
-        "For a table of your own, call that column region.",
+        "For a table of your own, add --column region=fips and --counts-are.",
     )
     return _long(table, regions.with_columns(state="key"), places, True)
 
@@ -241,6 +242,9 @@ def _own(table: Table, region: str, expected: Step | None) -> Reports:
         counts = pl.col(name for name in MEASURES if name in rows).fill_nan(None)
         sums = pl.when(counts.is_not_null().any()).then(counts.sum()).otherwise(np.nan)
         assume(f"{table.name}: the rows of each region and date were {_COMBINED[how]}.")
+        for measure, column in measures.items():
+            if blank := rows[measure].is_nan().sum():
+                table.assume(column, f"has no count in {blank:,} row(s), which add none.")
         rows = rows.group_by("region", "date").agg(sums.name.keep())
     populated = bool(column_for(table, "population"))
     return Reports(table.name, regions, rows, None, step, bool(how), populated)

@@ -105,10 +105,10 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
             stops[keys[row]] = min(day, stops.get(keys[row], date.max))
         _note_gaps(names, measure, reported[measure], timeline.step, cumulative)
         matrices[measure] = _filled(matrix, cumulative)
-    if any(reports.cumulative is None for reports in files):
-        if timeline.step == "day" and not cumulative:
-            require_daily(names, np.logical_or.reduce(list(reported.values())))
-        _check_kind(names, matrices["cases"], cumulative, timeline.step)
+    own = any(reports.cumulative is None for reports in files)
+    if own and timeline.step == "day" and not cumulative:
+        require_daily(names, np.logical_or.reduce(list(reported.values())))
+    _check_kind(names, matrices["cases"], cumulative, timeline.step, own)
     return Counts(
         keys.to_list(),
         timeline,
@@ -225,8 +225,9 @@ def _filled(matrix: Floats, cumulative: bool) -> Floats:
     return matrix
 
 
-def _check_kind(names: str, running: Floats, cumulative: bool, step: Step) -> None:
+def _check_kind(names: str, running: Floats, cumulative: bool, step: Step, own: bool) -> None:
     """Running totals seldom fall, and new counts often do."""
+    as_own = "" if own else ", and --column region=NAME to read it as a table of your own"
     given = running if cumulative else np.diff(running, axis=1, prepend=0)
     steps = np.diff(given, axis=1)
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
@@ -234,11 +235,11 @@ def _check_kind(names: str, running: Floats, cumulative: bool, step: Step) -> No
         raise InputError(
             f"{names}: cases fall from one {step} to the next {falls:,} times and rise {rises:,} "
             "times, so they are not running totals.",
-            f"Use --counts-are {HOW_OFTEN[step]}.",
+            f"Use --counts-are {HOW_OFTEN[step]}{as_own}.",
         )
     if not cumulative and rises > 200 and falls < 0.02 * rises:
         raise InputError(
             f"{names}: cases rise from one {step} to the next {rises:,} times and fall {falls:,} "
             "times, so they are running totals.",
-            "Use --counts-are cumulative.",
+            f"Use --counts-are cumulative{as_own}.",
         )
