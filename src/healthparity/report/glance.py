@@ -146,7 +146,7 @@ def _of_forecasts(judged: pl.DataFrame, result: Result) -> pl.DataFrame:
     grave = gravity < GRAVITY.index("inconclusive")
     judged = judged.filter(
         horizon.is_null() | (grave & (gravity < pooled)) | pooled.is_null(),
-        grave | (pl.col("source") != "calibration_gaps"),
+        (pl.col("source") != "calibration_gaps") | grave.any().over(*model, "source"),
     )
     told = next((one.parts for one in result.findings if one.code == "worst-group"), {})
     keys = [key for key in (*model, "horizon", "attribute") if key in told]

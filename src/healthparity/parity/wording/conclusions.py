@@ -177,6 +177,7 @@ class Writer:
             "not evidence of fairness."
         )
         tested = [gap for gap in gaps if not gap.note]
+        tested = [gap for gap in tested if not gap.one_sided] or tested
         tested = [gap for gap in tested if gap.keys.get(_HORIZON) is None] or tested
         if tested and (words := self.describe(min(tested, key=gravity))):
             rest = f"The one to watch: {words.lead} {words.rest}"

@@ -40,9 +40,9 @@ def summary(
     for headline in (write_up.headline for write_up in write_ups if write_up.headline):
         own = [one for one in standing.doubts if headline.subject.items() <= one.parts.items()]
         if own:
-            return " ".join([opening, own[0].lead, *headline.sentences])
+            return f"{opening} " + "\n".join([own[0].lead, *headline.sentences])
         ground = caveats[0] if qualified else _one_ground(standing, writer, headline)
-        return " ".join([opening, *headline.sentences, ground or (doubt + grounds)[0]])
+        return f"{opening} " + "\n".join([*headline.sentences, ground or (doubt + grounds)[0]])
     kept = [opening]
     # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
     overviews = [write_up.overview for write_up in write_ups if write_up.overview]

@@ -96,7 +96,7 @@ def _of_one_horizon(scores: Scores) -> list[Measurement]:
 def _of_all_horizons(scores: Scores) -> list[Measurement]:
     """Coverage and strata are judged only here, as each takes all the data that there is."""
     measured = with_coverage_judged(scores, list(scores.measurements()))
-    return [*measured, *scores.skill(), *against_baseline(scores)]
+    return [*against_baseline(scores), *measured, *scores.skill()]
 
 
 def _period_analysis(

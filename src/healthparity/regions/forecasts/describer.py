@@ -98,11 +98,15 @@ class Describer:
             f"{opening}, {NOMINAL[gap.metric]:.0%} intervals hold the truth "
             f"{shown(gap.metric, gap.group_value)} of the time"
         )
-        if gap.attribute != OVERALL:
-            lead += f" in {own}"
         if not gap.against_ideal:
-            lead += f", and {shown(gap.metric, gap.reference_value)} in {theirs}"
-        lead += f": {gap_size(gap)}."
+            lead += f" in {own}, and {shown(gap.metric, gap.reference_value)} in {theirs}"
+            lead += f": {gap_size(gap)}."
+        else:
+            lead += "" if gap.attribute == OVERALL else f" in {own}"
+            lead += f", which is {gap_size(gap)} than they should"
+            # Or a shortfall that is common to all would seem to be this group's alone.
+            overall = shown(gap.metric, self._figures.of(gap.keys, OVERALL, "all")[gap.metric])
+            lead += "." if gap.attribute == OVERALL else f", and {overall} overall."
         rest = [verdict_sentence(gap), self._side(gap)]
         if gap.verdict == "inconclusive" and gap.side and not gap.against_ideal:
             rest.append(

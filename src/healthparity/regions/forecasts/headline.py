@@ -9,7 +9,7 @@ from healthparity.parity.audit import Headline
 from healthparity.parity.findings import Finding, note
 from healthparity.parity.groups import BY
 from healthparity.parity.measurement import PER_PERSON
-from healthparity.parity.metrics.forecasts import COMPLETENESS, TYPICAL_RELATIVE_LOSS
+from healthparity.parity.metrics.forecasts import COMPLETENESS, RELATIVE_LOSS, TYPICAL_RELATIVE_LOSS
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import parts_of
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
@@ -44,7 +44,7 @@ def headline(
 ) -> tuple[Headline | None, list[Finding]]:
     """It is about the target with the most forecasts. The findings tell each target's ranking."""
     contests = sorted(contests_of([one.scores for one in overall]), key=_precedence)
-    ranked = [_ranked(contest, ranking) for contest in contests]
+    ranked = [_ranked(contest, ranking, overall) for contest in contests]
     findings, models = [finding for finding in ranked if finding], by_model(contests[0])
     model = ranked[0] and ranked[0].parts.get("model")
     own = models[str(model)] if model else _largest(models)
@@ -53,19 +53,19 @@ def headline(
     if any(one.code in _UNSAFE and subject.items() <= one.parts.items() for one in doubts):
         return None, findings
 
-    if model and ranked[0]:
+    name, widest = own[0].series[0], worst_among(own, worst)
+    if ranked[0]:
         first = ranked[0].lead
     else:
         largest = max(own, key=lambda scores: len(scores.forecasts))
         first = next(one for one in overall if one.scores is largest).sentence()
-        if ranked[0] and first:
-            first = f"The models share too little to be ranked; {first[0].lower()}{first[1:]}"
-    name, widest = own[0].series[0], worst_among(own, worst)
+    # It must be plain which model the next sentences are about.
+    plain = first and not any(other in first for other in models.keys() - {name, own[0].baseline})
     for_whom = _for_whom(own, widest, gaps) if widest else ""
     left_out, told = _left_out(own, contests[0], gaps)
     sentences = [
-        first or f"The figures that follow are for model {name}.",
-        f"Its {for_whom}."
+        first,
+        f"{'Its' if plain else f'For {name}, the'} {for_whom}."
         if widest
         else "No two groups have the data to say for whom it is worst.",
         f"It {left_out}.",
@@ -74,7 +74,7 @@ def headline(
         parts = parts_of(widest.gap) | {"side": widest.side}
         findings.append(note("worst-group", f"Model {name}'s {for_whom}.", **parts))
     findings.append(note("left-out", f"Model {name} {left_out}.", **subject))
-    return Headline(sentences, subject, told), findings
+    return Headline(list(filter(None, sentences)), subject, told), findings
 
 
 def _precedence(contest: Sequence[Scores]) -> tuple[int, int]:
@@ -90,7 +90,9 @@ def _largest(models: Mapping[str, list[Scores]]) -> list[Scores]:
     return max(models.values(), key=lambda own: (own[0].baseline is not None, _size(own)))
 
 
-def _ranked(contest: Sequence[Scores], ranking: pl.DataFrame) -> Finding | None:
+def _ranked(
+    contest: Sequence[Scores], ranking: pl.DataFrame, overall: Sequence[Overall]
+) -> Finding | None:
     """The best model is the first of those that share at least half as many tasks as is usual."""
     if len(by_model(contest)) < 2:
         return None
@@ -99,15 +101,15 @@ def _ranked(contest: Sequence[Scores], ranking: pl.DataFrame) -> Finding | None:
     subject = f"{level_of(labels['geography'])}forecasts of {quoted(str(labels['target']))}"
     rows = rows.drop_nulls("rank")
     if rows.is_empty():
-        lead = f"The models' {subject} have too little in common to be ranked."
-        return note("not-ranked", lead, **labels)
+        lead = f"The models' {subject} have too little in common to be ranked"
+        return note("not-ranked", f"{lead}{_each_alone(contest, overall)}.", **labels)
     best, *others = rows.filter(pl.col("tasks") >= pl.median("tasks") / 2).to_dicts()
     skill, baseline = best["relative_skill"], best["baseline"]
-    lead = f"Of {len(rows)} models' {subject}, {best['model']}'s are best"
+    lead = f"Of {len(rows)} models' {subject}, {best['model']}'s have the best relative skill"
     if best["model"] == baseline:
         lead = f"Of {len(rows)} models' {subject}, none beats those of the baseline, {baseline}"
     elif baseline and skill is not None:
-        lead += f", with {ratio_text(skill)} times the error of {baseline}"
+        lead += f": {ratio_text(skill)} times the error of {baseline}"
         lead += ", so none beats that" if skill > 1 else ""
     for second in others[:1]:
         if second["rank"] == best["rank"]:
@@ -122,6 +124,22 @@ def _ranked(contest: Sequence[Scores], ranking: pl.DataFrame) -> Finding | None:
         "order is not tested, and may be chance."
     )
     return note("ranking", f"{lead}.", rest, model=best["model"], **labels, relative_skill=skill)
+
+
+def _each_alone(contest: Sequence[Scores], overall: Sequence[Overall]) -> str:
+    """Each model's error over the baseline's, as the end of a sentence."""
+    series = {scores.series for scores in contest}
+    skills = sorted(
+        (figure.estimate, one.scores.series[0], one.scores.baseline)
+        for one in overall
+        if one.scores.series in series
+        and (figure := one.figures.get(RELATIVE_LOSS.name))
+        and figure.estimate is not None
+    )
+    if not skills:
+        return ""
+    each = listing((f"{ratio_text(skill)} for {model}" for skill, model, _ in skills), 3)
+    return f"; on their own tasks, error over that of {skills[0][2]} is {each}"
 
 
 def _for_whom(own: Sequence[Scores], worst: Worst, gaps: Sequence[Gap]) -> str:

@@ -64,7 +64,7 @@ def placed(forecasts: pl.DataFrame, cohorts: Mapping[str, Cohort]) -> pl.DataFra
     if "stratum" in rows:  # A total has no row either, and has its own reason.
         unmatched &= pl.col("problem").is_null()
     outside = (
-        pl.when(pl.col("row").is_null(), geography=NATION)
+        pl.when(unmatched, geography=NATION)
         .then(pl.lit("for the whole nation"))
         .when(unmatched)
         .then(pl.lit(UNMATCHED))
