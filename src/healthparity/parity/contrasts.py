@@ -105,9 +105,9 @@ def contrasts_table(made: Sequence[Contrast]) -> pl.DataFrame:
 def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Contrast]:
     grouping, hidden = measured.grouping, measured.withheld
     reference, found = grouping.reference, contrast(values, grouping.reference)
-    least_p, in_points = measured.least_p.get(values.metric), _in_points(values)
-    if least_p is not None:
-        found = found.also_tested(least_p)
+    second, in_points = measured.second_tests.get(values.metric), _in_points(values)
+    if second:
+        found = found.also_tested(second)
     p_beyond = cache(found.p_beyond)
     for group, name in enumerate(grouping.names):
         if group == reference:
@@ -138,7 +138,7 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
             gap.note = _weakness(values.support[pair].min(), gap.low)
             sizes = partial(sizes_to_settle, values, found, group, reference)
             # More data would not settle a gap that the second test puts down to something else.
-            vetoed = least_p is not None and least_p[group] >= ALPHA
+            vetoed = second is not None and second.p[group] >= ALPHA
             gap.evidence = Evidence(
                 group, p_beyond, None if vetoed else sizes, values.kind == "rate"
             )

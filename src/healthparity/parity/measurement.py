@@ -8,7 +8,8 @@ import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
 from healthparity.parity.groups import BY, OVERALL, Grouping, Keys, smallest_group
-from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.arrays import Bools
+from healthparity.stats.contrasts import SecondTest
 from healthparity.stats.estimates import Estimates
 
 NO_INTERVAL = "no interval: the values are all zero, or come from too few independent units"
@@ -32,7 +33,7 @@ class Measurement:
         compared: Whether it has rows in `gaps`.
         listed: Whether it has rows in `metrics`.
         units: By metric, what its values are in, such as `PER_PERSON`.
-        least_p: By metric, each group's p-value in a second test that its gap must also pass.
+        second_tests: By metric, a further test that each gap from the reference must pass.
     """
 
     grouping: Grouping
@@ -45,7 +46,7 @@ class Measurement:
     compared: bool = True
     listed: bool = True
     units: Mapping[str, str] = field(default_factory=dict)
-    least_p: Mapping[str, Floats] = field(default_factory=dict)
+    second_tests: Mapping[str, SecondTest] = field(default_factory=dict)
 
     @property
     def withheld(self) -> Bools:

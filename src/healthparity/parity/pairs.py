@@ -28,7 +28,7 @@ def widest_pairs(measurements: Sequence[Measurement], margins: Margins) -> list[
         if grouping.n_groups < 3:
             continue
         # A second test is made only against the reference, so no other pair can be shown real.
-        metrics = set(measured.judged) - set(measured.least_p)
+        metrics = set(measured.judged) - set(measured.second_tests)
         for values in (one for one in measured.estimates if one.metric in metrics):
             groups = _testable(measured, values)
             n_pairs += comb(len(groups), 2)
@@ -65,7 +65,9 @@ def between(measured: Measurement, values: Estimates, pair: Ints) -> Contrast:
     """The second of two groups against the first."""
     names = [measured.grouping.names[group] for group in pair]
     two = Grouping(measured.grouping.attribute, names, np.zeros(0, dtype=np.int16), names[0])
-    alone = replace(measured, grouping=two, estimates=[values.take(pair)], ideals={}, least_p={})
+    alone = replace(
+        measured, grouping=two, estimates=[values.take(pair)], ideals={}, second_tests={}
+    )
     (contrast,) = contrasts([alone])
     return contrast
 

@@ -22,6 +22,15 @@ _EXACT_BELOW = 10
 
 
 @dataclass(frozen=True)
+class SecondTest:
+    """Another test of each group's gap from the reference, which the gap must also pass."""
+
+    p: Floats
+    # For a difference, that of its own interval. The wider interval is the one that counts.
+    half_width: Floats | None = None
+
+
+@dataclass(frozen=True)
 class Contrasts:
     """One entry a group. The reference's own entry means nothing.
 
@@ -40,13 +49,18 @@ class Contrasts:
     own_variance: Floats
     reference_variance: Floats
 
-    def also_tested(self, p: Floats) -> "Contrasts":
+    def also_tested(self, second: SecondTest) -> "Contrasts":
         """Real only where a second test agrees: an intersection-union test (Berger, 1982)."""
-        return replace(
-            self,
-            p=np.maximum(self.p, p),
-            p_beyond=lambda margin: np.maximum(self.p_beyond(margin), p),
-        )
+        low, high = self.low, self.high
+        if second.half_width is not None:
+            low = np.minimum(low, self.estimate - second.half_width)
+            high = np.maximum(high, self.estimate + second.half_width)
+
+        def p_beyond(margin: float) -> Floats:
+            touches = (second.half_width is not None) & (low <= margin) & (high >= -margin)
+            return np.maximum(self.p_beyond(margin), np.where(touches, 1, second.p))
+
+        return replace(self, low=low, high=high, p=np.maximum(self.p, second.p), p_beyond=p_beyond)
 
 
 def contrast(estimates: Estimates, reference: int) -> Contrasts:

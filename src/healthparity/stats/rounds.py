@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.design import Design, ratio
+from healthparity.stats.contrasts import SecondTest
+from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
 from healthparity.stats.intervals import ALPHA, critical, two_sided_p
 from healthparity.stats.means import mean_share
@@ -46,24 +47,22 @@ def less_certain(shares: Estimates, again: Estimates) -> Estimates:
     )
 
 
-def p_lasting_shortfall(
+def lasting_shortfall(
     shares: Estimates, in_time: Estimates | None, reference: int, level: float
-) -> Floats:
-    """For each group and the reference: against the lower being under `level`, and lower in time.
+) -> SecondTest:
+    """Of each group and the reference, the lower must be under `level`, and lower over periods.
 
-    It is 0 where both are shown, so that it takes nothing from the power of the test between them.
+    The second is a t test, paired by period. `p` is 0 where both are shown, so that they take
+    nothing from the power of the first test.
     """
     short = p_outside(shares, level, np.inf)
     p = np.where(shares.estimate < shares.estimate[reference], short, short[reference])
+    half_width = None
     if in_time is not None:
-        p = np.maximum(p, paired_p(in_time, reference))
-    return np.where(p < ALPHA, 0, np.nan_to_num(p, nan=1))
-
-
-def paired_p(shares: Estimates, reference: int) -> Floats:
-    """A plain t test of each group against the reference, with which it shares its clusters."""
-    sampling = shares.sampling
-    variance = sampling.variance + sampling.variance[reference] - 2 * sampling.covariance[reference]
-    distance = np.abs(shares.estimate - shares.estimate[reference])
-    statistic = ratio(distance, np.sqrt(variance.clip(min=1e-24)))
-    return two_sided_p(statistic, np.minimum(sampling.df, sampling.df[reference]))
+        sampling = in_time.sampling
+        apart = sampling.variance + sampling.variance[reference]
+        se = np.sqrt(np.maximum(apart - 2 * sampling.covariance[reference], 1e-24))
+        df = np.minimum(sampling.df, sampling.df[reference])
+        p = np.maximum(p, two_sided_p((shares.estimate - shares.estimate[reference]) / se, df))
+        half_width = np.nan_to_num(critical(df) * se)
+    return SecondTest(np.where(p < ALPHA, 0, np.nan_to_num(p, nan=1)), half_width)

@@ -11,8 +11,8 @@ from healthparity.parity.metrics.forecasts import COVERAGE
 from healthparity.regions.forecasts.averages import Rounds
 from healthparity.regions.forecasts.measures import Scores
 from healthparity.stats.rounds import (
+    lasting_shortfall,
     less_certain,
-    p_lasting_shortfall,
     periods_of,
     share_over_periods,
 )
@@ -54,8 +54,8 @@ def with_coverage_judged(scores: Scores, measured: Sequence[Measurement]) -> Ite
         if in_time and not scores.everywhere.by_round:
             own = (hits[part.units], trials[part.units], grouping.codes, grouping.n_groups)
             by_period = share_over_periods(*own)
-        short = p_lasting_shortfall(shares, by_period, grouping.reference, NOMINAL[name])
-        yield replace(one, judged=[*one.judged, name], least_p={name: short})
+        short = lasting_shortfall(shares, by_period, grouping.reference, NOMINAL[name])
+        yield replace(one, judged=[*one.judged, name], second_tests={name: short})
         if in_time:
             ideals = {name: NOMINAL[name]}
             shares = less_certain(shares, by_period) if by_period else shares

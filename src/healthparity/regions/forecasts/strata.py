@@ -16,7 +16,7 @@ from healthparity.regions.forecasts.hub import ROUND
 from healthparity.regions.forecasts.measures import IN_TARGET_UNITS, ON_LOG_SCALE, Scores
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
-from healthparity.stats.contrasts import contrast
+from healthparity.stats.contrasts import SecondTest, contrast
 from healthparity.stats.design import ratio
 from healthparity.stats.estimates import Estimates
 from healthparity.stats.losses import with_counting_noise
@@ -93,19 +93,18 @@ def against_baseline(scores: Scores) -> Iterator[Measurement]:
         return
     for part, rows, values in _skill(scores.paired, scores.everywhere):
         names, reference = part.grouping.names, part.grouping.reference
-        least_p = {}
+        second = {}
         if scores.of_counts:
             forecasts = scores.paired.filter(pl.col("row").is_in(rows.tolist()))
             higher = values.estimate > values.estimate[reference]
-            least_p[values.metric] = np.array(
-                [
-                    _p_with_like_noise(scores, forecasts, (name, names[reference]), higher[group])
-                    for group, name in enumerate(names)
-                ]
-            )
+            p = [
+                _p_with_like_noise(scores, forecasts, (name, names[reference]), higher[group])
+                for group, name in enumerate(names)
+            ]
+            second[values.metric] = SecondTest(np.array(p))
         keys = {**scores.keys, **part.keys}
         yield Measurement(
-            part.grouping, [values], [values.metric], keys, of_people=False, least_p=least_p
+            part.grouping, [values], [values.metric], keys, of_people=False, second_tests=second
         )
 
 
