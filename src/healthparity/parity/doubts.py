@@ -42,7 +42,8 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
         if first.attribute not in told and not any(gap.tested for gap in (first, *others)):
             told.add(first.attribute)
             # Where other models can be tested, say which cannot.
-            some = any(gap.tested and gap.attribute == first.attribute for gap in gaps)
+            same = (first.attribute, first.metric)
+            some = any(gap.tested and (gap.attribute, gap.metric) == same for gap in gaps)
             which = [
                 str(value)
                 for key, value in first.keys.items()

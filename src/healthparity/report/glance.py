@@ -91,11 +91,11 @@ _Verdicts = dict[_Column, Row]
 def glance(page: Page) -> Glance | None:
     """The groups with the gravest verdicts, beside their references. None if none was judged."""
     judged = judged_rows(page.result)
+    keys = page.keys_of(judged)
+    if len(judged) and page.result.kind == "audit forecasts":
+        judged = _of_forecasts(judged, page.result)
     if judged.is_empty():
         return None
-    keys = page.keys_of(judged)
-    if page.result.kind == "audit forecasts":
-        judged = _of_forecasts(judged, page.result)
     groups: dict[tuple[_Block, str], _Verdicts] = {}
     for row in judged.to_dicts():
         verdicts = groups.setdefault((_block(row, keys), row["group"]), {})
@@ -148,10 +148,12 @@ def _of_forecasts(judged: pl.DataFrame, result: Result) -> pl.DataFrame:
         horizon.is_null() | (grave & (gravity < pooled)) | pooled.is_null(),
         (pl.col("source") != "calibration_gaps") | grave.any().over(*model, "source"),
     )
-    told = next((one.parts for one in result.findings if one.code == "worst-group"), {})
+    told = next((one.parts for one in result.findings if one.code == "worst-group"), None)
+    if told is None:
+        return judged
     keys = [key for key in (*model, "horizon", "attribute") if key in told]
-    block = pl.all_horizontal(True, *(pl.col(key).eq_missing(told[key]) for key in keys))
-    named = pl.col("group").is_in([str(told.get(side)) for side in ("group", "reference")])
+    block = pl.all_horizontal(pl.col(key).eq_missing(told[key]) for key in keys)
+    named = pl.col("group").is_in([str(told[side]) for side in ("group", "reference")])
     return judged.sort(~(block & named), ~grave, ~block, maintain_order=True)
 
 

@@ -65,7 +65,8 @@ def _one_ground(standing: Standing, writer: Writer, headline: Headline) -> str:
     if not standing.beyond and standing.doubts:
         return ""
     if not (gaps := standing.beyond or real):
-        open_gaps = any(gap.tested and gap.verdict != "within" for gap in standing.gaps)
+        between = (gap for gap in standing.gaps if gap.tested and not gap.against_ideal)
+        open_gaps = any(gap.verdict != "within" for gap in between)
         return _none_beyond(standing, writer)[0] if open_gaps else ""
     own = [gap for gap in gaps if headline.subject.items() <= gap.keys.items()]
     worst = min(gaps, key=lambda gap: (gap in headline.told, gap not in own, gravity(gap)))

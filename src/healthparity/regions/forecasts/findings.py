@@ -43,26 +43,28 @@ class Overall:
         return self.figures.get(widest(self.scores) or "")
 
     def sentence(self) -> str:
-        """How it does against the baseline, and in its widest interval. It may be empty."""
+        """How it does against the baseline, and in its widest interval."""
         parts = []
         if (skill := self.figures.get(RELATIVE_LOSS.name)) and skill.estimate is not None:
             parts.append(f"{ratio_text(skill.estimate)} times the error of {self.scores.baseline}")
+        else:
+            parts.append("no baseline to be compared with")
         if held := self.coverage:
             parts.append(
                 f"{NOMINAL[held.metric]:.0%} intervals that hold the truth "
                 f"{shown(held.metric, held.estimate)} of the time"
             )
         subject = forecasts_of(self.scores.series)
-        return f"Overall, {subject} have {', and '.join(parts)}." if parts else ""
+        return f"Overall, {subject} have {', and '.join(parts)}."
 
 
 def overviews(overall: Sequence[Overall]) -> list[Finding]:
     """For the series with the most forecasts, but for the baseline's."""
     largest = sorted(overall, key=lambda one: -len(one.scores.forecasts))
     return [
-        note("overview", lead, **one.scores.labels)
+        note("overview", one.sentence(), **one.scores.labels)
         for one in largest
-        if one.scores.baseline and (lead := one.sentence())
+        if one.scores.baseline
     ][:_MOST_TOLD]
 
 

@@ -1,6 +1,7 @@
 """What a reader asks first: which model is best, for whom it is worst, and who is left out."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,8 @@ from healthparity.regions.forecasts.ranking import by_model, contests_of, labels
 from healthparity.regions.forecasts.worst import BOTH_SIDES, TOO_HIGH, TOO_LOW, Worst, worst_among
 from healthparity.runtime.errors import listing, quoted
 
+# A row of the table `ranking`.
+Row = Mapping[str, Any]
 # With one of these, nothing that is said of a model's errors can be trusted.
 _UNSAFE = ("off-scale", "no-skill")
 # A lead of less than this ratio is called narrow.
@@ -60,7 +63,7 @@ def headline(
         largest = max(own, key=lambda scores: len(scores.forecasts))
         first = next(one for one in overall if one.scores is largest).sentence()
     # It must be plain which model the next sentences are about.
-    plain = first and not any(other in first for other in models.keys() - {name, own[0].baseline})
+    plain = not ranked[0] or (model and own[0].baseline and not ranked[0].parts["rival"])
     for_whom = _for_whom(own, widest, gaps) if widest else ""
     left_out, told = _left_out(own, contests[0], gaps)
     sentences = [
@@ -74,7 +77,7 @@ def headline(
         parts = parts_of(widest.gap) | {"side": widest.side}
         findings.append(note("worst-group", f"Model {name}'s {for_whom}.", **parts))
     findings.append(note("left-out", f"Model {name} {left_out}.", **subject))
-    return Headline(list(filter(None, sentences)), subject, told), findings
+    return Headline(sentences, subject, told), findings
 
 
 def _precedence(contest: Sequence[Scores]) -> tuple[int, int]:
@@ -111,19 +114,30 @@ def _ranked(
     elif baseline and skill is not None:
         lead += f": {ratio_text(skill)} times the error of {baseline}"
         lead += ", so none beats that" if skill > 1 else ""
-    for second in others[:1]:
-        if second["rank"] == best["rank"]:
-            lead += f", and {second['model']}'s are as good"
-        elif skill and second["model"] != baseline and second["relative_skill"] < _NARROW * skill:
-            lead += f", and {second['model']}'s are close"
-    for ahead in rows.filter(pl.col("rank") < best["rank"]).head(1).to_dicts():
-        lead += f"; {ahead['model']} ranks higher, but on only {plural(ahead['tasks'], 'task')}"
+    elif not baseline:
+        lead += ", though there is no baseline to compare them with"
+    rival, beside = _rival(best, others, rows.row(0, named=True))
     order = (f"{row['model']} {ratio_text(row['relative_skill'])}" for row in rows.to_dicts())
     rest = (
         f"By pairwise relative skill, where less is better: {listing(order, _MOST_LISTED)}. The "
         "order is not tested, and may be chance."
     )
-    return note("ranking", f"{lead}.", rest, model=best["model"], **labels, relative_skill=skill)
+    parts = {"model": best["model"], **labels, "relative_skill": skill, "rival": rival}
+    return note("ranking", f"{lead}{beside}.", rest, **parts)
+
+
+def _rival(best: Row, others: Sequence[Row], first: Row) -> tuple[str | None, str]:
+    """A model that might be called the best instead, and the end of a sentence that says so."""
+    if first["rank"] < best["rank"]:
+        tasks = plural(first["tasks"], "task")
+        return first["model"], f"; {first['model']} ranks higher, but on only {tasks}"
+    for second in others[:1]:
+        name, skill = second["model"], best["relative_skill"]
+        if second["rank"] == best["rank"]:
+            return name, f", and {name}'s are as good"
+        if skill and name != best["baseline"] and second["relative_skill"] < _NARROW * skill:
+            return name, f", and {name}'s are close"
+    return None, ""
 
 
 def _each_alone(contest: Sequence[Scores], overall: Sequence[Overall]) -> str:
@@ -196,7 +210,7 @@ def _left_out(
         f"{_unscored(own)}{joint} makes {shares[fewer]:.0%} of the forecasts that it could for "
         f"{names[fewer]}, against {shares[more]:.0%} for {names[more]}"
     )
-    return text, [widest]
+    return text, [gap for gap in real if gap.question == widest.question]
 
 
 def _unscored(own: Sequence[Scores]) -> str:
