@@ -22,7 +22,9 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import expit, ndtri
+from scipy.signal import lfilter
+from scipy.special import expit, ndtr, ndtri
+from scipy.stats import nbinom
 
 import healthparity as hp
 
@@ -268,6 +270,105 @@ def forecast_gap(
     )
 
 
+def waves(
+    random: Generator,
+    sizes: Floats,
+    rounds: int,
+    *,
+    shared: Floats | float = 0.5,
+    dispersion: float = 25,
+    coverage: Floats | float = 0.95,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Weekly counts in waves, and forecasts up to four weeks ahead that know their distribution.
+
+    Each `series` is negative binomial about its size times the wave. Surprises last for weeks, and
+    the series have a `shared` part of them. The outer interval says 95%, and holds `coverage`.
+    """
+    n, history, levels = len(sizes), 16, np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+    weeks, common = history + rounds + 4, np.broadcast_to(shared, n)[:, None]
+    news = np.sqrt(common) * random.normal(size=weeks)
+    news = news + np.sqrt(1 - common) * random.normal(size=(n, weeks))
+    surprise = lfilter([np.sqrt(1 - 0.5**2)], [1, -0.5], news)
+    mean = sizes[:, None] * np.exp(1.5 * np.sin(np.arange(weeks) / 4 + random.uniform(0, 7)))
+    chance = dispersion / (dispersion + mean)
+    true = np.tile(levels, (n, 1))
+    true[:, 0], true[:, -1] = (1 - coverage) / 2, (1 + coverage) / 2
+    quantiles = nbinom.ppf(true[:, None], dispersion, chance[..., None])
+    counts = nbinom.ppf(ndtr(surprise), dispersion, chance)
+
+    days = pl.Series([date(2021, 1, 2) + timedelta(7 * week) for week in range(weeks)])
+    series, origin, horizon, level = (
+        axis.ravel() for axis in np.mgrid[:n, history : history + rounds, :4, : len(levels)]
+    )
+    forecasts = {
+        "series": series,
+        "reference_date": days[origin],
+        "horizon": horizon,
+        "target_end_date": days[origin + horizon],
+        "output_type_id": levels[level],
+        "value": quantiles[series, origin + horizon, level],
+    }
+    series, week = (axis.ravel() for axis in np.mgrid[:n, :weeks])
+    truth = {"series": series, "target_end_date": days[week], "observation": counts.ravel()}
+    target = pl.lit("wk inc cases")
+    return (
+        pl.DataFrame(forecasts).with_columns(
+            model_id=pl.lit("model"), output_type=pl.lit("quantile"), target=target
+        ),
+        pl.DataFrame(truth).with_columns(target=target),
+    )
+
+
+def coverage_gap(
+    random: Generator, gap: float, *, rounds: int, shared: tuple[float, float] = (0.5, 0.5)
+) -> hp.Result:
+    """Two groups of 30 regions, in which a wave is often missed everywhere at once."""
+    group = members([30, 30])
+    made = waves(
+        random,
+        np.full(len(group), 500.0),
+        rounds,
+        shared=np.repeat(shared, 30),
+        coverage=0.95 + gap * (group == "B"),
+    )
+    code = pl.format("R{}", "series")
+    forecasts, truth = (table.with_columns(location=code).drop("series") for table in made)
+    regions = pl.DataFrame({"series": range(len(group)), "population": 10**5, "group": group})
+    return hp.audit_forecasts(
+        forecasts,
+        truth=truth,
+        regions=regions.with_columns(region=code),
+        group="group",
+        reference="group=A",
+        per_person=True,
+        jobs=1,
+    )
+
+
+def strata_gap(
+    random: Generator, ratio: float, *, sizes: Sequence[float], dispersion: float = 25
+) -> hp.Result:
+    """One region's age groups for 56 weeks. Moving quantiles away from the truth scales WIS."""
+    forecasts, truth = waves(random, np.array(sizes), 56, dispersion=dispersion)
+    observed = pl.col("observation")
+    worse = observed + ratio * (pl.col("value") - observed)
+    forecasts = forecasts.join(truth, on=["series", "target", "target_end_date"]).with_columns(
+        value=pl.when(series=1).then(worse).otherwise("value")
+    )
+    named = {
+        "location": pl.lit("R"),
+        "age_group": pl.col("series").replace_strict(dict(enumerate(GROUPS.tolist()))),
+    }
+    return hp.audit_forecasts(
+        forecasts.with_columns(**named).drop("series", "observation"),
+        truth=truth.with_columns(**named).drop("series"),
+        regions=pl.DataFrame({"region": ["R"], "population": [10**7]}),
+        group="age_group",
+        reference="age_group=A",
+        jobs=1,
+    )
+
+
 def correction_gap(
     random: Generator, ratio: float, *, sizes: Sequence[int], region_sd: float = 0
 ) -> hp.Result:
@@ -407,6 +508,21 @@ def _other_scenarios() -> Iterator[Scenario]:
     yield forecasts("60 regions", 2, sizes=[90, 60])
     yield forecasts("15 regions, heavy-tailed errors", 5, sizes=[90, 15], region_sd=1)
     yield forecasts("60 regions in 12 states that err alike", 2, sizes=[90, 60], state_sd=0.3)
+    for title, design in (
+        ("30 regions, 24 rounds, waves missed everywhere", {"rounds": 24}),
+        ("30 regions, 3 rounds, waves missed everywhere", {"rounds": 3}),
+        ("30 regions, 24 rounds, waves missed in one group", {"rounds": 24, "shared": (0, 0.5)}),
+    ):
+        gap = Gap("coverage_95", 0, -0.05, -0.2, {"horizon": None})
+        yield Scenario("audit_forecasts", title, partial(coverage_gap, **design), gap, 200)
+    unlike = [5000, 500, 20_000, 2000, 100]
+    for title, design in (
+        ("5 age groups of one size, 56 rounds", {"sizes": [2000] * 5}),
+        ("5 age groups, sizes 200-fold apart", {"sizes": unlike}),
+        ("5 age groups, sizes 200-fold apart, Poisson", {"sizes": unlike, "dispersion": 1e7}),
+    ):
+        gap = Gap("typical_relative_loss", 1, 1.25, 2.5, {"horizon": None})
+        yield Scenario("audit_forecasts", title, partial(strata_gap, **design), gap, 200)
     yield corrections("50 regions", 2, sizes=[70, 50])
     yield corrections("15 regions, heavy-tailed errors", 5, sizes=[65, 15], region_sd=1)
 
