@@ -89,7 +89,7 @@ def test_the_same_holds_among_the_held_out_rows():
         sex=pl.when(pl.int_range(3000) < 15).then(pl.lit("x")).otherwise("sex")
     )
     for result, keys in (
-        (hp.study(patients, **STUDY, step="train"), {}),
+        (hp.study(patients, **STUDY, step="train", test_share=0.2), {}),
         (
             hp.choose_thresholds(patients, outcome="sick", score="a", group="sex"),
             {"rule": "shared"},

@@ -172,8 +172,9 @@ def test_a_study_can_be_judged_by_calibration():
         "feature": ["a", "b", "smoker"],
         "step": ["train", "remedies"],
         "margin": 0.1,
+        "test_share": 0.2,
     }
-    assert hp.study(table, **options, require="no-excess").passed is False
+    assert hp.study(table, **options | {"step": "train"}, require="no-excess").passed is False
     result = hp.study(table, **options, criterion="calibration", require="no-excess")
     assert result.passed and row(result, "remedies", remedy="none")["gap_metric"] in (
         "sensitivity",

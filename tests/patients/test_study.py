@@ -118,7 +118,11 @@ def test_shuffled_outcomes_give_no_skill(imbalance):
     for seed in range(8):
         table = cohort(seed, 2000).with_columns(pl.col("sick").shuffle(seed))
         areas.append(
-            row(study(table, **STUDY, imbalance=imbalance, step="train"), group="all", metric="auc")
+            row(
+                study(table, **STUDY, imbalance=imbalance, step="train", test_share=0.2),
+                group="all",
+                metric="auc",
+            )
         )
     assert abs(np.mean([area["estimate"] for area in areas]) - 0.5) < 3 * np.mean(
         [area["se"] for area in areas]
@@ -147,7 +151,8 @@ def test_held_out_rows_shape_nothing(imbalance):
 
 @pytest.mark.parametrize("features", [["a", "b"], ["a", "smoker", "sex"], ["smoker", "a:q3"]])
 def test_each_kind_of_smote_learns(features):
-    result = study(cohort(), **STUDY | {"feature": features}, imbalance="smote", step="train")
+    options = STUDY | {"feature": features, "test_share": 0.2}
+    result = study(cohort(), **options, imbalance="smote", step="train")
     assert row(result, group="all", metric="auc")["low"] > 0.6
 
 
@@ -165,6 +170,7 @@ def test_risks_suit_the_target_prevalence(imbalance, estimator):
                 **STUDY,
                 imbalance=imbalance,
                 estimator=estimator,
+                test_share=0.2,
                 step="deploy",
                 prevalence=given,
             )
@@ -206,13 +212,13 @@ def test_the_saved_model_gives_the_results_that_the_report_claims(remedy, tmp_pa
     claimed = row(result, "remedies", remedy=remedy)
     assert claimed["auc"] == pytest.approx(roc_auc_score(test["sick"], predicted["sick_risk"]))
     assert claimed["accuracy"] == pytest.approx((test["sick"] == predicted["sick_decision"]).mean())
-    assert claimed["needs_group"] == (remedy in ("per-group", "model-per-group"))
+    assert claimed["needs_group"] == (remedy in ("recalibrate", "per-group", "model-per-group"))
     if not claimed["needs_group"]:
         assert load_model(tmp_path / "model.json").predict(test.drop("sex")).equals(predicted)
 
 
 def test_remedies_do_what_they_say():
-    table = study(cohort(n=20_000, plant="smoking"), **STUDY, step="remedies").tables["remedies"]
+    table = study(cohort(n=5000, plant="smoking"), **STUDY, step="remedies").tables["remedies"]
     gaps = dict(table.select("remedy", pl.col("gap").abs()).rows())
     assert gaps["none"] > 0.3 and all(
         gaps[name] < gaps["none"] / 2 for name in ("penalty", "per-group")
@@ -334,8 +340,11 @@ def test_workers_and_row_order_change_nothing():
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (130, {}, r"A --test-share from 0\.\d+ to 0\.\d+ would fit"),
+        (130, {"test_share": 0.2}, r"A --test-share from 0\.\d+ to 0\.\d+ would fit"),
         (40, {}, r"Gather at least \d+ more cases"),
+        (300, {"remedy": "sick=penalty:race"}, "no group here"),
+        (300, {"remedy": ["penalty", "shared"]}, "given twice"),
+        (300, {"site": "smoker", "test_share": 0.2}, "Choose one"),
         (1000, {"train_size": 5000}, r"From \d+ to \d+ would fit"),
         (1000, {"feature": ["a", "sick"]}, "both an outcome and a feature"),
         (1000, {"feature": ["smoker:q2"]}, "not a number"),
@@ -352,8 +361,8 @@ def test_a_group_too_small_for_the_experiment_is_said_to_be():
     result = study(cohort(n=220), **STUDY, test_share=0.4)
     assert (
         row(result, "conclusions")["conclusion"] == "not tested"
-        and result.findings[0].code == "recommendation"
-        and "about 25 cases" in result.findings[1]
+        and "no test of bias" in result.summary
+        and any("about 25 cases" in finding for finding in result.findings)
     )
 
 
@@ -378,11 +387,15 @@ def test_on_nhanes(data):
     ]
     options = {"data": data / "patients/nhanes_pulmonary_2007_2012.csv", "group": ["sex", "ses"]}
     result = study(
-        **options, outcome=["copd", "asthma", "allergic_rhinitis"], feature=features, refits=50
+        **options,
+        outcome=["copd", "asthma", "allergic_rhinitis"],
+        feature=features,
+        refits=50,
+        test_share=0.2,
     )
     assert len(result.tables["conclusions"].filter(pl.col("conclusion") != "not tested")) == 6
     assert "outcome-leak" not in {code for code, _ in failed(result)}
-    leaking = study(**options, outcome="copd", feature=[*features, "fev1_fvc"], refits=10)
+    leaking = study(**options, outcome="copd", feature=[*features, "fev1_fvc"], step="train")
     assert ("outcome-leak", "fev1_fvc") in failed(leaking) and "outcome-leak" in leaking.findings[0]
 
 
@@ -432,7 +445,7 @@ def test_a_few_patients_get_no_coefficient_of_their_own():
 
 
 def test_a_floor_on_sensitivity_holds_in_each_group():
-    result = study(cohort(n=40_000, plant="smoking"), **STUDY, step="train", min_sensitivity=0.8)
+    result = study(cohort(n=8000, plant="smoking"), **STUDY, step="train", min_sensitivity=0.8)
     assert row(result, group="female", metric="sensitivity")["estimate"] == pytest.approx(
         0.8, abs=0.05
     )
@@ -504,12 +517,14 @@ def test_net_benefit_at_the_target_is_at_the_exported_cut_off():
 
 
 def test_a_remedy_is_recommended_only_for_a_real_gap():
-    fair = study(cohort(n=8000), **STUDY, step="remedies")
+    fair = study(cohort(), **STUDY, step="remedies")
     assert row(fair, "recommendation", outcome="sick")["remedy"] == "none"
     # Women read lower on the one feature that matters, at the same risk.
-    table = cohort(n=12_000).with_columns(pl.col("a") - (pl.col("sex") == "female"))
-    result = study(table, **STUDY | {"feature": ["a", "b", "smoker"]}, step="remedies")
+    table = cohort(n=8000).with_columns(pl.col("a") - (pl.col("sex") == "female"))
+    options = STUDY | {"feature": ["a", "b", "smoker"], "step": "remedies"}
+    assert row(study(table, **options), "recommendation")["remedy"] == "recalibrate"
+    result = study(table, **options, criterion="equalized-odds", test_share=0.2)
     recommended = row(result, "recommendation")["remedy"]
-    assert recommended in ("per-group", "model-per-group")
+    assert recommended in ("recalibrate", "per-group", "model-per-group")
     assert "each decision needs sex" in result.summary
     assert row(result, "steadiness", remedy=recommended)["splits"] == 5

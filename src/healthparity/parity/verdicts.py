@@ -126,9 +126,9 @@ def judge(
     return gaps
 
 
-def real_gaps(made: Iterable[Contrast]) -> list[Gap]:
+def real_gaps(made: Iterable[Contrast], margins: Margins | None = None) -> list[Gap]:
     """Those that are more than chance, as one family. This is for choices that no table shows."""
-    return [gap for gap in judge(made, None) if _rejects(gap.p_adjusted)]
+    return [gap for gap in judge(made, margins) if _rejects(gap.p_adjusted)]
 
 
 def _verdict(gap: Gap) -> str:

@@ -14,6 +14,9 @@ from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import listing, quoted
 from healthparity.stats.blocks import counted
 
+# The least share of a gap that a feature must account for, to be named as going with it.
+_WORTH_NAMING = 0.25
+
 
 def adjusted_finding(
     plain: Gap, adjusted: Gap, columns: str, unmatched: int, *, several: bool
@@ -80,22 +83,28 @@ def blank_findings(blank: Bools, groupings: Sequence[Grouping], columns: str) ->
 
 
 def cause_findings(causes: pl.DataFrame, subject: str = "") -> list[Finding]:
-    """For the clearest real gap of each attribute, its leading feature."""
+    """For the clearest real gap of each attribute, the feature that narrows it most."""
     findings = []
-    leading = causes.filter("significant", rank=1).unique("attribute", maintain_order=True)
-    for row in leading.to_dicts():
-        about = metric(row["metric"])
-        text = {"proportion": points, "ratio": ratio_text, "difference": number}[about.scale]
-        lead = (
-            f"For the gap in {subject}{about.label} between {row['group']} and {row['reference']}, "
-            f"the feature that most sets the groups apart in the model is {quoted(row['feature'])}."
+    for _, own in causes.filter("significant").group_by("attribute", maintain_order=True):
+        first = own.filter(group=own["group"][0], metric=own["metric"][0])
+        row = first.sort("explained", descending=True, nulls_last=True, maintain_order=True).row(
+            0, named=True
         )
+        about, feature = metric(row["metric"]), quoted(row["feature"])
+        text = {"proportion": points, "ratio": ratio_text, "difference": number}[about.scale]
+        gap = f"the gap in {subject}{about.label} between {row['group']} and {row['reference']}"
         if row["gap_after"] is None:
+            lead = (
+                f"For {gap}, the feature that most sets the groups apart in the model is {feature}."
+            )
             rest = ["Too few people are alike in it to measure the gap with the same mix."]
         else:
+            lead = f"Of the features, {feature} goes most with {gap}."
+            if (row["explained"] or 0) < _WORTH_NAMING:
+                lead = f"No one feature goes with much of {gap}."
             rest = [
-                f"With the same mix of it, the {'ratio' if about.scale == 'ratio' else 'gap'} goes "
-                f"from {text(row['gap'])} to {text(row['gap_after'])}"
+                f"With the same mix of {feature}, it goes from {text(row['gap'])} to "
+                f"{text(row['gap_after'])}"
                 f"{' points' if about.percent else ''} {interval(row['low'], row['high'], text)}."
             ]
         if row["dropped"] and row["gap_after"] is not None:

@@ -41,6 +41,16 @@ class Feature:
         codes = np.searchsorted(points, self.values, "right") if points else self.values
         return [*names, MISSING], np.where(np.isnan(self.values), len(names), codes).astype(int)
 
+    def midpoints(self, parts: int) -> list[float]:
+        """Quantiles, each midway between two values. Rounding them would follow the unit."""
+        distinct = np.unique(known := self.values[~np.isnan(self.values)])
+        if len(distinct) < 2:
+            return self.cut_points(parts)
+        exact = np.quantile(known, np.arange(1, parts) / parts, method="higher")
+        above = np.searchsorted(distinct, exact)
+        above = np.unique(above[above > 0] if above.any() else 1)
+        return [float(f"{point:.8g}") for point in (distinct[above - 1] + distinct[above]) / 2]
+
     def cut_points(self, parts: int) -> list[float]:
         """Quantiles, rounded so that they read well and are no one patient's value."""
         if not len(known := self.values[~np.isnan(self.values)]):

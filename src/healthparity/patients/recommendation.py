@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from healthparity.parity.audit import Analysis, WriteUp
+from healthparity.parity.audit import WriteUp
 from healthparity.parity.findings import note
 
 NONE = "none"
@@ -18,12 +18,12 @@ class Recommendation:
     lead: str
     rest: str = ""
 
-    def analysis(self, steadiness: pl.DataFrame, **keys: str) -> Analysis:
+    def write_up(self, steadiness: pl.DataFrame, **keys: str) -> WriteUp:
         """The tables `recommendation` and `steadiness`, and the finding that leads the summary."""
         finding = note("recommendation", self.lead, self.rest, **keys, remedy=self.remedy)
         table = pl.DataFrame([{**keys, "remedy": self.remedy, "reason": str(finding)}])
         tables = {"recommendation": table, "steadiness": steadiness}
-        return Analysis.untested(WriteUp(tables, leading=[finding]))
+        return WriteUp(tables, leading=[finding])
 
 
 def overruled(saved: str, recommended: str) -> list[str]:

@@ -9,7 +9,7 @@ from healthparity.parity.groups import Grouping
 from healthparity.patients.features import Feature
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design
-from healthparity.stats.splits import Columns, by_contents, folds, held_out
+from healthparity.stats.splits import Columns, by_contents, folds, held_out, shuffled
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,14 @@ class Splitter:
         Folds with equal shares of a group's cases would tell each other that group's prevalence.
         """
         return folds(count, [self.score, self.cells], self.design, seed, self.ties)
+
+    def even_folds(self, count: int, seed: int) -> Ints:
+        """As `folds`, but each has its share of the cases and of each group."""
+        if self.design.clusters is not None:
+            return self.folds(count, seed)
+        rows = shuffled([self.score, self.cells], seed, self.ties)
+        rows = rows[np.lexsort([self.cells[rows], self.cells[rows] % 2])]
+        return np.argsort(rows) % count
 
 
 def contents_of(features: Sequence[Feature], *known: Bools) -> Columns:

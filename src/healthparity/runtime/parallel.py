@@ -68,7 +68,8 @@ def parallel_map(
         if users_code:
             calls = [delayed(function)(item) for item in items]
         else:  # Threads start with no context, and would lose the progress listener.
-            calls = [delayed(copy_context().run)(function, item) for item in items]
+            with using(Workers(jobs=1)):  # The cores are taken, so a map within a map is plain.
+                calls = [delayed(copy_context().run)(function, item) for item in items]
         results = Parallel(n_jobs=workers.jobs or -1, return_as="generator")(calls)
         return list(track(results, label, len(items)))
 

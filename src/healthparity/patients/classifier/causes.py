@@ -1,6 +1,7 @@
 """Which differences between groups go with a gap. This is association, not proof of cause."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.contrasts import contrasts
 from healthparity.parity.groups import Grouping, smallest_group
 from healthparity.parity.measurement import Measurement, labelled, tidy
+from healthparity.parity.specs import columns_named
 from healthparity.parity.verdicts import Family, Gap
 from healthparity.patients.case_mix import CaseMix
 from healthparity.patients.case_mix_findings import cause_findings
@@ -20,6 +22,7 @@ from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.overlap import Statistic
+from healthparity.tables.text import folded
 
 _MOST_GAPS, _MOST_ADJUSTED = 12, 10
 _COLUMNS = {
@@ -121,11 +124,23 @@ def ranked_features(
     """By weight times imbalance, the share of a group that must change level to match."""
     ranked = []
     for feature, weight in zip(features, weights, strict=True):
-        if feature.name != grouping.attribute:
+        if not defines(feature, grouping):
             totals = _by_level(feature.binned()[1], grouping, design)[[group, grouping.reference]]
             shares = ratio(totals, totals.sum(axis=1, keepdims=True), 0)
             ranked.append((feature, float(weight), float(np.abs(shares[0] - shares[1]).sum() / 2)))
     return sorted(ranked, key=lambda entry: -entry[1] * entry[2])
+
+
+def defines(feature: Feature, grouping: Grouping) -> bool:
+    """Whether the groups are made from it, as `age:40,65` and a column `age_band` are from age."""
+    if feature.name in columns_named([grouping.attribute]):
+        return True
+    if feature.levels is not None or folded(feature.name) not in folded(grouping.attribute):
+        return False
+    values = (feature.values[grouping.codes == group] for group in grouping.named)
+    known = (own[~np.isnan(own)] for own in values)
+    ranges = sorted((own.min(), own.max()) for own in known if len(own))
+    return all(below[1] <= above[0] for below, above in pairwise(ranges))
 
 
 def _by_level(levels: Ints, grouping: Grouping, design: Design) -> Floats:

@@ -187,8 +187,8 @@ def steps_by_cause(
 
 
 def _recalibrate(diagnoses: Sequence[Diagnosis], by: str) -> str:
-    """With the command for the gravest gap. A study's own score is in no file."""
-    if not diagnoses or "outcome" in diagnoses[0].gap.keys:
+    """With the command for the gravest gap."""
+    if not diagnoses:
         return RECALIBRATE
     first = min(diagnoses, key=lambda one: one.cause != "miscalibration")
     model, attribute = first.evidence.model, first.gap.attribute

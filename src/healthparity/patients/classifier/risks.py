@@ -1,7 +1,7 @@
 """Whether risks can be taken at their word, and why each real gap is there."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,52 @@ from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.sample import Sample
 
 
+@dataclass(frozen=True)
+class Diagnoser:
+    """The evidence and the tests from which the gaps of some scores get their causes."""
+
+    evidence: Sequence[Evidence]
+    main: Family
+    truth: Family
+    prevalence: Family
+    equal_scores: Family
+
+    @classmethod
+    def of(
+        cls,
+        main: Family,
+        key: str,
+        outcomes: Mapping[str, BinaryOutcome],
+        samples: Mapping[str, Sample],
+    ) -> "Diagnoser":
+        """`main` measures the scores, and `key` holds each outcome's name."""
+        evidence = [
+            one
+            for name, outcome in outcomes.items()
+            for one in Evidence.each(
+                [one for one in main.measurements if one.keys[key] == name], outcome, samples[name]
+            )
+        ]
+        judges_truth = next(iter(outcomes.values())).criterion.ideals()
+        return cls(
+            evidence,
+            main,
+            main if judges_truth else Family(_against_truth(main.measurements)),
+            Family(_prevalences(main.measurements), margin="none"),
+            Family([one.risk_at_equal_scores() for one in evidence], margin="default"),
+        )
+
+    @property
+    def families(self) -> list[Family]:
+        """Those that must be judged first."""
+        return [self.main, self.truth, self.prevalence, self.equal_scores]
+
+    def diagnoses(self, gaps: Sequence[Gap], verdicts: Verdicts) -> list[Diagnosis]:
+        """Of the real ones among these gaps, the gravest first."""
+        judged = (verdicts.of[family] for family in self.families)
+        return in_order(list(_diagnoses(gaps, self.evidence, *judged)))
+
+
 def risk_analysis(
     main: Family,
     key: str,
@@ -41,21 +87,12 @@ def risk_analysis(
     """
     criterion = next(iter(outcomes.values())).criterion
     by = next((one.by.attribute for one in samples.values() if one.by), "")
-    evidence = [
-        one
-        for name, outcome in outcomes.items()
-        for one in Evidence.each(
-            [one for one in main.measurements if one.keys[key] == name], outcome, samples[name]
-        )
-    ]
-    truth = main if criterion.ideals() else Family(_against_truth(main.measurements))
-    prevalence = Family(_prevalences(main.measurements), margin="none")
-    equal_scores = Family([one.risk_at_equal_scores() for one in evidence], margin="default")
+    diagnoser = Diagnoser.of(main, key, outcomes, samples)
+    truth, prevalence = diagnoser.truth, diagnoser.prevalence
     certain = [finding for name, one in outcomes.items() for finding in _certainty(name, one)]
 
     def write_up(verdicts: Verdicts) -> WriteUp:
-        judged = (verdicts.of[family] for family in (main, truth, prevalence, equal_scores))
-        diagnoses = in_order(list(_diagnoses(verdicts.counted, evidence, *judged)))
+        diagnoses = diagnoser.diagnoses(verdicts.counted, verdicts)
         excused = {one.gap for one in diagnoses if one.no_fault}
         faults = [gap for gap in verdicts.counted if gap.of_concern and gap not in excused]
         wrong = (
@@ -80,7 +117,7 @@ def risk_analysis(
         causes = diagnosis_findings(diagnoses, subjects, key, by)
         keys = [key, BY] if by else [key]
         return WriteUp(
-            {"diagnosis": diagnosis_table(diagnoses, keys)} if evidence else {},
+            {"diagnosis": diagnosis_table(diagnoses, keys)} if diagnoser.evidence else {},
             [*causes, *wrong, *certain, *unequal],
             leading=[finding for finding in causes if finding.verdict == "exceeds"],
             caveats=[finding.lead for finding in caveats],
@@ -90,7 +127,7 @@ def risk_analysis(
             from_base_rates=excused,
         )
 
-    return Analysis(write_up, [main, truth, prevalence, equal_scores])
+    return Analysis(write_up, diagnoser.families)
 
 
 def _diagnoses(

@@ -108,7 +108,7 @@ def recalibration_audit(
         lambda gap: gap_sentences(gap, subject),
         [
             sample.analysis(),
-            recommended.analysis(candidates.table()),
+            Analysis.untested(recommended.write_up(candidates.table())),
             Analysis.untested(own),
             *([] if saved == NONE else [Analysis.untested(WriteUp(walks[NONE].tables))]),
             walks[saved].analysis(subject),

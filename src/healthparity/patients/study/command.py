@@ -47,13 +47,21 @@ TargetSample = Annotated[
 Test = Annotated[
     Sequence[str],
     Option(
-        "COLUMN=VALUE: hold out these rows, such as one site, in place of a random share.",
+        "COLUMN=VALUE: hold out these rows, such as one site, in place of cross-validation.",
         "Training",
         list[str],
     ),
 ]
 TestShare = Annotated[
-    Annotated[float, Gt(0), Lt(1)], Option("The share of patients to hold out.", "Training")
+    Annotated[float, Gt(0), Lt(1)] | None,
+    Option("Hold out this share, in place of cross-validation. The paper's is 0.2.", "Training"),
+]
+Site = Annotated[
+    str | None,
+    Option(
+        "Leave out each site in this column in turn. The sites are compared as groups too.",
+        "Training",
+    ),
 ]
 Imbalance = Annotated[
     Literal["class-weight", "under-sample", "smote", "ensemble", "none"],
@@ -79,17 +87,14 @@ TrainSize = Annotated[
     Option("Rows in each refit. The default is 500, or what the groups allow.", "Bias"),
 ]
 Remedy = Annotated[
-    Literal[
-        "none",
-        "reweighing",
-        "drop-proxy",
-        "penalty",
-        "model-per-group",
-        "model-per-cause",
-        "shared",
-        "per-group",
-    ],
-    Option("Which remedy to export. All are made for the first --group.", "Cut-offs"),
+    str | Sequence[str],
+    Option(
+        "Which remedy to export: none, recalibrate, reweighing, drop-proxy, penalty, "
+        "model-per-group, model-per-cause, shared or per-group. It is for the first --group, or as "
+        "in per-group:sex. Repeat it as OUTCOME=REMEDY for one each.",
+        "Cut-offs",
+        list[str],
+    ),
 ]
 Step = Annotated[
     StepName | Sequence[StepName],
@@ -110,9 +115,12 @@ def study(
     reference: common.Reference = (),
     by: common.By = None,
     smallest_group: people.SmallestGroup = 10,
+    weight: people.Weight = None,
     cluster: people.Cluster = None,
+    strata: people.Strata = None,
     test: Test = (),
-    test_share: TestShare = 0.2,
+    test_share: TestShare = None,
+    site: Site = None,
     imbalance: Imbalance = "class-weight",
     tune: Tune = "f1",
     single_disease: SingleDisease = False,
@@ -125,7 +133,7 @@ def study(
     require: common.Require = None,
     min_sensitivity: people.MinSensitivity = None,
     miss_cost: people.MissCost = None,
-    remedy: Remedy = "none",
+    remedy: Remedy = (),
     prevalence: people.Prevalence = (),
     target_sample: TargetSample = None,
     sheet: common.Sheet = None,
@@ -152,9 +160,11 @@ def study(
     from healthparity.patients.context.file import read_context
     from healthparity.patients.criteria import Criterion
     from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.patients.study.answers import answers_analysis
     from healthparity.patients.study.appropriateness.analysis import leak_analysis
     from healthparity.patients.study.export.clinic import for_clinic, with_warnings
-    from healthparity.patients.study.patients import read_patients
+    from healthparity.patients.study.patients import Testing, read_patients
+    from healthparity.patients.study.remedies.choice import read_choices
     from healthparity.patients.study.steps import Study
     from healthparity.patients.study.training.fit import Recipe
     from healthparity.patients.study.training.learners import Learner
@@ -176,8 +186,11 @@ def study(
     conventions = Conventions(sheet, listed(missing), decimal, negative=listed(negative))
     request = Request(data, conventions)
     outcomes, features = request.many(outcome, "outcome"), request.many(feature, "feature")
-    sampling = SampleColumns(request, group, reference, cluster=cluster, by=by)
-    request.perhaps([*columns_in(features), *(text.partition("=")[0] for text in test)])
+    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
+    testing = Testing(listed(test), test_share, site)
+    if site is not None and site not in sampling.groups:
+        sampling.groups += request.many(site, "site")
+    request.perhaps([*columns_in(features), *(text.partition("=")[0] for text in testing.rows)])
     table = request.read()
     specs = read_specs(table, features, outcomes)
     truths = {name: binary(table, name, listed(positive)) for name in outcomes}
@@ -188,13 +201,16 @@ def study(
     )
 
     rule, purpose = Criterion.of(criterion), read_context(context, outcomes)
+    cohorts = read_patients(table, truths, to_read(specs), sampling, testing, seed)
+    attributes = [grouping.attribute for grouping in cohorts[0].sample.groupings]
     work = Study(
-        read_patients(table, truths, to_read(specs), sampling, test, test_share, seed),
+        cohorts,
+        testing,
         Recipe(specs, Learner(estimator, imbalance, seed), tune, single_disease),
         Goal(rule.of_rates, min_sensitivity or 0, miss_cost),
         rule,
         standard.margins.difference,
-        remedy,
+        read_choices(listed(remedy), outcomes, attributes),
         purpose,
         prevalences(listed(prevalence), outcomes),
     )
@@ -205,12 +221,13 @@ def study(
         audit = audit.also_with(leak_analysis(work.cohorts))
     if trains:
         audit = work.train(audit)
-    if "bias" in steps:
-        audit = audit.also_with(work.bias(refits, train_size))
+    bias = work.bias(refits, train_size) if "bias" in steps else None
+    remedies = work.remedies() if "remedies" in steps else None
+    if bias and remedies:
+        audit = audit.also_with(answers_analysis(bias, remedies))
+    audit = audit.also_with(*(step.analysis() for step in (bias, remedies) if step))
     if "cause" in steps:
         audit = audit.also_with(*work.cause())
-    if "remedies" in steps:
-        audit = audit.also_with(*work.remedies())
     if "deploy" in steps:
         audit = work.deploy(audit, listed(missing))
     return with_warnings(conclude(for_clinic(audit, table, purpose, work.cohorts), standard))

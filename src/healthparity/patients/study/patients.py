@@ -1,8 +1,9 @@
-"""The patients of one outcome's study, and which of them are held out."""
+"""The patients of one outcome's study, and the folds in which they test its model."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,17 +12,21 @@ from healthparity.patients.features import Feature, read_features
 from healthparity.patients.sample import Sample
 from healthparity.patients.sample_columns import SampleColumns
 from healthparity.patients.splits import Splitter, contents_of
-from healthparity.runtime.arrays import Bools, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.stats.splits import by_contents, canonical_order
 from healthparity.tables.binary import Binary
 from healthparity.tables.labels import label_key, labels
 from healthparity.tables.table import Table
 
+# Up to this many rows, a fold of a fifth would cost each model too much to learn from.
+_FEW_ROWS = 2000
+_MOST_FOLDS = 20
+
 
 @dataclass(frozen=True)
 class Patients:
-    """One outcome's rows, with their features, their groups and which are held out."""
+    """One outcome's rows, with their features, their groups and their folds."""
 
     outcome: str
     case: Bools
@@ -29,15 +34,16 @@ class Patients:
     sample: Sample
     # How many of the study's diseases each patient has.
     diseases: Ints
-    testing: Bools
+    # The fold in which each is tested, by a model trained on all others. -1 is never tested.
+    folds: Ints
 
     def __len__(self) -> int:
         return len(self.case)
 
     def take(self, rows: Ints | Bools) -> "Patients":
-        """These rows only, in the order given, each still marked as held out or not."""
+        """These rows only, in the order given, each still in its fold."""
         features = {name: feature.take(rows) for name, feature in self.features.items()}
-        taken = self.sample.take(rows), self.diseases[rows], self.testing[rows]
+        taken = self.sample.take(rows), self.diseases[rows], self.folds[rows]
         return Patients(self.outcome, self.case[rows], features, *taken)
 
     def splitter(self, attribute: int = 0) -> Splitter:
@@ -46,14 +52,74 @@ class Patients:
         return Splitter.of(place, self.case, [sample.groupings[attribute]], sample.design)
 
     @property
-    def training(self) -> "Patients":
-        """The rows that are not held out."""
-        return self.take(~self.testing)
+    def weights(self) -> Floats:
+        """The sampling weights, with a mean of 1."""
+        given = self.sample.design.weights
+        return np.ones(len(self)) if given is None else given / given.mean()
 
     @property
+    def prevalence(self) -> float:
+        """The weighted share of cases."""
+        return float(np.average(self.case, weights=self.weights))
+
+    @property
+    def testing(self) -> Bools:
+        """The rows that the model is judged on."""
+        return self.folds >= 0
+
+    @property
+    def cross_validated(self) -> bool:
+        """Whether everyone is tested in turn, and not one part that is held out."""
+        return bool(self.testing.all())
+
+    @cached_property
+    def training(self) -> "Patients":
+        """The rows that the exported model is fitted to: everyone, unless some are held out."""
+        return self if self.cross_validated else self.take(~self.testing)
+
+    @cached_property
     def test(self) -> "Patients":
-        """The rows that are held out."""
-        return self.take(self.testing)
+        """The rows that the model is judged on."""
+        return self if self.cross_validated else self.take(self.testing)
+
+
+@dataclass(frozen=True)
+class Testing:
+    """Who tests the model. With none of these set, everyone does, in random folds.
+
+    Attributes:
+        rows: Each COLUMN=VALUE whose rows are held out.
+        share: The share to hold out at random.
+        site: The attribute whose groups are each left out in turn.
+    """
+
+    rows: Sequence[str] = ()
+    share: float | None = None
+    site: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.site is not None and (self.rows or self.share):
+            flag = "--test" if self.rows else "--test-share"
+            raise InputError(f"--site and {flag} both say who tests the model.", "Choose one.")
+
+    def folds(self, patients: Patients, seed: int) -> Ints:
+        """Rows that `rows` names are in their fold already."""
+        if self.rows:
+            return patients.folds
+        if self.share:
+            return patients.splitter().held_out(self.share, seed) - 1
+        if self.site is not None:
+            return _site_folds(patients, self.site)
+        return patients.splitter().even_folds(10 if len(patients) <= _FEW_ROWS else 5, seed)
+
+    def described(self, patients: Patients) -> str:
+        """For the report."""
+        count = len(np.unique(patients.folds))
+        if not patients.cross_validated:
+            tested = int(patients.testing.sum())
+            return f"trained on {len(patients) - tested:,} rows, and judged on {tested:,} others"
+        how = f"in {count} folds" if self.site is None else f"in {count} folds of whole sites"
+        return f"cross-validated {how}, each tuned afresh; the exported model is fitted to everyone"
 
 
 def read_patients(
@@ -61,13 +127,12 @@ def read_patients(
     outcomes: Mapping[str, Binary],
     columns: Sequence[str],
     sampling: SampleColumns,
-    test: Sequence[str],
-    test_share: float,
+    testing: Testing,
     seed: int,
 ) -> list[Patients]:
-    """A cohort for each outcome, split for testing, in an order that ignores the file's."""
+    """A cohort for each outcome, in its folds, and in an order that ignores the file's."""
     diseases = np.sum([outcome.yes for outcome in outcomes.values()], axis=0)
-    chosen = _chosen_for_test(table, test)
+    chosen = _chosen_for_test(table, testing.rows)
     cohorts = []
     for name, outcome in outcomes.items():
         sample = sampling.sample(table, {}, outcome)
@@ -78,18 +143,28 @@ def read_patients(
             features,
             sample,
             diseases[sample.rows],
-            chosen[sample.rows],
+            chosen[sample.rows] - 1,
         )
         # Each side has its own order, so that no held-out row shapes the training.
-        sides = (np.flatnonzero(patients.testing == side) for side in np.unique(patients.testing))
+        sides = (np.flatnonzero(patients.folds == side) for side in np.unique(patients.folds))
         patients = patients.take(np.concatenate([s[_order(patients.take(s))] for s in sides]))
-        if not test:
-            patients = replace(patients, testing=patients.splitter().held_out(test_share, seed))
+        patients = replace(patients, folds=testing.folds(patients, seed))
         exposed = patients.sample.exposed(patients.testing)
         patients = replace(patients.take(~exposed), sample=patients.sample.protecting(exposed))
-        _require_enough(patients, chosen_by_user=bool(test))
+        _require_enough(patients, testing)
         cohorts.append(patients)
     return cohorts
+
+
+def _site_folds(patients: Patients, site: str) -> Ints:
+    """A fold for each site. Of very many sites, several share one, dealt out by their size."""
+    (sites,) = (one for one in patients.sample.groupings if one.attribute == site)
+    _, first, codes, sizes = np.unique(
+        sites.codes, return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(sizes) < 2:
+        raise InputError(f"{quoted(site)} has one site, so none can be left out.", "Drop --site.")
+    return np.asarray(np.argsort(np.lexsort([first, -sizes]))[codes] % _MOST_FOLDS)
 
 
 def _order(patients: Patients) -> Ints:
@@ -98,8 +173,9 @@ def _order(patients: Patients) -> Ints:
     contents, sample = contents_of(features, patients.case), patients.sample
     named = [grouping.codes for grouping in sample.groupings]
     named += [] if sample.design.clusters is None else [sample.design.clusters]
+    weights = [] if sample.design.weights is None else [sample.design.weights]
     return canonical_order(
-        contents, [patients.diseases, *(by_contents(codes, contents) for codes in named)]
+        contents, [patients.diseases, *weights, *(by_contents(codes, contents) for codes in named)]
     )
 
 
@@ -122,12 +198,18 @@ def _chosen_for_test(table: Table, test: Sequence[str]) -> Bools:
     return chosen
 
 
-def _require_enough(patients: Patients, *, chosen_by_user: bool) -> None:
+def _require_enough(patients: Patients, testing: Testing) -> None:
     for noun, rows in (("cases", patients.case), ("non-cases", ~patients.case)):
         total, tested = int(rows.sum()), int((rows & patients.testing).sum())
-        if min(tested, total - tested) < FEWEST:
+        if not (testing.rows or testing.share):
+            if total < 2 * FEWEST:
+                raise InputError(
+                    f"{quoted(patients.outcome)} has {total:,} {noun}, and needs {2 * FEWEST}.",
+                    f"Gather at least {2 * FEWEST - total} more {noun}.",
+                )
+        elif min(tested, total - tested) < FEWEST:
             remedy = f"Gather at least {2 * FEWEST - total} more {noun}."
-            if total >= 2 * FEWEST and chosen_by_user:
+            if total >= 2 * FEWEST and testing.rows:
                 remedy = (
                     "Choose other rows with --test. Rows with no outcome count on neither side."
                 )

@@ -11,24 +11,25 @@ from scipy.special import expit, logit
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.findings import Finding, warning
 from healthparity.parity.groups import OVERALL
-from healthparity.parity.measurement import Measurement, labelled
+from healthparity.parity.measurement import labelled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import gap_sentences
 from healthparity.patients.classifier.causes import cause_analysis
 from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.context.file import Context
 from healthparity.patients.criteria import Criterion
-from healthparity.patients.outcomes.binary import BinaryOutcome
-from healthparity.patients.predictions import Predictions
+from healthparity.patients.recommendation import NONE
 from healthparity.patients.study.appropriateness.analysis import appropriateness_analysis
-from healthparity.patients.study.bias.assessment import bias_analysis
+from healthparity.patients.study.bias.assessment import BiasAssessment
 from healthparity.patients.study.export.deploy import deploy
 from healthparity.patients.study.export.model import Disease
-from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.remedies.comparison import on_held_out, remedy_analyses
-from healthparity.patients.study.remedies.makers import Remedies, Remedy
+from healthparity.patients.study.patients import Patients, Testing
+from healthparity.patients.study.remedies.choice import Choice
+from healthparity.patients.study.remedies.comparison import RemedyComparison
+from healthparity.patients.study.remedies.makers import Remedy
 from healthparity.patients.study.training.effects import odds_ratios
-from healthparity.patients.study.training.fit import Recipe, train
+from healthparity.patients.study.training.fit import Recipe
+from healthparity.patients.study.validation import Tried, Validation
 from healthparity.patients.target import restated, target_analysis
 from healthparity.patients.thresholds.findings import least_sensitivity_findings
 from healthparity.patients.thresholds.search import Goal
@@ -38,17 +39,20 @@ from healthparity.runtime.record import assume
 from healthparity.stats.prevalence import Prevalence
 from healthparity.tables.table import Table
 
+_STEPS = {"miscalibration": ["Mend the wrong risks: compare the remedies, such as recalibrate."]}
+
 
 @dataclass
 class Study:
     """One cohort for each outcome, and how their models are made and judged."""
 
     cohorts: Sequence[Patients]
+    testing: Testing
     recipe: Recipe
     goal: Goal
     criterion: Criterion
     margin: float
-    remedy: str
+    choices: Mapping[str, Choice]
     context: Context
     targets: Mapping[str, Prevalence]
 
@@ -75,83 +79,81 @@ class Study:
                 f"on {listing(columns, 40)}",
                 "Imbalance": learner.imbalance.replace("-", " "),
                 "Criterion": self.criterion.described(risks=True),
-                "Remedy": self.remedy,
+                "Validation": self.testing.described(self.cohorts[0]),
+                "Remedy": self._remedies_in_words(),
             },
             by=sample.by,
         )
 
     def check(self, target: Table | None) -> Analysis:
         """Whether the data suit the model."""
-        models = [remedies.base for remedies in self._remedies]
+        models = [one.base for one in self._validations]
         return appropriateness_analysis(self.cohorts, models, self.context, target)
 
     def train(self, audit: Audit) -> Audit:
-        """How the chosen model does on the held-out people. Its gaps are those that are judged."""
-        measurements: list[Measurement] = []
-        outcomes, samples, analyses = {}, {}, []
-        for patients, remedy in zip(self.cohorts, self._chosen, strict=True):
-            test, subject = patients.test, f"the {patients.outcome} model"
-            outcome = replace(on_held_out(remedy, test, self.criterion), curves=["calibration"])
-            walk = Walk.of(outcome, test.sample, {"outcome": test.outcome})
-            outcomes[test.outcome], samples[test.outcome] = outcome, test.sample
-            measurements += walk.measurements
-            first = test.sample.groupings[0].attribute
-            findings = least_sensitivity_findings(
-                subject, walk.measurements, first, self.goal.min_sensitivity
-            )
-            fit = WriteUp(
-                _training_tables(patients, remedy), findings + _unseen_levels(remedy, test)
-            )
-            analyses += [walk.analysis(subject, "on held-out people"), Analysis.untested(fit)]
-            if target := self.targets.get(test.outcome):
+        """How the chosen model does on people it did not see. Its gaps are the judged ones."""
+        analyses = []
+        for patients, tried, walk in zip(self.cohorts, self._chosen, self._walks, strict=True):
+            subject, remedy = f"the {patients.outcome} model", tried.remedy
+            findings = [
+                finding
+                for grouping in patients.sample.groupings
+                for finding in least_sensitivity_findings(
+                    subject, walk.measurements, grouping.attribute, self.goal.min_sensitivity
+                )
+            ]
+            findings += _unseen_levels(remedy, patients.test)
+            fit = WriteUp(_training_tables(patients, remedy), findings)
+            analyses += [walk.analysis(subject, "on people it did not see"), Analysis.untested(fit)]
+            if target := self.targets.get(patients.outcome):
                 at_target = restated(
                     walk.measurements, target, _exported_cut(patients, remedy, target)
                 )
                 audit = audit.also_measuring(at_target)
                 analyses.append(target_analysis(at_target, "outcome", target.share))
-        family = Family(measurements, "always")
+        outcomes = {tried.outcome.model.name: tried.outcome for tried in self._chosen}
+        samples = {patients.outcome: patients.test.sample for patients in self.cohorts}
         subjects = {name: f"the {name} model" for name in outcomes}
-        risks = risk_analysis(family, "outcome", outcomes, samples, subjects)
-        return replace(audit, families=[family], analyses=[risks, *audit.analyses, *analyses])
+        risks = risk_analysis(self._family, "outcome", outcomes, samples, subjects, _STEPS)
+        return replace(audit, families=[self._family], analyses=[risks, *audit.analyses, *analyses])
 
-    def bias(self, refits: int, size: int | None) -> Analysis:
+    def bias(self, refits: int, size: int | None) -> BiasAssessment:
         """Systematic bias, told from sampling bias."""
-        return bias_analysis(self.recipe, self.cohorts, refits, size)
+        return BiasAssessment(self.recipe, self.cohorts, refits, size)
 
     def cause(self) -> list[Analysis]:
-        """On everyone, each scored by a model that did not see them, before any remedy."""
-        models = []
-        measurements: list[Measurement] = []
-        for patients, remedies in zip(self.cohorts, self._remedies, strict=True):
-            log_odds = remedies.base.log_odds(patients.features)
-            log_odds[~patients.testing] = remedies.base.cross_validated
-            flagged = log_odds >= remedies.none().cuts[0]
-            models.append(Predictions(patients.outcome, log_odds, None, flagged))
-            outcome = BinaryOutcome(patients.case, models[-1], self.criterion)
-            everyone = replace(patients.sample, by=None)
-            measurements += Walk.of(outcome, everyone, {"outcome": patients.outcome}).measurements
-        family = Family(measurements)
+        """Of the very gaps that are judged."""
+        tests = (patients.test for patients in self.cohorts)
         return [
             cause_analysis(
-                family, [model], one.case, list(one.features.values()), one.sample, "outcome"
+                self._family,
+                [tried.outcome.model],
+                test.case,
+                list(test.features.values()),
+                test.sample,
+                "outcome",
             )
-            for one, model in zip(self.cohorts, models, strict=True)
+            for test, tried in zip(tests, self._chosen, strict=True)
         ]
 
-    def remedies(self) -> list[Analysis]:
-        """Every remedy, on the same held-out people, and the one that is recommended."""
-        return remedy_analyses(self._remedies, [one.test for one in self.cohorts], self.criterion)
+    def remedies(self) -> RemedyComparison:
+        """Every remedy, on the same people, and the one that is recommended."""
+        return RemedyComparison(self._validations, self.testing.site)
 
     def deploy(self, audit: Audit, missing: Sequence[str]) -> Audit:
         """With the chosen model as its artifact."""
-        pairs = zip(self._remedies, self._chosen, strict=True)
-        artifacts = deploy([(one.training, remedy) for one, remedy in pairs], self.targets, missing)
+        pairs = zip(self.cohorts, self._chosen, strict=True)
+        chosen = [(patients.training, tried.remedy) for patients, tried in pairs]
+        artifacts = deploy(chosen, self.targets, missing)
         if self.targets:
             assume(
                 "The shift to the target prevalence takes cases and non-cases to look there "
                 "as they do here."
             )
-        cutoffs = [_cutoffs_table(disease, self.remedy) for disease in artifacts["model"].diseases]
+        cutoffs = [
+            _cutoffs_table(disease, self.choices[disease.outcome].name)
+            for disease in artifacts["model"].diseases
+        ]
         write_up = WriteUp(
             {"deployment": pl.concat(cutoffs, how="diagonal_relaxed")},
             self._needs_attributes(),
@@ -163,39 +165,62 @@ class Study:
         return replace(audit, artifacts=artifacts).also_with(Analysis.untested(write_up))
 
     @cached_property
-    def _remedies(self) -> list[Remedies]:
-        parts = (patients.training for patients in self.cohorts)
-        return [Remedies(part, train(self.recipe, part), self.goal, self.margin) for part in parts]
+    def _validations(self) -> list[Validation]:
+        settings = self.recipe, self.goal, self.criterion, self.margin
+        return [Validation(patients, *settings) for patients in self.cohorts]
 
     @cached_property
-    def _chosen(self) -> list[Remedy]:
-        return [remedies.make(self.remedy) for remedies in self._remedies]
+    def _chosen(self) -> list[Tried]:
+        return [one.tried(self.choices[one.patients.outcome]) for one in self._validations]
+
+    @cached_property
+    def _walks(self) -> list[Walk]:
+        return [
+            Walk.of(
+                replace(tried.outcome, curves=["calibration"]),
+                patients.test.sample,
+                {"outcome": patients.outcome},
+            )
+            for patients, tried in zip(self.cohorts, self._chosen, strict=True)
+        ]
+
+    @cached_property
+    def _family(self) -> Family:
+        return Family([one for walk in self._walks for one in walk.measurements], "always")
+
+    def _remedies_in_words(self) -> str:
+        groupings = self.cohorts[0].sample.groupings
+        each = {
+            outcome: name if name == NONE else f"{name} by {groupings[attribute].attribute}"
+            for outcome, (name, attribute) in self.choices.items()
+        }
+        if len(set(each.values())) == 1:
+            return each.popitem()[1]
+        return "; ".join(f"{outcome}: {text}" for outcome, text in each.items())
 
     def _needs_attributes(self) -> list[Finding]:
-        attributes = [grouping.attribute for grouping in self.cohorts[0].sample.groupings]
-        used = listing(
-            quoted(name)
-            for i, name in enumerate(attributes)
-            if any(r.uses(name) or (not i and len(r.cuts) > 1) for r in self._chosen)
-        )
+        sample = self.cohorts[0].sample
+        needed = dict.fromkeys(name for one in self._chosen for name in one.remedy.needs(sample))
+        used = listing(map(quoted, needed))
         lead = f"The exported model needs {used} to make a decision."
         return [warning("needs-attribute", lead, "Check that the law allows it.")] if used else []
 
 
 def _exported_cut(patients: Patients, remedy: Remedy, target: Prevalence) -> float | None:
     """The one cut-off, if there is one, as a risk at the target prevalence."""
-    shift = logit(target.share) - logit(patients.case[~patients.testing].mean())
+    shift = logit(target.share) - logit(patients.training.prevalence)
     risk = float(expit(remedy.cuts[0] + shift))
     return risk if len(remedy.cuts) == 1 and 0 < risk < 1 else None
 
 
 def _training_tables(patients: Patients, remedy: Remedy) -> dict[str, pl.DataFrame]:
-    learner, tested = remedy.model.recipe.learner, patients.testing
+    learner, training, test = remedy.model.recipe.learner, patients.training, patients.test
     row = {
-        "n_train": int((~tested).sum()),
-        "n_test": int(tested.sum()),
-        "cases_train": int(patients.case[~tested].sum()),
-        "cases_test": int(patients.case[tested].sum()),
+        "n_train": len(training),
+        "n_test": len(test),
+        "cases_train": int(training.case.sum()),
+        "cases_test": int(test.case.sum()),
+        "folds": len(np.unique(test.folds)),
         "c": learner.c if learner.estimator is None else None,
         "case_weight": learner.case_weight,
     }

@@ -139,7 +139,7 @@ def rules_audit(
         lambda gap: gap_sentences(gap, f"the {saved_rule} rule"),
         [
             sample.analysis(),
-            recommended.analysis(trials.table("rule")),
+            Analysis.untested(recommended.write_up(trials.table("rule"))),
             *causes,
             Analysis.untested(
                 WriteUp(

@@ -84,6 +84,7 @@ _OUTLINES: dict[str, Outline] = {
         *_FIGURES,
     ],
     "study": [
+        ("answers", study.answers),
         ("checks", study.checks),
         ("odds_ratios", study.odds_ratios),
         *_VERDICTS,

@@ -16,6 +16,15 @@ from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 
 
+def answers(table: pl.DataFrame, page: Page) -> Section:
+    """For each disease."""
+    columns: Columns = {"Is there bias?": "bias", "Why?": "why", "Which remedy?": "remedy"}
+    explanation = "All of it is about each model before any remedy. The sections below say more."
+    return Section(
+        "Each disease in brief", explanation, grids=[page.grid("Answers", table, columns)]
+    )
+
+
 def checks(table: pl.DataFrame, page: Page) -> Section:
     """What the model is for, the automatic checks with failures first, and any shift."""
     answers = page.grid(
@@ -67,12 +76,12 @@ def odds_ratios(table: pl.DataFrame, page: Page) -> Section:
 
 
 def bias(table: pl.DataFrame, page: Page) -> Section:
-    """The sampling experiment's conclusions, and the tests of AUC behind them."""
+    """The sampling experiment's conclusions, and the tests behind them."""
     grids = [page.plain_grid("Conclusions", table)]
     if "bias" in page.result.tables:
         grids += [
             page.plain_grid(
-                "Tests of the gap in AUC",
+                "Tests of the gaps in AUC, and in observed over expected",
                 page.result.tables["bias"],
                 folded=len(page.result.tables["bias"]) > 8,
             ),
@@ -85,7 +94,8 @@ def bias(table: pl.DataFrame, page: Page) -> Section:
     explanation = (
         "The model was refitted many times, with one group making up from half to none of the "
         "training rows, and always tested on the same balanced set. A gap that stays at 50% is "
-        "systematic. A gap that changes with the share is sampling bias. The ROC curves below "
+        "systematic. A gap that changes with the share is sampling bias. Calibration is tested in "
+        "the same way, on everyone. The ROC curves below "
         "are for that balanced set (Figures 4 and 7 of Fletcher et al.)."
     )
     return Section("Systematic or sampling bias?", explanation, grids=grids)
@@ -222,7 +232,7 @@ def causes(table: pl.DataFrame, page: Page) -> Section | None:
 
 
 def remedies(table: pl.DataFrame, page: Page) -> Section:
-    """Each remedy's widest gap and accuracy, all on the same held-out people."""
+    """Each remedy's gravest gap and its price, all on the same people."""
     charts = []
     for which, part in split(
         table.drop_nulls("gap"),
@@ -233,26 +243,28 @@ def remedies(table: pl.DataFrame, page: Page) -> Section:
             "remedy", "gap_metric", "gap_group", "low", "high", "verdict", estimate="gap"
         ).with_columns(reference=pl.lit(page.reference(which), pl.String))
         spec = intervals(
-            data, "Widest gap from the reference", rows="remedy", neutral=0, percent=True
+            data, "Gravest gap from the reference", rows="remedy", neutral=0, percent=True
         )
         charts.append(
             Chart(
-                page.titled(f"widest gap by {which['attribute']}", which),
-                "The widest gap under each remedy.",
+                page.titled(f"gravest gap by {which['attribute']}", which),
+                "The gravest gap under each remedy.",
                 data,
                 spec,
             )
         )
     columns: Columns = {
         "Attribute": "attribute",
-        "Accuracy": lambda row: shown("accuracy", row["accuracy"]),
-        "Balanced accuracy": lambda row: shown("accuracy", row["balanced_accuracy"]),
+        "Sensitivity": lambda row: shown("sensitivity", row["sensitivity"]),
+        "Specificity": lambda row: shown("specificity", row["specificity"]),
         "AUC": lambda row: "" if row["auc"] is None else number(row["auc"]),
-        "Widest gap, in points": lambda row: (
+        "Gravest gap, in points": lambda row: (
             ""
             if row["gap"] is None
             else f"{with_interval(row, points, 'gap')}, {row['gap_metric']} for {row['gap_group']}"
         ),
+        "Verdict": "verdict",
+        "Gap in calibration": lambda row: row.get("calibration_verdict") or "",
         "Worst sensitivity": lambda row: cell(
             row["worst_group"]
             and f"{shown('sensitivity', row['worst_sensitivity'])} for {row['worst_group']}"
@@ -262,11 +274,13 @@ def remedies(table: pl.DataFrame, page: Page) -> Section:
     }
     return Section(
         "Remedies, side by side",
-        "Each was made from the training rows for the first attribute, and all are measured on "
-        "the same held-out people. A narrower gap is no gain if the worst group's result falls.",
+        "They are made for the attribute with the gravest gap, and all are measured on the same "
+        "people, who had no part in making them. A narrower gap is no gain if the worst "
+        "group's result falls.",
         charts,
         [page.grid("Remedies", table, columns, folded=len(table) > 24)],
         {
+            "recalibrate": "each group's risks get an intercept and a slope of their own",
             "reweighing": "training rows are weighted so that the outcome is independent "
             "of the group",
             "drop-proxy": "the feature that best tells the groups apart is left out",

@@ -9,6 +9,7 @@ from healthparity.parity.groups import FEWEST
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics.decisions import PREVALENCE
 from healthparity.parity.verdicts import Family, Gap
+from healthparity.patients.classifier.causes import defines
 from healthparity.patients.features import Feature
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained
@@ -87,10 +88,11 @@ def _outcome_leaks(training: Patients) -> list[Check]:
 
 def _overlap(patients: Patients) -> Check:
     code = "patient-on-both-sides"
-    testing = patients.testing
+    testing = patients.folds == patients.folds.max()
     clusters = patients.sample.design.clusters
     if clusters is not None:
-        both = len(np.intersect1d(clusters[testing], clusters[~testing]))
+        places = np.unique([clusters, patients.folds], axis=1)[0]
+        both = int(np.count_nonzero(np.bincount(places) > 1))
         return Check(
             code,
             "failed" if both else "passed",
@@ -161,11 +163,11 @@ def proxy_strengths(training: Patients, attribute: int) -> dict[str, float]:
 
 
 def proxies(training: Patients) -> list[Check]:
-    """The features that can stand in for a group."""
+    """The features that can stand in for a group, other than those that it is made from."""
     found: dict[str, list[str]] = {}
     for i, grouping in enumerate(training.sample.groupings):
         for name, area in proxy_strengths(training, i).items():
-            if area >= _PROXY:
+            if area >= _PROXY and not defines(training.features[name], grouping):
                 found.setdefault(name, []).append(f"{grouping.attribute} (AUC {area:.2f})")
     problems = {
         name: f"{quoted(name)} can stand in for {listing(told)}." for name, told in found.items()

@@ -11,14 +11,16 @@ from scipy.special import expit
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.measurement import Measurement, labelled, metrics_table
 from healthparity.parity.metrics.scores import AUC
-from healthparity.parity.verdicts import Family, gaps_table
+from healthparity.parity.verdicts import Family, Gap, gaps_table
 from healthparity.patients.curves import Curves
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.bias import findings as words
+from healthparity.patients.study.bias.calibration import calibration_tests, shows_bias
 from healthparity.patients.study.bias.experiment import SHARES, Experiment, TooFew, run_experiment
 from healthparity.patients.study.bias.findings import Conclusion
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Recipe
+from healthparity.runtime.errors import listing
 from healthparity.stats.auc import from_placements
 from healthparity.stats.ranking import Ranking
 
@@ -28,12 +30,14 @@ _CONCLUSIONS = {
     (False, True): "sampling",
     (False, False): "none found",
 }
+_SHOWN_IN = {"auc": "ranking", "observed_expected": "calibration"}
 _TEST_COLUMNS = (
     "outcome",
     "attribute",
     "group",
     "reference",
     "test",
+    "metric",
     "estimate",
     "low",
     "high",
@@ -42,42 +46,67 @@ _TEST_COLUMNS = (
 )
 
 
-def bias_analysis(
-    recipe: Recipe, cohorts: Sequence[Patients], refits: int, size: int | None
-) -> Analysis:
-    """The tests of every outcome, attribute and group are one family."""
-    experiments: list[Experiment] = []
-    untested: list[Conclusion] = []
-    for patients in cohorts:
-        for i, grouping in enumerate(patients.sample.groupings):
-            try:
-                experiments.append(run_experiment(recipe, patients, i, refits, size))
-            except TooFew as why:
-                untested.append(
-                    Conclusion(patients.outcome, grouping.attribute, "not tested", str(why))
-                )
-    family = Family([measured for one in experiments for measured in _tests(one)], margin="none")
+class BiasAssessment:
+    """The tests of AUC and calibration, for every outcome, attribute and group, are one family."""
 
-    def write_up(verdicts: Verdicts) -> WriteUp:
-        tests, tables = verdicts.of[family], {}
-        findings, conclusions = [words.not_tested(one) for one in untested], []
-        for one in experiments:
-            which = one.test.outcome, one.grouping.attribute
-            found = [t for t in tests if t.real and (t.keys["outcome"], t.attribute) == which]
-            kinds = {test.keys["test"] for test in found}
-            conclusion = _CONCLUSIONS["systematic" in kinds, "sampling" in kinds]
-            conclusions.append(Conclusion(*which, conclusion, words.left_out(one)))
-            findings += words.bias_found(one, found) + words.instability(one)
+    def __init__(
+        self, recipe: Recipe, cohorts: Sequence[Patients], refits: int, size: int | None
+    ) -> None:
+        self._experiments: list[Experiment] = []
+        self._untested: list[Conclusion] = []
+        tests: list[Measurement] = []
+        for patients in cohorts:
+            for i, grouping in enumerate(patients.sample.groupings):
+                try:
+                    one = run_experiment(recipe, patients, i, refits, size)
+                except TooFew as why:
+                    which = patients.outcome, grouping.attribute
+                    self._untested.append(Conclusion(*which, "not tested", str(why)))
+                else:
+                    self._experiments.append(one)
+                    tests += [*_tests(one), *calibration_tests(one, patients, i)]
+        self._family = Family(tests, margin="none")
+
+    def analysis(self) -> Analysis:
+        """The tables of the experiments, and a finding for each kind of bias."""
+        return Analysis(self._write_up, [self._family])
+
+    def conclusions(self, verdicts: Verdicts) -> list[Conclusion]:
+        """One for each outcome and attribute."""
+        conclusions = []
+        for one in self._experiments:
+            found = self._found(one, verdicts)
+            kinds, metrics = {t.keys["test"] for t in found}, {t.metric for t in found}
+            conclusions.append(
+                Conclusion(
+                    one.test.outcome,
+                    one.grouping.attribute,
+                    _CONCLUSIONS["systematic" in kinds, "sampling" in kinds],
+                    words.left_out(one),
+                    listing(_SHOWN_IN[name] for name in _SHOWN_IN if name in metrics) or None,
+                )
+            )
+        return [*conclusions, *self._untested]
+
+    def _found(self, one: Experiment, verdicts: Verdicts) -> list[Gap]:
+        tests, which = verdicts.of[self._family], (one.test.outcome, one.grouping.attribute)
+        own = [test for test in tests if (test.keys["outcome"], test.attribute) == which]
+        return [test for test in own if shows_bias(test, own)]
+
+    def _write_up(self, verdicts: Verdicts) -> WriteUp:
+        tests, conclusions = verdicts.of[self._family], self.conclusions(verdicts)
+        findings = [words.not_tested(one) for one in self._untested]
+        for one in self._experiments:
+            findings += words.bias_found(one, self._found(one, verdicts), tests)
+            findings += words.instability(one)
         findings += words.none_found([one for one in conclusions if one.conclusion == "none found"])
         schema = dict.fromkeys(Conclusion._fields, pl.String)
-        tables["conclusions"] = pl.DataFrame([*conclusions, *untested], schema, orient="row")
-        if experiments:
-            found_in = pl.Series([test.real for test in tests])
-            tables["bias"] = gaps_table(tests).select(*_TEST_COLUMNS, found=found_in)
-            tables |= _experiment_tables(experiments)
+        tables = {"conclusions": pl.DataFrame(conclusions, schema, orient="row")}
+        if self._experiments:
+            found = pl.Series([shows_bias(test, tests) for test in tests])
+            tables["bias"] = gaps_table(tests).select(*_TEST_COLUMNS, found=found)
+            tables |= _experiment_tables(self._experiments)
         return WriteUp(tables, findings)
-
-    return Analysis(write_up, [family])
 
 
 def _experiment_tables(experiments: Sequence[Experiment]) -> dict[str, pl.DataFrame]:
@@ -92,7 +121,7 @@ def _experiment_tables(experiments: Sequence[Experiment]) -> dict[str, pl.DataFr
 
 
 def _tests(one: Experiment) -> Iterator[Measurement]:
-    """DeLong on placements averaged over the refits, plus the refits' Monte Carlo variance.
+    """DeLong on placements averaged over the refits, plus the variance of the refits' mean.
 
     The spread of the refits alone would ignore that they all share one test set.
     """
@@ -100,9 +129,7 @@ def _tests(one: Experiment) -> Iterator[Measurement]:
     for group in dict.fromkeys(group for group, _ in one.refits):
         rows, pair = grouping.beside_reference(group)
         half, none = one.refits[group, SHARES[0]], one.refits[group, SHARES[-1]]
-        noise = [
-            np.var(r.areas[:, group] - r.areas[:, reference]) / len(r.areas) for r in (half, none)
-        ]
+        noise = [refits.variance(group, reference) for refits in (half, none)]
         for name, placed, extra in (
             ("systematic", half.placements, noise[0]),
             ("sampling", none.placements - half.placements, sum(noise)),

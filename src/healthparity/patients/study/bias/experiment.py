@@ -34,6 +34,17 @@ class Refits:
     areas: Floats
     placements: Floats
     coefficients: Floats | None
+    # The largest share of any pool that one refit draws.
+    drawn: float
+
+    def variance(self, group: int, reference: int) -> float:
+        """That of the mean gap in AUC, from the number of refits and from the pool's own chance.
+
+        Draws of a share f of a pool vary by (1 - f) / f times as much as the whole pool would.
+        """
+        drawn = min(self.drawn, 0.9)
+        spread = np.var(self.areas[:, group] - self.areas[:, reference])
+        return float(spread * (1 / len(self.areas) + drawn / (1 - drawn)))
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,9 @@ def run_experiment(
     recipe: Recipe, patients: Patients, attribute: int, refits: int, size: int | None
 ) -> Experiment:
     """Set aside a balanced test set, then refit at each share of each non-reference group."""
+    # The sets are drawn to a make-up of their own, so sampling weights have no part in them.
+    design = replace(patients.sample.design, weights=None)
+    patients = replace(patients, sample=replace(patients.sample, design=design))
     seed, whole = recipe.learner.seed, patients.sample.groupings[attribute]
     cells = whole.codes * 2 + patients.case
     spare = patients.splitter(attribute).held_out(_TEST_SHARE, seed + 1)
@@ -212,7 +226,7 @@ def _refit(work: _Work, task: tuple[list[tuple[Ints, int]], int, list[int]]) -> 
     areas = rank_scores(
         scores, np.argsort(scores, axis=1), work.test_cells, np.bincount(work.test_cells), placed
     )
-    return Refits(areas, placed, coefficients)
+    return Refits(areas, placed, coefficients, max(n / len(pool) for pool, n in strata if n))
 
 
 def _joined(parts: Sequence[Refits], refits: int) -> Refits:
@@ -221,4 +235,5 @@ def _joined(parts: Sequence[Refits], refits: int) -> Refits:
         np.concatenate([part.areas for part in parts]),
         np.sum([part.placements for part in parts], axis=0) / refits,
         np.sum(sums, axis=0) / refits if sums else None,
+        parts[0].drawn,
     )

@@ -8,6 +8,8 @@ import numpy as np
 from healthparity.parity.findings import Finding, note, warning
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import gap_size, parts_of
+from healthparity.parity.wording.rounding import ratio_text
+from healthparity.patients.study.bias.calibration import with_half
 from healthparity.patients.study.bias.experiment import SHARES, Experiment
 from healthparity.runtime.errors import listing
 
@@ -22,6 +24,8 @@ class Conclusion(NamedTuple):
     attribute: str
     conclusion: str
     note: str | None
+    # Ranking, calibration or both, where there is bias.
+    shown_in: str | None = None
 
 
 def not_tested(one: Conclusion) -> Finding:
@@ -35,25 +39,34 @@ def left_out(one: Experiment) -> str | None:
     return f"too few cases or non-cases to test {listing(one.left_out)}" if one.left_out else None
 
 
-def bias_found(one: Experiment, found: Sequence[Gap]) -> list[Finding]:
-    """The clearest test of each kind, among those that found a gap."""
+def bias_found(one: Experiment, found: Sequence[Gap], tests: Sequence[Gap]) -> list[Finding]:
+    """The clearest test of each kind and metric, among those that found a gap."""
     findings: dict[object, Finding] = {}
     skipped = f" There were {left_out(one)}." if one.left_out else ""
     for test in sorted(found, key=lambda test: test.p or 0):
-        if (kind := test.keys["test"]) == "systematic":
-            lead = (
-                f"Systematic bias in {_subject(one)}: even with half of the training rows, "
-                f"{test.group} has an AUC {gap_size(test)} than {test.reference}."
+        kind, group, reference = str(test.keys["test"]), test.group, test.reference
+        if test.metric != "auc":
+            figures = (
+                f"{group} has {ratio_text(test.group_value)} times the cases that are predicted "
+                f"and {reference} has {ratio_text(test.reference_value)}, {gap_size(test)}"
             )
-            rest = "More of their data alone would not mend it."
+            if kind == "sampling":
+                figures += f"; with half it is {ratio_text(with_half(test, tests).estimate)}"
+        elif kind == "systematic":
+            figures = f"{group} has an AUC {gap_size(test)} than {reference}"
         else:
-            lead = (
-                f"Sampling bias in {_subject(one)}: with no {test.group} rows in training, their "
-                f"AUC against {test.reference}'s is {gap_size(test)} than with half."
-            )
+            figures = f"their AUC against {reference}'s is {gap_size(test)} than with half"
+        if kind == "systematic":
+            given = "even with half of the training rows"
+            rest = "More of their data alone would not mend it."
+            if test.metric != "auc":
+                rest += " A measurement may read differently in that group, or a cause be missing."
+        else:
+            given = f"with no {group} rows in training"
             rest = "The make-up of the training data matters."
+        lead = f"{kind.capitalize()} bias in {_subject(one)}: {given}, {figures}."
         finding = Finding(f"{kind}-bias", lead, rest + skipped, "differs", parts=parts_of(test))
-        findings.setdefault(kind, finding)
+        findings.setdefault((kind, test.metric), finding)
     return list(findings.values())
 
 
@@ -83,7 +96,7 @@ def none_found(clear: Sequence[Conclusion]) -> list[Finding]:
     named = listing(
         f"{one.outcome} by {one.attribute}{f' ({one.note})' if one.note else ''}" for one in clear
     )
-    lead = f"The refits show no bias in AUC for {named}."
+    lead = f"The refits show no bias in ranking or calibration for {named}."
     return [
         Finding("no-bias-found", lead, "That does not prove that there is none.", "inconclusive")
     ]

@@ -57,7 +57,7 @@ def deploy(
 
 
 def _disease(training: Patients, remedy: Remedy, target: Prevalence | None) -> Disease:
-    own, grouping = float(training.case.mean()), training.sample.groupings[0]
+    own, grouping = training.prevalence, training.sample.groupings[remedy.attribute]
     # The cut-offs move with the risks, so every decision stays the same.
     shift = float(logit(target.share) - logit(own)) if target else 0.0
     per_group, split = len(remedy.cuts) > 1, remedy.split

@@ -1,20 +1,23 @@
-"""The remedies side by side, on the same held-out people."""
+"""The remedies side by side, on people who had no part in making them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import polars as pl
-from scipy.special import expit
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
+from healthparity.parity.contrasts import contrasts
 from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import tidy
-from healthparity.parity.verdicts import Family, Gap
-from healthparity.patients.criteria import CRITERIA, Criterion
-from healthparity.patients.outcomes.binary import BinaryOutcome
-from healthparity.patients.predictions import Predictions
-from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.remedies.makers import REMEDIES, Remedies, Remedy
-from healthparity.patients.study.remedies.recommend import recommendation_analysis
+from healthparity.parity.verdicts import Family, Gap, Margins, real_gaps
+from healthparity.parity.wording.vocabulary import VERDICTS
+from healthparity.patients.classifier.risks import Diagnoser
+from healthparity.patients.criteria import CRITERIA
+from healthparity.patients.recommendation import NONE
+from healthparity.patients.study.remedies.choice import Choice
+from healthparity.patients.study.remedies.makers import REMEDIES, Remedy
+from healthparity.patients.study.remedies.recommend import Advice, advise
+from healthparity.patients.study.validation import Tried, Validation
 from healthparity.patients.walk import Walk
 from healthparity.runtime.errors import InputError
 
@@ -23,81 +26,130 @@ _COLUMNS = {
     **dict.fromkeys((*_OVERALL, "balanced_accuracy", "gap", "low", "high"), pl.Float64),
     **dict.fromkeys(("gap_metric", "gap_group", "verdict", "worst_group"), pl.String),
     "worst_sensitivity": pl.Float64,
+    **dict.fromkeys(("calibration_verdict", "made_for"), pl.String),
     "needs_group": pl.Boolean,
     "note": pl.String,
 }
 
 
-def on_held_out(remedy: Remedy, test: Patients, criterion: Criterion) -> BinaryOutcome:
-    """With its risks at the training prevalence."""
-    log_odds = remedy.log_odds(test)
-    threshold = float(expit(remedy.cuts[0])) if len(remedy.cuts) == 1 else None
-    flagged = log_odds >= remedy.cuts_for(test)
-    model = Predictions(test.outcome, expit(log_odds), threshold, flagged, probability=True)
-    return BinaryOutcome(test.case, model, criterion)
+@dataclass(frozen=True)
+class _Made:
+    """One outcome's remedies, for the attribute with its gravest gap."""
+
+    validation: Validation
+    attribute: int
+    tried: Mapping[str, Tried]
+    walks: Mapping[str, Walk]
+    refused: Mapping[str, str]
+
+    @classmethod
+    def of(cls, validation: Validation, site: str | None) -> "_Made":
+        test, tried, refused = validation.patients.test, {}, {}
+
+        def walk(one: Tried) -> Walk:
+            return Walk.of(one.outcome, test.sample, {"outcome": test.outcome})
+
+        attribute = _gravest_attribute(walk(validation.tried(Choice())), validation.margin, site)
+        for name in REMEDIES:
+            try:
+                tried[name] = validation.tried(Choice(name, attribute))
+            except InputError as why:
+                refused[name] = f"not made: {why.problem}"
+        return cls(validation, attribute, tried, {n: walk(t) for n, t in tried.items()}, refused)
+
+    @property
+    def outcome(self) -> str:
+        return self.validation.patients.outcome
 
 
-def remedy_analyses(
-    makers: Sequence[Remedies], tests: Sequence[Patients], criterion: Criterion
-) -> list[Analysis]:
+class RemedyComparison:
     """Each remedy's gaps are judged as the table `gaps` judges those of the exported model: every
     outcome, attribute and metric in one family. So a gap has one verdict in both tables.
     """
-    made: dict[tuple[str, str], tuple[Remedy, Walk] | str] = {}
-    for maker, test in zip(makers, tests, strict=True):
-        for name in REMEDIES:
-            try:
-                remedy = maker.make(name)
-            except InputError as why:
-                made[test.outcome, name] = f"not made: {why.problem}"
-            else:
-                outcome, keys = on_held_out(remedy, test, criterion), {"outcome": test.outcome}
-                made[test.outcome, name] = remedy, Walk.of(outcome, test.sample, keys)
-    families = {
-        name: Family(
-            [
-                measured
-                for test in tests
-                if not isinstance(one := made[test.outcome, name], str)
-                for measured in one[1].measurements
-            ]
-        )
-        for name in REMEDIES
-    }
 
-    def write_up(verdicts: Verdicts) -> WriteUp:
-        tables = []
-        for test in tests:
-            rows: list[Mapping[str, object]] = []
-            for name in REMEDIES:
-                labels = {"outcome": test.outcome, "remedy": name}
-                if isinstance(one := made[test.outcome, name], str):
-                    first = test.sample.groupings[0].attribute
-                    rows.append({**labels, "attribute": first, "note": one})
-                    continue
-                gaps = [
-                    gap
-                    for gap in verdicts.of[families[name]]
-                    if gap.keys["outcome"] == test.outcome
-                    and gap.metric in CRITERIA[criterion.of_rates]
-                ]
-                rows += [{**labels, **row} for row in _rows(*one, gaps)]
-            tables.append(tidy(rows, _COLUMNS))
+    def __init__(self, validations: Sequence[Validation], site: str | None) -> None:
+        self._made = [_Made.of(one, site) for one in validations]
+        self._families = {
+            name: Family(
+                [m for one in self._made if name in one.walks for m in one.walks[name].measurements]
+            )
+            for name in REMEDIES
+        }
+        self._diagnoser = Diagnoser.of(
+            self._families[NONE],
+            "outcome",
+            {one.outcome: one.tried[NONE].outcome for one in self._made},
+            {one.outcome: one.walks[NONE].sample for one in self._made},
+        )
+        self._advice: dict[str, Advice] = {}
+
+    def advice(self, verdicts: Verdicts) -> dict[str, Advice]:
+        """For each outcome."""
+        if not self._advice:
+            found = self._diagnoser.diagnoses(verdicts.of[self._families[NONE]], verdicts)
+            for one in self._made:
+                own = [each for each in found if each.gap.keys["outcome"] == one.outcome]
+                self._advice[one.outcome] = advise(one.validation, one.attribute, one.tried, own)
+        return self._advice
+
+    def analysis(self) -> Analysis:
+        """The tables `remedies`, `recommendation` and `steadiness`."""
+        return Analysis(self._write_up, [*self._families.values(), *self._diagnoser.families])
+
+    def _write_up(self, verdicts: Verdicts) -> WriteUp:
+        advice = self.advice(verdicts).values()
+        each = [one.write_up() for one in advice]
+        tables = {name: pl.concat(one.tables[name] for one in each) for name in each[0].tables}
+        rows = [row for one in self._made for row in self._rows(one, verdicts)]
+        flags = " ".join(one.flag for one in advice if one.flag)
         return WriteUp(
-            {"remedies": pl.concat(tables)},
-            next_steps=["Compare the remedies, and export one with --remedy."],
+            {"remedies": tidy(rows, _COLUMNS), **tables},
+            leading=[finding for one in each for finding in one.leading],
+            next_steps=[f"To export what is recommended, run again with {flags}"] if flags else [],
         )
 
-    recommended = []
-    for maker, test in zip(makers, tests, strict=True):
-        own = {name: made[test.outcome, name] for name in REMEDIES}
-        remedies = {name: one[0] for name, one in own.items() if not isinstance(one, str)}
-        recommended.append(recommendation_analysis(maker, remedies, test))
-    return [Analysis(write_up, list(families.values())), *recommended]
+    def _rows(self, made: _Made, verdicts: Verdicts) -> Iterator[Mapping[str, object]]:
+        target = made.walks[NONE].sample.groupings[made.attribute].attribute
+        rates = CRITERIA[made.validation.criterion.of_rates]
+        for name in REMEDIES:
+            labels = {"outcome": made.outcome, "remedy": name, "attribute": target}
+            labels |= {} if name == NONE else {"made_for": target}
+            if name in made.refused:
+                yield {**labels, "note": made.refused[name]}
+                continue
+            gaps = [
+                g for g in verdicts.of[self._families[name]] if g.keys["outcome"] == made.outcome
+            ]
+            for row in _by_attribute(made.tried[name].remedy, made.walks[name], gaps, rates):
+                yield {**labels, **row}
 
 
-def _rows(remedy: Remedy, walk: Walk, gaps: Sequence[Gap]) -> Iterator[Mapping[str, object]]:
-    """One for each attribute."""
+def _gravest_attribute(walk: Walk, margin: float, site: str | None) -> int:
+    """That with the real gap that lies furthest out, or else the first.
+
+    A remedy for the sites cannot be made for one that is left out.
+    """
+    attributes = [grouping.attribute for grouping in walk.sample.groupings]
+
+    real = [
+        gap
+        for gap in real_gaps(contrasts(walk.measurements), Margins(margin))
+        if gap.metric != "auc" and gap.attribute in attributes and gap.attribute != site
+    ]
+    gravest = max(real, key=lambda g: min(map(g.in_margins, (g.low, g.high))), default=None)
+    return attributes.index(gravest.attribute) if gravest else 0
+
+
+def _gravest(gaps: Sequence[Gap]) -> Gap | None:
+    """By its verdict first, as the widest estimate is often the least sure."""
+    tested = [gap for gap in gaps if gap.tested or not gap.note]
+    order = [*VERDICTS, None]
+    return min(tested, key=lambda g: (order.index(g.verdict), -abs(g.estimate or 0)), default=None)
+
+
+def _by_attribute(
+    remedy: Remedy, walk: Walk, gaps: Sequence[Gap], rates: Sequence[str]
+) -> Iterator[Mapping[str, object]]:
     overall = {name: walk.overall[name].estimate or 0.0 for name in _OVERALL}
     overall["balanced_accuracy"] = (overall["sensitivity"] + overall["specificity"]) / 2
     needs_group = bool(remedy.needs(walk.sample))
@@ -109,12 +161,12 @@ def _rows(remedy: Remedy, walk: Walk, gaps: Sequence[Gap]) -> Iterator[Mapping[s
             "note": remedy.note or None,
             "needs_group": needs_group,
         }
-        if own := [
-            gap for gap in gaps if (gap.tested or not gap.note) and gap.attribute == attribute
-        ]:
-            gap = max(reversed(own), key=lambda gap: abs(gap.estimate or 0))
+        own = [gap for gap in gaps if gap.attribute == attribute]
+        if gap := _gravest([gap for gap in own if gap.metric in rates]):
             row |= {"gap": gap.estimate, "low": gap.low, "high": gap.high, "verdict": gap.verdict}
             row |= {"gap_metric": gap.metric, "gap_group": gap.group}
+        if gap := _gravest([gap for gap in own if gap.metric == "observed_expected"]):
+            row["calibration_verdict"] = gap.verdict
         found = [
             figure
             for figure in measured.figures()

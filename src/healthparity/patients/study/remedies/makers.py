@@ -1,13 +1,15 @@
-"""Ways to mend a gap. Each is made from the training rows, for the first attribute."""
+"""Ways to mend a gap. Each is made from the training rows, for one attribute."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import expit
 
-from healthparity.parity.groups import FEWEST, MISSING
+from healthparity.parity.groups import FEWEST, MISSING, Grouping, smallest_group
 from healthparity.patients.classifier.causes import feature_weights, ranked_features
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.recalibrate.fit import Fitter
 from healthparity.patients.sample import Sample
 from healthparity.patients.study.appropriateness.checks import proxy_strengths
 from healthparity.patients.study.patients import Patients
@@ -38,11 +40,13 @@ class Remedy:
     """A way to decide: a model, its cut-offs, and any models for single levels of a split."""
 
     model: Trained
-    # On the log odds: one cut-off, or one for each group of the first attribute.
+    # On the log odds: one cut-off, or one for each group of the attribute.
     cuts: Floats
     note: str = ""
     split: Split | None = None
     own_models: Mapping[int, Trained] = field(default_factory=dict)
+    # The place of the attribute that it was made for.
+    attribute: int = 0
 
     def log_odds(self, patients: Patients) -> Floats:
         """Each patient's score, from their level's own model where there is one."""
@@ -54,16 +58,17 @@ class Remedy:
 
     def cuts_for(self, patients: Patients) -> Floats:
         """Each patient's cut-off on the log odds, or an array of one if all share it."""
-        return np.asarray(
-            self.cuts[patients.sample.groupings[0].codes] if len(self.cuts) > 1 else self.cuts
-        )
+        groups = patients.sample.groupings[self.attribute].codes
+        return np.asarray(self.cuts[groups] if len(self.cuts) > 1 else self.cuts)
 
     def needs(self, sample: Sample) -> list[str]:
         """The attributes that a decision needs."""
         attributes = (grouping.attribute for grouping in sample.groupings)
         by_group = len(self.cuts) > 1
         return [
-            name for i, name in enumerate(attributes) if self.uses(name) or (by_group and not i)
+            name
+            for i, name in enumerate(attributes)
+            if self.uses(name) or (by_group and i == self.attribute)
         ]
 
     def uses(self, attribute: str) -> bool:
@@ -83,10 +88,23 @@ class Remedies:
     base: Trained
     goal: Goal
     margin: float
+    attribute: int = 0
 
     def make(self, name: str) -> Remedy:
         """Build the remedy that `--remedy` knows by this name."""
-        return _MAKERS[name](self)
+        return replace(_MAKERS[name](self), attribute=self.attribute)
+
+    @property
+    def grouping(self) -> Grouping:
+        """The groups whose gaps are to be mended."""
+        return self.training.sample.groupings[self.attribute]
+
+    @property
+    def _by_group(self) -> Split:
+        grouping, place = self.grouping, self.attribute
+        return Split(
+            grouping.attribute, list(grouping.names), lambda p: p.sample.groupings[place].codes
+        )
 
     def _with_cut(self, model: Trained, note: str = "") -> Remedy:
         return Remedy(
@@ -99,9 +117,9 @@ class Remedies:
 
     def reweighing(self) -> Remedy:
         """Kamiran and Calders: weights under which the outcome is independent of the group."""
-        grouping = self.training.sample.groupings[0]
+        grouping = self.grouping
         cells = grouping.codes * 2 + self.training.case
-        seen = np.bincount(cells, minlength=2 * grouping.n_groups).reshape(-1, 2)
+        seen = np.bincount(cells, self.training.weights, 2 * grouping.n_groups).reshape(-1, 2)
         weights = ratio(np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(cells), seen).ravel()[
             cells
         ]
@@ -109,7 +127,7 @@ class Remedies:
 
     def drop_proxy(self) -> Remedy:
         """Retrain without the feature that best tells the groups apart."""
-        strengths = proxy_strengths(self.training, 0)
+        strengths = proxy_strengths(self.training, self.attribute)
         proxy = max(strengths, key=strengths.__getitem__)
         if strengths[proxy] < _WEAKEST_PROXY:
             raise InputError(
@@ -134,8 +152,8 @@ class Remedies:
     def penalty(self) -> Remedy:
         """A penalty on the gaps in mean log odds, among the people whom the criterion compares."""
         recipe = self.base.recipe
-        case = self.training.case
-        grouping = self.training.sample.groupings[0]
+        case, weights = self.training.case, self.training.weights
+        grouping = self.grouping
         if recipe.learner.estimator is not None:
             raise InputError(
                 "A penalty can be added only to our own logistic regression.",
@@ -150,22 +168,34 @@ class Remedies:
             theirs = rows & (grouping.codes == grouping.reference)
             for own in (rows & (grouping.codes == group) for group in grouping.named):
                 if min(own.sum(), theirs.sum()) >= FEWEST:
-                    gap = x[own].mean(axis=0) - x[theirs].mean(axis=0)
-                    penalty[1:, 1:] += _PENALTY * own.sum() * np.outer(gap, gap)
+                    gap = np.subtract(*(np.average(x[r], 0, weights[r]) for r in (own, theirs)))
+                    penalty[1:, 1:] += _PENALTY * weights[own].sum() * np.outer(gap, gap)
         return self._with_cut(
             train(replace(recipe, learner=replace(recipe.learner, penalty=penalty)), self.training)
         )
 
     def model_per_group(self) -> Remedy:
         """Train on each group alone. One with too few rows keeps the common model."""
-        grouping = self.training.sample.groupings[0]
-        return self._per_level(
-            Split(grouping.attribute, list(grouping.names), lambda p: p.sample.groupings[0].codes)
-        )
+        return self._per_level(self._by_group)
+
+    def recalibrate(self) -> Remedy:
+        """An intercept and a slope for each group, as `healthparity recalibrate` fits them."""
+        base, grouping = self.base, self.grouping
+        sample = replace(self.training.sample, groupings=[grouping])
+        lines = Fitter.of(expit(base.cross_validated), self.training.case, sample).fit(1)
+        (shifts,), own = lines.shifts, {}
+        for group in grouping.named:
+            if grouping.people[group] >= smallest_group():
+                intercept, slope = (lines.common + shifts[group]).tolist()
+                line = intercept + slope * base.line[0], slope * base.line[1]
+                own[group] = replace(base, line=line)
+        held_back = lines.log_odds(base.cross_validated, [grouping.codes])
+        cut = np.array([best_cut(held_back, self.training, self.goal)])
+        return Remedy(base, cut, "", self._by_group, own)
 
     def model_per_cause(self) -> Remedy:
         """Train on each level of the leading cause of a gap. A number is cut near its median."""
-        grouping = self.training.sample.groupings[0]
+        grouping = self.grouping
         features = list(self.training.features.values())
         weights = feature_weights(Predictions("risk", self.base.cross_validated), features)
         others = [
@@ -183,7 +213,7 @@ class Remedies:
         if not ranked:
             raise InputError("No feature can be ranked as the cause.", "Choose another --remedy.")
         cause = max(ranked, key=lambda entry: entry[1] * entry[2])[0]
-        spec, points = cause.name, None if cause.levels is not None else cause.cut_points(2)
+        spec, points = cause.name, None if cause.levels is not None else cause.midpoints(2)
         if points:
             spec += f":{points[0]:.12g}"
         return self._per_level(
@@ -217,8 +247,8 @@ class Remedies:
         chosen = choose_cutoffs(
             self.base.cross_validated,
             self.training.case,
-            self.training.sample.groupings[0],
-            None,
+            self.grouping,
+            self.training.sample.design.weights,
             self.goal,
             self.margin,
         )
@@ -229,6 +259,7 @@ class Remedies:
 
 _MAKERS: dict[str, Callable[[Remedies], Remedy]] = {
     "none": Remedies.none,
+    "recalibrate": Remedies.recalibrate,
     "reweighing": Remedies.reweighing,
     "drop-proxy": Remedies.drop_proxy,
     "penalty": Remedies.penalty,

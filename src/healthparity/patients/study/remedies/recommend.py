@@ -1,22 +1,36 @@
-"""Which remedy a study recommends. Those that help on the held-out people are put to more tests."""
+"""Which remedy a study recommends. It follows from the cause of the gap."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from healthparity.parity.audit import Analysis
+import polars as pl
+
+from healthparity.parity.audit import WriteUp
+from healthparity.parity.findings import Finding, warning
+from healthparity.parity.groups import smallest_group
 from healthparity.parity.measurement import labelled
-from healthparity.patients.recommendation import NONE
+from healthparity.parity.wording.gaps import the_group
+from healthparity.patients.classifier.diagnosis import Diagnosis
+from healthparity.patients.recalibrate.choose import Candidates
+from healthparity.patients.recommendation import NONE, Recommendation
 from healthparity.patients.splits import split_seeds
 from healthparity.patients.study.patients import Patients
+from healthparity.patients.study.remedies.choice import Choice
 from healthparity.patients.study.remedies.makers import Remedies, Remedy
 from healthparity.patients.study.training.fit import train
+from healthparity.patients.study.validation import Tried, Validation
+from healthparity.patients.thresholds.cost import errors_moved
 from healthparity.patients.thresholds.recommend import Comparison, needing
 from healthparity.patients.thresholds.trials import Trial, Trials, has_gap_to_mend
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError
+from healthparity.stats.design import ratio
 
 _SPLITS, _HELD_OUT = 5, 0.3
+_RECALIBRATE = "recalibrate"
+# A fall in one group's sensitivity that the summary must tell of.
+_GRAVE_LOSS = 0.2
 # The simplest first. Those that need the group are last.
 _IN_WORDS = {
     "shared": "a new cut-off for everyone",
@@ -24,62 +38,166 @@ _IN_WORDS = {
     "drop-proxy": "a model without the feature that best tells the groups apart",
     "penalty": "a penalty on gaps in training",
     "model-per-cause": "a model for each level of the leading cause",
+    _RECALIBRATE: "risks recalibrated for each group",
     "per-group": "a cut-off for each group",
     "model-per-group": "a model for each group",
 }
 
 
-def recommendation_analysis(
-    maker: Remedies, made: Mapping[str, Remedy], test: Patients
-) -> Analysis:
-    """For one outcome. The further splits are of the training rows, so they are a fresh test."""
-    training, goal = maker.training, maker.goal
-    grouping = training.sample.groupings[0]
-    flagged = maker.base.cross_validated >= made[NONE].cuts[0]
-    real = _has_gap(flagged, training, maker) or _has_gap(_flagged(made[NONE], test), test, maker)
-    first = {name: _trial(remedy, test, goal.criterion) for name, remedy in made.items()}
-    splits = [first]
-    if real and (hopeful := [name for name in made if first[name].improves_on(first[NONE], goal)]):
-        splitter = training.splitter()
-        for seed in split_seeds(maker.base.recipe.learner.seed, len(training), _SPLITS, 3)[1:]:
-            split = replace(training, testing=splitter.held_out(_HELD_OUT, seed))
-            splits.append(_afresh(maker, split, hopeful))
-    in_words = {
-        name: f"{words} {needing(needs)}" if (needs := made[name].needs(test.sample)) else words
-        for name, words in _IN_WORDS.items()
-        if name in made
-    }
-    trials = Trials(splits, NONE, goal)
-    recommended = Comparison(trials, in_words, grouping.attribute, maker.margin).recommend(
-        gap_to_mend=real,
-        keep=f"Apply no remedy to the {test.outcome} model",
-        adopt=f"For the {test.outcome} model, use",
+@dataclass(frozen=True)
+class Advice:
+    """For one outcome.
+
+    Attributes:
+        outcome: Its name.
+        attribute: The one that the remedies were made for.
+        diagnosis: That of its gravest real gap before any remedy.
+        recommended: The remedy, with its gain and its price.
+        in_words: The remedy in a phrase, or nothing if there is none.
+        flag: What would export it, or nothing.
+        steadiness: The table of that name.
+        harms: A warning, if some group would have far fewer of its cases found.
+    """
+
+    outcome: str
+    attribute: str
+    diagnosis: Diagnosis | None
+    recommended: Recommendation
+    in_words: str
+    flag: str
+    steadiness: pl.DataFrame
+    harms: Sequence[Finding]
+
+    def write_up(self) -> WriteUp:
+        """Its tables and its finding."""
+        own = self.recommended.write_up(self.steadiness, outcome=self.outcome)
+        return replace(own, leading=[*own.leading, *self.harms])
+
+
+def advise(
+    validation: Validation,
+    attribute: int,
+    tried: Mapping[str, Tried],
+    diagnoses: Sequence[Diagnosis],
+) -> Advice:
+    """Wrong risks are recalibrated and right ones left alone, unless equal rates are asked for."""
+    test, maker, criterion = (
+        validation.patients.test,
+        validation.maker(attribute),
+        validation.criterion,
     )
-    table = labelled(trials.table("remedy"), outcome=test.outcome)
-    return recommended.analysis(table, outcome=test.outcome)
+    name, start = maker.grouping.attribute, tried[NONE].outcome.model
+    own = [one for one in diagnoses if one.gap.attribute == name]
+    goal = replace(maker.goal, risk_threshold=start.risk_threshold)
+    in_words = {
+        remedy: f"{words} {needing(needs)}"
+        if (needs := tried[remedy].remedy.needs(test.sample))
+        else words
+        for remedy, words in _IN_WORDS.items()
+        if remedy in tried
+    }
+    first = {key: _trial(_flagged(one), test, maker) for key, one in tried.items()}
+    keep, adopt = (
+        f"Apply no remedy to the {test.outcome} model",
+        f"For the {test.outcome} model, use",
+    )
+    of_rates, splits = criterion.named and not criterion.is_calibration, [first]
+    causes = {one.cause for one in own}
+    if not of_rates and "miscalibration" in causes and _mends_risks(tried, test):
+        recommended = _recalibration(f"{adopt} {in_words[_RECALIBRATE]}", first)
+    elif not of_rates and causes == {"base-rate"}:
+        lead = (
+            f"{keep}: its gaps by {name} come from base rates, and closing them would treat people "
+            "at the same risk differently."
+        )
+        recommended = Recommendation(
+            NONE, lead, f"For one that does, add --criterion {goal.criterion}."
+        )
+    elif criterion.is_calibration:
+        recommended = Recommendation(NONE, f"{keep}: recalibrating by {name} is not shown to help.")
+    else:
+        groups = test.sample.groupings[attribute], test.sample.design
+        real = has_gap_to_mend(
+            _flagged(tried[NONE]), test.case, *groups, goal.criterion, maker.margin
+        )
+        if real and (
+            hopeful := [key for key in tried if first[key].improves_on(first[NONE], goal)]
+        ):
+            splits += _further_splits(maker, hopeful)
+        comparison = Comparison(Trials(splits, NONE, goal), in_words, name, maker.margin)
+        recommended = comparison.recommend(gap_to_mend=real, keep=keep, adopt=adopt)
+    remedy, attributes = recommended.remedy, [one.attribute for one in test.sample.groupings]
+    return Advice(
+        test.outcome,
+        name,
+        next(iter([*own, *diagnoses]), None),
+        recommended,
+        in_words.get(remedy, ""),
+        "" if remedy == NONE else Choice(remedy, attribute).flag(test.outcome, attributes),
+        labelled(Trials(splits, NONE, goal).table("remedy"), outcome=test.outcome),
+        _harms(tried[NONE], tried[remedy], test, attribute),
+    )
 
 
-def _afresh(maker: Remedies, split: Patients, names: Iterable[str]) -> dict[str, Trial]:
-    """A remedy that cannot be made on these rows is left out, which counts against it."""
-    training, test, trials = split.training, split.test, {}
-    with suppress(InputError):
-        maker = replace(maker, training=training, base=train(maker.base.recipe, training))
-        trials[NONE] = _trial(maker.none(), test, maker.goal.criterion)
-        for name in names:
-            with suppress(InputError):
-                trials[name] = _trial(maker.make(name), test, maker.goal.criterion)
-    return trials
+def _harms(before: Tried, after: Tried, test: Patients, attribute: int) -> list[Finding]:
+    cases = test.take(test.case)
+    grouping, design = cases.sample.groupings[attribute], cases.sample.design
+    groups = grouping.codes, grouping.n_groups
+    now, then = (
+        ratio(design.totals(*groups, _flagged(one)[test.case]), design.totals(*groups), 0)
+        for one in (before, after)
+    )
+    lost = (now - then) * (grouping.people >= smallest_group())
+    if lost[worst := int(lost.argmax())] < _GRAVE_LOSS:
+        return []
+    lead = (
+        f"With the remedy advised, the {test.outcome} model would find {then[worst]:.0%} of cases "
+        f"in {the_group(grouping.attribute, grouping.names[worst])}, against {now[worst]:.0%} now."
+    )
+    rest = "If that group's cases more often go unrecorded, the remedy would build that in."
+    return [warning("remedy-harms", lead, rest, outcome=test.outcome, group=grouping.names[worst])]
 
 
-def _flagged(remedy: Remedy, patients: Patients) -> Bools:
+def _mends_risks(tried: Mapping[str, Tried], test: Patients) -> bool:
+    """By the test of `healthparity recalibrate`."""
+    models = {name: tried[name].outcome.model for name in (NONE, _RECALIBRATE)}
+    risks = {name: one.score for name, one in models.items() if one.score is not None}
+    candidates = Candidates(test.case, test.sample, models[NONE].risk_threshold, risks, {})
+    return candidates.simplest_as_good() == _RECALIBRATE
+
+
+def _recalibration(opening: str, trials: Mapping[str, Trial]) -> Recommendation:
+    before, after = trials[NONE], trials[_RECALIBRATE]
+    errors = errors_moved(after.missed - before.missed, after.false_alarms - before.false_alarms)
+    rest = "People at the same risk then get the same decision. Gaps from base rates will remain."
+    return Recommendation(_RECALIBRATE, f"{opening}: on new rows that means {errors}.", rest)
+
+
+def _further_splits(maker: Remedies, names: Iterable[str]) -> list[dict[str, Trial]]:
+    """A remedy that cannot be made on a split is left out, which counts against it."""
+    whole, splits = maker.training, []
+    splitter = whole.splitter(maker.attribute)
+    for seed in split_seeds(maker.base.recipe.learner.seed, len(whole), _SPLITS, 3)[1:]:
+        held = splitter.held_out(_HELD_OUT, seed)
+        training, test, trials = whole.take(~held), whole.take(held), {}
+        with suppress(InputError):
+            again = replace(maker, training=training, base=train(maker.base.recipe, training))
+            for name in (NONE, *names):
+                with suppress(InputError):
+                    trials[name] = _trial(_decisions(again.make(name), test), test, maker)
+        splits.append(trials)
+    return splits
+
+
+def _flagged(tried: Tried) -> Bools:
+    assert tried.outcome.model.flagged is not None
+    return tried.outcome.model.flagged
+
+
+def _decisions(remedy: Remedy, patients: Patients) -> Bools:
     return remedy.log_odds(patients) >= remedy.cuts_for(patients)
 
 
-def _has_gap(flagged: Bools, patients: Patients, maker: Remedies) -> bool:
-    groups = patients.sample.groupings[0], patients.sample.design
-    return has_gap_to_mend(flagged, patients.case, *groups, maker.goal.criterion, maker.margin)
-
-
-def _trial(remedy: Remedy, test: Patients, criterion: str) -> Trial:
-    groups = test.sample.groupings[0], test.sample.design
-    return Trial.of(_flagged(remedy, test), test.case, *groups, criterion)
+def _trial(flagged: Bools, test: Patients, maker: Remedies) -> Trial:
+    groups = test.sample.groupings[maker.attribute], test.sample.design
+    return Trial.of(flagged, test.case, *groups, maker.goal.criterion)

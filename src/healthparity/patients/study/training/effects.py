@@ -18,16 +18,18 @@ def odds_ratios(trained: Trained, patients: Patients) -> pl.DataFrame:
     """For one unit of a number, or for a level against its feature's baseline."""
     x, case = trained.encoding.matrix(patients.features), patients.case.astype(float)
     penalty = ridge(x.shape[1], 1e6)
-    plain = fit_logistic(x, case, np.ones(len(case)), penalty)[0]
+    plain = fit_logistic(x, case, patients.weights, penalty)[0]
     x = np.column_stack([np.ones(len(x)), x])
     risk = expit(x @ plain)
-    covariance = np.linalg.pinv((x.T * risk * (1 - risk)) @ x + penalty)
-    if (clusters := patients.sample.design.clusters) is not None:
-        pulls = np.array([np.bincount(clusters, column * (case - risk)) for column in x.T])
-        vague = np.where(covariance.diagonal() > _VAGUEST**2, np.inf, 0)
-        covariance = covariance @ pulls @ pulls.T @ covariance + np.diag(vague)
-    se = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    half_width = np.where(se < _VAGUEST, critical(np.inf) * se, np.nan)
+    covariance = np.linalg.pinv((x.T * (patients.weights * risk * (1 - risk))) @ x + penalty)
+    se, df = np.sqrt(np.maximum(covariance.diagonal(), 0)), np.inf
+    if not (design := patients.sample.design).simple:
+        everyone = np.zeros(len(x), dtype=np.int16)
+        influences = covariance @ x.T * (case - risk) * len(x) / design.totals(everyone, 1)
+        variances = [design.covariance(everyone, 1, own).item() for own in influences]
+        se = np.where(se < _VAGUEST, np.sqrt(np.maximum(variances, 0)), se)
+        df = max(design.degrees_of_freedom(design.effective_sizes(everyone, 1)).item(), 1)
+    half_width = np.where(se < _VAGUEST, critical(df) * se, np.nan)
     rows = []
     for i, (term, level) in enumerate(trained.encoding.labels(), 1):
         unit = term.sd if isinstance(term, NumberTerm) and not level else 1

@@ -154,7 +154,8 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
         return NumberTerm(**common, mean=known.mean(), sd=sd, yes_or_no=yes_or_no)
     expected = _expected(spec, features, healthy) if spec.given else None
     values = relative(feature.values, expected, features)
-    cuts = list(spec.cuts) or Feature(feature.name, values).cut_points(spec.quantiles)
+    own = Feature(feature.name, values)
+    cuts = list(spec.cuts) or (own.cut_points if expected else own.midpoints)(spec.quantiles)
     names = ["low", "medium", "high"] if expected and len(cuts) == 2 else range_names(cuts)
     bins = np.searchsorted(cuts, values[~np.isnan(values)], "right")
     common["shares"] = _shares(np.bincount(bins, minlength=len(names)).tolist())

@@ -6,13 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
+from healthparity.parity.groups import FEWEST
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.encoding import Encoding
 from healthparity.patients.study.training.learners import Learner, rows_of, scores_of
 from healthparity.patients.study.training.specs import FeatureSpec
 from healthparity.patients.study.training.terms import Features, Linear
-from healthparity.patients.thresholds.search import Goal, Search
+from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.parallel import parallel_map
@@ -109,7 +111,10 @@ def _fold_scores(rows: _Rows, standardise: bool, task: tuple[Learner, int]) -> F
 
 def can_train(recipe: Recipe, patients: Patients) -> bool:
     """Whether every fold leaves a few cases and non-cases to learn from."""
-    folds, teaching = _folds(patients, recipe.learner.seed), recipe.teaching(patients)
+    folds, teaching = (
+        patients.splitter().even_folds(FOLDS, recipe.learner.seed),
+        recipe.teaching(patients),
+    )
     counts = np.bincount((folds * 2 + patients.case)[teaching], minlength=2 * FOLDS).reshape(
         FOLDS, 2
     )
@@ -117,7 +122,10 @@ def can_train(recipe: Recipe, patients: Patients) -> bool:
 
 
 def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> Trained:
-    """Encode, tune if the recipe asks, fit, and recalibrate. Too few rows are refused."""
+    """Encode, tune if the recipe asks, fit, and recalibrate. Too few rows are refused.
+
+    `weights` multiply the sampling weights in the fit, and not in the recalibration.
+    """
     if not can_train(recipe, patients):
         raise InputError(
             f"The training rows for {quoted(patients.outcome)} are too few to cross-validate: "
@@ -126,12 +134,12 @@ def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> 
         )
     encoding = Encoding.fitted(recipe.specs, patients.features, patients.diseases == 0)
     learner, case = recipe.learner, patients.case
-    worth = recipe.teaching(patients) * (np.ones(len(case)) if weights is None else weights)
+    worth = recipe.teaching(patients) * patients.weights * (1 if weights is None else weights)
     rows = _Rows(
         learner.inputs(encoding, patients.features),
         case,
         worth,
-        _folds(patients, learner.seed),
+        patients.splitter().even_folds(FOLDS, learner.seed),
         encoding.categories(),
     )
     if recipe.tune:
@@ -142,8 +150,8 @@ def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> 
     held_back = seen.mean() + seen.std() * held_back
     # Tuning for AUC and weighting the classes both spoil calibration, so it is fitted afresh. A
     # flexible estimator fits its own rows too well to be calibrated on them.
-    line = platt_line(seen if learner.estimator is None else held_back, case)
-    intercept, slope = platt_line(held_back, case)
+    line = platt_line(seen if learner.estimator is None else held_back, case, patients.weights)
+    intercept, slope = platt_line(held_back, case, patients.weights)
     return Trained(
         replace(recipe, learner=learner, tune=None),
         encoding,
@@ -151,17 +159,6 @@ def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> 
         line,
         intercept + slope * held_back,
     )
-
-
-def _folds(patients: Patients, seed: int) -> Ints:
-    """Cases are spread evenly, unless that would part the rows of a cluster."""
-    random, clusters = np.random.default_rng([seed, 1]), patients.sample.design.clusters
-    if clusters is not None:
-        distinct, cluster = np.unique(clusters, return_inverse=True)
-        return np.asarray(random.permutation(len(distinct))[cluster] % FOLDS)
-    folds = np.empty(len(patients), dtype=int)
-    folds[np.lexsort([random.random(len(folds)), patients.case])] = np.arange(len(folds)) % FOLDS
-    return folds
 
 
 def _tuned(learner: Learner, rows: _Rows, target: str) -> Learner:
@@ -186,7 +183,7 @@ def _tuned(learner: Learner, rows: _Rows, target: str) -> Learner:
     ]
     everyone = np.zeros(len(rows.case), dtype=np.int16)
     counts = (
-        Confusion.of(rows.case, scores >= 0, everyone, 1, Design())
+        Confusion.of(rows.case, scores >= 0, everyone, 1, Design(rows.weights))
         for scores in rows.cross_validated(weighted)
     )
     values = [
@@ -209,16 +206,18 @@ def _mean_auc(scores: Floats, rows: _Rows) -> float:
 
 
 def best_cut(log_odds: Floats, patients: Patients, goal: Goal) -> float:
-    """One cut-off for all. A floor on sensitivity holds in each group of the first attribute."""
-    grouping = patients.sample.groupings[0]
-    search = Search(
-        log_odds,
-        patients.case,
-        grouping.codes,
-        None,
-        grouping.n_groups,
-        grouping.reference,
-        [],
-        goal,
-    )
-    return float(search.plain.cuts[0])
+    """One cut-off for all, lowered if need be for a least sensitivity in every group.
+
+    For calibrated risks, balanced accuracy peaks at the prevalence, and the cost of errors is least
+    at odds of 1 to the cost of a miss. A search for the peak would only add noise to those.
+    """
+    cut = float(-np.log(goal.miss_cost) if goal.miss_cost else logit(patients.prevalence))
+    for grouping in patients.sample.with_overall if goal.min_sensitivity else ():
+        for cases in (patients.case & (grouping.codes == g) for g in range(grouping.n_groups)):
+            if cases.sum() >= FEWEST:
+                own, weights = -log_odds[cases], patients.weights[cases]
+                last = np.quantile(
+                    own, goal.min_sensitivity, weights=weights, method="inverted_cdf"
+                )
+                cut = min(cut, float(np.floor(-100 * last) / 100))  # No patient's own score.
+    return cut

@@ -1,0 +1,90 @@
+"""For each disease: is there bias, of which kind, why, and which remedy."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from healthparity.parity.audit import Analysis, Verdicts, WriteUp
+from healthparity.parity.findings import note
+from healthparity.parity.wording.gaps import the_group
+from healthparity.patients.classifier.diagnosis import Diagnosis
+from healthparity.patients.study.bias.assessment import BiasAssessment
+from healthparity.patients.study.bias.findings import Conclusion
+from healthparity.patients.study.remedies.comparison import RemedyComparison
+from healthparity.patients.study.remedies.recommend import Advice
+from healthparity.runtime.errors import listing
+
+_KINDS = {"systematic": "systematic", "sampling": "sampling", "both": "systematic and sampling"}
+_CAUSES = {
+    "miscalibration": "comes from wrong risks",
+    "ranking": "comes from poorer ranking in one of them",
+    "base-rate": "comes from their base rates",
+    "unclear": "has no cause that these data show",
+}
+
+
+class Answer(NamedTuple):
+    """A row of the table `answers`."""
+
+    outcome: str
+    bias: str
+    why: str
+    remedy: str
+
+
+def answers_analysis(bias: BiasAssessment, remedies: RemedyComparison) -> Analysis:
+    """Its finding opens the summary, so that no disease is passed over there."""
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        advice, conclusions = remedies.advice(verdicts), bias.conclusions(verdicts)
+        own = {name: [one for one in conclusions if one.outcome == name] for name in advice}
+        answers = [
+            Answer(
+                name,
+                _bias(own[name]),
+                _why(one.diagnosis),
+                " ".join([one.recommended.lead, *map(str, one.harms)]),
+            )
+            for name, one in advice.items()
+        ]
+        table = pl.DataFrame(answers, list(Answer._fields), orient="row")
+        lead = _in_brief(own, advice)
+        if harms := [finding.lead for one in advice.values() for finding in one.harms]:
+            lead = f"{lead} {harms[0]}"
+        return WriteUp({"answers": table}, leading=[note("answers", lead)])
+
+    return Analysis(write_up)
+
+
+def _kinds(conclusions: Sequence[Conclusion], *, detailed: bool) -> str:
+    found = [
+        f"by {one.attribute} ({_KINDS[one.conclusion]}{f', in {one.shown_in}' if detailed else ''})"
+        for one in conclusions
+        if one.conclusion in _KINDS
+    ]
+    tested = any(one.conclusion != "not tested" for one in conclusions)
+    return f"bias {listing(found)}" if found else "no sign of bias" if tested else "no test of bias"
+
+
+def _bias(conclusions: Sequence[Conclusion]) -> str:
+    untested = listing(one.attribute for one in conclusions if one.conclusion == "not tested")
+    text = f"There is {_kinds(conclusions, detailed=True)}."
+    return f"{text} The groups by {untested} are too small to test." if untested else text
+
+
+def _why(diagnosis: Diagnosis | None) -> str:
+    if diagnosis is None:
+        return "No gap is shown that needs explaining."
+    gap = diagnosis.gap
+    groups = (the_group(gap.attribute, name) for name in (gap.group, gap.reference))
+    return f"The gravest gap, between {' and '.join(groups)}, {_CAUSES[diagnosis.cause]}."
+
+
+def _in_brief(conclusions: Mapping[str, Sequence[Conclusion]], advice: Mapping[str, Advice]) -> str:
+    alone, parts = len(advice) == 1, []
+    for name, one in advice.items():
+        remedy = one.in_words if alone else f"{one.recommended.remedy} by {one.attribute}"
+        advised = f"the remedy advised is {remedy}" if one.in_words else "no remedy is advised"
+        parts.append(f"{name} there is {_kinds(conclusions[name], detailed=alone)}, and {advised}")
+    return f"For {'; for '.join(parts)}."
