@@ -187,7 +187,7 @@ def study(
     request = Request(data, conventions)
     outcomes, features = request.many(outcome, "outcome"), request.many(feature, "feature")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
-    testing = Testing(listed(test), test_share, site)
+    testing = Testing(listed(test), test_share, site, quick_fits=estimator is None)
     if site is not None and site not in sampling.groups:
         sampling.groups += request.many(site, "site")
     request.perhaps([*columns_in(features), *(text.partition("=")[0] for text in testing.rows)])

@@ -11,7 +11,7 @@ from healthparity.parity.groups import FEWEST
 from healthparity.patients.features import Feature, read_features
 from healthparity.patients.sample import Sample
 from healthparity.patients.sample_columns import SampleColumns
-from healthparity.patients.splits import Splitter, contents_of
+from healthparity.patients.splits import Splitter, contents_of, split_seeds
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.stats.splits import by_contents, canonical_order
@@ -19,9 +19,9 @@ from healthparity.tables.binary import Binary
 from healthparity.tables.labels import label_key, labels
 from healthparity.tables.table import Table
 
-# Up to this many rows, a fold of a fifth would cost each model too much to learn from.
-_FEW_ROWS = 2000
-_MOST_FOLDS = 20
+_FOLDS, _MOST_FOLDS = 5, 20
+# With so few rows, one set of folds would leave the figures to chance.
+_FEW_ROWS, _REPEATS = 2000, 4
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,13 @@ class Testing:
         rows: Each COLUMN=VALUE whose rows are held out.
         share: The share to hold out at random.
         site: The attribute whose groups are each left out in turn.
+        quick_fits: Whether the model is so quick to fit that a small sample's folds are repeated.
     """
 
     rows: Sequence[str] = ()
     share: float | None = None
     site: str | None = None
+    quick_fits: bool = True
 
     def __post_init__(self) -> None:
         if self.site is not None and (self.rows or self.share):
@@ -110,7 +112,15 @@ class Testing:
             return patients.splitter().held_out(self.share, seed) - 1
         if self.site is not None:
             return _site_folds(patients, self.site)
-        return patients.splitter().even_folds(10 if len(patients) <= _FEW_ROWS else 5, seed)
+        return patients.splitter().even_folds(_FOLDS, seed)
+
+    def repeats(self, patients: Patients, seed: int) -> list[Ints]:
+        """The patients' own folds, and any further sets to average over."""
+        random = not (self.rows or self.share) and self.site is None
+        if not (random and self.quick_fits and len(patients) <= _FEW_ROWS):
+            return [patients.folds]
+        splitter, seeds = patients.splitter(), split_seeds(seed, len(patients), _REPEATS, _REPEATS)
+        return [patients.folds, *(splitter.even_folds(_FOLDS, one) for one in seeds[1:])]
 
     def described(self, patients: Patients) -> str:
         """For the report."""
@@ -119,6 +129,8 @@ class Testing:
             tested = int(patients.testing.sum())
             return f"trained on {len(patients) - tested:,} rows, and judged on {tested:,} others"
         how = f"in {count} folds" if self.site is None else f"in {count} folds of whole sites"
+        if (times := len(self.repeats(patients, 0))) > 1:
+            how += f", {times} times over"
         return f"cross-validated {how}, each tuned afresh; the exported model is fitted to everyone"
 
 

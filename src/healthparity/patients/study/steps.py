@@ -167,7 +167,8 @@ class Study:
     @cached_property
     def _validations(self) -> list[Validation]:
         settings = self.recipe, self.goal, self.criterion, self.margin
-        return [Validation(patients, *settings) for patients in self.cohorts]
+        seed = self.recipe.learner.seed
+        return [Validation(one, self.testing.repeats(one, seed), *settings) for one in self.cohorts]
 
     @cached_property
     def _chosen(self) -> list[Tried]:

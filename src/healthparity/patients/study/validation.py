@@ -1,6 +1,6 @@
 """How a model, with any remedy, does on people who had no part in making it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,9 +15,12 @@ from healthparity.patients.study.remedies.choice import Choice
 from healthparity.patients.study.remedies.makers import Remedies, Remedy
 from healthparity.patients.study.training.fit import Recipe, Trained, train
 from healthparity.patients.thresholds.search import Goal
-from healthparity.runtime.arrays import Bools
+from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.parallel import parallel_map
+
+# In log odds. A cut-off that flags nobody is infinite, and could not be averaged.
+_SUREST = 30
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Validation:
     """For one outcome. Encoding, tuning, remedies and cut-offs are all made afresh in each fold."""
 
     patients: Patients
+    # Sets of folds. A person's risk is their mean over the sets, in log odds.
+    repeats: Sequence[Ints]
     recipe: Recipe
     goal: Goal
     criterion: Criterion
@@ -56,21 +61,22 @@ class Validation:
 
     def _try(self, choice: Choice) -> Tried:
         test, remedy = self.patients.test, self.maker(choice.attribute).make(choice.name)
-        log_odds, flagged = np.empty(len(test)), np.empty(len(test), dtype=bool)
+        log_odds, cuts = np.zeros((2, len(test)))
         for rows, own in self._in_each_fold(choice, remedy):
             part = test.take(rows)
-            log_odds[rows] = own.log_odds(part)
-            flagged[rows] = log_odds[rows] >= own.cuts_for(part)
+            log_odds[rows] += own.log_odds(part) / len(self.repeats)
+            cuts[rows] += own.cuts_for(part).clip(-_SUREST, _SUREST) / len(self.repeats)
         threshold = float(expit(remedy.cuts[0])) if len(remedy.cuts) == 1 else None
-        model = Predictions(test.outcome, expit(log_odds), threshold, flagged, probability=True)
+        model = Predictions(
+            test.outcome, expit(log_odds), threshold, log_odds >= cuts, probability=True
+        )
         return Tried(remedy, BinaryOutcome(test.case, model, self.criterion))
 
     def _in_each_fold(self, choice: Choice, exported: Remedy) -> Iterator[tuple[Bools, Remedy]]:
         if not self.patients.cross_validated:
             yield self.patients.test.testing, exported
             return
-        for fold, base in self._bases.items():
-            rows = self.patients.folds == fold
+        for rows, base in zip(self._folds, self._bases, strict=True):
             maker = replace(
                 self.maker(choice.attribute), training=self.patients.take(~rows), base=base
             )
@@ -80,13 +86,15 @@ class Validation:
                 yield rows, maker.none()
 
     @cached_property
-    def _bases(self) -> dict[int, Trained]:
-        patients, folds = self.patients, np.unique(self.patients.folds).tolist()
+    def _folds(self) -> list[Bools]:
+        return [folds == fold for folds in self.repeats for fold in np.unique(folds)]
 
-        def without(fold: int) -> Trained:
-            return train(self.recipe, patients.take(patients.folds != fold))
+    @cached_property
+    def _bases(self) -> list[Trained]:
+        def without(rows: Bools) -> Trained:
+            return train(self.recipe, self.patients.take(~rows))
 
         # A user's estimator spreads its own fits over processes.
         if self.recipe.learner.estimator is not None:
-            return {fold: without(fold) for fold in folds}
-        return dict(zip(folds, parallel_map(without, folds, "Validating"), strict=True))
+            return list(map(without, self._folds))
+        return parallel_map(without, self._folds, "Validating")
