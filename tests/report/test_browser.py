@@ -174,7 +174,7 @@ def test_the_county_map_and_its_search(browser, data, tmp_path):
         horizon=7,
         origins=1,
     )
-    loss = row(result, "losses", region="06037", series="reported")["loss"]
+    loss = row(result, "losses", region="06037", series="reported")["loss"] * 100_000
     with opened(browser, result.save(tmp_path), width=380) as page:
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         page.select_option(".places .layer", index=1)

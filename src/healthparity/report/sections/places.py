@@ -3,7 +3,9 @@
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
+from healthparity.parity.wording.vocabulary import unit_factor, unit_text
 from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
 from healthparity.regions.sources.shapes import built_in
 from healthparity.report.grids import split
@@ -69,12 +71,13 @@ def _layers(page: Page, losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[
         title: str, part: pl.DataFrame, values: pl.Expr, *, change: bool = False
     ) -> dict[str, Any]:
         placed = codes.join(part, on="region", how="left", maintain_order="left")
+        unit = None if change or "unit" not in part else part["unit"][0]
         states = (part["region"].str.len_chars() <= 2).all()
         return {
-            "title": title,
+            "title": f"{title}, {unit_text(unit)}" if unit else title,
             "feature": "states" if states else "counties",
             "change": change,
-            "values": placed.select(_rounded(values)).to_series().to_list(),
+            "values": placed.select(_rounded(values * unit_factor(unit))).to_series().to_list(),
         }
 
     layers = []
@@ -84,7 +87,9 @@ def _layers(page: Page, losses: pl.DataFrame, codes: pl.DataFrame) -> list[dict[
         if "series" not in page.result.keys:
             layers.append(layer(page.titled("error", which), part, pl.col("loss")))
             continue
-        wide = part.pivot("series", index="region", values="loss")
+        wide = part.pivot(
+            "series", index=cs.by_name("region", "unit", require_all=False), values="loss"
+        )
         if "corrected" not in wide:
             layers.append(layer(page.titled("error", which), wide, pl.col("reported")))
             continue

@@ -34,9 +34,10 @@ for (const widget of document.querySelectorAll(".widget.places")) {
     const values = fields.flatMap((field) =>
       method.dates.map((date, day) => ({ date, series: field, value: method[field][chosen][day] })),
     );
-    const scale = { domain: ["reported", "corrected"] };
+    const uncorrected = method.method === "none";
+    const scale = { domain: uncorrected ? fields : ["reported", "corrected"] };
     const [figure, caption, chart, button] = ["figure", "figcaption", "div", "button"].map((tag) => document.createElement(tag));
-    caption.textContent = `${method.method}: ${fields.join(" and ")} cases`;
+    caption.textContent = uncorrected ? "Reported cases" : `${method.method}: ${fields.join(" and ")} cases`;
     chart.className = "chart";
     chart.role = "img";
     chart.ariaLabel = `${caption.textContent} by date in ${names[chosen]}`;
