@@ -117,3 +117,20 @@ Delay = Annotated[
         "Correction",
     ),
 ]
+Survey = Annotated[
+    Sources,
+    Option(
+        "Surveys to check every correction against: region, date, prevalence (the share ever "
+        "infected) and optionally low, high and as_of, for the regions or their states.",
+        "Data",
+        list[str],
+        "file",
+    ),
+]
+SurveyLag = Annotated[
+    Annotated[int, Ge(0)] | None,
+    Option(
+        "For survey-anchored, days from a survey's date until it is known, if it has no as_of: 42.",
+        "Correction",
+    ),
+]

@@ -15,6 +15,7 @@ from healthparity.regions.corrections import findings as words
 from healthparity.regions.corrections.backtest.forecasters import MEDIAN, PERSISTENCE
 from healthparity.regions.corrections.backtest.scoring import Backtest, Setting
 from healthparity.regions.corrections.changes import changes_family, changes_table
+from healthparity.regions.corrections.surveys.belief import Belief
 from healthparity.regions.corrections.tables import (
     changes_of,
     errors_family,
@@ -27,7 +28,11 @@ from healthparity.stats.design import Design
 
 
 def corrections_audit(
-    tests: Sequence[Backtest], setting: Setting, adjust: Sequence[str], shapes: Mapping[str, object]
+    tests: Sequence[Backtest],
+    setting: Setting,
+    adjust: Sequence[str],
+    shapes: Mapping[str, object],
+    belief: Belief,
 ) -> Audit:
     """`tests` has one backtest for each method."""
     realtime = setting.plan.realtime
@@ -55,7 +60,7 @@ def corrections_audit(
         ["method", "series", "horizon"],
         [errors_family(tests)],
         lambda gap: words.error_sentences(gap, tables.get("robustness"), setting.plan.step),
-        analyses,
+        [belief.analysis, *analyses],
         setting.described(tests),
         setting.cohort.by,
         shapes,

@@ -74,6 +74,7 @@ def audit_corrections(
     column: regional.Column = (),
     line_list: regional.LineList = None,
     truth: Truth = (),
+    survey: regional.Survey = (),
     shapes: regional.Shapes = None,
     shapes_key: regional.ShapesKey = None,
     method: regional.Method = (),
@@ -81,6 +82,7 @@ def audit_corrections(
     benchmark: regional.Benchmark = None,
     benchmark_cfr: regional.BenchmarkCfr = None,
     delay: regional.Delay = None,
+    survey_lag: regional.SurveyLag = None,
     start: regional.Start = None,
     end: regional.End = None,
     protocol: Protocol = "realtime",
@@ -132,10 +134,12 @@ def audit_corrections(
         distinctly_named,
     )
     from healthparity.regions.corrections.methods.own import from_file
+    from healthparity.regions.corrections.surveys.belief import Belief, belief_in
     from healthparity.regions.labels import cohort_of
     from healthparity.regions.skill import require_floors_per_person
     from healthparity.regions.sources.counts import read_counts, read_truth
     from healthparity.regions.sources.shapes import shapes_for
+    from healthparity.regions.sources.surveys import read_surveys
     from healthparity.tables.roles import Roles
     from healthparity.tables.table import Conventions
 
@@ -147,7 +151,9 @@ def audit_corrections(
     )
     delay = PAPER_DELAY if paper and delay is None else delay
     rates = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
-    methods = choose(listed(method) or ([] if listed(corrected) else ["cfr-benchmark"]), rates)
+    surveys = read_surveys(listed(survey), conventions, survey_lag)
+    named = listed(method) or ([] if listed(corrected) else ["cfr-benchmark"])
+    methods = choose(named, rates, surveys)
     methods += [from_file(source, conventions, counts_are) for source in listed(corrected)]
     methods = distinctly_named(methods)
 
@@ -178,4 +184,8 @@ def audit_corrections(
     artifacts = shapes_for(places, shapes, shapes_key)
 
     tests = backtest(methods, setting)
-    return conclude(corrections_audit(tests, setting, adjust, artifacts), standard)
+    # The paper's protocol reports what the paper does, unless a survey asks for more.
+    belief = Belief()
+    if surveys or not paper:
+        belief = belief_in(methods, cohort, reported, plan.window, surveys)
+    return conclude(corrections_audit(tests, setting, adjust, artifacts, belief), standard)

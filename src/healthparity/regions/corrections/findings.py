@@ -180,7 +180,7 @@ def next_steps(*, realtime: bool, moved: bool, has_truth: bool) -> list[str]:
         steps.append("Check each finding under Robustness before you act on it.")
     if not has_truth:
         steps.append(
-            "If true infections are known for some regions, as from a survey, add --truth."
+            "If a survey has measured infections in these regions or states, add --survey."
         )
     return steps
 

@@ -8,6 +8,7 @@ from healthparity.regions.corrections.methods.by_day import by_day
 from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark, read_benchmark
 from healthparity.regions.corrections.methods.method import Corrected, History, Method
 from healthparity.regions.corrections.methods.own import Correction, from_callable
+from healthparity.regions.sources.surveys import Surveys
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.options import Source
 from healthparity.tables.table import Conventions
@@ -16,7 +17,9 @@ from healthparity.tables.table import Conventions
 PAPER_DELAY = 22
 
 
-def choose(methods: Sequence[str | Correction], benchmark: Benchmark) -> list[Method]:
+def choose(
+    methods: Sequence[str | Correction], benchmark: Benchmark, surveys: Surveys | None = None
+) -> list[Method]:
     """The method for each name or callable, once each and in the order given."""
     known = {
         method.name: method

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 
 import numpy as np
 
@@ -67,6 +68,8 @@ class Method:
     on_totals: bool = False
     # False for "none", which leaves only the reported cases to audit.
     corrects: bool = True
+    # In real time it has nothing to go on until this day is over, so no origin may come sooner.
+    waits_for: date | None = None
 
     @property
     def subject(self) -> str:
