@@ -20,6 +20,8 @@ def sizes_to_settle(
 
     With them, a gap as large as the one seen would be `within` or `exceeds`.
     """
+    if values.sampling.clustered:  # It would take more states or periods, and not more rows.
+        return None, None
     gap, pair = found.estimate[group], [group, reference]
     variances = np.array([found.own_variance[group], found.reference_variance[group]])
     if values.kind == "amount":

@@ -13,7 +13,7 @@ from scipy.special import betaincinv, ndtr, ndtri
 
 from healthparity.runtime.arrays import Floats
 from healthparity.stats.design import ratio
-from healthparity.stats.estimates import Estimates, SamplingVariance
+from healthparity.stats.estimates import Clustered, Estimates, SamplingVariance
 from healthparity.stats.intervals import critical, two_sided_p, wilson
 from healthparity.stats.skewness import score_distance
 
@@ -133,7 +133,22 @@ def _t_gaps(values: Floats, sampling: SamplingVariance, reference: int) -> Contr
         statistic = np.where(se <= 1e-14, certain, ratio(excess, se))
         return np.where(np.isnan(gap), np.nan, two_sided_p(statistic, df))
 
-    return Contrasts(gap, gap - below, gap + above, p_beyond(0), p_beyond, own, theirs)
+    gaps = Contrasts(gap, gap - below, gap + above, p_beyond(0), p_beyond, own, theirs)
+    return _widened(gaps, sampling.clustered, reference) if sampling.clustered else gaps
+
+
+def _widened(gaps: Contrasts, clustered: Clustered, reference: int) -> Contrasts:
+    """Each limit is the farther of two, and each p-value the larger."""
+    se, df = np.sqrt(clustered.variance[reference]), clustered.df[reference]
+
+    def p_beyond(limit: float) -> Floats:
+        excess = np.maximum(np.abs(gaps.estimate) - limit, 0)
+        p = two_sided_p(excess / np.maximum(se, 1e-14), df)
+        return np.maximum(gaps.p_beyond(limit), p)
+
+    low = np.minimum(gaps.low, gaps.estimate - critical(df) * se)
+    high = np.maximum(gaps.high, gaps.estimate + critical(df) * se)
+    return replace(gaps, low=low, high=high, p=p_beyond(0), p_beyond=p_beyond)
 
 
 def _rate_gaps(rates: Estimates, reference: int) -> Contrasts:

@@ -12,6 +12,22 @@ Kind: TypeAlias = Literal["rate", "level", "auc", "amount"]
 
 
 @dataclass(frozen=True)
+class Clustered:
+    """A second variance, from clusters that cross. No interval is narrower than it makes it.
+
+    Each is by group and group: of the gap between two, and on the diagonal of a group's own
+    estimate. An amount's is that of its logarithm.
+    """
+
+    variance: Floats
+    df: Floats
+
+    def take(self, groups: Ints) -> "Clustered":
+        """Some of the groups, in the order given."""
+        return Clustered(self.variance[np.ix_(groups, groups)], self.df[np.ix_(groups, groups)])
+
+
+@dataclass(frozen=True)
 class SamplingVariance:
     """The sampling variation of one estimate a group."""
 
@@ -25,6 +41,7 @@ class SamplingVariance:
     effective_sizes: Floats
     # What the variance gains for each unit that the true value lies below, and above, the estimate.
     variance_gradient: Floats | None = None
+    clustered: Clustered | None = None
 
     @property
     def variance(self) -> Floats:
@@ -77,6 +94,7 @@ class Estimates:
             whole.parts[groups],
             whole.effective_sizes[groups],
             None if whole.variance_gradient is None else whole.variance_gradient[groups],
+            whole.clustered and whole.clustered.take(groups),
         )
         names = ("n", "support", "estimate", "low", "high")
         return replace(

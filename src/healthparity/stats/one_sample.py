@@ -19,6 +19,8 @@ def p_outside(estimates: Estimates, low: float, high: float) -> Floats:
     1934) on its effective sample size.
     """
     estimate, df = estimates.estimate, estimates.sampling.df
+    if estimates.sampling.clustered:
+        df = np.minimum(df, estimates.sampling.clustered.df.diagonal())
     nearest = np.clip(estimate, low, high)
     points = np.array(
         [estimate, nearest, np.where(nearest > estimate, estimates.high, estimates.low)]

@@ -1,0 +1,75 @@
+"""Variances that allow for states and for periods: neighbours err alike, and so do weeks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.design import ratio
+from healthparity.stats.estimates import Clustered, Estimates
+from healthparity.stats.intervals import critical
+
+
+def clustered(
+    estimates: Estimates, top: Floats, bottom: Floats, groups: Ints, states: Ints
+) -> Estimates:
+    """Widen each group's interval, and its gaps, to what two-way clustering gives.
+
+    `top` and `bottom` have a row for each region and a column for each period, and a group's
+    estimate is the ratio of their totals. With one column, only states are allowed for.
+
+    The variance is V_state + V_period - V_both (Cameron, Gelbach and Miller, 2011). That need not
+    be positive, so it is never taken to be less than either of the first two. Each V is the
+    jackknife's, which leaves out one cluster at a time, since the usual sandwich is too small where
+    a few clusters hold most of a total. t has Satterthwaite's degrees of freedom, from the number
+    of equal states and of equal periods that the less spread of two groups is worth. A group that
+    lies in one state, or in one period of several, has no interval.
+    """
+    if not len(groups):
+        return estimates
+    n_groups, on_logs = len(estimates.estimate), estimates.kind == "amount"
+    used, states = np.unique(states, return_inverse=True)
+    cells = np.zeros((2, len(used), top.shape[1], n_groups))
+    for totals, values in zip(cells, (top, bottom), strict=True):
+        np.add.at(totals, (states, slice(None), groups), values)
+    variance, df = _jackknife(cells.sum(axis=2), on_logs)
+    if top.shape[1] > 1:
+        by_state, state_df = variance, df
+        by_period, period_df = _jackknife(cells.sum(axis=1), on_logs)
+        by_both, _ = _jackknife(cells.reshape(2, -1, n_groups), on_logs)
+        variance = np.maximum(by_state + by_period - by_both, np.maximum(by_state, by_period))
+        wobble = ratio(by_state**2, state_df) + ratio(by_period**2, period_df)
+        df = np.fmax(ratio(variance**2, wobble), np.minimum(state_df, period_df))
+
+    half_width = critical(df.diagonal()) * np.sqrt(variance.diagonal())
+    estimate, se = estimates.estimate, np.sqrt(variance.diagonal())
+    low, high = estimate - half_width, estimate + half_width
+    if on_logs:
+        factor = np.exp(np.minimum(half_width, 700))
+        low, high, se = estimate / factor, estimate * factor, se * estimate
+    sampling = replace(
+        estimates.sampling,
+        se=np.maximum(estimates.sampling.se, se),
+        clustered=Clustered(variance, df),
+    )
+    low, high = np.minimum(estimates.low, low), np.maximum(estimates.high, high)
+    return replace(estimates, low=low, high=high, sampling=sampling)
+
+
+def _jackknife(totals: Floats, on_logs: bool) -> tuple[Floats, Floats]:
+    """The variances and degrees of freedom of `Clustered`, from totals by cluster and group."""
+    top, bottom = totals
+    estimate = ratio(top.sum(axis=0), bottom.sum(axis=0))
+    without = ratio(top.sum(axis=0) - top, bottom.sum(axis=0) - bottom)
+    moves = without - estimate
+    if on_logs:
+        moves = np.log(np.where(without > 0, ratio(without, estimate), np.nan))
+    clusters = int(bottom.any(axis=1).sum())
+    products = moves.T @ moves * (clusters - 1) / max(clusters, 1)
+    own = products.diagonal()
+    variance = np.maximum(own[:, None] + own - 2 * products, 0)
+    np.fill_diagonal(variance, own)
+    # An amount varies in proportion to its size, so a cluster weighs as much as it holds of it.
+    weights = top if on_logs else bottom
+    df = np.maximum(ratio(weights.sum(axis=0) ** 2, (weights**2).sum(axis=0)) - 1, 1)
+    return variance, np.minimum(df[:, None], df)
