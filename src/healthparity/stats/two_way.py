@@ -1,5 +1,6 @@
 """Variances that allow for states and for periods: neighbours err alike, and so do weeks."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -29,9 +30,10 @@ def clustered(
         return estimates
     n_groups, on_logs = len(estimates.estimate), estimates.kind == "amount"
     used, states = np.unique(states, return_inverse=True)
-    cells = np.zeros((2, len(used), top.shape[1], n_groups))
-    for totals, values in zip(cells, (top, bottom), strict=True):
-        np.add.at(totals, (states, slice(None), groups), values)
+    shape = (len(used), top.shape[1], n_groups)
+    cell = np.ravel_multi_index((states[:, None], np.arange(shape[1]), groups[:, None]), shape)
+    totals = [np.bincount(cell.ravel(), x.ravel(), math.prod(shape)) for x in (top, bottom)]
+    cells = np.array(totals, dtype=float).reshape(2, *shape)
     variance, df = _jackknife(cells.sum(axis=2), on_logs)
     if top.shape[1] > 1:
         by_state, state_df = variance, df
@@ -43,6 +45,8 @@ def clustered(
 
     half_width = critical(df.diagonal()) * np.sqrt(variance.diagonal())
     estimate, se = estimates.estimate, np.sqrt(variance.diagonal())
+    low: Floats
+    high: Floats
     low, high = estimate - half_width, estimate + half_width
     if on_logs:
         factor = np.exp(np.minimum(half_width, 700))
