@@ -64,3 +64,16 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def axe():
+    path = Path(
+        os.environ.get(
+            "HEALTHPARITY_AXE",
+            Path(__file__).parents[1] / ".ci/.tools/node_modules/axe-core/axe.min.js",
+        )
+    )
+    if not path.is_file():
+        lacking("needs axe-core: npm install --prefix .ci/.tools axe-core")
+    return path.read_text()

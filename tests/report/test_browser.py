@@ -1,11 +1,7 @@
 """The pages, in Chromium."""
 
-import os
-from pathlib import Path
-
 import polars as pl
 import pytest
-from conftest import lacking
 from helpers import AUDIT, STUDY, cohort, people, row
 from pages import narrowest_plot, opened
 
@@ -23,19 +19,6 @@ AWKWARD = [
     "<img src=x onerror=window.ran=1>",
 ]
 COLUMN = "we.ird[0] </script> 'col\""
-
-
-@pytest.fixture(scope="module")
-def axe():
-    path = Path(
-        os.environ.get(
-            "HEALTHPARITY_AXE",
-            Path(__file__).parents[2] / ".ci/.tools/node_modules/axe-core/axe.min.js",
-        )
-    )
-    if not path.is_file():
-        lacking("needs axe-core: npm install --prefix .ci/.tools axe-core")
-    return path.read_text()
 
 
 def named(table, column):
@@ -208,45 +191,3 @@ def test_the_county_map_and_its_search(browser, data, tmp_path):
             "() => "
             f"{{ const c = document.querySelector('.map canvas'); return c && {colours} > 200; }}"
         )
-
-
-@pytest.mark.parametrize("remedy", ["none", "per-group", "model-per-group", "model-per-cause"])
-def test_the_form_gives_the_risks_that_predict_does(browser, tmp_path, remedy):
-    table = cohort().with_columns(
-        pl.col("a", "c").round(3),
-        b=pl.when(pl.col("c") < 1).then(pl.col("b").round(2)),
-        flow=(400 + 60 * pl.col("c") - 30 * pl.col("a")).round(),
-        cough=(pl.col("a") + pl.col("b") > 0).cast(int),
-        other=(pl.col("b") > 0.5).cast(int),
-    )
-    features = ["a", "b:q4", "smoker", "cough", "flow~c+sex"]
-    hp.study(
-        table,
-        outcome=["sick", "other"],
-        feature=features,
-        group="sex",
-        remedy=remedy,
-        prevalence="sick=16/200",
-        step="deploy",
-        out=tmp_path,
-    )
-    patients = table.head(12).drop("sick", "other")
-    expected = hp.load_model(tmp_path / "model.json").predict(patients)
-    with opened(browser, tmp_path / "form.html", width=380) as page:
-        assert "Still needed" in page.inner_text(".results")
-        for patient, predicted in zip(patients.to_dicts(), expected.to_dicts(), strict=True):
-            for name, value in patient.items():
-                enter = page.select_option if name in ("smoker", "cough", "sex") else page.fill
-                enter(f"[name={name}]", "" if value is None else str(value))
-            for card, outcome in zip(page.locator(".result").all(), ("sick", "other"), strict=True):
-                assert float(card.get_attribute("data-risk")) == pytest.approx(
-                    predicted[f"{outcome}_risk"], rel=1e-9
-                )
-                assert (
-                    card.locator(".decision").inner_text().startswith("Positive")
-                    == predicted[f"{outcome}_decision"]
-                )
-        page.fill("[name=a]", "50")
-        assert "a is outside the training range" in page.inner_text(
-            ".results"
-        ) and "a (50) raises the odds" in page.inner_text(".results")

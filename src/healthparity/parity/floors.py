@@ -86,7 +86,9 @@ class FloorCheck:
 
 def require_measured(floors: Sequence[Floor], measurements: Sequence[Measurement]) -> None:
     """A floor on something that is not measured by group would pass unseen."""
-    by_group = [one for one in measurements if one.listed and one.grouping.attribute != OVERALL]
+    listed = [one for one in measurements if one.listed]
+    # A validation with no groups holds everyone to the floor.
+    by_group = [one for one in listed if one.grouping.attribute != OVERALL] or listed
     names = dict.fromkeys(values.metric for one in by_group for values in one.estimates)
     for floor in floors:
         if floor.metric not in names:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le
 
-from healthparity.runtime.options import Column, Columns, Option, Source, Value, Values
+from healthparity.runtime.options import Column, Columns, FilePath, Option, Source, Value, Values
 
 Data = Annotated[
     Source | None,
@@ -18,6 +18,15 @@ Data = Annotated[
     ),
 ]
 Outcome = Annotated[Column, Option("The column of true results.", "Data", str, "column")]
+Context = Annotated[
+    FilePath | None,
+    Option(
+        "A TOML file that says what the model is for. With it, a model card is written too.",
+        "Data",
+        str | None,
+        "file",
+    ),
+]
 Positive = Annotated[
     Values,
     Option(

@@ -25,7 +25,7 @@ class Sample:
     """The rows that are used.
 
     Attributes:
-        groupings: One for each `--group`.
+        groupings: One for each `--group`, or else everyone as one group.
         by: The levels of `--by`.
         design: Their weights, clusters and strata.
         rows: Which rows of the table they are.
@@ -52,10 +52,15 @@ class Sample:
         return len(self.groupings[0].codes)
 
     @property
+    def grouped(self) -> bool:
+        """Whether there is an attribute to compare by. A plain validation has none."""
+        return self.groupings[0].attribute != OVERALL
+
+    @property
     def with_overall(self) -> list[Grouping]:
         """Everyone as one group, and then each attribute."""
         everyone = replace(Grouping.overall(self.n_rows), patients=self.groupings[0].patients)
-        return [everyone, *self.groupings]
+        return [everyone, *self.groupings] if self.grouped else [everyone]
 
     @property
     def about(self) -> dict[str, str]:
@@ -96,7 +101,7 @@ class Sample:
 
         reason = f"in a group of fewer than {smallest_group()} people"
         counts = [(reason, OVERALL, "all", count)]
-        counts += [(reason, one.attribute, "(withheld)", count) for one in self.groupings]
+        counts += [(reason, one.attribute, "(withheld)", count) for one in self.with_overall[1:]]
         excluded = pl.concat([self.excluded, pl.DataFrame(counts, EXCLUDED, orient="row")])
         if isinstance(self.rows, slice):
             rows = ~exposed

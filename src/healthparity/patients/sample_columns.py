@@ -55,9 +55,11 @@ class SampleColumns:
         cluster: Column | None = None,
         strata: Column | None = None,
         by: Column | None = None,
+        *,
+        needs_group: bool = True,
     ) -> None:
         self.groups = request.many(group, "group")
-        if not self.groups:
+        if not self.groups and (needs_group or reference):
             raise InputError("There is nothing to compare by.", "Add --group with a column.")
         self.by = request.optional(by, "by")
         request.perhaps(columns_named([*self.groups, *filter(None, [self.by])]))
@@ -80,6 +82,7 @@ class SampleColumns:
         if outcome:
             reasons = {"missing outcome": ~outcome.known, **reasons}
         found = with_references(groupings(table, self.groups), self.references)
+        found = found or [Grouping.overall(len(table.frame))]
         repeated = repeated_patients(table, self._request.asked_for) if self._request else None
         cluster, clusters = repeated or (self.cluster, None)
         if self.cluster:
@@ -115,9 +118,8 @@ class SampleColumns:
                 outcome.known if design.weights is None else outcome.known & (design.weights > 0)
             )
             findings = lost_classes(found, outcome.yes, meant, kept) + findings
-        losses = loss_family(
-            levels([Grouping.overall(len(kept)), *found], by), design, kept, outcome
-        )
+        whole = [Grouping.overall(len(kept)), *found] if self.groups else found
+        losses = loss_family(levels(whole, by), design, kept, outcome)
         rows: Bools | slice = slice(None)
         if not kept.all():
             rows, by, design = kept, by and by.take(kept), design.take(kept)

@@ -120,7 +120,7 @@ def known_levels(
     # Beside 0, 1 is yes. Beside 2 alone, it could be either.
     recoded = recoded and not (plain and "0" in found.names)
     strange = len(found.codes) >= FEWEST and place.keys().isdisjoint(map(key, found.names))
-    new = -2 if otherwise is None or recoded or strange else otherwise
+    new = -2 if otherwise is None or (levels and (recoded or strange)) else otherwise
     places = [place.get(key(n), -1 if folded(n) in MISSING_MARKERS else new) for n in found.names]
     codes = np.array([*places, -1])[found.codes]
     if (codes == -2).any():

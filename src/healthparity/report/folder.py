@@ -32,7 +32,7 @@ def save(result: Result, folder: Path, figures: str | None) -> Path:
         f"tables/{name}.csv": as_csv(table, reversibly=True)
         for name, table in result.tables.items()
     }
-    if result.kind in ("thresholds", "recalibrate", "study"):
+    if result.kind in ("thresholds", "recalibrate") or "context" in result.tables:
         from healthparity.report.deployment import deployment_files
 
         files |= {

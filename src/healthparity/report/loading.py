@@ -116,7 +116,8 @@ def load_result(folder: FilePath) -> Result:
         read = partial(_unchanged, home, content["files"])
         if content["format"] == 1:
             content = upgraded(content, home, read)
-        return _result(_Index.model_validate(content), home, read)
+        result = _result(_Index.model_validate(content), home, read)
+        return _with_warnings(result) if result.kind == "study" else result
     except InputError:
         raise
     except OSError as error:
@@ -132,6 +133,13 @@ def load_result(folder: FilePath) -> Result:
         raise InputError(
             f"{home / INDEX} is not a sound result of healthparity.", _REMEDY
         ) from None
+
+
+def _with_warnings(result: Result) -> Result:
+    """A model of format 1 does not hold its study's warnings, and a form drawn from it should."""
+    from healthparity.patients.study.export.clinic import with_warnings
+
+    return with_warnings(result)
 
 
 def folder_of(given: FilePath) -> Path:

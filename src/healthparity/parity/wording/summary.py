@@ -23,6 +23,8 @@ def summary(
     caveats: Sequence[str],
 ) -> str:
     """The decision, what it rests on, and then whatever else there is room for."""
+    if ungrouped := [one for one in standing.obstacles if one.code == "no-groups"]:
+        return _over_everyone(decision, write_ups, findings, ungrouped[0])
     leading = (finding for write_up in write_ups for finding in write_up.leading)
     answer = [finding.lead for finding in leading if finding.code != "diagnosis"][:1]
     doubt = [finding.lead for finding in standing.doubts[:1]]
@@ -55,6 +57,26 @@ def summary(
             break
         kept = longer
     return " ".join(kept)
+
+
+def _over_everyone(
+    decision: Decision,
+    write_ups: Sequence[WriteUp],
+    findings: Sequence[Finding],
+    ungrouped: Finding,
+) -> str:
+    """A validation with no groups: any fault, how good the model is, and what was not asked."""
+    faults = [one.lead for one in findings if one.blocks and one != ungrouped][:2]
+    answer = [one.lead for write_up in write_ups for one in write_up.leading][:1]
+    overviews = [write_up.overview for write_up in write_ups if write_up.overview]
+    story = [line for write_up in write_ups for line in write_up.story]
+    caveats = [caveat for write_up in write_ups for caveat in write_up.caveats]
+    floors = [one.lead for one in findings if one.code in ("floor-inconclusive", "floor-meets")]
+    # With several models, one's figures alone would mislead.
+    room = _MOST_SENTENCES - 2
+    overviews = overviews if len(faults + answer + overviews) <= room else []
+    told = [*faults, *answer, *overviews, *caveats, *story, *floors][:room]
+    return " ".join([f"{decision.capitalize()}.", *told, ungrouped.lead])
 
 
 def _one_ground(standing: Standing, writer: Writer, headline: Headline) -> str:

@@ -59,10 +59,11 @@ def classifier_audit(
     spared = (
         [] if criterion.named or not_risks else nearly_risks(models) or like_percentages(models)
     )
+    unjudged = cannot_judge(models, criterion) if sample.grouped or criterion.named else []
     audit = audit.also_with(
         Analysis.untested(
             WriteUp(
-                findings=[*cannot_judge(models, criterion), *spared],
+                findings=[*unjudged, *spared],
                 caveats=[one.lead for one in spared[:1] if not one.blocks],
             )
         ),

@@ -50,7 +50,7 @@ def audit_classifier(
     data: people.Data = None,
     *,
     outcome: people.Outcome,
-    group: common.Group,
+    group: common.Group = (),
     positive: people.Positive = (),
     negative: people.Negative = (),
     score: people.Score = (),
@@ -59,6 +59,7 @@ def audit_classifier(
     probability: people.Probability = None,
     prediction: people.Prediction = (),
     predicted_positive: people.PredictedPositive = (),
+    context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
     smallest_group: people.SmallestGroup = 10,
@@ -108,6 +109,7 @@ def audit_classifier(
     from healthparity.patients.predictions import read_models
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.target import for_this_sample, prevalences, with_target
+    from healthparity.patients.validation import criterion_for, require_group, with_context
     from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
@@ -120,9 +122,14 @@ def audit_classifier(
     outcome_column = request.one(outcome, "outcome")
     scores = request.many(score, "score")
     predictions = request.many(prediction, "prediction")
-    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
+    sampling = SampleColumns(
+        request, group, reference, weight, cluster, strata, by, needs_group=False
+    )
     searched, alike = request.many(search, "search"), request.many(similar, "similar")
     features, adjusted = request.many(feature, "feature"), request.many(adjust, "adjust")
+    require_group(
+        context, sampling.groups, adjust=adjusted, feature=features, search=searched, similar=alike
+    )
     request.perhaps(columns_named(features + adjusted + searched + alike))
     target = prevalences(common.listed(prevalence), [outcome_column]).get(outcome_column)
     table = request.read()
@@ -144,7 +151,8 @@ def audit_classifier(
     if target:
         models = [for_this_sample(model, case, sample.design, target.share) for model in models]
 
-    rule = Criterion.of(criterion)
+    risks = all(model.probability for model in models)
+    rule = Criterion.of(criterion_for(criterion, grouped=sample.grouped, risks=risks))
     audit = classifier_audit(
         outcome_column,
         models,
@@ -174,4 +182,4 @@ def audit_classifier(
         )
     if bootstrap:
         audit = audit.also_with(bootstrap_analysis(models, case, sample, bootstrap, seed))
-    return conclude(audit, standard)
+    return conclude(with_context(audit, context, outcome_column, sample, case), standard)

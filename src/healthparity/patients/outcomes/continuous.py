@@ -40,7 +40,7 @@ class ContinuousOutcome(Outcome):
         """The errors, and the mean outcome at each level of the prediction."""
         errors = self.predicted - self.observed
         columns = {"prediction": self.predicted, "outcome": self.observed}
-        binned = iter(binned_means(columns, groupings[1:], design))
+        binned = iter(binned_means(columns, groupings[1:], design) if groupings[1:] else [])
         for grouping in groupings:
             groups = (grouping.codes, grouping.n_groups, design)
             estimates = [one.estimate(errors, *groups) for one in _METRICS]

@@ -101,8 +101,9 @@ def recalibration_audit(
         caveats=caveats,
         next_steps=words.next_steps(needs, changed=saved != NONE),
     )
+    attributes = listing(one.attribute for one in sample.groupings)
     return Audit(
-        f"Recalibration of {model.name} by {listing(one.attribute for one in sample.groupings)}",
+        f"Recalibration of {model.name}" + (f" by {attributes}" if sample.grouped else ""),
         ["remedy"],
         list(families.values()),
         lambda gap: gap_sentences(gap, subject),

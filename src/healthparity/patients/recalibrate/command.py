@@ -33,12 +33,13 @@ def recalibrate(
     *,
     outcome: people.Outcome,
     score: Score,
-    group: common.Group,
+    group: common.Group = (),
     positive: people.Positive = (),
     negative: people.Negative = (),
     threshold: Threshold = None,
     lower_is_positive: people.LowerIsPositive = False,
     remedy: Remedy = None,
+    context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
     smallest_group: people.SmallestGroup = 10,
@@ -74,6 +75,7 @@ def recalibrate(
     from healthparity.patients.predictions import read_models
     from healthparity.patients.recalibrate.audit import recalibration_audit
     from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.patients.validation import criterion_for, require_group, with_context
     from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
@@ -87,7 +89,11 @@ def recalibrate(
     request = Request(data, conventions)
     outcome_column = request.one(outcome, "outcome")
     score_column = request.one(score, "score")
-    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
+    sampling = SampleColumns(
+        request, group, reference, weight, cluster, strata, by, needs_group=False
+    )
+    require_group(context, sampling.groups, remedy=remedy in ("per-group", "multi-attribute"))
+    judged = criterion_for(criterion, grouped=bool(sampling.groups), risks=True)
     table = request.read()
     truth = binary(table, outcome_column, common.listed(positive))
     (model,), lacking = read_models(
@@ -104,9 +110,10 @@ def recalibrate(
         model.take(sample.rows),
         truth.yes[sample.rows],
         sample,
-        Criterion.of("calibration" if threshold is None else criterion),
+        Criterion.of("calibration" if threshold is None else judged),
         seed=seed,
         saved=remedy,
         missing=common.listed(missing),
     )
+    audit = with_context(audit, context, outcome_column, sample, truth.yes[sample.rows])
     return conclude(audit, standard)

@@ -20,7 +20,9 @@ _BIN_WIDTH = 0.02
 
 def remedies_for(sample: Sample) -> dict[str, Sequence[Grouping]]:
     """The attributes that each remedy needs, the simplest remedy first."""
-    remedies: dict[str, Sequence[Grouping]] = {SHARED: [], PER_GROUP: sample.groupings[:1]}
+    remedies: dict[str, Sequence[Grouping]] = {SHARED: []}
+    if sample.grouped:
+        remedies[PER_GROUP] = sample.groupings[:1]
     if len(sample.groupings) > 1:
         remedies[MULTI_ATTRIBUTE] = sample.groupings
     return remedies

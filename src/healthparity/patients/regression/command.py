@@ -43,10 +43,11 @@ def audit_regression(
     data: people.Data = None,
     *,
     outcome: people.Outcome,
-    group: common.Group,
+    group: common.Group = (),
     prediction: Prediction = (),
     score: Score = (),
     need: Need = None,
+    context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
     smallest_group: people.SmallestGroup = 10,
@@ -85,6 +86,7 @@ def audit_regression(
     from healthparity.patients.outcomes.continuous import ContinuousOutcome
     from healthparity.patients.regression.audit import default_margin, regression_audit, with_need
     from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.patients.validation import require_group, with_context
     from healthparity.tables.numbers import numbers
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
@@ -97,8 +99,11 @@ def audit_regression(
     models += request.many(score, "score")
     if not models:
         raise InputError("There is no model to audit.", "Add --prediction with a column.")
-    sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
+    sampling = SampleColumns(
+        request, group, reference, weight, cluster, strata, by, needs_group=False
+    )
     adjusted = request.many(adjust, "adjust")
+    require_group(context, sampling.groups, adjust=adjusted, need=need_column)
     request.perhaps(columns_named(adjusted))
     table = request.read()
 
@@ -120,6 +125,7 @@ def audit_regression(
         observed = used[outcome_column]
         outcomes = {name: ContinuousOutcome(observed, own) for name, own in predictions.items()}
         audit = with_adjusted(audit, outcomes, read_features(table, adjusted, sample.rows), sample)
+    audit = with_context(audit, context, outcome_column, sample, None)
     in_units = margin or default_margin(used[outcome_column], sample.design)
     return conclude(
         audit, replace(standard, margins=replace(standard.margins, difference=in_units))

@@ -45,6 +45,7 @@ def choose_thresholds(
     threshold: Starting = None,
     lower_is_positive: people.LowerIsPositive = False,
     probability: people.Probability = None,
+    context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
     smallest_group: people.SmallestGroup = 10,
@@ -83,6 +84,7 @@ def choose_thresholds(
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.thresholds.audit import rules_audit
     from healthparity.patients.thresholds.search import Goal
+    from healthparity.patients.validation import with_context
     from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
@@ -120,4 +122,5 @@ def choose_thresholds(
         saved_rule=rule,
         missing=common.listed(missing),
     )
+    audit = with_context(audit, context, outcome_column, sample, truth.yes[sample.rows])
     return conclude(audit, standard)

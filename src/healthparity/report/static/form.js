@@ -1,132 +1,125 @@
-// The screening form. It works out what `healthparity predict` does, from the same model.
-// Every name is set as text, never as markup.
+// The screening form: its results, and its buttons.
 
 const form = document.querySelector("form");
-const results = document.querySelector(".results");
-const controls = new Map();
-const logit = (share) => Math.log(share / (1 - share));
-const expit = (logOdds) => 1 / (1 + Math.exp(-logOdds));
-const percent = (risk) => (risk > 0.999 ? "over 99.9%" : risk < 0.001 ? "under 0.1%" : `${(100 * risk).toFixed(1)}%`);
-const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
+const [results, brief, clear, undo, bar] = [".results", ".brief", ".clear", ".undo", ".bar"].map((name) => document.querySelector(name));
+const fields = new Map(QUESTIONS.map((question, i) => [question.column, new Field(question, `question-${i}`)]));
+// A reason that moves the odds by less than about 5% is not worth a line.
+const [LEAST_REASON, MOST_REASONS] = [0.05, 5];
+let asked = false;
+let cleared = null;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+const line = (className, ...parts) => element("p", { className }, ...parts);
+const share = (value, digits = 1) => formatted(value, { style: "percent", minimumFractionDigits: digits, maximumFractionDigits: digits });
+const percent = (risk) => (risk > 0.999 ? say("over", { risk: share(0.999) }) : risk < 0.001 ? say("under", { risk: share(0.001) }) : share(risk));
+const named = (columns) => [...new Set(columns)].flatMap((column, i) => [i ? " · " : "", isolated(fields.get(column).question.text)]);
+const about = (key, columns) => (columns.length ? [say(key, { questions: named(columns) })] : []);
+
+function reasonList(key, reasons, values) {
+  const items = reasons.map(({ term, part }) => {
+    const ofExpected = term.expected ? [" · ", ...say("of_expected", { share: share(relative(term, values), 0) })] : [];
+    const factor = formatted(Math.exp(part), { minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
+    const odds = element("span", { className: "muted" }, " (", ...say("odds", { factor }), ")");
+    return element("li", {}, ...named([term.name]), " ", element("b", {}, ...fields.get(term.name).shown()), ...ofExpected, odds);
+  });
+  return items.length ? [element("h3", {}, WORDS[key]), element("ul", { className: key }, ...items)] : [];
 }
 
-// A name that runs from right to left would take the numbers beside it along.
-const isolated = (name) => (/[\u0590-\u08ff\ufb1d-\ufefc\u202a-\u202e]/.test(name) ? `\u2068${name}\u2069` : name);
-
-function addField(name, choices, hint = "") {
-  if (controls.has(name)) return;
-  const control = choices
-    ? element("select", { name }, new Option("not known", ""), ...choices.map(([text, value]) => new Option(text, value)))
-    : element("input", { name, type: "text", inputMode: "decimal", placeholder: hint });
-  controls.set(name, control);
-  form.querySelector(".fields").append(element("label", {}, element("span", {}, name), control));
+function undecided(disease, stops, blank) {
+  const heading = element("h2", {}, isolated(disease.name));
+  const section = element("section", { className: "undecided" }, heading, line("decision", WORDS.no_decision), ...stops.map((parts) => line("", ...parts)));
+  if (!blank) section.append(line("caution", WORDS.not_negative));
+  return { section, short: blank ? null : line("", isolated(disease.name), ": ", WORDS.no_decision) };
 }
 
-const asChoices = (levels) => levels.map((level) => [level, level]);
-
-// A split such as "age:52" follows from a number that the form already asks for.
-function cutOf(spec) {
-  const [, column, cut] = spec.match(/^(.*):(-?[\d.e+-]+)$/s) ?? [];
-  return INPUTS.some((term) => term.name === column && term.kind !== "category") ? [column, Number(cut)] : null;
-}
-
-for (const term of INPUTS) {
-  if (term.kind === "category") addField(term.name, asChoices([...new Set([...Object.keys(term.weights), ...(term.takes_others ? ["(other)"] : [])])].sort()));
-  else addField(term.name, term.yes_or_no ? [["no", "0"], ["yes", "1"]] : null, `${term.low} to ${term.high}`);
-}
-for (const { split_by, split_levels, cutoffs } of MODEL.diseases) {
-  if (split_by && !cutOf(split_by)) addField(split_by, asChoices(split_levels));
-  if (cutoffs.attribute) addField(cutoffs.attribute, asChoices(Object.keys(cutoffs.thresholds)));
-}
-
-const textOf = (name) => controls.get(name).value.trim();
-
-// null is missing, and NaN is not a number. "1,234" could be either of two, so it is neither.
-function numberOf(name) {
-  const text = textOf(name);
-  if (text === "") return null;
-  const sound = /^[+-]?(\d+[.,]?\d*|[.,]\d+)$/.test(text) && !/^[+-]?[1-9]\d{0,2},\d{3}$/.test(text);
-  return sound ? Number(text.replace(",", ".")) : NaN;
-}
-
-function contribution(term) {
-  const ifMissing = term.if_missing ?? 0;
-  if (term.kind === "category") return textOf(term.name) === "" ? ifMissing : (own(term.weights, textOf(term.name)) ?? own(term.weights, "(other)") ?? 0);
-  let value = numberOf(term.name);
-  if (value === null) return ifMissing;
-  if (term.kind === "number") return term.weight * (value - term.mean);
-  if (term.expected) {
-    const expected = total(term.expected);
-    if (!(expected > 0)) return ifMissing;
-    value /= expected;
+// One disease's section, and its line for the bar, which has none while answers are only blank.
+function resultFor(disease, answers, values) {
+  const having = (...states) => disease.columns.filter((column) => states.includes(answers.get(column).state));
+  const wrong = having("not_a_number", "impossible");
+  let needed = having("blank").filter((column) => !fields.get(column).question.optional);
+  if (!needed.length && disease.inputs.every((column) => answers.get(column).state === "blank")) needed = disease.inputs;
+  if (wrong.length || needed.length) {
+    return { needed, ...undecided(disease, [...about("to_check", wrong), ...about("still_needed", needed)], !wrong.length) };
   }
-  return Object.values(term.weights)[term.cuts.filter((cut) => cut <= value).length];
-}
+  const { uncovered, rare } = limits(disease, values);
+  if (uncovered.length) return undecided(disease, about("not_covered", uncovered), false);
 
-const total = (linear) => linear.terms.reduce((sum, term) => sum + contribution(term), linear.intercept);
-
-function modelFor({ split_by, split_levels, by_level, log_odds }) {
-  if (!split_by) return log_odds;
-  const [column, cut] = cutOf(split_by) ?? [];
-  if (column === undefined) return own(by_level, textOf(split_by)) ?? log_odds;
-  return (numberOf(column) !== null && own(by_level, split_levels[Number(numberOf(column) >= cut)])) || log_odds;
-}
-
-function card(disease) {
-  const linear = modelFor(disease);
-  const logOdds = total(linear);
-  const risk = expit(logOdds);
-  const { attribute, threshold, thresholds } = disease.cutoffs;
-  const cut = Number(attribute ? own(thresholds, textOf(attribute)) : threshold);
-  const [low, high] = (disease.prevalence_interval ?? []).map((share) => expit(logOdds + logit(share) - logit(disease.prevalence)));
-  const decision = Number.isNaN(cut)
-    ? `No decision: choose ${attribute}`
-    : `${risk >= cut ? "Positive: refer" : "Negative"} (the cut-off is ${cut > 1 ? "never reached" : percent(cut)})`;
-  const drivers = linear.terms
-    .map((term) => [term, contribution(term)])
-    .filter(([, part]) => Math.abs(part) >= 0.05)
-    .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
-    .slice(0, 5)
-    .map(([term, part]) => {
-      const against = term.kind === "number" ? "the average patient" : Object.keys(term.weights).find((level) => !term.weights[level]);
-      const given = controls.get(term.name).selectedOptions?.[0].text ?? (textOf(term.name) || "not known");
-      return element("li", {}, `${isolated(term.name)} (${isolated(given)}) ${part > 0 ? "raises" : "lowers"} the odds: ${Math.exp(part).toPrecision(2)} times those of ${against}`);
-    });
+  const { risk, positive, cut, interval, reasons } = predicted(disease, values);
+  const found = (kind) => WARNINGS.some((one) => one.kind === kind && [null, disease.outcome].includes(one.outcome));
+  const cautions = [...about("not_given", having("blank")), ...about("rare", [...having("unusual"), ...rare])];
+  const plain = positive ? WORDS.positive : WORDS.negative;
+  const decision = () => (found("fault") ? say("unreliable", { decision: plain }) : cautions.length ? say("with_caution", { decision: plain }) : [plain]);
+  const advice = positive ? (disease.text.if_positive ?? WORDS.if_positive) : (disease.text.if_negative ?? WORDS.if_negative);
+  const told = reasons.filter(({ part }) => Math.abs(part) >= LEAST_REASON).slice(0, MOST_REASONS);
   const section = element(
     "section",
-    { className: risk >= cut ? "result positive" : "result" },
-    element("h2", {}, `${isolated(disease.outcome)}: ${percent(risk)} risk`),
-    element("p", { className: "decision" }, decision),
-    low === undefined ? "" : element("p", {}, `${percent(low)} to ${percent(high)}, allowing only for the uncertain prevalence.`),
-    element("ul", {}, ...drivers),
+    { className: "result" },
+    element("h2", {}, isolated(disease.name)),
+    line("decision", ...decision()),
+    found("fault") ? line("fault", WORDS.study_fault) : line("advice", isolated(advice)),
+    ...cautions.map((parts) => line("caution", ...parts)),
+    line("", element("b", {}, ...say("risk", { risk: percent(risk) })), " · ", ...(cut > 1 ? say("never_positive") : say("cut_off", { risk: percent(cut) }))),
+    interval ? line("muted", ...say("interval", { low: percent(interval[0]), high: percent(interval[1]) })) : "",
+    ...reasonList("raises", told.filter(({ part }) => part > 0), values),
+    ...reasonList("lowers", told.filter(({ part }) => part < 0), values),
+    found("gap") ? line("caution", WORDS.study_gap) : "",
   );
+  section.classList.toggle("positive", positive);
+  section.classList.toggle("cautioned", found("fault") || cautions.length > 0);
   section.dataset.risk = risk;
-  return section;
+  return { section, short: line(positive ? "positive" : "", isolated(disease.name), ": ", ...decision()) };
 }
 
 function update() {
-  const warn = (text) => element("p", { className: "gate" }, text);
-  const numbers = INPUTS.filter((term) => term.kind !== "category");
-  const unreadable = numbers.filter((term) => Number.isNaN(numberOf(term.name)));
-  if (unreadable.length) return results.replaceChildren(...unreadable.map((term) => warn(`${term.name} is not a plain number.`)));
-  // No result is shown until the answers that nearly every training patient had are in.
-  const needed = INPUTS.filter((term) => term.if_missing === null && textOf(term.name) === "");
-  if (needed.length || INPUTS.every((term) => textOf(term.name) === "")) {
-    return results.replaceChildren(element("p", {}, `Still needed: ${needed.map((term) => isolated(term.name)).join(", ") || "any answer"}.`));
-  }
-  const outside = numbers.filter(({ name, low, high }) => numberOf(name) !== null && (numberOf(name) < low || numberOf(name) > high));
-  results.replaceChildren(
-    ...outside.map(({ name, low, high }) => warn(`${name} is outside the training range, ${low} to ${high}. The result may be wrong.`)),
-    ...MODEL.diseases.map(card),
-  );
+  const answers = new Map([...fields].map(([column, field]) => [column, field.read()]));
+  const values = new Map([...answers].map(([column, { value }]) => [column, value]));
+  for (const [column, field] of fields) field.mark(answers.get(column).state, asked);
+  const each = DISEASES.map((disease) => resultFor(disease, answers, values));
+  results.replaceChildren(...each.map(({ section }) => section));
+  const needed = new Set(each.flatMap((one) => one.needed ?? []));
+  const lines = each.map(({ short }) => short).filter(Boolean);
+  if (needed.size) lines.push(line("", ...say("needed_count", { count: figure(needed.size) })));
+  // A screen reader speaks the bar whenever it is written, so it is written only when it changes.
+  if (lines.map((one) => one.textContent).join("") !== brief.textContent) brief.replaceChildren(...lines);
+  undo.hidden = !cleared;
+  document.documentElement.style.setProperty("--bar", `${bar.offsetHeight}px`);
 }
 
-form.addEventListener("input", update);
-form.addEventListener("reset", () => setTimeout(update));
-form.addEventListener("submit", (event) => event.preventDefault());
+const controls = [...fields.values()].map((field) => field.control);
+form.querySelector(".fields").append(...[...fields.values()].map((field) => field.element));
+form.addEventListener("input", () => {
+  cleared = null;
+  update();
+});
+// Enter goes on to the next question, and from the last to the result.
+form.addEventListener("keydown", (event) => {
+  const next = event.key === "Enter" && event.target.matches("input") && controls[controls.indexOf(event.target) + 1];
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
+});
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  asked = true;
+  update();
+  const unsound = controls.find((control) => control.getAttribute("aria-invalid") === "true");
+  (unsound ?? results).focus({ preventScroll: true });
+  (unsound ?? results).scrollIntoView({ block: unsound ? "center" : "start" });
+});
+function fill(texts) {
+  controls.forEach((control, i) => (control.value = texts[i] ?? ""));
+  asked = false;
+  update();
+  controls[0].focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+// The units stay as they are. Until something is typed, a slip can be taken back.
+clear.addEventListener("click", () => {
+  if (controls.some((control) => control.value)) cleared = controls.map((control) => control.value);
+  fill([]);
+});
+undo.addEventListener("click", () => {
+  const before = cleared;
+  cleared = null;
+  fill(before);
+});
 update();

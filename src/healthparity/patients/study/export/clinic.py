@@ -14,7 +14,7 @@ from healthparity.patients.description import described_features, described_samp
 from healthparity.patients.study.export.answers import any_of
 from healthparity.patients.study.export.asking import asked
 from healthparity.patients.study.export.model import Disease, ScreeningModel, StudyWarning
-from healthparity.patients.study.export.questions import Question
+from healthparity.patients.study.export.questions import Question, inputs_table
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.terms import BinsTerm, CategoryTerm, Linear
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
@@ -42,9 +42,14 @@ def for_clinic(audit: Audit, table: Table, context: Context, cohorts: Sequence[P
                 suggestion(name, filter(None, table.header), "columns"),
             )
     for_cuts = {name for one in model.diseases if one.cut_by for name in one.cut_by.columns}
+    described = {without_case_rule(name): i for i, name in enumerate(context.features)}
+
+    def place(column: str) -> int:
+        return described.get(without_case_rule(column), len(described))
+
     questions = {
         column: asked(column, default, table, context, cohorts[0], always=column in for_cuts)
-        for column, default in model.questions.items()
+        for column, default in sorted(model.questions.items(), key=lambda one: place(one[0]))
     }
     diseases = [_named(disease, questions, table, context) for disease in model.diseases]
     model = model.model_copy(
@@ -52,7 +57,9 @@ def for_clinic(audit: Audit, table: Table, context: Context, cohorts: Sequence[P
     )
     findings = _undecided(model, table, cohorts) + _untranslated(context)
     audit = replace(audit, artifacts={**audit.artifacts, "model": model})
-    return audit.also_with(Analysis.untested(WriteUp(findings=findings)))
+    return audit.also_with(
+        Analysis.untested(WriteUp({"inputs": inputs_table(questions)}, findings))
+    )
 
 
 def with_warnings(result: Result) -> Result:

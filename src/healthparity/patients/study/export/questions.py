@@ -1,9 +1,10 @@
 """What a model asks about a patient, and which answers it takes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 import numpy as np
+import polars as pl
 from pydantic import model_validator
 
 from healthparity.patients.context.sections import Conversion
@@ -11,9 +12,15 @@ from healthparity.patients.saved import Part
 from healthparity.patients.study.export.groups import Piece
 from healthparity.patients.study.training.terms import OTHER, CategoryTerm, NumberTerm, Term
 from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.errors import listing
 from healthparity.tables.text import is_numeral, natural_order, without_case_rule
 
 Range = tuple[float, float]
+_INPUTS = {
+    **dict.fromkeys(("column", "question", "unit", "answers"), pl.String),
+    **dict.fromkeys(("usual_low", "usual_high", "possible_low", "possible_high"), pl.Float64),
+    **dict.fromkeys(("or_zero", "optional"), pl.Boolean),
+}
 
 
 class Question(Part):
@@ -86,3 +93,17 @@ def default_question(column: str, terms: Sequence[Term], pieces: Sequence[Piece]
     others = [OTHER] if any(term.takes_others or OTHER in term.weights for term in named) else []
     answers = dict.fromkeys([*sorted(levels, key=natural_order), *others])
     return Question(kind="choice", text=text, answers=answers)
+
+
+def inputs_table(questions: Mapping[str, Question]) -> pl.DataFrame:
+    """The table `inputs`. It outlasts a model of the user's own, which cannot be saved."""
+    rows = []
+    for column, one in questions.items():
+        plain = {"0": "no", "1": "yes"} if one.kind == "yes-no" else {}
+        texts = {value: text or plain.get(value) for value, text in one.answers.items()}
+        answers = listing((f"{k} ({text})" if text else k for k, text in texts.items()), 500, "or")
+        ranges = (*(one.usual or (None, None)), *(one.possible or (None, None)))
+        rows.append(
+            (column, one.text, one.unit, answers or None, *ranges, one.or_zero, one.optional)
+        )
+    return pl.DataFrame(rows, _INPUTS, orient="row")
