@@ -107,6 +107,13 @@ def test_zeros_for_not_measured_do_not_let_another_unit_through():
     assert warning.is_null().to_list() == [True, False, False]
 
 
+def test_a_scale_takes_its_own_grades_alone():
+    table = clinic().with_columns(cough=pl.int_range(1000) % 5 + 1)
+    model = studied(table=table, feature=["flow", "cough"]).artifacts["model"]
+    predicted = model.predict(patients(*({"cough": grade} for grade in (1, 5, 9, 2.5))))
+    assert predicted["copd_decision"].is_null().to_list() == [False, False, True, True]
+
+
 def test_no_range_is_that_of_one_patient_with_many_rows():
     oldest = pl.int_range(1000) < 40
     table = clinic().with_columns(

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from helpers import AUDIT, people, row
 from scipy.special import expit
-from small_clinic import PATIENT, patients, studied
+from small_clinic import PATIENT, clinic, patients, studied
 
 import healthparity as hp
 from healthparity.report.deployment import deployment_files
@@ -68,12 +68,20 @@ def test_any_audit_with_a_context_writes_a_card_that_withholds_small_groups(comm
     assert "Who is &lt;b&gt;ill" in card
     shown = {line[1]: line[2:] for line in cells(card, "By group")}
     own = table.filter(site="A")
-    assert shown["A"][:3] == [
-        str(len(own)),
-        f"{len(own) / len(table):.1%}",
-        f"{own['sick'].sum()} ({own['sick'].mean():.1%})",
-    ]
-    assert shown["X"] == shown["Y"] == ["", "", "", "withheld: under 10 people"]
+    cases = [f"{own['sick'].sum()} ({own['sick'].mean():.1%})"]
+    cases = [] if command is hp.choose_thresholds else cases
+    assert shown["A"] == [str(len(own)), f"{len(own) / len(table):.1%}", *cases, ""]
+    assert list(filter(None, shown["X"] + shown["Y"])) == ["withheld: under 10 people"] * 2
+
+
+def test_the_sample_less_the_test_rows_tells_nothing_of_a_few_people():
+    index = pl.int_range(1000)
+    table = clinic().with_columns(part=index < 300, ward=index.is_between(270, 303))
+    result = studied(table=table, group=["sex", "ward"], test="part=true", test_share=None)
+    cases = result.tables["sample"].group_by("attribute").agg(pl.col("cases").sum())
+    assert dict(cases.rows()) == dict.fromkeys(("overall", "sex"), table["copd"].sum()) | {
+        "ward": 0
+    }
 
 
 def test_a_validation_with_no_groups_claims_no_fairness(context, tmp_path):

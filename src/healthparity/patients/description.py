@@ -1,6 +1,7 @@
 """Who was in a sample. Nothing is told of a group that is too small to show."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -26,13 +27,19 @@ _FEATURES = {
 
 
 def described_sample(
-    sample: Sample, case: Bools | None, outcome: str | None = None
+    sample: Sample, case: Bools | None, outcome: str | None = None, tested: Bools | None = None
 ) -> pl.DataFrame:
-    """The table `sample`: everyone, each group, and each level of `--by`."""
+    """The table `sample`: everyone, each group, and each level of `--by`.
+
+    `tested` are the rows of the results, if those are not all.
+    """
     weights, rows = sample.design.weights, []
     groupings = {one.attribute: one for one in [*sample.with_overall, *filter(None, [sample.by])]}
     for attribute, grouping in groupings.items():
         patients = sample.groupings[0].patients
+        # Less the cases among the tested, a group's cases would tell of the few who were not.
+        rest = replace(grouping, patients=patients).take(slice(0) if tested is None else ~tested)
+        cases = None if ((rest.people > 0) & (rest.people < smallest_group())).any() else case
         for group, name in enumerate(grouping.names):
             own = grouping.codes == group
             n = int(own.sum())
@@ -43,7 +50,7 @@ def described_sample(
             else:
                 row |= {"n": n, "share": n / sample.n_rows}
                 row["people"] = None if patients is None else people
-                row["cases"] = None if case is None else int(case[own].sum())
+                row["cases"] = None if cases is None else int(cases[own].sum())
                 if weights is not None:
                     row["weighted_share"] = float(weights[own].sum() / weights.sum())
             rows.append(row)

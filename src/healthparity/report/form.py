@@ -14,7 +14,9 @@ from healthparity.tables.binary import yes_or_no
 
 def form_html(model: ScreeningModel, purpose: Mapping[str, str]) -> str:
     """`purpose` has the context's answers, by their keys."""
-    words = WORDS | model.form.words
+    # In a page that runs from right to left, English would have its numbers and stops reordered.
+    english = "\u2066{}\u2069" if model.form.runs == "rtl" else "{}"
+    words = {key: english.format(text) for key, text in WORDS.items()} | model.form.words
     names = {one.outcome: one.text.name or one.outcome for one in model.diseases}
     # Lists keep their order in JavaScript, where an object puts the keys that are numbers first.
     questions = [
@@ -59,6 +61,8 @@ def form_html(model: ScreeningModel, purpose: Mapping[str, str]) -> str:
 def _worded(answers: Mapping[str, str | None], words: Mapping[str, str]) -> list[tuple[str, str]]:
     plain = len(answers) == 2 and set(map(yes_or_no, answers)) == {True, False}
     usual = {value: words["yes" if yes_or_no(value) else "no"] for value in answers if plain}
+    # 0 and 1 can as well be male and female, so the codes stay in sight.
+    usual |= {value: f"{text} ({value})" for value, text in usual.items() if value.isdigit()}
     usual[OTHER] = words["other"]
     return [(value, text or usual.get(value, value)) for value, text in answers.items()]
 

@@ -46,7 +46,7 @@ WORDS = {
     "odds": "odds times {factor}",
     "of_expected": "{share} of expected",
     "study_fault": "The study found a fault in this model or its data. Do not rely on it.",
-    "study_gap": "The study found that this model does not serve every group well enough.",
+    "study_gap": "The study found that this model does worse for some groups. See its warnings.",
     "study_warnings": "The study's warnings",
     "purpose": "What this model is for",
     "question": "What question does the model answer?",

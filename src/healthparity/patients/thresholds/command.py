@@ -122,5 +122,6 @@ def choose_thresholds(
         saved_rule=rule,
         missing=common.listed(missing),
     )
-    audit = with_context(audit, context, outcome_column, sample, truth.yes[sample.rows])
+    # Less the held-out cases, a small group's cases would tell of the few who chose the rule.
+    audit = with_context(audit, context, outcome_column, sample, None)
     return conclude(audit, standard)

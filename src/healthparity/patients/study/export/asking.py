@@ -19,6 +19,8 @@ from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
 from healthparity.tables.text import is_numeral, spelled, without_case_rule
 
+_MOST_GRADES = 7
+
 
 def asked(
     column: str,
@@ -83,9 +85,16 @@ def _measured(
                 "Give one for each value, or leave them out.",
             )
         fields["answers"] = dict(zip(codes, given.answers.values(), strict=True))
-    elif len(held) == 2 and not (given.range or given.unit) and all(map(is_numeral, held)):
+    elif _is_scale(values, usual) and not (given.range or given.unit):
         fields["answers"] = dict.fromkeys(held)
     return fields
+
+
+def _is_scale(values: Floats, usual: Range) -> bool:
+    """A few whole numbers, none of them rare, are codes or grades: 9 and 2.5 are not among them."""
+    held, counts = np.unique(values, return_counts=True)
+    common = counts.min() >= smallest_group() and usual[0] <= held[0] and held[-1] <= usual[1]
+    return bool(2 <= len(held) <= _MOST_GRADES and common and not (held % 1).any())
 
 
 def _unordered_range(values: Floats, cohort: Patients) -> Range:

@@ -24,12 +24,14 @@ from healthparity.tables.text import without_case_rule
 # Above this share of rows with no decision, the study's figures are not those of the form.
 _MANY_UNDECIDED = 0.05
 _KINDS = {"exceeds": "gap", "below": "gap", "warning": "other"}
+# These explain a gap that has its own finding, or are for the author alone.
+_NOT_WARNINGS = ("diagnosis", "form-untranslated")
 
 
 def for_clinic(audit: Audit, table: Table, context: Context, cohorts: Sequence[Patients]) -> Audit:
     """With an account of who was studied, and any model's questions as the context has them."""
     for one in cohorts:
-        sample = described_sample(one.sample, one.case, one.outcome)
+        sample = described_sample(one.sample, one.case, one.outcome, one.testing)
         features = described_features(one.features.values(), one.outcome)
         write_up = WriteUp({"sample": sample, "sample_features": features})
         audit = audit.also_with(Analysis.untested(write_up))
@@ -74,7 +76,9 @@ def with_warnings(result: Result) -> Result:
                 }
             )
             for one in result.findings
-            if (kind := _KINDS.get(one.verdict)) and one.code != "form-untranslated"
+            if (kind := _KINDS.get(one.verdict))
+            and (one.blocks or kind == "other")
+            and one.code not in _NOT_WARNINGS
         ]
         result.artifacts["model"] = model.model_copy(update={"warnings": warnings})
     return result
