@@ -19,6 +19,7 @@ PLAIN = {"outcome": "sick", "score": "risk", "threshold": 0.3}
 @pytest.fixture
 def context(tmp_path):
     text = "question = 'Who is <b>ill</b>?'\n[tripod]\n5b = '2020 to 2024'\n[hti]\n1 = 'A vendor'"
+    text += "\n[outcomes.another]\nname = 'Of a study that shares this file'"
     (path := tmp_path / "context.toml").write_text(text)
     return path
 

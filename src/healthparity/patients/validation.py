@@ -17,12 +17,12 @@ from healthparity.runtime.options import FilePath
 
 
 def with_context(
-    audit: Audit, source: FilePath | None, outcome: str, sample: Sample, case: Bools | None
+    audit: Audit, source: FilePath | None, sample: Sample, case: Bools | None
 ) -> Audit:
     """With the tables from which a model card is drawn, if there is a context."""
     if source is None:
         return audit
-    context = read_context(source, [outcome])
+    context = read_context(source)
     write_up = WriteUp({"context": context.table(), "sample": described_sample(sample, case)})
     audit = audit.also_with(Analysis.untested(write_up))
     if sample.grouped:

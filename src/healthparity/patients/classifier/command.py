@@ -182,4 +182,4 @@ def audit_classifier(
         )
     if bootstrap:
         audit = audit.also_with(bootstrap_analysis(models, case, sample, bootstrap, seed))
-    return conclude(with_context(audit, context, outcome_column, sample, case), standard)
+    return conclude(with_context(audit, context, sample, case), standard)

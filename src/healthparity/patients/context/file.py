@@ -59,13 +59,18 @@ class Context:
         return self.signs.get("", {}) | self.signs.get(outcome, {})
 
 
-def read_context(source: FilePath | None, outcomes: list[str]) -> Context:
-    """From the TOML file of `--context`, if there is one."""
+def read_context(source: FilePath | None, outcomes: list[str] | None = None) -> Context:
+    """From the TOML file of `--context`, if there is one.
+
+    Without `outcomes`, it may describe any, so that an audit can share a study's file.
+    """
     if source is None:
         return Context()
     given = file_toml(source)
     _require_known(source, "", given, [*QUESTIONS, *_TABLES])
     tables = {key: _table(source, key, given.pop(key, {})) for key in _TABLES}
+    if outcomes is None:
+        outcomes = [*tables["outcomes"], *tables["expected"]]
     _require_known(source, "outcomes", tables["outcomes"], outcomes)
     for guideline, items in GUIDELINES.items():
         _require_known(source, guideline, tables[guideline], items)

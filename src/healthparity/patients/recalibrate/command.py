@@ -115,5 +115,5 @@ def recalibrate(
         saved=remedy,
         missing=common.listed(missing),
     )
-    audit = with_context(audit, context, outcome_column, sample, truth.yes[sample.rows])
+    audit = with_context(audit, context, sample, truth.yes[sample.rows])
     return conclude(audit, standard)

@@ -125,7 +125,7 @@ def audit_regression(
         observed = used[outcome_column]
         outcomes = {name: ContinuousOutcome(observed, own) for name, own in predictions.items()}
         audit = with_adjusted(audit, outcomes, read_features(table, adjusted, sample.rows), sample)
-    audit = with_context(audit, context, outcome_column, sample, None)
+    audit = with_context(audit, context, sample, None)
     in_units = margin or default_margin(used[outcome_column], sample.design)
     return conclude(
         audit, replace(standard, margins=replace(standard.margins, difference=in_units))

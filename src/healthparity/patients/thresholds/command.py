@@ -123,5 +123,5 @@ def choose_thresholds(
         missing=common.listed(missing),
     )
     # Less the held-out cases, a small group's cases would tell of the few who chose the rule.
-    audit = with_context(audit, context, outcome_column, sample, None)
+    audit = with_context(audit, context, sample, None)
     return conclude(audit, standard)
