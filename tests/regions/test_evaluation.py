@@ -157,6 +157,10 @@ def test_who_is_left_out_is_in_the_summary():
         "It has no scored forecast for R07; patchy makes 25% of the forecasts that it could for "
         "regions with kind village, against 100% for regions with kind town."
     )
+    few = worse("few", 2).filter(pl.col("location") < "R10")
+    assert audit(SOUND, few).summary.splitlines()[2] == (
+        "It leaves out no region; few has no scored forecast for 30 of the 40 regions."
+    )
 
 
 def test_the_log_scale_against_scoringrules():

@@ -98,18 +98,19 @@ def too_sure(overall: Sequence[Overall], gaps: Sequence[Gap], margin: float) -> 
 
 
 def nearest_gaps(gaps: Sequence[Gap], stratum: str | None) -> list[Finding]:
-    """Where a model shows no real gap in error, the group in which it comes nearest to one."""
+    """Where a model shows no real gap in error, the widest that it has."""
     errors = [gap for gap in gaps if gap.measure == "ratio"]
     told = {series_in(gap.keys) for gap in errors if gap.of_concern}
     pooled = [g for g in errors if not g.note and g.keys["horizon"] is None and BY not in g.keys]
     findings = []
-    for gap in sorted(pooled, key=lambda gap: -(gap.estimate or 0)):
+    for gap in sorted(pooled, key=lambda gap: -gap.in_margins(gap.estimate)):
         if (series := series_in(gap.keys)) not in told:
             told.add(series)
+            own, theirs = sides_of(gap, stratum)
             lead = (
-                f"Over all horizons, the highest error ratio of {forecasts_of(series)} is "
-                f"{ratio_text(gap.estimate)} {interval(gap.low, gap.high, ratio_text)}, in "
-                f"{sides_of(gap, stratum)[0]}."
+                f"Over all horizons, the error ratio of {forecasts_of(series)} that is farthest "
+                f"from 1 is {ratio_text(gap.estimate)} {interval(gap.low, gap.high, ratio_text)}, "
+                f"for {own} against {theirs}."
             )
             rest = "Allowing for the number of comparisons, none is shown to be real."
             findings.append(note("highest-ratio", lead, rest, **parts_of(gap)))

@@ -29,6 +29,8 @@ Row = Mapping[str, Any]
 _UNSAFE = ("off-scale", "no-skill")
 # A lead of less than this ratio is called narrow.
 _NARROW = 1.05
+# Another model is named if it is scored in less than this share as many regions as the best.
+_PATCHY = 0.9
 _MOST_LISTED = 5
 _SIDES = {
     TOO_HIGH: ", where it is mostly too high",
@@ -195,30 +197,37 @@ def _is_real(pair: Gap, gaps: Sequence[Gap]) -> bool:
 def _left_out(
     own: Sequence[Scores], contest: Sequence[Scores], gaps: Sequence[Gap]
 ) -> tuple[str, list[Gap]]:
-    """The best model's count, and the widest real gap in completeness: its own, if it has one."""
+    """The best model's count, and the widest real gap in completeness or the patchiest model."""
     model, stratum = own[0].series[0], own[0].everywhere.stratum
     rivals = {scores.series[1:] for scores in contest}
     real = [g for g in gaps if g.metric == COMPLETENESS.name and g.of_concern and BY not in g.keys]
     real = [gap for gap in real if series_in(gap.keys)[1:] in rivals]
     if not real:
-        return _unscored(own), []
+        name, fewest = min(by_model(contest).items(), key=lambda one: _scored_regions(one[1]))
+        if _scored_regions(fewest) < _PATCHY * _scored_regions(own):
+            return f"{_unscored(own, contest)}; {name} {_unscored(fewest, contest)}", []
+        return _unscored(own, contest), []
     widest = min(real, key=lambda gap: (gap.keys["model"] != model, -abs(gap.estimate or 0)))
     names, shares = sides_of(widest, stratum), (widest.group_value, widest.reference_value)
     fewer, more = (0, 1) if widest.side < 0 else (1, 0)
     joint = ", and" if widest.keys["model"] == model else f"; {widest.keys['model']}"
     text = (
-        f"{_unscored(own)}{joint} makes {shares[fewer]:.0%} of the forecasts that it could for "
-        f"{names[fewer]}, against {shares[more]:.0%} for {names[more]}"
+        f"{_unscored(own, contest)}{joint} makes {shares[fewer]:.0%} of the forecasts that it "
+        f"could for {names[fewer]}, against {shares[more]:.0%} for {names[more]}"
     )
     return text, [gap for gap in real if gap.question == widest.question]
 
 
-def _unscored(own: Sequence[Scores]) -> str:
-    """The regions, or strata, in which it has no forecast that could be scored."""
+def _scored_regions(own: Sequence[Scores]) -> int:
+    return sum(len(scores.regions.rows) for scores in own)
+
+
+def _unscored(own: Sequence[Scores], contest: Sequence[Scores]) -> str:
+    """The regions, or strata, in which a model has no forecast that could be scored."""
     stratum, total, names = own[0].everywhere.stratum, 0, []
-    for scores in own:
-        cohort = scores.everywhere
-        absent = cohort.take(np.setdiff1d(np.arange(len(cohort)), scores.regions.rows))
+    for geography, cohort in {s.series[2]: s.everywhere for s in contest}.items():
+        scored = [scores.regions.rows for scores in own if scores.series[2] == geography]
+        absent = cohort.take(np.setdiff1d(np.arange(len(cohort)), scored))
         labels = absent.identities().with_columns(region=absent.places.labels["name"])
         names += [" ".join(row) for row in labels.rows()]
         total += len(cohort)

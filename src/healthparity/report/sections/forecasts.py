@@ -36,7 +36,13 @@ def ranking(table: pl.DataFrame, page: Page) -> Section:
         "Regions": "regions",
         "Note": "note",
     }
-    contests = sorted(split(table, "target", "geography"), key=lambda one: -one[1]["tasks"].sum())
+    first = next(
+        (one.parts["target"] for one in page.result.findings if one.code == "left-out"), None
+    )
+    contests = sorted(
+        split(table, "target", "geography"),
+        key=lambda one: (one[0]["target"] != first, -one[1]["tasks"].sum()),
+    )
     grids = []
     for which, part in contests:
         baselines = part["baseline"].drop_nulls().head(1)
