@@ -26,6 +26,7 @@ PUBLIC = {
     "laos_weekly.csv": "surveillance/laos_weekly.csv",
     "covid-hub": "covid-hub",
     "rsv-hub": "rsv-hub",
+    "respinow-hub": "respinow-hub",
 }
 
 
