@@ -56,6 +56,7 @@ def test_a_dropped_feature_is_no_part_of_the_model_on_the_card():
     )
     assert "height" not in model and "flow" in model and "height" in sample
     assert "height" not in files["form.html"].partition("JSON.parse")[2].partition("\n")[0]
+    assert "height" not in files["checklist.html"].split("<body>")[1]
     items = {line[0]: line[2] for line in cells(files["checklist.html"], "<h2>TRIPOD")}
     assert (len(items), items["12b"], items["17"]) == (48, "answered", "to supply")
 

@@ -7,7 +7,7 @@ import polars as pl
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.result import Result
 from healthparity.patients.context.file import UNANSWERED
-from healthparity.report.card.page import compares_groups
+from healthparity.report.card.page import compares_groups, kind_of_model
 from healthparity.runtime.errors import listing
 
 
@@ -110,7 +110,8 @@ def _of_development(facts: Facts) -> dict[str, Evidence]:
             "What your estimator does with them." if own else "",
         ),
         "12c": Evidence(
-            f"{about('Model', 'Validation')} {see('training')}", "Why this kind of model."
+            f"{kind_of_model(facts.result)}. {about('Validation')} {see('training')}",
+            "Why this kind of model.",
         ),
         "13": Evidence(
             f"{about('Imbalance')} The risks were then recalibrated.",

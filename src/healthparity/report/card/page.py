@@ -49,8 +49,7 @@ def card_html(result: Result) -> str:
     elif "inputs" in tables:  # The user's own estimator has no coefficients, and is not saved.
         grids += [inputs_grid(tables["inputs"]), page.plain_grid("Cut-offs", tables["deployment"])]
     if result.kind == "study" and grids:
-        # It names every candidate feature, of which a remedy can drop one.
-        about["Model"] = about["Model"].partition(" on ")[0]
+        about["Model"] = kind_of_model(result)
     failed = tables["checks"].filter(status="failed") if "checks" in tables else None
     return render(
         "card.html",
@@ -64,6 +63,11 @@ def card_html(result: Result) -> str:
         grouped=compares_groups(result),
         failed=None if failed is None else failed.select("outcome", "code", "detail").rows(),
     )
+
+
+def kind_of_model(study: Result) -> str:
+    """Without the candidate features, of which a remedy can drop one."""
+    return study.about["Model"].partition(" on ")[0]
 
 
 def compares_groups(result: Result) -> bool:
