@@ -395,7 +395,12 @@ def test_on_nhanes(data):
     )
     assert len(result.tables["conclusions"].filter(pl.col("conclusion") != "not tested")) == 6
     assert "outcome-leak" not in {code for code, _ in failed(result)}
-    leaking = study(**options, outcome="copd", feature=[*features, "fev1_fvc"], step="train")
+    leaking = study(
+        **options,
+        outcome="copd",
+        feature=[*features, "fev1_fvc"],
+        step=["appropriateness", "train"],
+    )
     assert ("outcome-leak", "fev1_fvc") in failed(leaking) and "outcome-leak" in leaking.findings[0]
 
 
