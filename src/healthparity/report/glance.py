@@ -90,6 +90,9 @@ _Verdicts = dict[_Column, Row]
 
 def glance(page: Page) -> Glance | None:
     """The groups with the gravest verdicts, beside their references. None if none was judged."""
+    # Its answer is which outcomes differ from the paper's, and gaps would crowd those out.
+    if page.result.kind == "reproduce":
+        return None
     judged = judged_rows(page.result)
     keys = page.keys_of(judged)
     if len(judged) and page.result.kind == "audit forecasts":

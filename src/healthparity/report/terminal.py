@@ -13,6 +13,8 @@ MARKS = {
     "meets": "✓",
     "warning": "!",
     "note": "·",
+    "match": "✓",
+    "mismatch": "✗",
 }
 _MOST_FINDINGS, _MOST_UNTOLD = 8, 4
 

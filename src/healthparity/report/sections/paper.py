@@ -8,6 +8,7 @@ from healthparity.report.grids import Columns, split
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.corrections import loss_chart
+from healthparity.runtime.errors import listing
 
 _FIGURES = {"A1": 3, "A2": 5, "A3": 7}
 
@@ -17,15 +18,23 @@ def published(table: pl.DataFrame, page: Page) -> Section:
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
+        "Match": "verdict",
         "Published outcome": "published_outcome",
         "Our outcome": "outcome",
-        "Match": lambda row: "yes" if row["matches"] else "MISMATCH",
         "Published p, reported": lambda row: p_value(row["published_p_reported"]),
         "Our p, reported": lambda row: p_value(row["p_reported"]),
         "Published p, corrected": lambda row: p_value(row["published_p_corrected"]),
         "Our p, corrected": lambda row: p_value(row["p_corrected"]),
     }
-    grids = [page.plain_grid("Table 1: counties in each group", page.result.tables["cohorts"])]
+    table = table.with_columns(
+        verdict=pl.when("matches").then(pl.lit("match")).otherwise(pl.lit("mismatch"))
+    )
+    missed = table.filter(~pl.col("matches"))
+    where = f"Outcomes that differ from the paper's ({listing(missed['table'].unique().sort())})"
+    grids = [
+        page.grid(where, missed, {"Horizon": "horizon", **columns}),
+        page.plain_grid("Table 1: counties in each group", page.result.tables["cohorts"]),
+    ]
     grids += [
         page.grid(f"Table {which['table']}: Mann-Whitney tests", part, columns)
         for which, part in split(table, "table")
