@@ -14,7 +14,7 @@ class InputError(HealthparityError, ValueError):
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(f"{problem}\n{remedy}".strip())
-        self.problem = problem
+        self.problem, self.remedy = problem, remedy
 
 
 def listing(values: Iterable[object], most: int = 8, word: str = "and") -> str:

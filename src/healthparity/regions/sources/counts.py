@@ -9,6 +9,7 @@ import polars as pl
 from healthparity.regions.counts import Counts
 from healthparity.regions.sources.count_layouts import MEASURES, Reports, read_reports
 from healthparity.regions.sources.steps import require_daily, timeline_of
+from healthparity.regions.sources.true_counts import AS_A_SURVEY, aligned
 from healthparity.regions.timeline import HOW_OFTEN, Timeline, as_date, day_number, day_numbers
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
@@ -22,7 +23,11 @@ _LONGEST_SILENCE, _LONGEST_PAUSE = 35, 400
 
 
 def read_counts(
-    sources: Sequence[Source], conventions: Conventions, counts_are: str | None
+    sources: Sequence[Source],
+    conventions: Conventions,
+    counts_are: str | None,
+    *,
+    of_truth: bool = False,
 ) -> Counts:
     """Read and join files in any known layout. At least one must hold cases."""
     if not sources:
@@ -34,7 +39,7 @@ def read_counts(
             f"{files[0].source} holds deaths and no cases.",
             "Give the file of cases too, or name their column with --column cases=NAME.",
         )
-    return joined(files, counts_are)
+    return joined(files, counts_are, of_truth=of_truth)
 
 
 def read_truth(
@@ -47,36 +52,14 @@ def read_truth(
     """True cases, for the regions and periods of `like`. They must cover the window."""
     if not sources:
         return None
-    truth = read_counts(sources, conventions, counts_are).on(like.keys)
-    shift = int(truth.timeline.holding(like.timeline.first_day))
-    if truth.step != like.step or truth.first_day(shift) != like.start:
-        raise InputError(
-            f"The true counts are by {truth.step} from {truth.start}, and the reported ones by "
-            f"{like.step} from {like.start}.",
-            "Give both for the same periods.",
-        )
-    if window.start + shift < 0 or window.stop + shift > truth.periods:
-        raise InputError(
-            f"The true counts cover {truth.start} to {truth.day(truth.periods - 1)}, and the "
-            f"window is {like.first_day(window.start)} to {like.day(window.stop - 1)}.",
-            "Narrow the window with --start and --end.",
-        )
-    # Before its first day the truth is unknown. Its first step is carried back, for 7-day means.
-    wanted = np.arange(window.stop) + shift
-    known, first_step = np.maximum(wanted, 0), truth.new(truth.cases[:, :2])[:, :1]
-    cases = truth.cases[:, known] + first_step * np.minimum(wanted, 0)
-    return Counts(
-        like.keys,
-        like.timeline,
-        cases,
-        np.full(cases.shape, np.nan),
-        truth.from_zero and not shift,
-        truth.stops,
-        reported={"cases": ~truth.unknown[:, known]},
-    )
+    try:
+        truth = read_counts(sources, conventions, counts_are, of_truth=True)
+    except InputError as error:
+        raise InputError(error.problem, f"{error.remedy} {AS_A_SURVEY}") from error
+    return aligned(truth.on(like.keys), like, window)
 
 
-def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
+def joined(files: Sequence[Reports], counts_are: str | None, *, of_truth: bool = False) -> Counts:
     """Running totals by region and period. The files must be all cumulative, or none."""
     names = listing(dict.fromkeys(reports.source for reports in files))
     timeline = timeline_of(files, names, counts_are)
@@ -103,7 +86,7 @@ def joined(files: Sequence[Reports], counts_are: str | None) -> Counts:
         for row, period in _stops(matrix).items():
             day = as_date(int(timeline.ends(period)))
             stops[keys[row]] = min(day, stops.get(keys[row], date.max))
-        _note_gaps(names, measure, reported[measure], timeline.step, cumulative)
+        _note_gaps(names, measure, reported[measure], timeline.step, cumulative, of_truth)
         matrices[measure] = _filled(matrix, cumulative)
     own = any(reports.cumulative is None for reports in files)
     if own and timeline.step == "day" and not cumulative:
@@ -198,17 +181,21 @@ def _stops(matrix: Floats) -> dict[int, int]:
     return {row: int(end[row]) for row in np.flatnonzero(regular & (end < known.shape[1])).tolist()}
 
 
-def _note_gaps(names: str, measure: str, known: Bools, step: Step, cumulative: bool) -> None:
+def _note_gaps(
+    names: str, measure: str, known: Bools, step: Step, cumulative: bool, of_truth: bool
+) -> None:
     begun = np.logical_or.accumulate(known, axis=1)
-    if step != "day" and not cumulative:
+    if of_truth or (step != "day" and not cumulative):
         begun = begun[:, -1:]
     if not (gaps := np.count_nonzero(begun & ~known)):
         return
     lacking = f"{names}: {gaps:,} region-{step}s have no count of {measure}"
-    if step == "day" or measure == "deaths":
+    advice = "" if cumulative else " If no row means no case, add --line-list sum."
+    if of_truth and measure == "cases":
+        assume(f"{lacking}. No forecast that rests on them is scored.{advice}")
+    elif step == "day" or measure == "deaths":
         assume(f"{lacking}, and were taken to add none.")
     else:
-        advice = "" if cumulative else " If no row means no case, add --line-list sum."
         assume(f"{lacking}. They add none to a total, and no forecast of them is scored.{advice}")
 
 
