@@ -21,6 +21,7 @@ PUBLIC = {
     "us-counties-2021.csv": "counties/us-counties-2021.csv.gz",
     "cc-est2019-alldata.csv": "counties/cc-est2019-alldata.csv.gz",
     "SVI2018_US_COUNTY.csv": "counties/SVI2018_US_COUNTY.csv.gz",
+    "state_serosurveys.csv": "counties/state_serosurveys.csv",
     "diabetes130.csv": "patients/diabetes130.csv.gz",
     "vietnam_monthly.csv": "surveillance/vietnam_monthly.csv",
     "laos_weekly.csv": "surveillance/laos_weekly.csv",

@@ -88,8 +88,9 @@ End = Annotated[date | str | None, Option("The last day.", "Period", date | None
 Method = Annotated[
     str | Callable[..., Any] | Sequence[str | Callable[..., Any]],
     Option(
-        "cfr-benchmark (the default), delay-cfr or infection-dynamics. Repeat it to compare them. "
-        "In an audit, none forecasts the reported cases alone, and needs no deaths.",
+        "cfr-benchmark (the default), delay-cfr, infection-dynamics or, with no need of deaths, "
+        "survey-anchored. Repeat it to compare them. In an audit, none forecasts the reported "
+        "cases alone.",
         "Correction",
         list[str],
     ),

@@ -29,11 +29,14 @@ def correct(
     counts_are: regional.CountsAre = None,
     column: regional.Column = (),
     line_list: regional.LineList = None,
+    survey: regional.Survey = (),
     method: regional.Method = (),
     series: Series = "cumulative",
     benchmark: regional.Benchmark = None,
     benchmark_cfr: regional.BenchmarkCfr = None,
     delay: regional.Delay = None,
+    survey_lag: regional.SurveyLag = None,
+    group: regional.Group = (),
     start: regional.Start = None,
     end: regional.End = None,
     sheet: common.Sheet = None,
@@ -49,14 +52,16 @@ def correct(
 ) -> "Result":
     """Estimate true cases from reported counts.
 
-    The series are in the table `corrected`, by region, date and method.
+    The series are in the table `corrected`, by region, date and method. The summary says whether
+    they can be believed, on their face and against any --survey.
 
     Example:
         healthparity correct --counts us-counties-2020.csv --regions cc-est2019-alldata.csv
             --method delay-cfr --out corrected-cases
     """
-    from healthparity.parity.audit import Analysis, Audit, Standard, WriteUp
+    from healthparity.parity.audit import Analysis, Audit, Headline, Standard, WriteUp
     from healthparity.parity.conclude import conclude
+    from healthparity.parity.findings import doubt
     from healthparity.regions.cohort import Cohort, matched
     from healthparity.regions.corrections.apply import apply_correction, require_deaths
     from healthparity.regions.corrections.backtest.protocols import window
@@ -67,8 +72,11 @@ def correct(
         choose,
         distinctly_named,
     )
+    from healthparity.regions.corrections.surveys.belief import belief_in
     from healthparity.regions.corrections.tables import series_tables
+    from healthparity.regions.labels import cohort_of
     from healthparity.regions.sources.counts import read_counts
+    from healthparity.regions.sources.surveys import read_surveys
     from healthparity.tables.roles import Roles
     from healthparity.tables.table import Conventions
 
@@ -83,12 +91,14 @@ def correct(
         roles=roles,
     )
     standard = benchmark_of(benchmark, benchmark_cfr, delay, conventions)
-    methods = distinctly_named(choose(common.listed(method) or ["cfr-benchmark"], standard))
+    surveys = read_surveys(common.listed(survey), conventions, survey_lag)
+    named = common.listed(method) or ["cfr-benchmark"]
+    methods = distinctly_named(choose(named, standard, surveys))
     if not all(one.corrects for one in methods):
         raise InputError("--method none corrects nothing.", "It is for audit corrections.")
     reported = read_counts(common.listed(counts), conventions, counts_are)
     require_deaths(methods, reported)
-    places = places_of(reported, common.listed(counts), common.listed(regions), [], conventions)
+    places = places_of(reported, common.listed(counts), common.listed(regions), group, conventions)
     reported, unmatched = matched(reported, places)
     days = window(reported, start, end)
     tables = series_tables(
@@ -100,11 +110,18 @@ def correct(
         ]
     )
     advice = "Run healthparity audit corrections before you build forecasts on these series."
-    write_up = WriteUp(tables, leading=size_findings(tables), next_steps=[advice])
+    # The groups only say whom a fault falls on, so the series and their tables stay whole.
+    cohort = cohort_of(places, group, []) if group or places.shares else Cohort(places, [])
+    belief = belief_in(methods, cohort, reported, days, surveys)
+    sizes = size_findings(tables)
+    # The series are all that this command gives, so one that cannot be believed is a problem.
+    doubts = [doubt(one.code, one.lead, one.rest, **one.parts) for one in belief.against]
+    headline = Headline([belief.further, sizes[0].lead], {})
+    write_up = WriteUp(tables, doubts, sizes, headline=headline, next_steps=[advice])
     audit = Audit(
         f"Cases corrected by {' and '.join(one.name for one in methods)}",
         ["method"],
-        analyses=[Analysis.untested(write_up)],
+        analyses=[belief.analysis, Analysis.untested(write_up)],
         about={"Period": f"{reported.first_day(days.start)} to {reported.day(days.stop - 1)}"},
     )
     return conclude(audit, Standard())

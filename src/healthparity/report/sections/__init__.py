@@ -21,6 +21,7 @@ from healthparity.report.sections import (
     recalibration,
     robustness,
     study,
+    surveys,
 )
 from healthparity.report.sections.diagnosis import diagnosis
 
@@ -41,6 +42,7 @@ _ROBUSTNESS: Outline = [
     ("robustness", robustness.robustness),
     ("regression", robustness.regression),
 ]
+_BELIEF: Outline = [("plausibility", surveys.plausibility), ("survey_check", surveys.survey_check)]
 _BY_NAME = ("excluded_regions", corrections.excluded_regions)
 _OUTLINES: dict[str, Outline] = {
     "audit classifier": [
@@ -114,6 +116,7 @@ _OUTLINES: dict[str, Outline] = {
         ("adjusted", forecasts.adjusted),
     ],
     "audit corrections": [
+        *_BELIEF,
         ("truth_changes", corrections.truth_changes),
         ("changes", corrections.changes),
         ("correction_size", corrections.size),
@@ -125,6 +128,7 @@ _OUTLINES: dict[str, Outline] = {
         _BY_NAME,
     ],
     "correct": [
+        *_BELIEF,
         ("correction_size", corrections.size),
         ("regions", places.places),
         *_FIGURES,

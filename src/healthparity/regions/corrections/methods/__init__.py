@@ -8,6 +8,7 @@ from healthparity.regions.corrections.methods.by_day import by_day
 from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark, read_benchmark
 from healthparity.regions.corrections.methods.method import Corrected, History, Method
 from healthparity.regions.corrections.methods.own import Correction, from_callable
+from healthparity.regions.corrections.methods.survey_anchored import survey_anchored
 from healthparity.regions.sources.surveys import Surveys
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.options import Source
@@ -30,6 +31,7 @@ def choose(
                 Method("infection-dynamics", infection_dynamics.infection_dynamics, trend=True),
                 infection_dynamics.NOT_MONTHLY,
             ),
+            survey_anchored(surveys),
             Method("none", _as_reported, needs_deaths=False, corrects=False),
         )
     }

@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 
+from healthparity.regions.corrections.surveys.placing import Placed
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -70,6 +71,9 @@ class Method:
     corrects: bool = True
     # In real time it has nothing to go on until this day is over, so no origin may come sooner.
     waits_for: date | None = None
+    # For one that learns from surveys: each region's factor, from some of the estimates and the
+    # running totals of cases. With it the method is checked on the other estimates.
+    from_surveys: Callable[[Placed, Floats], Floats] | None = None
 
     @property
     def subject(self) -> str:

@@ -1,18 +1,36 @@
 """Whether each correction can be believed, as tables, findings and a sentence for the summary."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, WriteUp
-from healthparity.parity.findings import Finding, note, warning
+from healthparity.parity.findings import Finding, note
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections.apply import apply_correction
 from healthparity.regions.corrections.methods.method import Method
+from healthparity.regions.corrections.surveys.against import against_surveys
+from healthparity.regions.corrections.surveys.plausibility import (
+    faults_of,
+    plausibility_finding,
+    plausibility_table,
+)
 from healthparity.regions.counts import Counts
 from healthparity.regions.sources.surveys import Surveys
+from healthparity.runtime.arrays import Floats
+from healthparity.runtime.errors import listing
+
+# What each kind of finding says of a method, from the gravest.
+_STANDINGS = {
+    "implausible-correction": "implausible",
+    "survey-contradicted": "contradicted by the surveys",
+    "survey-supported": "supported by the surveys",
+    "survey-unsettled": "neither supported nor contradicted by the surveys",
+    "plausible": "plausible on its face",
+    "trend-unchecked": "a trend, which cannot be checked",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,13 @@ class Belief:
     next_steps: Sequence[str] = ()
 
     @property
+    def further(self) -> str:
+        """What to say after the first warning: whom it falls on, or what else was found."""
+        if not self.against or self.sentence != self.against[0].lead:
+            return self.sentence
+        return self.against[1].lead if self.against[1:] else self.against[0].rest
+
+    @property
     def analysis(self) -> Analysis:
         """To go first among an audit's analyses."""
         caveats = [self.sentence] if self.against else []
@@ -47,19 +72,78 @@ def belief_in(
     surveys: Surveys | None,
 ) -> Belief:
     """Judges each method in hindsight, in every region that it can correct."""
-    findings = []
-    for method in methods:
-        if not method.corrects or method.trend:
-            continue
-        applied = apply_correction(method, cohort, counts, [], window, "cumulative")
-        values = applied.corrected.values
-        last = np.arange(len(values)), -1 - np.isfinite(values)[:, ::-1].argmax(axis=1)
-        fewer = int((values[last] < 0.9 * applied.history.reported[last]).sum())
-        lead = (
-            f"The correction {method.name} leaves {fewer:,} of {len(values):,} regions with "
-            "fewer cases than were reported."
+    counting = [method for method in methods if method.corrects and not method.trend]
+    # A survey counts the infections before the window too.
+    span = slice(0 if surveys else max(window.start - 1, 0), window.stop)
+    totals = [(method, _totals(method, cohort, counts, span)) for method in counting]
+    tables: dict[str, pl.DataFrame] = {}
+    findings: list[Finding] = []
+    each = []
+    for method, own in totals:
+        faults = faults_of(own, counts, cohort.places.population, window)
+        each.append(plausibility_table(method.name, faults, cohort.with_overall))
+        findings.append(plausibility_finding(each[-1]))
+    if each:
+        tables["plausibility"] = pl.concat(each)
+    if surveys:
+        checked, told = against_surveys(surveys, totals, cohort, counts.before(window.stop))
+        tables, findings = tables | checked, findings + told
+    findings += [_unchecked_trend(method) for method in methods if method.trend]
+    against = [finding for finding in findings if finding.verdict == "warning"]
+    return Belief(
+        _sentence(findings, surveyed=surveys is not None),
+        against,
+        [finding for finding in findings if finding not in against],
+        tables,
+        _next_steps(against, methods, surveyed=surveys is not None),
+    )
+
+
+def _totals(method: Method, cohort: Cohort, counts: Counts, span: slice) -> Floats:
+    """By region and period. They are NaN before `span`, and where the method gives none."""
+    everywhere = replace(cohort, groupings=[])
+    applied = apply_correction(method, everywhere, counts, [], span, "cumulative")
+    totals = np.full((len(cohort), span.stop), np.nan)
+    totals[applied.history.rows, span] = applied.corrected.values
+    return totals
+
+
+def _unchecked_trend(method: Method) -> Finding:
+    lead = f"As a trend with no level, {method.name} cannot be checked against counts or surveys."
+    return note("trend-unchecked", lead, method=method.name)
+
+
+def _sentence(findings: Sequence[Finding], *, surveyed: bool) -> str:
+    """One method's gravest finding, or where each of several stands."""
+    gravest: dict[str, Finding] = {}
+    for code in _STANDINGS:
+        for finding in (one for one in findings if one.code == code):
+            gravest.setdefault(str(finding.parts["method"]), finding)
+    if len(gravest) > 1:
+        by_code: dict[str, list[str]] = {}
+        for method, finding in gravest.items():
+            by_code.setdefault(finding.code, []).append(method)
+        told = "; ".join(
+            f"{listing(names)} {'is' if len(names) == 1 else 'are'} {_STANDINGS[code]}"
+            for code, names in by_code.items()
         )
-        kind = warning if 10 * fewer > len(values) else note
-        findings.append(kind("implausible-correction", lead, method=method.name))
-    against = [one for one in findings if one.verdict == "warning"]
-    return Belief((against + findings)[0].lead if findings else "", against)
+        return f"Of the corrections, {told}{'' if surveyed else ' (no survey was given)'}."
+    for method, finding in gravest.items():
+        if finding.code == "plausible":
+            return (
+                f"The correction {method} is plausible on its face, but no survey has checked it."
+            )
+        return finding.lead
+    return ""
+
+
+def _next_steps(
+    against: Sequence[Finding], methods: Sequence[Method], *, surveyed: bool
+) -> list[str]:
+    if not against:
+        return []
+    doubted = listing(dict.fromkeys(finding.parts["method"] for finding in against))
+    step = f"Do not compare communities on the counts from {doubted}."
+    if not any(method.from_surveys for method in methods):
+        step += f" Try --method survey-anchored{'' if surveyed else ' with a --survey'}."
+    return [step]
