@@ -10,6 +10,9 @@ from healthparity.stats.design import ratio
 from healthparity.stats.estimates import Clustered, Estimates
 from healthparity.stats.intervals import critical
 
+# A group whose states give it fewer degrees of freedom than this borrows from another.
+_FEWEST_DF = 4
+
 
 def clustered(
     estimates: Estimates, top: Floats, bottom: Floats, groups: Ints, states: Ints
@@ -34,7 +37,7 @@ def clustered(
     cell = np.ravel_multi_index((states[:, None], np.arange(shape[1]), groups[:, None]), shape)
     totals = [np.bincount(cell.ravel(), x.ravel(), math.prod(shape)) for x in (top, bottom)]
     cells = np.array(totals, dtype=float).reshape(2, *shape)
-    variance, df = _jackknife(cells.sum(axis=2), on_logs)
+    variance, df = _borrowing(*_jackknife(cells.sum(axis=2), on_logs))
     if top.shape[1] > 1:
         by_state, state_df = variance, df
         by_period, period_df = _jackknife(cells.sum(axis=1), on_logs)
@@ -58,6 +61,19 @@ def clustered(
     )
     low, high = np.minimum(estimates.low, low), np.maximum(estimates.high, high)
     return replace(estimates, low=low, high=high, sampling=sampling)
+
+
+def _borrowing(variance: Floats, df: Floats) -> tuple[Floats, Floats]:
+    """A group in two or three states cannot show how much states differ, but another can.
+
+    Its variance is raised to what the most widely spread group's would be in as few states.
+    """
+    own, sizes = variance.diagonal(), np.nan_to_num(df.diagonal()) + 1
+    widest = np.where(np.isnan(own), 0, sizes).argmax()
+    borrows = (sizes - 1 < _FEWEST_DF) & (sizes[widest] - 1 >= 2 * _FEWEST_DF)
+    more = np.where(borrows, np.maximum(own[widest] * sizes[widest] / sizes - own, 0), 0)
+    own_df = np.where(borrows, _FEWEST_DF, df.diagonal())
+    return variance + more[:, None] + more - np.diag(more), np.minimum(own_df[:, None], own_df)
 
 
 def _jackknife(totals: Floats, on_logs: bool) -> tuple[Floats, Floats]:
