@@ -10,12 +10,15 @@ from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import mean_level, with_t_interval
 
 
-def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | None:
+def log_linear(
+    amounts: Floats, predictors: Floats, clusters: Ints | None = None
+) -> tuple[Floats, Floats] | None:
     """Slopes of a gamma regression with a log link, and their HC3 standard errors.
 
     The fit solves X'(y / mu - 1) = 0 with mu = exp(X b). So it models the mean, as an error ratio
     does, needs no gamma distribution, and allows an amount of zero. The sandwich takes rows as
-    independent, and divides each residual by one less its leverage (MacKinnon and White, 1985). The
+    independent, and divides each residual by one less its leverage (MacKinnon and White, 1985).
+    With `clusters`, the rows' terms are also summed by cluster, and the larger error is given. The
     result is None if the data cannot tell the predictors apart.
     """
     x = np.column_stack([np.ones(len(amounts)), predictors - predictors.mean(axis=0)])
@@ -30,7 +33,15 @@ def log_linear(amounts: Floats, predictors: Floats) -> tuple[Floats, Floats] | N
         if length < 1e-10:
             pull = np.linalg.pinv(x)
             unexplained = np.maximum(1 - np.einsum("ij,ji->i", x, pull), 1e-8)
-            return slopes[1:], np.sqrt(pull**2 @ ((relative - 1) / unexplained) ** 2)[1:]
+            terms = pull[1:] * (relative - 1) / unexplained
+            variance = (terms**2).sum(axis=1)
+            if clusters is not None:
+                by_cluster = [np.sum(np.bincount(clusters, one) ** 2) for one in terms]
+                n_clusters = len(np.unique(clusters))
+                variance = np.maximum(
+                    variance, np.array(by_cluster) * n_clusters / (n_clusters - 1)
+                )
+            return slopes[1:], np.sqrt(variance)
     return None
 
 
