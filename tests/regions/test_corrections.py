@@ -71,15 +71,15 @@ def test_the_papers_protocol_against_a_loop_over_scikit_learn():
 
 def test_real_time_against_a_loop_over_scikit_learn():
     cases, _, population, _ = one_region()
-    result, series, losses = audit(), weekly_mean(cases), []
-    # 70% of 220 days train. Corrected values end 23 days early, which leaves six weekly origins.
-    for origin in range(154, 220 - 23 - 7, 7):
+    result, series, losses = audit(forecaster="quantile-regression"), weekly_mean(cases), []
+    # Ten weeks train. Corrected values end 23 days early, which leaves 18 weekly origins.
+    for origin in range(70, 220 - 23 - 7, 7):
         made = quantile_forecasts(series, 7, range(3, origin - 7), [origin])
         losses += [
             mean_pinball_loss([series[origin + 7]], f, alpha=q)
             for q, f in zip(LEVELS, made, strict=True)
         ]
-    assert len(losses) == 18
+    assert len(losses) == 3 * 18
     assert row(result, "losses", region="S003", series="reported")["loss"] == pytest.approx(
         np.mean(losses) / population
     )
@@ -91,7 +91,8 @@ def test_a_delay_lengthens_the_lead():
     assert corrected[7:-23] == pytest.approx(weekly_mean(deaths)[30:] / fatality, rel=1e-5)
     known = 154 - 23
     made = quantile_forecasts(corrected, 30, range(3, known - 30), [known])
-    first = audit().tables["forecasts"].filter(region="S003", series="corrected").row(0, named=True)
+    result = audit(forecaster="quantile-regression", train_days=154)
+    first = result.tables["forecasts"].filter(region="S003", series="corrected").row(0, named=True)
     assert [first["q05"], first["q50"], first["q95"]] == pytest.approx(np.ravel(made), rel=1e-6)
 
 
@@ -134,7 +135,9 @@ def test_a_file_of_corrected_counts_needs_as_of_and_respects_it():
 
 def test_under_reported_deaths_look_like_lower_error_and_are_worse_against_the_truth():
     epidemic = simulate_epidemic(160, 400, remote_deaths_reported=0.5, seed=1)
-    result = audit(epidemic, truth=epidemic.truth)
+    # With the benchmark's delay, it takes several of these waves to learn to forecast one.
+    options = {"forecaster": "quantile-regression", "train_days": 280}
+    result = audit(epidemic, truth=epidemic.truth, **options)
     itself, truth = (row(result, name, group="Remote") for name in ("changes", "truth_changes"))
     assert itself["high"] < 1 < truth["low"]
     assert itself["ratio_corrected"] < 0.8 and truth["ratio_corrected"] > 1.25
@@ -143,7 +146,7 @@ def test_under_reported_deaths_look_like_lower_error_and_are_worse_against_the_t
     )
     assert remote / urban == pytest.approx(0.5, abs=0.03)
     assert "against the true infections" in result.findings[0]
-    for findings in (result.findings, audit(epidemic).findings):
+    for findings in (result.findings, audit(epidemic, **options).findings):
         assert not re.search("improve|better|fairer|more fair", " ".join(findings))
 
 
@@ -166,9 +169,9 @@ def test_random_labels_raise_few_false_alarms():
 def larger():
     epidemic = simulate_epidemic(120, 260, remote_deaths_reported=0.7)
     share = np.random.default_rng(0).random(120)
-    result = audit(
-        epidemic, regions=epidemic.regions.with_columns(share_a=share / 2, share_b=1 - share / 2)
-    )
+    # With no states and few periods, regions are the independent units.
+    regions = epidemic.regions.with_columns(share_a=share / 2, share_b=1 - share / 2).drop("state")
+    result = audit(epidemic, regions=regions)
     losses = result.tables["losses"].pivot("series", index="region", values="loss")
     return result, losses.join(
         result.tables["regions"], on="region", maintain_order="left"
@@ -233,23 +236,19 @@ def test_each_robustness_check_by_brute_force(larger):
     assert checks["among regions of like size"] == pytest.approx(
         like["corrected"].sum() / like["expected"].sum()
     )
-    assert checks["clustered by state"] == pytest.approx(checks["as reported"])
 
 
-def test_a_finding_that_flips_is_called_fragile():
+@pytest.mark.parametrize(("protocol", "outcome"), [("realtime", "expected"), ("paper", "flips")])
+def test_a_flip_in_raw_counts_is_fragile_only_in_the_papers_protocol(protocol, outcome):
     epidemic = simulate_epidemic(120, 260)
     rank = pl.col("population").rank()
     regions = epidemic.regions.with_columns(
         kind=pl.when(rank <= 40).then(pl.lit("small")).otherwise(pl.lit("large"))
     )
-    result = audit(epidemic, regions=regions)
-    assert (
-        row(result, "robustness", finding="ratio", series="corrected", check="in raw counts")[
-            "result"
-        ]
-        == "flips"
-    )
-    assert any("fragile" in finding for finding in result.findings)
+    result = audit(epidemic, regions=regions, protocol=protocol, method="delay-cfr")
+    check = row(result, "robustness", finding="ratio", series="corrected", check="in raw counts")
+    assert check["result"] == outcome and check["fragile"] == (protocol == "paper")
+    assert any("fragile" in finding for finding in result.findings) == check["fragile"]
 
 
 def test_the_regression_on_shares_agrees_with_statsmodels(larger):
@@ -344,10 +343,13 @@ def test_a_failed_fit_is_counted_and_named():
 
 
 def test_forecasters():
-    options = {"origins": 1, "jobs": 1, "counts": SMALL.counts.head(220 * 6)}
+    options = {"origins": 1, "train_days": 154, "jobs": 1, "counts": SMALL.counts.head(220 * 6)}
     ours, theirs = (
         audit(**options, **more).tables["losses"].filter(series="reported")
-        for more in ({}, {"forecaster": QuantileRegressor(alpha=0)})
+        for more in (
+            {"forecaster": "quantile-regression"},
+            {"forecaster": QuantileRegressor(alpha=0)},
+        )
     )
     assert theirs["loss"].to_numpy() == pytest.approx(ours["loss"].to_numpy(), rel=1e-6)
     persistence = audit(**options, forecaster="persistence")
@@ -431,7 +433,7 @@ def test_a_reference_with_no_region_left_is_an_error():
         deaths=pl.when(pl.col("region").is_in(urban)).then(0).otherwise("deaths")
     )
     with pytest.raises(InputError, match=r"reference group .Urban. .* too few deaths"):
-        audit(counts=counts, reference="kind=Urban")
+        audit(counts=counts, reference="kind=Urban", method="infection-dynamics")
 
 
 def test_labels_check_each_other_only_against_one_reference():

@@ -115,7 +115,8 @@ def test_a_window_takes_only_whole_periods():
 def test_weekly_forecasts_against_a_loop_over_scikit_learn():
     """Week 55 has no count: it is not scored, and week 54 stands in for it as an input."""
     counts = by("weekly").filter(~((pl.col("region") == "S003") & (pl.col("date") == "2002-W04")))
-    result = audit("weekly", counts=counts, method="none", horizon=2, origins=3)
+    options = {"forecaster": "quantile-regression", "train_days": 54 * 7, "origins": 3}
+    result = audit("weekly", counts=counts, method="none", horizon=2, **options)
     actual = by("weekly").filter(region="S003")["cases"].to_list()
     series, losses = [*actual[:55], actual[54], *actual[56:]], []
     for origin in (65, 76):  # The first origin, 54, forecasts week 55.
@@ -148,8 +149,13 @@ def test_a_few_weeks_of_sparse_counts_give_no_wild_forecast():
     )
     regions = {"region": ["A", "B"], "population": [1000, 1000], "kind": ["x", "y"]}
     options = {"method": "none", "horizon": 1, "train_days": 35 * 7}
-    made = audit("weekly", counts=counts, regions=regions, **options).tables["forecasts"]
-    assert made["q95"][0] == pytest.approx(100 + 99)
+    pooled, own = (
+        audit("weekly", counts=counts, regions=regions, forecaster=name, **options).tables[
+            "forecasts"
+        ]["q95"][0]
+        for name in ("pooled", "quantile-regression")
+    )
+    assert pooled < own == pytest.approx(100 + 99)
 
 
 def halved(region):

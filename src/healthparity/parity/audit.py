@@ -54,7 +54,7 @@ class Headline:
     """What a summary says first, where the reader's first question is not about a gap.
 
     Attributes:
-        sentences: At most three. Each answers another question, and so gets a line of its own.
+        sentences: A few. Each answers another question, and so gets a line of its own.
         subject: The keys of what they are about, such as the best model.
         told: The gaps that they tell of.
     """

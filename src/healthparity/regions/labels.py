@@ -49,7 +49,8 @@ def label_regions(
     if as_in_paper and places.census:
         del shares["American Indian"]
     found = []
-    for spec in specs or _defaults(places):
+    referred = [name for name in BY_SHARES[:2] if any(r.startswith(f"{name}=") for r in references)]
+    for spec in specs or dict.fromkeys([*_defaults(places, as_in_paper), *referred]):
         if spec not in BY_SHARES or (places.attributes.has(spec) and not places.census):
             found += groupings(places.attributes, [spec])
         elif not shares:
@@ -72,12 +73,17 @@ def reference_share(places: Places) -> str:
     return "White" if places.census else max(people, key=people.__getitem__)
 
 
-def _defaults(places: Places) -> list[str]:
+def _defaults(places: Places, as_in_paper: bool) -> list[str]:
     if not places.shares:
         assume("With no --group and no demographic shares, regions were grouped by population.")
         return ["population:q3" if len(places) >= 3 * FEWEST else "population:q2"]
-    # Nearly every state is majority White.
-    return ["above-average"] if places.census == "us-states" else ["majority", "plurality"]
+    if places.census == "us-states":  # Nearly every state is majority White.
+        return ["above-average"]
+    if as_in_paper:
+        return ["majority", "plurality"]
+    # The two mostly hold the same regions, so one is audited and the other checks it.
+    has_majority = np.max(list(places.shares.values()), axis=0) >= 0.5
+    return ["majority" if has_majority.mean() > 0.5 else "plurality"]
 
 
 def _largest_group(

@@ -11,6 +11,7 @@ from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.forecasts import (
     LOG_SCORE,
+    LOSS_PER_CASE,
     RELATIVE_LOSS,
     RPS,
     TYPICAL_RELATIVE_LOSS,
@@ -24,7 +25,9 @@ from healthparity.stats.means import ratio_of_totals
 from healthparity.stats.skill import error_over_chance
 
 _MOST_PER_PERSON = 0.1
-_OF_NO_UNIT = {one.name for one in (RELATIVE_LOSS, TYPICAL_RELATIVE_LOSS, RPS, LOG_SCORE)}
+_OF_NO_UNIT = {
+    one.name for one in (RELATIVE_LOSS, LOSS_PER_CASE, TYPICAL_RELATIVE_LOSS, RPS, LOG_SCORE)
+}
 
 
 def no_skill(

@@ -97,6 +97,12 @@ def glance(page: Page) -> Glance | None:
     keys = page.keys_of(judged)
     if len(judged) and page.result.kind == "audit forecasts":
         judged = _of_forecasts(judged, page.result)
+    if (
+        len(judged)
+        and page.result.kind == "audit corrections"
+        and "forecasts" in page.result.tables
+    ):
+        judged = _of_corrections(judged, keys)
     if judged.is_empty():
         return None
     groups: dict[tuple[_Block, str], _Verdicts] = {}
@@ -158,6 +164,16 @@ def _of_forecasts(judged: pl.DataFrame, result: Result) -> pl.DataFrame:
     block = pl.all_horizontal(pl.col(key).eq_missing(told[key]) for key in keys)
     named = pl.col("group").is_in([str(told[side]) for side in ("group", "reference")])
     return judged.sort(~(block & named), ~grave, ~block, maintain_order=True)
+
+
+def _of_corrections(judged: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Every group at one horizon, before the same groups at another. Untested gaps come last."""
+    if "note" in judged:
+        untested = (pl.col("verdict") == "inconclusive") & pl.col("note").is_not_null()
+        judged = judged.sort(untested, maintain_order=True)
+    elsewhen = pl.col("horizon") != pl.col("horizon").first()
+    block = pl.col("rank").min().over(*keys, "attribute")
+    return judged.with_row_index("rank").sort(elsewhen, block, maintain_order=True)
 
 
 def _all_that_fit(

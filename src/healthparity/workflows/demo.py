@@ -65,6 +65,7 @@ def demo(
         truth=data / "simulated_truth.csv",
         counts_are="daily",
         group="kind",
+        method="delay-cfr",
         horizon=[7, 14],
         jobs=jobs,
     )

@@ -85,6 +85,18 @@ RELATIVE_LOSS = define(
         "regions",
     )
 )
+LOSS_PER_CASE = define(
+    Metric(
+        "loss_per_case",
+        "error per case",
+        "the forecast error over the cases that there were, so that incidence is set aside",
+        ratio_of_totals,
+        "ratio",
+        "lower",
+        _PINBALL,
+        "regions",
+    )
+)
 TYPICAL_RELATIVE_LOSS = define(
     Metric(
         "typical_relative_loss",

@@ -44,7 +44,9 @@ def summary(
         if own:
             return f"{opening} " + "\n".join([own[0].lead, *headline.sentences])
         ground = caveats[0] if qualified else _one_ground(standing, writer, headline)
-        return f"{opening} " + "\n".join([*headline.sentences, ground or (doubt + grounds)[0]])
+        return f"{opening} " + "\n".join(
+            dict.fromkeys([*headline.sentences, ground or (doubt + grounds)[0]])
+        )
     kept = [opening]
     # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
     overviews = [write_up.overview for write_up in write_ups if write_up.overview]

@@ -1,20 +1,24 @@
 """What an audit of corrections judges: each series' errors, and how a correction moved them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import polars as pl
 
-from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
+from healthparity.parity.audit import Analysis, Audit, Headline, Verdicts, WriteUp
+from healthparity.parity.contrasts import contrasts
 from healthparity.parity.exclusions import exclusion_findings
-from healthparity.parity.findings import Finding
+from healthparity.parity.findings import Finding, warning
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
+from healthparity.regions.corrections import answer
 from healthparity.regions.corrections import findings as words
 from healthparity.regions.corrections.backtest.forecasters import MEDIAN, PERSISTENCE
 from healthparity.regions.corrections.backtest.scoring import Backtest, Setting
 from healthparity.regions.corrections.changes import changes_family, changes_table
+from healthparity.regions.corrections.effects import error_changes, error_changes_table
 from healthparity.regions.corrections.surveys.belief import Belief
 from healthparity.regions.corrections.tables import (
     changes_of,
@@ -22,6 +26,7 @@ from healthparity.regions.corrections.tables import (
     further_tables,
     main_tables,
 )
+from healthparity.regions.panel import Periods
 from healthparity.regions.skill import no_skill
 from healthparity.runtime.arrays import Floats
 from healthparity.stats.design import Design
@@ -35,7 +40,7 @@ def corrections_audit(
     belief: Belief,
 ) -> Audit:
     """`tests` has one backtest for each method."""
-    realtime = setting.plan.realtime
+    realtime, periods = setting.plan.realtime, tests[0].periods
     tables = main_tables(tests) | further_tables(tests, adjust, realtime)
     doubts = [
         doubt
@@ -51,20 +56,67 @@ def corrections_audit(
     if not setting.cohort.places.populated:
         caveat = words.no_populations()
         analyses.append(Analysis.untested(WriteUp(findings=[caveat], caveats=[caveat.lead])))
-    title = "Forecast fairness of reported cases"
+    title, changes = "Forecast fairness of reported cases", None
     if correcting := [test for test in tests if test.method.corrects]:
         title = f"Forecast fairness after {' and '.join(test.method.name for test in correcting)}"
-        analyses.insert(0, _changes_analysis(correcting, tables, setting))
+        changes = _changes_analysis(correcting, tables, setting)
+        analyses.insert(0, changes)
+    if periods:
+        analyses.insert(0, _answer(tests, setting, periods, belief, changes))
+    errors = errors_family(tests)
+    shown = cache(lambda: contrasts(errors.measurements))
     return Audit(
         title,
         ["method", "series", "horizon"],
-        [errors_family(tests)],
-        lambda gap: words.error_sentences(gap, tables.get("robustness"), setting.plan.step),
+        [errors],
+        words.Describer(tables.get("robustness"), setting.plan.step, periods, shown),
         [belief.analysis, *analyses],
         setting.described(tests),
         setting.cohort.by,
         shapes,
     )
+
+
+def _answer(
+    tests: Sequence[Backtest],
+    setting: Setting,
+    periods: Periods,
+    belief: Belief,
+    changes: Analysis | None,
+) -> Analysis:
+    """In real time: can the correction be believed, and what did it do to whose error?"""
+    correcting = [test for test in tests if test.method.corrects]
+    measured = list(map(error_changes, correcting))
+    changed = list(map(answer.errors_changed, correcting, measured))
+    series = [(max(tests, key=lambda test: len(test.cohort)), "reported")]
+    series += [(test, "corrected") for test in correcting]
+    skills = [answer.forecaster_skill(*one, setting.forecaster.name) for one in series]
+    notes = [finding for test in tests for finding in answer.not_scored(test)]
+    short = [] if periods.enough else [warning("few-periods", periods.caveat)]
+    every = [one for own in measured for one in own]
+    tables = {"error_changes": error_changes_table(every)} if every else {}
+
+    def write_up(verdicts: Verdicts) -> WriteUp:
+        moves = verdicts.of[changes.families[0]] if changes else []
+        lines = [
+            f"{finding.lead} {answer.burden_shifted(test.method.name, moves)}"
+            for test, finding in zip(correcting, changed, strict=True)
+        ]
+        if belief.sentence:
+            lines.insert(0 if belief.against else len(lines), belief.sentence)
+        poor = [one for one in skills if one.verdict == "warning"]
+        if skills[0] in poor or not correcting:
+            lines.append(skills[0].lead)
+        lines += [one.lead for one in short]
+        return WriteUp(
+            tables,
+            findings=[*notes, *short, *skills],
+            leading=changed or skills,
+            caveats=[one.lead for one in (*poor, *short)],
+            headline=Headline(lines, {}),
+        )
+
+    return Analysis(write_up)
 
 
 def _useless(test: Backtest) -> Iterator[Finding]:
@@ -91,19 +143,21 @@ def _useless(test: Backtest) -> Iterator[Finding]:
 
 
 def _unscored(test: Backtest, setting: Setting) -> Iterator[Finding]:
-    observed = np.hstack([s.observed for s in test.scores if s.series == "reported"])
-    if lacking := int(np.isnan(observed).sum()):
-        yield words.unscored(lacking, observed.size, setting.plan.step)
+    own = [scored.forecasts for scored in test.scores if scored.series == "reported"]
+    made = np.hstack([~np.isnan(one.quantiles[:, :, MEDIAN]) for one in own])
+    unknown = np.hstack([setting.unknown[test.history.rows][:, one.targets] for one in own])
+    if lacking := int((made & unknown).sum()):
+        yield words.unscored(lacking, int(made.sum()), setting.plan.step)
 
 
 def _uncorrected(test: Backtest, setting: Setting) -> Analysis:
     """With no correction to judge, the answer starts from how good the forecaster is."""
     subject = "regions for the forecasts"
     findings = exclusion_findings(test.selection.excluded, len(test.cohort), subject)
-    if setting.forecaster is PERSISTENCE:
+    if setting.forecaster is PERSISTENCE or setting.plan.realtime:
         return Analysis.untested(WriteUp(findings=findings))
     loss = np.mean([scored.loss for scored in test.scores], axis=0)
-    baseline = np.mean([scored.baseline_loss for scored in test.scores], axis=0)
+    baseline = np.mean([scored.baseline_losses[:, 0] for scored in test.scores], axis=0)
     everywhere = Grouping.overall(len(loss))
     relative = RELATIVE_LOSS.estimate(loss, baseline, everywhere.codes, 1, Design())
     (figure,) = Measurement(everywhere, [relative], of_people=False).figures()
@@ -126,8 +180,10 @@ def _changes_analysis(
             if gaps := verdicts.of[family]:
                 table = changes_table(changes[truth], gaps)
                 made["truth_changes" if truth else "changes"] = table
-                findings += words.change_findings(table, gaps, tables, step, truth=truth)
-        caveat = words.predictability(has_truth=has_truth)
+                findings += words.change_findings(
+                    table, gaps, tables, step, tests[0].periods, truth=truth
+                )
+        caveat = words.predictability(has_truth=has_truth, realtime=realtime)
         moved = any(gap.real for gap in verdicts.of[families[False]])
         return WriteUp(
             made,

@@ -11,7 +11,7 @@ from healthparity.parity.measurement import Measurement, tidy
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.parity.verdicts import Family, Gap, gaps_table
 from healthparity.regions.robustness import Quantity
-from healthparity.stats.design import Design, ratio
+from healthparity.stats.design import ratio
 from healthparity.stats.intervals import ALPHA
 
 _OUTCOMES = {
@@ -36,7 +36,7 @@ _PLAIN = {
 def changes_family(changes: Sequence[Quantity]) -> Family:
     """The changes are a family of their own, whose only question is whether a ratio moved."""
     measurements = [
-        Measurement(g, [change.estimates(g, Design())], [RELATIVE_LOSS.name], change.keys, False)
+        Measurement(g, [change.estimates(g)], [RELATIVE_LOSS.name], change.keys, False)
         for change in changes
         for g in change.cohort.groupings
     ]
@@ -88,7 +88,8 @@ def _before_and_after(change: Quantity, grouping: Grouping) -> Iterator[dict[str
     from scipy.stats import mannwhitneyu
 
     theirs = grouping.codes == grouping.reference
-    series = {"reported": change.before, "corrected": change.loss, "control": change.control}
+    parts = {"reported": change.before, "corrected": change.loss, "control": change.control}
+    series = {side: loss.sum(axis=1) for side, loss in parts.items() if loss is not None}
     for group, name in enumerate(grouping.names):
         own = grouping.codes == group
         if group == grouping.reference or not (own.any() and theirs.any()):
@@ -100,11 +101,8 @@ def _before_and_after(change: Quantity, grouping: Grouping) -> Iterator[dict[str
             "n": int(own.sum()),
         }
         for side, loss in series.items():
-            if loss is not None:
-                row[f"ratio_{side}"] = float(
-                    ratio(loss[own].mean(), np.asarray(loss[theirs].mean()))
-                )
-            if loss is not None and side in _SIDES:
+            row[f"ratio_{side}"] = float(ratio(loss[own].mean(), np.asarray(loss[theirs].mean())))
+            if side in _SIDES:
                 row[f"loss_{side}"] = loss[own].mean()
                 row[f"reference_loss_{side}"] = loss[theirs].mean()
                 row[f"p_{side}"] = float(mannwhitneyu(loss[own], loss[theirs]).pvalue)

@@ -40,7 +40,11 @@ Protocol = Annotated[
 ]
 TrainDays = Annotated[
     Annotated[int, Ge(4)] | None,
-    Option("Days before the first forecast. The default is 70% of them.", "Forecasts"),
+    Option(
+        "Days before the first forecast. The default is about 3 months of days, 5 of weeks or 16 "
+        "of months, and 70% of the window in the paper's protocol.",
+        "Forecasts",
+    ),
 ]
 Horizon = Annotated[
     int | Sequence[int],
@@ -52,12 +56,17 @@ Horizon = Annotated[
     ),
 ]
 Origins = Annotated[
-    Annotated[int, Ge(1)], Option("The most origins to use in real time.", "Forecasts")
+    Annotated[int, Ge(1)] | None,
+    Option(
+        "The most origins to use in real time. The default is 24, or 8 with infection-dynamics.",
+        "Forecasts",
+    ),
 ]
 Forecaster = Annotated[
     Any,
     Option(
-        "quantile-regression, persistence or seasonal; in Python, also a quantile estimator.",
+        "pooled (the default in real time), quantile-regression (the paper's), persistence or "
+        "seasonal; in Python, also a quantile estimator.",
         "Forecasts",
         str,
         "column",
@@ -88,8 +97,8 @@ def audit_corrections(
     protocol: Protocol = "realtime",
     train_days: TrainDays = None,
     horizon: Horizon = (),
-    origins: Origins = 8,
-    forecaster: Forecaster = "quantile-regression",
+    origins: Origins = None,
+    forecaster: Forecaster = None,
     group: regional.Group = (),
     reference: common.Reference = (),
     by: regional.By = None,
@@ -165,20 +174,23 @@ def audit_corrections(
     )
     reported, unmatched = matched(reported, places)
     short = paper and all(one.on_totals for one in methods)
+    forecasting = choose_forecaster(forecaster, realtime=not paper)
     plan = Plan.of(
         not paper,
         window(reported, start, end),
         train_days,
         listed(horizon),
-        origins,
+        # A trend takes long to fit, and is fitted again at each origin.
+        origins or (8 if any(one.trend for one in methods) else 24),
         short,
         reported.step,
+        forecasting.looks_back,
     )
     places = with_mean_cases(places, reported, plan.before_forecasts)
     groups = group or default_groups(places)
     cohort = cohort_of(places, groups, listed(reference), by, as_in_paper=paper)
     true_counts = read_truth(listed(truth), conventions, counts_are, reported, plan.window)
-    setting = Setting(cohort, reported, unmatched, plan, choose_forecaster(forecaster), true_counts)
+    setting = Setting(cohort, reported, unmatched, plan, forecasting, true_counts)
     if places.populated and not all(one.trend for one in methods):
         require_floors_per_person(standard.floors)
     artifacts = shapes_for(places, shapes, shapes_key)

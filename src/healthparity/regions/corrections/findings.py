@@ -1,21 +1,24 @@
 """A correction audit in plain words. A lower error is never called an improvement."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import polars as pl
 
 from healthparity.parity.audit import Sentences
+from healthparity.parity.contrasts import Contrast
 from healthparity.parity.exclusions import exclusion_findings
 from healthparity.parity.findings import Finding, Part, note
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import Figure
-from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
+from healthparity.parity.metrics.forecasts import LOSS_PER_CASE, RELATIVE_LOSS
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import parts_of
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
 from healthparity.regions.corrections.reasons import FIT_FAILED, IMPLAUSIBLE
+from healthparity.regions.panel import Periods
 from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
 from healthparity.runtime.errors import listing
 from healthparity.tables.periods import Step
@@ -38,18 +41,85 @@ class _BeforeAndAfter:
     direction: str
     crossed: bool
 
+    @property
+    def both_rose(self) -> bool:
+        """Whether the group's error and the reference's did. A trend's are in other units."""
+        return (
+            self.ratio_control is None
+            and self.loss_corrected > self.loss_reported
+            and self.reference_loss_corrected > self.reference_loss_reported
+        )
 
-def error_sentences(gap: Gap, robustness: pl.DataFrame | None, step: Step) -> Sentences:
-    """One group's error ratio, for one series and horizon."""
-    reported = gap.keys["series"] == "reported"
-    cases = "reported cases" if reported else f"cases corrected by {gap.keys['method']}"
-    opening = f"with {cases}, {_ahead(gap, step)}"
-    if gap.metric == "pinball_truth":
-        return ratio_sentences(gap, opening, "error against the true infections")
-    if gap.metric == RELATIVE_LOSS.name:
-        return ratio_sentences(gap, opening, "forecast error relative to persistence")
-    return ratio_sentences(
-        gap, opening, "forecast error", checks_sentence(robustness, gap, "ratio")
+
+@dataclass(frozen=True)
+class Describer:
+    """Words each group's error ratio, for one series and horizon.
+
+    Attributes:
+        periods: Those of the origins. The paper's protocol has none, and gets the ratio alone.
+        shown: The ratios that are not judged, among which are those per case.
+    """
+
+    robustness: pl.DataFrame | None
+    step: Step
+    periods: Periods | None
+    shown: Callable[[], Sequence[Contrast]]
+
+    def __call__(self, gap: Gap) -> Sentences:
+        """The ratio per person, and then what is left of it when incidence is set aside."""
+        reported = gap.keys["series"] == "reported"
+        cases = "reported cases" if reported else f"cases corrected by {gap.keys['method']}"
+        opening = f"{_when(self.periods)}with {cases}, {_ahead(gap, self.step)}"
+        if gap.metric == "pinball_truth":
+            return ratio_sentences(gap, opening, "error against the true infections")
+        if gap.metric == RELATIVE_LOSS.name:
+            return ratio_sentences(gap, opening, "forecast error relative to persistence")
+        checks = checks_sentence(self.robustness, gap, "ratio")
+        if self.periods is None:
+            return ratio_sentences(gap, opening, "forecast error", checks)
+        others = {
+            one.metric: one
+            for one in self.shown()
+            if (one.keys, one.attribute, one.group) == (gap.keys, gap.attribute, gap.group)
+            and one.estimate
+        }
+        per_case, relative = others.get(LOSS_PER_CASE.name), others.get(RELATIVE_LOSS.name)
+        error = "forecast error per person" if gap.unit else "forecast error"
+        lead, rest = ratio_sentences(
+            gap, opening, error, _incidence(gap, per_case), _added(relative), checks
+        )
+        forms = {"per case": per_case, "relative to persistence": relative}
+        if told := [f"{ratio_text(one.estimate)} {form}" for form, one in forms.items() if one]:
+            lead = f"{lead[:-1]}; it is {listing(told)}."
+        return Sentences(lead, rest)
+
+
+def _when(periods: Periods | None) -> str:
+    return periods.opening if periods else ""
+
+
+def _incidence(gap: Gap, per_case: Contrast | None) -> str:
+    """The ratio per person is the ratio of incidence times the ratio per case."""
+    if not (per_case and per_case.estimate and gap.estimate):
+        return ""
+    incidence = gap.estimate / per_case.estimate
+    explained = math.log(incidence) / (math.log(gap.estimate) or math.inf)
+    share = "most" if explained > 2 / 3 else "part" if explained > 1 / 3 else "little"
+    return (
+        f"Cases per person were {ratio_text(incidence)} times the reference's, which explains "
+        f"{share if explained > 0 else 'none'} of it: per case the ratio is "
+        f"{ratio_text(per_case.estimate)} {interval(per_case.low, per_case.high, ratio_text)}."
+    )
+
+
+def _added(relative: Contrast | None) -> str:
+    """Persistence meets the same waves and the same noise, so what is left is the forecaster's."""
+    if relative is None:
+        return ""
+    adds = {1: "adds less", -1: "adds more", 0: "is not shown to add more or less"}[relative.side]
+    return (
+        f"Set against persistence, the forecaster {adds} there: a ratio of "
+        f"{ratio_text(relative.estimate)} {interval(relative.low, relative.high, ratio_text)}."
     )
 
 
@@ -124,12 +194,14 @@ def no_populations() -> Finding:
     return note("no-populations", lead, "Add --regions with populations to compare that.")
 
 
-def predictability(*, has_truth: bool) -> Finding:
+def predictability(*, has_truth: bool, realtime: bool) -> Finding:
     """What an error means when there is no truth in it."""
     lead = "Scored against itself, a series shows how predictable it is, not how accurate."
     advice = (
         "Trust the findings against the true infections."
         if has_truth
+        else "To measure accuracy, add --survey (serology) or --truth (true counts)."
+        if realtime
         else "Add --truth to measure accuracy."
     )
     rest = f"A group whose cases stay under-counted can get a lower error. {advice}"
@@ -137,7 +209,13 @@ def predictability(*, has_truth: bool) -> Finding:
 
 
 def change_findings(
-    table: pl.DataFrame, gaps: Sequence[Gap], tables: Tables, step: Step, *, truth: bool
+    table: pl.DataFrame,
+    gaps: Sequence[Gap],
+    tables: Tables,
+    step: Step,
+    periods: Periods | None,
+    *,
+    truth: bool,
 ) -> list[Finding]:
     """For each method, how many ratios it moved, and then each group's clearest change."""
     scored = "against the true infections" if truth else "with each series scored against itself"
@@ -147,8 +225,9 @@ def change_findings(
         moved = {gap: _before_and_after(table, gap) for gap in own if gap.real}
         ratios = plural(sum(not gap.note for gap in own), "testable error ratio")
         parts: dict[str, Part] = {"method": method, "moved": len(moved), "against_truth": truth}
+        subject = f"{_when(periods)}the correction {method}"
         if not moved:
-            lead = f"The correction {method} is not shown to move a ratio ({ratios}, {scored})."
+            lead = f"{subject} is not shown to move a ratio ({ratios}, {scored})."
             rest = "That is no proof that it moves none; the intervals say how much is possible."
             findings.append(Finding("no-ratio-moved", lead, rest, "inconclusive", parts=parts))
             continue
@@ -156,15 +235,17 @@ def change_findings(
         ways = listing(f"{counts[way]} {words}" for way, words in _WAYS.items() if counts[way])
         if crossed := sum(row.crossed for row in moved.values()):
             ways += f"; {crossed} crossed 1"
-        lead = (
-            f"The correction {method} moves {len(moved)} of {ratios} by more than chance, "
-            f"{scored}: {ways}."
-        )
+        if periods and all(row.both_rose for row in moved.values()):
+            ways += ", while the errors on both sides rose"
+        lead = f"{subject} moves {len(moved)} of {ratios} by more than chance, {scored}: {ways}."
         findings.append(Finding("ratios-moved", lead, "", "differs", parts=parts))
         clearest: dict[tuple[str, str], Gap] = {}
         for gap in sorted(moved, key=lambda gap: gap.p or 0):
             clearest.setdefault((gap.attribute, gap.group), gap)
-        findings += [_change(gap, moved[gap], tables, step, truth) for gap in clearest.values()]
+        findings += [
+            _change(gap, moved[gap], tables, step, _when(periods), truth)
+            for gap in clearest.values()
+        ]
     return findings
 
 
@@ -194,12 +275,14 @@ def _before_and_after(table: pl.DataFrame, gap: Gap) -> _BeforeAndAfter:
     return _BeforeAndAfter(*row.select(one.name for one in fields(_BeforeAndAfter)).row(0))
 
 
-def _change(gap: Gap, row: _BeforeAndAfter, tables: Tables, step: Step, truth: bool) -> Finding:
+def _change(
+    gap: Gap, row: _BeforeAndAfter, tables: Tables, step: Step, when: str, truth: bool
+) -> Finding:
     own, theirs = (regions_of(gap.attribute, name) for name in (gap.group, gap.reference))
     error = "error against the true infections" if truth else "forecast error"
     way = _WAYS.get(row.direction, "as far from 1") + (", and across it" if row.crossed else "")
     lead = (
-        f"With {gap.keys['method']}, {_ahead(gap, step)}, {error} in {own} goes from "
+        f"{when}with {gap.keys['method']}, {_ahead(gap, step)}, {error} in {own} goes from "
         f"{ratio_text(row.ratio_reported)} to {ratio_text(row.ratio_corrected)} times that in "
         f"{theirs}: {way}."
     )
@@ -216,7 +299,7 @@ def _change(gap: Gap, row: _BeforeAndAfter, tables: Tables, step: Step, truth: b
         rest.append(
             f"Only taking logs of the reported cases gives {ratio_text(row.ratio_control)}."
         )
-    elif None not in cases:
+    elif None not in cases and row.loss_reported and row.reference_loss_reported:
         rest.append(
             f"On the {step}s scored, cases are multiplied by {ratio_text(cases[0])} there and "
             f"{ratio_text(cases[1])} in the reference; errors by "

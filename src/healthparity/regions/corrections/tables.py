@@ -2,21 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import Keys
 from healthparity.parity.measurement import Measurement, labelled, tidy
-from healthparity.parity.metrics.forecasts import PINBALL, PINBALL_TRUTH, RELATIVE_LOSS
+from healthparity.parity.metrics import Metric
+from healthparity.parity.metrics.forecasts import (
+    COVERAGE,
+    LOSS_PER_CASE,
+    PINBALL,
+    PINBALL_TRUTH,
+    RELATIVE_LOSS,
+)
 from healthparity.parity.verdicts import Family
 from healthparity.regions.corrections.apply import Applied
 from healthparity.regions.corrections.backtest.forecasters import LEVELS
 from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
+from healthparity.regions.corrections.effects import ratios_over_time
 from healthparity.regions.robustness import Quantity, robustness
 from healthparity.regions.share_regression import share_regression
 from healthparity.regions.timeline import HOW_OFTEN
-from healthparity.stats.design import Design, ratio
+from healthparity.runtime.arrays import Floats
+from healthparity.stats.design import ratio
 
 
 def errors_family(tests: Sequence[Backtest], **keys: str) -> Family:
@@ -64,10 +74,15 @@ def series_tables(applied: Sequence[Applied], days: slice = slice(None)) -> dict
 def further_tables(
     tests: Sequence[Backtest], adjust: Sequence[str], realtime: bool
 ) -> dict[str, pl.DataFrame]:
-    """The checks of robustness, the regression on shares and, in real time, the forecasts."""
+    """The checks of robustness, the regression on shares and, in real time, each origin."""
     ratios = [
         Quantity(
-            {**_keys(test, scored), "finding": "ratio"}, test.cohort, scored.loss, scored.per_person
+            {**_keys(test, scored), "finding": "ratio"},
+            test.cohort,
+            test.parts(scored.losses),
+            scored.per_person,
+            panel=test.panel(scored),
+            periods=test.periods,
         )
         for test in tests
         for scored in test.scores
@@ -87,13 +102,18 @@ def further_tables(
     )
     tables = (
         {
-            "robustness": robustness(ratios + changes),
-            "regression": share_regression(losses, adjust),
+            "robustness": robustness(ratios + changes, as_in_paper=not realtime),
+            "regression": share_regression(losses, adjust, as_in_paper=not realtime),
         }
         if tests[0].cohort.places.populated
         else {}
     )
     if realtime:
+        tables["ratios_over_time"] = pl.concat(
+            labelled(ratios_over_time(test, scored), **_keys(test, scored))
+            for test in tests
+            for scored in test.scores
+        )
         tables["forecasts"] = pl.concat(
             _forecasts(test, scored) for test in tests for scored in test.scores
         )
@@ -113,16 +133,26 @@ def _measurements(test: Backtest, scored: Scored) -> Iterator[Measurement]:
     judged = ["pinball", "pinball_truth"] if test.cohort.places.populated else [RELATIVE_LOSS.name]
     judged = [] if scored.series == "control" else judged
     units = dict.fromkeys([PINBALL.name, PINBALL_TRUTH.name], scored.unit) if scored.unit else {}
+    scores: list[tuple[Metric[Any], list[Floats | None]]] = [
+        (PINBALL, [scored.losses]),
+        (PINBALL_TRUTH, [scored.truth_losses]),
+        (RELATIVE_LOSS, [scored.losses, scored.baseline_losses]),
+        (LOSS_PER_CASE, [scored.losses, scored.cases]),
+        (COVERAGE[90], [scored.covered]),
+    ]
+    measured = [
+        (metric, [test.parts(one) for one in arrays if one is not None])
+        for metric, arrays in scores
+        if arrays[-1] is not None
+    ]
+    everywhere = test.panel(scored)
     for level in test.cohort.levels():
-        loss, keys = scored.loss[level.rows], {**_keys(test, scored), **level.keys}
+        panel, keys = everywhere.take(level.rows), {**_keys(test, scored), **level.keys}
         for grouping in level.groupings:
-            groups = (grouping.codes, grouping.n_groups, Design())
-            estimates = [PINBALL.estimate(loss, *groups)]
-            if scored.truth_loss is not None:
-                estimates.append(PINBALL_TRUTH.estimate(scored.truth_loss[level.rows], *groups))
-            estimates.append(
-                RELATIVE_LOSS.estimate(loss, scored.baseline_loss[level.rows], *groups)
-            )
+            estimates = [
+                panel.estimate(metric, grouping, *(one[level.rows] for one in parts))
+                for metric, parts in measured
+            ]
             yield Measurement(grouping, estimates, judged, keys, of_people=False, units=units)
 
 
@@ -130,15 +160,24 @@ def changes_of(tests: Sequence[Backtest], *, against_truth: bool = False) -> Ite
     """Each region's loss after a correction beside its loss before, by method and horizon."""
     for test in tests:
         losses = {
-            (s.series, s.forecasts.horizon): s.truth_loss if against_truth else s.loss
+            (s.series, s.forecasts.horizon): test.parts(loss)
             for s in test.scores
+            if (loss := s.truth_losses if against_truth else s.losses) is not None
         }
-        for (series, horizon), loss in losses.items():
-            if series == "corrected" and loss is not None:
+        for scored in test.scores:
+            if scored.series == "corrected" and losses:
+                horizon = scored.forecasts.horizon
                 keys: Keys = {"method": test.method.name, "horizon": horizon}
-                before, control = losses["reported", horizon], losses.get(("control", horizon))
                 yield Quantity(
-                    keys, test.cohort, loss, not test.method.trend, before, True, control
+                    keys,
+                    test.cohort,
+                    losses["corrected", horizon],
+                    per_person=not test.method.trend,
+                    before=losses["reported", horizon],
+                    before_per_person=True,
+                    control=losses.get(("control", horizon)),
+                    panel=test.panel(scored),
+                    periods=test.periods,
                 )
 
 
@@ -188,9 +227,9 @@ def _correction_size(tests: Sequence[Applied], days: slice) -> pl.DataFrame:
 
 def _losses(test: Backtest, scored: Scored) -> pl.DataFrame:
     columns = {"region": test.cohort.places.labels["region"], "loss": scored.loss}
-    columns["loss_persistence"] = scored.baseline_loss
-    if scored.truth_loss is not None:
-        columns["loss_truth"] = scored.truth_loss
+    columns["loss_persistence"] = np.nanmean(scored.baseline_losses, axis=1)
+    if scored.truth_losses is not None:
+        columns["loss_truth"] = np.nanmean(scored.truth_losses, axis=1)
     unit = {"unit": pl.lit(scored.unit)} if scored.unit else {}
     return labelled(pl.DataFrame(columns).with_columns(**unit), **_keys(test, scored))
 
@@ -235,4 +274,4 @@ def _forecasts(test: Backtest, scored: Scored) -> pl.DataFrame:
             for i, level in enumerate(LEVELS)
         },
     }
-    return labelled(pl.DataFrame(columns), **_keys(test, scored))
+    return labelled(pl.DataFrame(columns).drop_nans("q50"), **_keys(test, scored))

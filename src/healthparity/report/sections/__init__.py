@@ -117,10 +117,13 @@ _OUTLINES: dict[str, Outline] = {
     ],
     "audit corrections": [
         *_BELIEF,
+        ("error_changes", corrections.error_changes),
         ("truth_changes", corrections.truth_changes),
         ("changes", corrections.changes),
         ("correction_size", corrections.size),
         *_VERDICTS,
+        ("ratios_over_time", corrections.over_time),
+        ("metrics", corrections.skill),
         ("metrics", corrections.absolute_losses),
         ("regions", places.places),
         *_ROBUSTNESS,

@@ -4,12 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from healthparity.parity.groups import BY
+from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import p_value, ratio_text
 from healthparity.parity.wording.vocabulary import unit_factor, unit_text, with_unit
 from healthparity.regions.corrections.reasons import INELIGIBLE
-from healthparity.report.charts import intervals
+from healthparity.report.charts import DATE, intervals, level, lines, quantity
 from healthparity.report.grids import (
     Columns,
     cell,
@@ -110,6 +110,94 @@ def _changes(title: str, explanation: str, table: pl.DataFrame, page: Page) -> S
     }
     grids = [page.grid("Reported → corrected", table, columns, folded=len(table) > 30)]
     return Section(title, explanation, charts, grids, _TERMS)
+
+
+def error_changes(table: pl.DataFrame, page: Page) -> Section:
+    """The factor by which the correction multiplied each group's own error."""
+    charts = []
+    for which, part in split(table.filter(pl.col("estimate") > 0), "method", "against"):
+        several = part["attribute"].n_unique() > 2
+        name = pl.format("{}: {}", "attribute", "group") if several else pl.col("group")
+        name = pl.when(attribute=OVERALL).then(pl.lit("All regions")).otherwise(name)
+        data = part.select(name.alias("group"), "n", "estimate", "low", "high")
+        spec = intervals(data, "Error after, over error before", neutral=1, log=True)
+        title = f"{which['method']}, scored against {which['against']}"
+        description = "The change in each group's error, with its 95% interval."
+        charts.append(Chart(title, description, data, spec))
+    return Section(
+        "What happened to each group's error",
+        "Right of 1, the correction raised the error. This is over all horizons. Scored against "
+        "itself, error grows with the counts, and a lower one can come from cases that stay "
+        "uncounted. A trend is set against the logarithm of the reported cases.",
+        charts,
+    )
+
+
+def over_time(table: pl.DataFrame, page: Page) -> Section:
+    """Each group's error ratio at each origin, per person and relative to persistence."""
+    longest = table.filter(pl.col("series") != "control", horizon=table["horizon"].max())
+    forms = {"ratio": "error ratio", "ratio_relative": "ratio relative to persistence"}
+    charts = []
+    for which, part in split(longest, "method", "series", "horizon", "attribute"):
+        # A handful of regions swings so far that the other lines would be flat.
+        large = part.filter(pl.col("n").max().over("group") >= FEWEST)
+        shown = large if len(large) else part
+        for column, label in forms.items():
+            data = shown.select("group", "date", "n", ratio=column).filter(pl.col("ratio") > 0)
+            if data.is_empty():
+                continue
+            axis = quantity(
+                "ratio",
+                f"Over {part['reference'][0]}",
+                scale={"type": "log", "nice": False, "padding": 8},
+                axis={"format": ",~r", "tickCount": 5},
+            )
+            colour = page.palette.colour(which["attribute"], data)
+            spec = lines(data, DATE, axis, colour, points=True, guide=level(1), height=190)
+            title = page.titled(f"{label} by {which['attribute']}", which)
+            charts.append(Chart(title, f"Each group's {label} at each origin.", data, spec))
+    return Section(
+        "Each ratio over time",
+        "Error follows incidence, so a group's ratio swings as waves come and go. Relative to "
+        "persistence, it shows what the forecaster itself adds. These are for the longest horizon, "
+        f"and leave out groups of under {FEWEST} regions if there are larger ones; the CSV file "
+        "has the rest.",
+        charts,
+        folded=len(charts) > 8,
+    )
+
+
+def skill(table: pl.DataFrame, page: Page) -> Section | None:
+    """Each group's error over that of persistence, and how often its intervals held."""
+    if "coverage_90" not in table["metric"]:
+        return None
+    own = table.filter(pl.col("series") != "control", pl.col("attribute") != OVERALL)
+    own = own.filter(pl.col("estimate") > 0, horizon=table["horizon"].max())
+    by = [key for key in page.result.keys if key != "series"]
+    charts = []
+    for name, ideal in (("relative_loss", 1), ("coverage_90", 0.9)):
+        about = metric(name)
+        for which, part in split(own.filter(metric=name), *by, "attribute"):
+            data = part.select("group", "series", "estimate", "low", "high")
+            colour = page.palette.colour(which["attribute"], data, legend=False)
+            axis = "Share of outcomes held" if about.percent else "Error over that of persistence"
+            spec = intervals(
+                data,
+                axis,
+                colour,
+                within="series",
+                neutral=ideal,
+                log=not about.percent,
+                percent=about.percent,
+            )
+            title = page.titled(f"{about.label} by {which['attribute']}", which)
+            charts.append(Chart(title, f"Each group's {about.label}, by series.", data, spec))
+    return Section(
+        "How good the forecasts are",
+        "Under 1, the forecaster beats repeating the last count. Its 90% intervals should hold 90% "
+        "of outcomes in every group. These are for the longest horizon.",
+        charts,
+    )
 
 
 def size(table: pl.DataFrame, page: Page) -> Section:

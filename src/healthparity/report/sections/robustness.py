@@ -33,7 +33,8 @@ def robustness(table: pl.DataFrame, page: Page) -> Section:
         "Robustness",
         "Each ratio, and each change of a ratio, worked out in other reasonable ways. A finding "
         "that flips to the other side of 1 is fragile. One that weakens stays on its side, with an "
-        "interval that includes 1. Noise per person falls with population, so groups of small "
+        "interval that includes 1. Raw counts follow a region's size, so a flip there is expected. "
+        "Noise per person falls with population, so groups of small "
         "regions have higher errors for that reason alone; compare regions of like size.",
         grids=[
             page.grid(page.titled(f"each {which['finding']}, by check", {}), part, columns)

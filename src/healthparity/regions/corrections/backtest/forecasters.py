@@ -1,4 +1,4 @@
-"""Forecasts of a series from its last three periods or its earlier years, at three quantiles."""
+"""Forecasts of a series from its recent past or its earlier years, at three quantiles."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from healthparity.regions.corrections.backtest.pooled import Peers, pooled_quantiles
 from healthparity.regions.seasons import seasonal_forecast, seasonal_lags
-from healthparity.regions.timeline import YEAR
+from healthparity.regions.timeline import WEEK, YEAR, periods_in
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, quoted, suggestion
 from healthparity.runtime.estimators import seeded_clone
@@ -30,6 +31,7 @@ class Task:
     train: range
     predict: range
     step: Step = "day"
+    peers: Peers | None = None
 
     def lags(self, of: range) -> Floats:
         """The `LAGS` values before each period, by row, period and lag, latest first."""
@@ -57,11 +59,13 @@ class Forecaster:
     users_code: bool = False
     # The days of history without which it has no forecast.
     looks_back: float = 0
+    # Whether it learns from all the rows at once.
+    pooled: bool = False
 
     def run(self, tasks: Sequence[Task], label: str) -> list[Floats]:
         """One array of quantiles for each task, worked out in parallel batches of rows."""
         size = 25 if self.users_code else 512
-        cuts = [batches(len(task.series), size) for task in tasks]
+        cuts = [[slice(None)] if self.pooled else batches(len(task.series), size) for task in tasks]
         pieces = [
             replace(task, series=task.series[rows])
             for task, rows_of_task in zip(tasks, cuts, strict=True)
@@ -91,6 +95,14 @@ def persistence(task: Task) -> Floats:
     return np.asarray(task.lags(task.predict)[:, :, :1] + spread[:, None, :])
 
 
+def pooled(task: Task) -> Floats:
+    """One regression of growth for all the rows, for the period after the series ends."""
+    assert task.peers is not None
+    stride, fallback = periods_in(WEEK, task.step), persistence(task)[:, 0]
+    quantiles = pooled_quantiles(task.series, task.lead + 1, stride, task.peers, LEVELS, fallback)
+    return quantiles[:, None]
+
+
 def seasonal(task: Task) -> Floats:
     """The median of the same time in earlier years, give or take the values around those times."""
     origins, lags = np.array(task.predict)[:, None, None], seasonal_lags(task.step)
@@ -110,20 +122,29 @@ def seasonal(task: Task) -> Floats:
 
 PERSISTENCE = Forecaster("persistence", persistence)
 _BUILT_IN = {
+    "pooled": Forecaster("pooled forecaster", pooled, pooled=True),
     "quantile-regression": Forecaster("quantile regression", quantile_regression),
     "persistence": PERSISTENCE,
     "seasonal": Forecaster("seasonal baseline", seasonal, looks_back=YEAR),
 }
 
 
-def choose_forecaster(given: Any) -> Forecaster:
+def choose_forecaster(given: Any, *, realtime: bool = False) -> Forecaster:
     """The built-in forecaster of that name, or a wrapper around the user's estimator."""
+    if given is None:
+        given = "pooled" if realtime else "quantile-regression"
     if not isinstance(given, str):
         forecast = partial(_with_estimator, given, _quantile_parameter(given))
         return Forecaster(type(given).__name__, forecast, users_code=True)
     if given not in _BUILT_IN:
         raise InputError(
             f"There is no forecaster {quoted(given)}.", suggestion(given, _BUILT_IN, "forecasters")
+        )
+    if _BUILT_IN[given].pooled and not realtime:
+        raise InputError(
+            "The pooled forecaster is fitted again at each origin, which the paper's protocol "
+            "does not do.",
+            "Leave out --protocol paper, or choose another --forecaster.",
         )
     return _BUILT_IN[given]
 

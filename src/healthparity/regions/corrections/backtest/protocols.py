@@ -1,7 +1,7 @@
-"""The two ways to test forecasts: as the paper did, and as they would be made in live use."""
+"""When forecasts are made and what they are scored against, and the paper's way to make them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -15,7 +15,9 @@ from healthparity.runtime.errors import InputError
 from healthparity.stats.losses import pinball
 from healthparity.tables.periods import Step
 
-FEWEST_EXAMPLES = 8
+FEWEST_EXAMPLES, FEWEST_DEATHS = 8, 5
+# With the lead, this is enough to learn a forecast of a series that is known 23 days late.
+_LEAST_TRAINING: dict[Step, int] = {"day": 63, "week": 20, "month": 14}
 LEVELLING_DAYS = 28
 _HORIZONS: dict[Step, list[int]] = {
     "day": [7, 14, 21, 28],
@@ -45,13 +47,20 @@ class Plan:
         most_origins: int,
         short: bool,
         step: Step,
+        looks_back: float = 0,
     ) -> "Plan":
-        """With the defaults filled in. `short` asks for those of the paper's 45-day studies."""
+        """With the defaults filled in. `short` asks for those of the paper's 45-day studies.
+
+        In real time, forecasts start as soon as they can, so that they span the window.
+        """
         short = short and step == "day"
         usual = 15 if short else max(int(0.7 * (window.stop - window.start)), 1)
-        training = periods_in(train_days, step) if train_days else usual
         ahead = sorted(set(horizons)) or ([1, 7, 14] if short else _HORIZONS[step])
-        return cls(realtime, window, training, ahead, most_origins, step)
+        plan = cls(realtime, window, usual, ahead, most_origins, step)
+        if train_days:
+            return replace(plan, training=periods_in(train_days, step))
+        least = _LEAST_TRAINING[step] + plan.lead(ahead[-1]) + round(looks_back / DAYS_IN[step])
+        return replace(plan, training=min(usual, least)) if realtime else plan
 
     @property
     def first_origin(self) -> int:
@@ -127,6 +136,22 @@ class Forecasts:
         """What each forecast is scored against, by region and origin."""
         return actual[:, self.targets] - self.offsets
 
+    def take(self, rows: Ints) -> "Forecasts":
+        """Those of some regions."""
+        offsets = self.offsets if isinstance(self.offsets, float) else self.offsets[rows]
+        return replace(self, quantiles=self.quantiles[rows], offsets=offsets)
+
+    def losses(self, actual: Floats) -> Floats:
+        """Each forecast's mean pinball loss, by region and origin."""
+        return np.asarray(pinball(self.quantiles, self.observed(actual), LEVELS).mean(axis=2))
+
+    def covers(self, actual: Floats) -> Bools:
+        """Whether each 90% interval holds what happened, up to rounding."""
+        observed, ends = self.observed(actual), self.quantiles
+        slack = 1e-9 * (1 + np.abs(observed))
+        inside = (ends[:, :, 0] - slack <= observed) & (observed <= ends[:, :, -1] + slack)
+        return np.asarray(inside)
+
     def loss(self, actual: Floats, unknown: Bools) -> Floats:
         """Each region's mean pinball loss, over the targets that are not `unknown`."""
         losses = pinball(self.quantiles, self.observed(actual), LEVELS)
@@ -147,43 +172,14 @@ def in_hindsight(
     return list(map(Forecasts, plan.horizons, origins, targets, forecaster.run(tasks, label)))
 
 
-def in_real_time(
-    vintages: Sequence[Floats], plan: Plan, origins: Ints, forecaster: Forecaster, label: str
-) -> list[Forecasts]:
-    """A fit at each origin, on the series as it stood then.
-
-    Periods not yet known lengthen the lead.
-    """
-    tasks, places = [], []
-    for i, (origin, vintage) in enumerate(zip(origins, vintages, strict=True)):
-        for rows, known in _by_known_span(vintage):
-            n = known.stop - known.start
-            for h, horizon in enumerate(plan.horizons):
-                lead = int(origin) + plan.lead(horizon) - known.stop
-                if (short := FEWEST_EXAMPLES - (n - lead - LAGS)) > 0:
-                    raise InputError(
-                        f"At the first origins only {n} {plan.step}s are known, too few to learn "
-                        f"a forecast that must reach {plural(lead + 1, plan.step)} past them.",
-                        f"Raise --train-days by {plan.days(short)}, give earlier counts, or lower "
-                        "--horizon.",
-                    )
-                train, predict = range(LAGS, n - lead), range(n, n + 1)
-                tasks.append(Task(vintage[rows, known], lead, train, predict, plan.step))
-                places.append((h, rows, i))
-    quantiles = np.full((len(plan.horizons), len(vintages[0]), len(origins), len(LEVELS)), np.nan)
-    for (h, rows, i), forecast in zip(places, forecaster.run(tasks, label), strict=True):
-        quantiles[h, rows, i] = forecast[:, 0]
-    return [
-        Forecasts(horizon, origins, origins + plan.lead(horizon), quantiles[h])
-        for h, horizon in enumerate(plan.horizons)
-    ]
-
-
-def _by_known_span(vintage: Floats) -> list[tuple[Ints, slice]]:
-    known = np.isfinite(vintage)
-    spans = np.stack([known.argmax(axis=1), known.shape[1] - known[:, ::-1].argmax(axis=1)], axis=1)
-    distinct, which = np.unique(spans, axis=0, return_inverse=True)
-    return [(np.flatnonzero(which == i), slice(*map(int, span))) for i, span in enumerate(distinct)]
+def bridged(unknown: Bools, series: Floats) -> Floats:
+    """What a forecaster is given: the last known value over each gap, and NaN before the first."""
+    if not unknown.any():
+        return series
+    unknown = unknown[:, : series.shape[1]]
+    latest = np.maximum.accumulate(np.where(unknown, -1, np.arange(unknown.shape[1])), axis=1)
+    carried = np.take_along_axis(series, latest, axis=1)
+    return np.where((latest < 0) | np.isnan(series), np.nan, carried)
 
 
 def level_between(target: Floats, series: Floats, before: int, step: Step) -> Floats:

@@ -1,8 +1,8 @@
 """Correct the counts, forecast them before and after, and score each region's forecasts."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,23 +11,24 @@ from healthparity.parity.wording.rounding import plural
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections import reasons as why
 from healthparity.regions.corrections.apply import Applied, apply_correction
-from healthparity.regions.corrections.backtest.forecasters import LAGS, PERSISTENCE, Forecaster
+from healthparity.regions.corrections.backtest.forecasters import PERSISTENCE, Forecaster
 from healthparity.regions.corrections.backtest.protocols import (
-    FEWEST_EXAMPLES,
+    FEWEST_DEATHS,
     Forecasts,
     Plan,
+    bridged,
     in_hindsight,
-    in_real_time,
     level_between,
 )
+from healthparity.regions.corrections.backtest.real_time import Replay
 from healthparity.regions.corrections.methods.method import Method
 from healthparity.regions.counts import Counts
-from healthparity.regions.timeline import periods_in
-from healthparity.runtime.arrays import Bools, Floats
+from healthparity.regions.panel import Panel, Periods, allowance, parts_of_means
+from healthparity.regions.timeline import day_number
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.record import assume
 
-FEWEST_DEATHS = 5
 _STRAIGHT = 0.01
 
 
@@ -55,35 +56,52 @@ class Setting:
         plan, day = self.plan, self.counts.first_day
         origins = plan.window.start + tests[0].scores[0].forecasts.origins
         when = f"{plural(len(origins), 'origin')} from {day(origins[0])} to {day(origins[-1])}"
-        return {
+        training = origins[0] - plan.window.start if plan.realtime else plan.training
+        facts = {
             "Regions": "; ".join(
                 f"{len(test.cohort):,}"
                 + (f" for {test.method.name}" if test.method.corrects else "")
                 for test in tests
             ),
             "Period": f"{day(plan.window.start)} to {self.counts.day(plan.window.stop - 1)}, with "
-            f"{plan.training} training {plan.step}s",
+            f"{training} training {plan.step}s",
             "Protocol": f"real time, at {when}"
             if plan.realtime
             else "the paper's, which sees later data",
             "Forecasts": f"{self.forecaster.name}, {listing(plan.horizons)} {plan.step}s ahead",
         }
+        if periods := tests[0].periods:
+            facts["Intervals allow for"] = allowance(periods, tests[0].cohort.places.states)
+        return facts
 
 
 @dataclass(frozen=True)
 class Scored:
-    """The forecasts of one series at one horizon, and each region's mean losses."""
+    """The forecasts of one series at one horizon, and their scores.
+
+    Each score is by region and origin, and is NaN where no forecast is scored. In the paper's
+    protocol it has one column, which is the mean over the origins. Losses and cases are per person
+    if `per_person`.
+    """
 
     series: str
     forecasts: Forecasts
     per_person: bool
-    loss: Floats
-    baseline_loss: Floats
-    truth_loss: Floats | None
+    losses: Floats
+    baseline_losses: Floats
+    truth_losses: Floats | None
     # What the forecasts were scored against, by region and origin. NaN is unknown.
     observed: Floats
     # What reports give the losses in. The paper's protocol keeps to bare numbers, as it has them.
-    unit: str | None
+    unit: str | None = None
+    covered: Floats | None = None
+    # A log series has none.
+    cases: Floats | None = None
+
+    @property
+    def loss(self) -> Floats:
+        """Each region's mean loss."""
+        return np.asarray(np.nanmean(self.losses, axis=1))
 
 
 @dataclass(frozen=True)
@@ -91,6 +109,23 @@ class Backtest(Applied):
     """An applied correction, with the scores of its forecasts for each series and horizon."""
 
     scores: Sequence[Scored]
+    # Each origin's period. The paper's protocol takes regions as independent, and has none.
+    periods: Periods | None = None
+    # By reason, how many origins of the regions that are in have no forecast.
+    skipped: Mapping[str, int] = field(default_factory=dict)
+
+    def parts(self, scores: Floats) -> Floats:
+        """One of a `Scored`'s arrays, by region and period, as a `Panel` takes it."""
+        if self.periods is None:
+            return scores
+        regions, origins = known = np.nonzero(~np.isnan(scores))
+        periods = replace(self.periods, of=self.periods.of[origins])
+        return parts_of_means(scores[known], regions, periods)
+
+    def panel(self, scored: Scored) -> Panel:
+        """At one horizon, every series is scored on the same regions and origins."""
+        shares = self.parts(np.where(np.isnan(scored.losses), np.nan, 1))
+        return Panel(shares, self.cohort.places.states if self.periods else None)
 
 
 def backtest(methods: Sequence[Method], setting: Setting) -> list[Backtest]:
@@ -122,28 +157,28 @@ def backtest(methods: Sequence[Method], setting: Setting) -> list[Backtest]:
         assume(
             f"Forecasts are scored up to {last}. Later {plan.step}s have no corrected value yet."
         )
-    return [_test(one, setting, scorable) for one in applied]
+    if not plan.realtime:
+        return [_as_in_paper(one, setting, scorable) for one in applied]
+    if waits := [method.waits_for for method in methods if method.waits_for]:
+        first = int(setting.counts.timeline.holding(day_number(max(waits)))) + 1
+        plan = replace(plan, training=max(plan.training, first - plan.window.start))
+        setting = replace(setting, plan=plan)
+    origins = plan.origins(max(plan.horizons), scorable)
+    return [_in_real_time(one, setting, origins) for one in applied]
 
 
 def _ineligible(method: Method, setting: Setting) -> dict[str, Bools]:
+    """In real time, these are only the regions that no origin could use."""
     plan, deaths = setting.plan, setting.counts.deaths[:, setting.plan.window]
-    if plan.realtime:
-        reason, few = why.FEW_BY_FIRST_ORIGIN, deaths[:, plan.first_origin - 1] < FEWEST_DEATHS
-    elif method.on_totals:
-        reason, few = why.FEW_ON_SOME_DAY, deaths.min(axis=1) <= FEWEST_DEATHS
-    else:
-        reason, few = why.FEW_BY_THE_END, deaths[:, -1] < FEWEST_DEATHS
-    reasons = {reason: few} if method.corrects else {}
+    reasons: dict[str, Bools] = {}
+    if method.on_totals and not plan.realtime:
+        reasons[why.FEW_ON_SOME_DAY] = deaths.min(axis=1) <= FEWEST_DEATHS
+    elif method.trend or (method.corrects and not plan.realtime):
+        reasons[why.FEW_BY_THE_END] = deaths[:, -1] < FEWEST_DEATHS
     if plan.realtime:
         reasons[why.IMPLAUSIBLE] = setting.cohort.places.implausible
-    if (unknown := setting.counts.unknown[:, plan.window]).any():
-        needed = LAGS + FEWEST_EXAMPLES + plan.lead(max(plan.horizons))
-        begun = unknown.argmin(axis=1)
-        known = np.count_nonzero(~unknown[:, : plan.first_origin], axis=1)
-        young = plan.first_origin - begun < periods_in(setting.forecaster.looks_back, plan.step)
-        few = (known < needed) | young if plan.realtime else begun > 0
-        # If training is too short for every region, `in_real_time` says so.
-        reasons[why.FEW_COUNTS] = few & (known < plan.first_origin)
+    else:
+        reasons[why.LATE_START] = setting.counts.unknown[:, plan.window].argmin(axis=1) > 0
     if setting.truth is not None:
         reasons["no true counts"] = np.isnan(setting.truth.cases[:, 0])
         reasons["true counts stop early"] = setting.truth.stopped_by(
@@ -158,112 +193,140 @@ def _scorable_periods(values: Floats) -> int:
     return int(common[-1]) + 1 if len(common) else 0
 
 
-def _test(applied: Applied, setting: Setting, scorable: int) -> Backtest:
-    plan = setting.plan
-    method = applied.method
-    history = applied.history
-    values = applied.corrected.values
-    origins: list[int] = (
-        plan.origins(max(plan.horizons), scorable).tolist() if plan.realtime else []
-    )
-    vintages = [
-        method.correct(
-            replace(history, counts=history.counts.before(plan.window.start + day), hindsight=False)
-        )
-        for day in origins
-    ]
-    needed = values[:, (plan.first_origin if plan.realtime else 0) : scorable]
-    failures = {"corrected values do not cover the window": np.isnan(needed.sum(axis=1))}
-    for horizon in plan.horizons:
-        targets = plan.origins(horizon, scorable) + plan.lead(horizon)
-        unscored = setting.unknown[history.rows][:, targets].all(axis=1)
-        failures[why.NONE_TO_SCORE] = failures.get(why.NONE_TO_SCORE, False) | unscored
-    if method.trend and not plan.realtime:
+def _as_in_paper(applied: Applied, setting: Setting, scorable: int) -> Backtest:
+    plan, values = setting.plan, applied.corrected.values
+    targets = [plan.origins(horizon, scorable) + plan.lead(horizon) for horizon in plan.horizons]
+    unknown = setting.unknown[applied.history.rows]
+    failures = {
+        "corrected values do not cover the window": np.isnan(values[:, :scorable].sum(axis=1)),
+        why.NONE_TO_SCORE: np.any([unknown[:, own].all(axis=1) for own in targets], axis=0),
+    }
+    if applied.method.trend:
         failures[why.STRAIGHT_TREND] = np.ptp(np.diff(values), axis=1) <= _STRAIGHT
-    for vintage in vintages:
-        for reason, applies in vintage.failures().items():
-            failures[reason] = failures.get(reason, False) | applies
     applied = applied.without(failures)
 
-    kept, reported = np.isin(history.rows, applied.history.rows), applied.history.reported
-    series = {"reported": reported}
-    if method.corrects:
-        series["corrected"] = applied.corrected.values
-    if method.trend:
-        series["control"] = _logged(reported)
-    scores: list[Scored] = []
-    for name, actual in series.items():
-        as_known = (
-            [v.values[kept] for v in vintages]
-            if name == "corrected"
-            else [actual[:, :d] for d in origins]
+    rows, scores = applied.history.rows, []
+    unknown, lacking = setting.unknown[rows], setting.counts.unknown[rows, plan.window]
+    for name, actual in _series(applied).items():
+        given = actual if applied.history.series == "cumulative" else bridged(lacking, actual)
+        own, baselines = (
+            in_hindsight(given, plan, scorable, forecaster, f"Forecasting the {name} series")
+            for forecaster in (setting.forecaster, PERSISTENCE)
         )
-        scores += _scores(name, actual, as_known, applied, setting, scorable)
+        truth, people = _truth(name, actual, applied, setting), _people(name, applied)
+        for made, baseline in zip(own, baselines, strict=True):
+            scored = Scored(
+                name,
+                made,
+                _per_person(name, applied),
+                made.loss(actual, unknown)[:, None] / people,
+                baseline.loss(actual, unknown)[:, None] / people,
+                None if truth is None else made.loss(truth, unknown)[:, None] / people,
+                np.where(unknown[:, made.targets], np.nan, made.observed(actual)),
+            )
+            scores.append(scored)
     return Backtest(**vars(applied), scores=scores)
+
+
+def _in_real_time(applied: Applied, setting: Setting, origins: Ints) -> Backtest:
+    plan, counts, rows = setting.plan, setting.counts, applied.history.rows
+    listed = ~np.isnan(counts.cases[:, 0]) & ~setting.cohort.places.implausible
+    history = replace(applied.history, rows=np.flatnonzero(listed))
+    wanted = np.isin(np.arange(len(listed)), rows)
+    replay = Replay(history, plan, origins, setting.forecaster, wanted)
+    reported = history.reported
+    vintages = {
+        "corrected": replay.as_corrected(applied.method),
+        "reported": replay.as_reported(reported),
+    }
+    if applied.method.trend:
+        vintages["control"] = replay.as_reported(_logged(reported))
+    made, usable = {}, np.ones((len(plan.horizons), len(rows), len(origins)), dtype=bool)
+    for name, actual in _series(applied).items():
+        trend = replay.placed(actual, rows) if _on_logs(name, applied) else None
+        made[name] = replay.forecasts(vintages[name], f"Forecasting the {name} series", trend)
+        for scorable, (own, _) in zip(usable, made[name], strict=True):
+            scorable &= ~np.isnan(own.take(rows).losses(actual))
+            scorable &= ~setting.unknown[rows][:, own.targets]
+
+    never = ~np.asarray(usable.any(axis=2).all(axis=0))
+    # A region's own want of counts is told last, as every other reason brings it about too.
+    skipped = dict(sorted(replay.skipped.items(), key=lambda one: one[0] == why.FEW_COUNTS))
+    failures = {reason: never & when[rows, -1] for reason, when in skipped.items()}
+    applied = applied.without(failures | {why.NONE_TO_SCORE: never})
+    scores = [
+        _scored(name, actual, forecasts, scorable[~never], applied, setting)
+        for name, actual in _series(applied).items()
+        for forecasts, scorable in zip(made[name], usable, strict=True)
+    ]
+    first = np.select(list(skipped.values()), list(skipped), "")[applied.history.rows]
+    tally = {reason: n for reason in skipped if (n := int((first == reason).sum()))}
+    days = counts.timeline.starts(plan.window.start + origins)
+    periods = Periods.of_days(days, plan.days(max(plan.horizons)))
+    return Backtest(**vars(applied), scores=scores, periods=periods, skipped=tally)
+
+
+def _scored(
+    name: str,
+    actual: Floats,
+    forecasts: tuple[Forecasts, Forecasts],
+    usable: Bools,
+    applied: Applied,
+    setting: Setting,
+) -> Scored:
+    def kept(scores: Floats | Bools) -> Floats:
+        return np.where(usable, scores, np.nan)
+
+    made, baseline = (one.take(applied.history.rows) for one in forecasts)
+    truth, people = _truth(name, actual, applied, setting), _people(name, applied)
+    observed, per_person = kept(made.observed(actual)), _per_person(name, applied)
+    return Scored(
+        name,
+        made,
+        per_person,
+        kept(made.losses(actual)) / people,
+        kept(baseline.losses(actual)) / people,
+        None if truth is None else kept(made.losses(truth)) / people,
+        observed,
+        PER_PERSON if per_person else None,
+        kept(made.covers(actual)),
+        None if _on_logs(name, applied) else np.maximum(observed, 0) / people,
+    )
+
+
+def _series(applied: Applied) -> dict[str, Floats]:
+    """What is forecast, in hindsight. Taking logs alone moves a ratio, so a trend has a control."""
+    series = {"reported": applied.history.reported}
+    if applied.method.corrects:
+        series["corrected"] = applied.corrected.values
+    if applied.method.trend:
+        series["control"] = _logged(series["reported"])
+    return series
 
 
 def _logged(counts: Floats) -> Floats:
     return np.log1p(np.maximum(counts, 0))
 
 
-def _bridged(unknown: Bools, series: Floats) -> Floats:
-    """What a forecaster is given: the last known value over each gap, and NaN before the first."""
-    if not unknown.any():
-        return series
-    unknown = unknown[:, : series.shape[1]]
-    latest = np.maximum.accumulate(np.where(unknown, -1, np.arange(unknown.shape[1])), axis=1)
-    carried = np.take_along_axis(series, latest, axis=1)
-    return np.where((latest < 0) | np.isnan(series), np.nan, carried)
+def _on_logs(name: str, applied: Applied) -> bool:
+    return applied.method.trend and name != "reported"
 
 
-def _scores(
-    name: str,
-    actual: Floats,
-    vintages: Sequence[Floats],
-    tested: Applied,
-    setting: Setting,
-    scorable: int,
-) -> Iterator[Scored]:
-    plan, on_logs = setting.plan, tested.method.trend and name != "reported"
+def _per_person(name: str, applied: Applied) -> bool:
+    return applied.everyone.places.populated and not _on_logs(name, applied)
 
-    rows = tested.history.rows
-    unknown, lacking = setting.unknown[rows], setting.counts.unknown[rows, plan.window]
-    bridge = partial(_bridged, lacking) if tested.history.series != "cumulative" else np.asarray
 
-    def forecasts(forecaster: Forecaster) -> list[Forecasts]:
-        label = f"Forecasting the {name} series"
-        if not plan.realtime:
-            return in_hindsight(bridge(actual), plan, scorable, forecaster, label)
-        origins = plan.origins(plan.horizons[0], scorable)
-        made = in_real_time(list(map(bridge, vintages)), plan, origins, forecaster, label)
-        if not on_logs:
-            return made
-        offsets = [
-            level_between(actual, v, day, plan.step)
-            for v, day in zip(vintages, origins, strict=True)
-        ]
-        return [replace(one, offsets=np.array(offsets).T) for one in made]
+def _people(name: str, applied: Applied) -> Floats | float:
+    """What a series' errors are divided by."""
+    return applied.cohort.places.population[:, None] if _per_person(name, applied) else 1.0
 
-    truth = None
-    if setting.truth is not None:
-        true_history = replace(tested.history, counts=setting.truth)
-        truth = true_history.reported
-        if on_logs:  # A trend has no level, so the truth is brought to it before the test begins.
-            truth = (
-                _logged(truth)
-                + level_between(actual, _logged(truth), plan.first_origin, plan.step)[:, None]
-            )
-    per_person = setting.cohort.places.populated and not on_logs
-    people = tested.cohort.places.population if per_person else 1
-    for made, baseline in zip(forecasts(setting.forecaster), forecasts(PERSISTENCE), strict=True):
-        truth_loss = None if truth is None else made.loss(truth, unknown) / people
-        yield Scored(
-            name,
-            made,
-            per_person,
-            made.loss(actual, unknown) / people,
-            baseline.loss(actual, unknown) / people,
-            truth_loss,
-            np.where(unknown[:, made.targets], np.nan, made.observed(actual)),
-            PER_PERSON if per_person and plan.realtime else None,
-        )
+
+def _truth(name: str, actual: Floats, applied: Applied, setting: Setting) -> Floats | None:
+    if setting.truth is None:
+        return None
+    plan, truth = setting.plan, replace(applied.history, counts=setting.truth).reported
+    if not _on_logs(name, applied):
+        return truth
+    # A trend has no level, so the truth is brought to it before the test begins.
+    shift = level_between(actual, _logged(truth), plan.first_origin, plan.step)
+    return _logged(truth) + shift[:, None]
