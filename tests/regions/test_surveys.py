@@ -135,6 +135,14 @@ def test_the_figures_against_scipy_for_states():
     )
 
 
+def test_support_from_surveys_says_what_they_cannot_show():
+    early = WORLD.survey((40, 80), WORLD.states, size=20_000)
+    result = correct(**WORLD.options(method=RIGHT, survey=early))
+    assert "The surveys support right" in result.summary
+    assert "cannot check by kind and end on 2001-03-22" in result.summary
+    assert "though" not in correct(**WORLD.options(method=RIGHT, survey=SURVEY)).summary
+
+
 def test_one_small_survey_settles_nothing_and_has_its_own_interval():
     survey = pl.DataFrame(
         {"region": "all", "date": date(2001, 6, 1), "prevalence": 0.06, "low": 0.02, "high": 0.1}

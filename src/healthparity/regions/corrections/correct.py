@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from healthparity.regions import options as regional
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.options import Option
 
 if TYPE_CHECKING:
@@ -117,9 +117,10 @@ def correct(
     # The series are all that this command gives, so one that cannot be believed is a problem.
     doubts = [doubt(one.code, one.lead, one.rest, **one.parts) for one in belief.against]
     headline = Headline([belief.further, sizes[0].lead], {})
-    write_up = WriteUp(tables, doubts, sizes, headline=headline, next_steps=[advice])
+    verdicts = [one for one in belief.notes if one.code.startswith("survey-")]
+    write_up = WriteUp(tables, doubts, [*verdicts, *sizes], headline=headline, next_steps=[advice])
     audit = Audit(
-        f"Cases corrected by {' and '.join(one.name for one in methods)}",
+        f"Cases corrected by {listing(one.name for one in methods)}",
         ["method"],
         analyses=[belief.analysis, Analysis.untested(write_up)],
         about={"Period": f"{reported.first_day(days.start)} to {reported.day(days.stop - 1)}"},

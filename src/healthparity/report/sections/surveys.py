@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from healthparity.parity.groups import OVERALL
 from healthparity.parity.wording.rounding import ratio_text
 from healthparity.report.charts import diagonal, intervals, quantity, tooltips
 from healthparity.report.grids import Columns, Row, split, with_interval
@@ -42,7 +43,9 @@ def plausibility(table: pl.DataFrame, page: Page) -> Section:
         "and their total cannot fall. Clearly wrong leaves out a shortfall that is under a tenth, "
         "or within chance. This covers every region that a method corrects."
     )
-    grid = page.grid("Regions with impossible counts", table, columns)
+    faulty = pl.col("clearly_wrong").max().over("method") > 0
+    shown = table.filter((pl.col("attribute") == OVERALL) | faulty)
+    grid = page.grid("Regions with impossible counts", shown, columns)
     sound = not any(one.code == "implausible-correction" for one in page.result.findings)
     return Section("Is the correction plausible?", explanation, grids=[grid], folded=sound)
 

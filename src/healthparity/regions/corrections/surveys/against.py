@@ -1,11 +1,12 @@
 """The survey check from end to end: which estimates can be used, and what they show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from healthparity.parity.findings import Finding, note
+from healthparity.parity.groups import Grouping
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections.methods.method import Method
 from healthparity.regions.corrections.surveys import check
@@ -17,12 +18,18 @@ from healthparity.regions.sources.surveys import Surveys
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.record import assume
+from healthparity.stats.design import ratio
 
 
 def against_surveys(
-    surveys: Surveys, totals: Sequence[tuple[Method, Floats]], cohort: Cohort, counts: Counts
+    surveys: Surveys,
+    totals: Sequence[tuple[Method, Floats]],
+    cohort: Cohort,
+    counts: Counts,
+    window: slice,
 ) -> tuple[dict[str, pl.DataFrame], list[Finding]]:
     """The tables and findings. `totals` has each method's running totals in each region."""
+    counts = counts.before(window.stop)
     survey = require_placed(surveys, cohort.places, counts)
     if counts.from_zero:
         assume(
@@ -59,11 +66,7 @@ def against_surveys(
         words.reported_finding(reported, groups[check.REPORTED]),
         *findings,
     ]
-    told_apart = {grouping.attribute for grouping in groupings}
-    if blind := [one.attribute for one in cohort.groupings if one.attribute not in told_apart]:
-        lead = f"The surveyed places do not tell the groups of {listing(blind)} apart."
-        rest = "A correction can be right for every state and wrong for a community within each."
-        findings.append(note("survey-no-groups", lead, rest))
+    findings += _limits(survey, groupings, cohort, counts, window)
     verdicts = [None, *(words.verdict_on(one, groups[one.method]) for one in corrected)]
     tables = {
         "survey_check": check.table_of(checks).with_columns(
@@ -86,6 +89,23 @@ def _shares(method: Method, totals: Floats, survey: Placed, counts: Counts) -> F
     if begins and np.nansum(totals[:, begins]) < np.nansum(counts.cases[:, begins - 1]):
         return np.full(len(survey), np.nan)
     return survey.shares(totals)
+
+
+def _limits(
+    survey: Placed, groupings: Sequence[Grouping], cohort: Cohort, counts: Counts, window: slice
+) -> Iterator[Finding]:
+    """What agreement with the surveys does not show. `limit` says it briefly, for the summary."""
+    told_apart = {grouping.attribute for grouping in groupings}
+    if blind := [one.attribute for one in cohort.groupings if one.attribute not in told_apart]:
+        lead = f"The surveyed places do not tell the groups of {listing(blind)} apart."
+        rest = "A correction can be right for every state and wrong for a community within each."
+        yield note("survey-no-groups", lead, rest, limit=f"cannot check by {listing(blind)}")
+    new, last = np.nansum(counts.new(counts.cases), axis=0), survey.rows["date"][-1]
+    later = new[max(int(survey["period"].max()), window.start) :].sum()
+    if (share := ratio(later, new[window].sum())) > 0.5:
+        lead = f"{share:.0%} of the period's cases came after the last survey, on {last}."
+        rest = "The share of infections that is reported may have changed since."
+        yield note("survey-outdated", lead, rest, limit=f"end on {last}, before most cases")
 
 
 def _unchecked(method: Method) -> Finding:

@@ -26,8 +26,8 @@ from healthparity.runtime.errors import listing
 _STANDINGS = {
     "implausible-correction": "implausible",
     "survey-contradicted": "contradicted by the surveys",
-    "survey-supported": "supported by the surveys",
     "survey-unsettled": "neither supported nor contradicted by the surveys",
+    "survey-supported": "supported by the surveys",
     "plausible": "plausible on its face",
     "trend-unchecked": "a trend, which cannot be checked",
 }
@@ -86,12 +86,12 @@ def belief_in(
     if each:
         tables["plausibility"] = pl.concat(each)
     if surveys:
-        checked, told = against_surveys(surveys, totals, cohort, counts.before(window.stop))
+        checked, told = against_surveys(surveys, totals, cohort, counts, window)
         tables, findings = tables | checked, findings + told
     findings += [_unchecked_trend(method) for method in methods if method.trend]
     against = [finding for finding in findings if finding.verdict == "warning"]
     return Belief(
-        _sentence(findings, surveyed=surveys is not None),
+        _qualified(_sentence(findings, surveyed=surveys is not None), findings),
         against,
         [finding for finding in findings if finding not in against],
         tables,
@@ -135,6 +135,16 @@ def _sentence(findings: Sequence[Finding], *, surveyed: bool) -> str:
             )
         return finding.lead
     return ""
+
+
+def _qualified(sentence: str, findings: Sequence[Finding]) -> str:
+    """Support from surveys never stands without what they cannot show."""
+    limits = [finding.parts["limit"] for finding in findings if "limit" in finding.parts]
+    supported = {one.parts["method"] for one in findings if one.code == "survey-supported"}
+    supported -= {one.parts["method"] for one in findings if one.verdict == "warning"}
+    if limits and supported:
+        return f"{sentence[:-1]}, though the surveys {listing(limits)}."
+    return sentence
 
 
 def _next_steps(
