@@ -135,6 +135,25 @@ def test_the_figures_against_scipy_for_states():
     )
 
 
+def test_a_code_names_its_state_only_if_the_states_agree():
+    survey = WORLD.survey(sites=WORLD.states).with_columns(
+        region=(pl.col("region").str.tail(-6).cast(int) + 1).cast(str).str.zfill(2)
+    )
+
+    def check(in_each):
+        codes = {code: f"{i // in_each + 1:02}{i:03}" for i, code in enumerate(WORLD.codes)}
+        counts, regions = (
+            table.with_columns(pl.col("region").replace(codes))
+            for table in (WORLD.table(WORLD.infections), WORLD.regions)
+        )
+        options = WORLD.options(counts=counts, regions=regions, survey=survey)
+        return correct(method=lambda r: r["cases"], **options).tables["survey_check"]
+
+    assert check(4)["verdict"][1] == "supported"
+    with pytest.raises(InputError, match="names none of the regions"):
+        check(6)
+
+
 def test_support_from_surveys_says_what_they_cannot_show():
     early = WORLD.survey((40, 80), WORLD.states, size=20_000)
     result = correct(**WORLD.options(method=RIGHT, survey=early))

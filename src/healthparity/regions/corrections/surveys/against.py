@@ -31,6 +31,12 @@ def against_surveys(
     """The tables and findings. `totals` has each method's running totals in each region."""
     counts = counts.before(window.stop)
     survey = require_placed(surveys, cohort.places, counts)
+    named = survey.rows["key"].unique()
+    if wholes := int((~named.is_in(cohort.places.keys)).sum()):
+        assume(
+            f"{surveys.source}: {wholes:,} of its {len(named):,} places are states or the whole "
+            "area. Each is taken to consist of the regions here that lie in it."
+        )
     if counts.from_zero:
         assume(
             f"The counts begin on {counts.start}. Earlier infections are taken to be none, except "

@@ -17,7 +17,6 @@ from healthparity.stats.design import ratio
 from healthparity.tables.codes import code_key
 
 Z = 1.959964
-_EVERYWHERE = ("all", "us")
 # With less of a site's people than this in a series, the series cannot stand for the site.
 _ENOUGH = 0.8
 
@@ -109,16 +108,18 @@ def placed(surveys: Surveys, places: Places, counts: Counts) -> Placed:
 
 def sites(places: Places) -> dict[str, list[int]]:
     """The regions that go by each key: a region's own code, a state's name or code, or `all`."""
+    # In the United States and in Germany, a district's code is its state's and three digits.
+    key = pl.col("key")
+    prefix = pl.when(key.str.contains(r"^\d{4,5}$")).then(key.str.head(-3))
+    labels = places.labels.select("state", prefix=prefix)
+    pairs = labels.drop_nulls().unique()
+    if any(column.is_duplicated().any() for column in pairs):
+        labels = labels.with_columns(prefix=None)
+    everywhere = ["all", "us"] if places.us_codes and labels["state"].n_unique() >= 50 else ["all"]
     wholes = defaultdict(list)
-    for row, (key, state) in enumerate(places.labels.select("key", "state").rows()):
-        names = {*_EVERYWHERE, *([code_key(state)] if state else [])}
-        # In the United States and in Germany, a district's code is its state's and three digits.
-        if key.isdecimal() and len(key) in (4, 5):
-            names.add(key[:-3])
-        for name in names:
+    for row, names in enumerate(labels.rows()):
+        for name in {*everywhere, *map(code_key, filter(None, names))}:
             wholes[name].append(row)
-    if not places.us_codes or len(wholes) < 50:
-        del wholes["us"]
     return {**wholes, **{key: [row] for row, key in enumerate(places.keys)}}
 
 
