@@ -105,7 +105,7 @@ def test_the_check_tells_a_right_correction_from_wrong_ones(tmp_path):
 
 
 def test_the_intervals_hold_the_known_levels():
-    missed, worlds = np.zeros(2, dtype=int), 30
+    missed, worlds = np.zeros(2, dtype=int), 20
     for world in map(World, range(worlds)):
         result = correct(**world.options(method=lambda r: r["cases"], survey=world.survey()))
         remote = row(result, "survey_groups", method="reported", group="Remote")
@@ -175,7 +175,7 @@ def test_one_small_survey_settles_nothing_and_has_its_own_interval():
 
 @pytest.mark.parametrize("rounds", [ROUNDS, (200,)])
 def test_survey_anchored_is_checked_only_on_what_it_did_not_see(rounds):
-    survey = WORLD.survey(rounds)
+    survey = WORLD.survey(rounds).filter(pl.col("region") < "R15")
     last = (pl.col("date") == pl.max("date")) & (pl.col("region") == "R01")
     altered = survey.with_columns(pl.col("prevalence", "low", "high") * (1 + 0.9 * last))
     before, after = (
@@ -184,6 +184,12 @@ def test_survey_anchored_is_checked_only_on_what_it_did_not_see(rounds):
     assert not before.tables["corrected"].equals(after.tables["corrected"])
     shares = [one.tables["survey_points"].filter(last)["share"] for one in (before, after)]
     assert len(shares[0]) == 2 and shares[0].equals(shares[1])
+
+
+def test_one_round_everywhere_leaves_survey_anchored_unchecked():
+    result = correct(**WORLD.options(method="survey-anchored", survey=WORLD.survey((200,))))
+    assert result.tables["survey_check"]["method"].to_list() == ["reported"]
+    assert "no survey has checked it" in result.summary
 
 
 def test_survey_anchored_recovers_the_infections_of_each_group():

@@ -116,7 +116,7 @@ def _limits(
 
 def _unchecked(method: Method) -> Finding:
     why = (
-        "it has seen them all, and a second place or a later round is needed"
+        "it has seen them all, and needs a round that is later than their publication"
         if method.from_surveys
         else "it has no total from the start of the counts to any of their dates"
     )

@@ -64,19 +64,22 @@ def unseen_shares(method: Method, survey: Placed, cases: Floats) -> Floats:
     """What a method that learns from surveys makes of each estimate, without having seen it.
 
     It sees those that were published before the estimate's date. If none ever was, as with a single
-    round, it sees those of other sites.
+    round, it sees those of other sites. That tests it only where there is no survey, so it is not
+    done if most people live where there is one. What cannot be checked is NaN.
     """
     assert method.from_surveys is not None
-    days, known = survey["date"], survey["known"]
+    days, known, shares = survey["date"], survey["known"], np.full(len(survey), np.nan)
+    surveyed = survey.members[np.unique(survey.site)].sum(axis=0) > 0
     if known.min() < days.max():
         trials = [(known < day, days == day) for day in np.unique(days)]
         seen_by_it = "those published before its date"
+    elif np.average(surveyed, weights=survey.population) > 0.5:
+        return shares
     else:
         fold = np.unique(survey.site, return_inverse=True)[1] % _FOLDS
         trials = [(fold != one, fold == one) for one in np.unique(fold)]
         seen_by_it = "those of other sites, since none was published before another's date"
     assume(f"To check {method.name} on an estimate, it was fitted only to {seen_by_it}.")
-    shares = np.full(len(survey), np.nan)
     for seen, unseen in trials:
         if seen.any():
             factors = method.from_surveys(survey.where(seen), cases)
