@@ -121,8 +121,11 @@ def _results(page: Page) -> list[Grid]:
     result, grids = page.result, []
     if "answers" in result.tables:
         grids.append(page.plain_grid("Bias, its cause and its remedy", result.tables["answers"]))
+    metrics = _of_the_saved(result, result.tables["metrics"])
+    # A rate's own n is its denominator. The card gives the group's size.
+    metrics = metrics.with_columns(pl.max("n").over(*page.keys_of(metrics), "attribute", "group"))
     for title, names in _MEASURES.items():
-        own = _of_the_saved(result, result.tables["metrics"]).filter(pl.col("metric").is_in(names))
+        own = metrics.filter(pl.col("metric").is_in(names))
         grids += [metrics_grid(page, f"{title}, with 95% intervals", own)] if len(own) else []
     for name, title in (("gaps", "Gaps between groups"), ("calibration_gaps", "Calibration")):
         if name in result.tables:
