@@ -185,3 +185,17 @@ def test_age_is_no_proxy_for_its_own_bands():
             row(study(table, **options, group=group), "checks", code="proxy-feature")["status"]
             == status
         )
+
+
+def test_ties_among_rounded_measurements_are_not_taken_for_copied_patients():
+    def status(table):
+        result = study(
+            table, **STUDY | {"feature": ["a", "b", "c"]}, step="appropriateness", test_share=0.2
+        )
+        return row(result, "checks", code="patient-on-both-sides")["status"]
+
+    for seed in range(15):
+        table = cohort(seed, 600, "systematic").with_columns((10 * pl.col("a", "b", "c")).round())
+        assert status(table) == "not applicable"
+    exact = cohort(n=600)
+    assert status(pl.concat([exact, exact.head(30)])) == "failed"

@@ -107,10 +107,17 @@ def _overlap(patients: Patients) -> Check:
     copies, coincidences = (
         int(np.isin(kind[testing] ^ flip, kind[~testing]).sum()) for flip in (0, 1)
     )
-    if copies >= 3 and coincidences <= copies / 50:
+    share = float(patients.case.mean())
+    # Rounded measurements do tie, and alike people mostly share their outcome. So either ties must
+    # be too rare to happen, or the copies too many for every outcome to agree.
+    ties = testing.sum() * (~testing).sum()
+    for column in values.T:
+        ties = ties * np.sum((np.unique(column, return_counts=True)[1] / len(column)) ** 2)
+    beyond_chance = ties < 0.01 or (1 - share * (1 - share)) ** copies < 1e-4
+    if copies >= 3 and coincidences <= copies / 50 and beyond_chance:
         detail = (
             f"{copies:,} test rows equal a training row in every feature. If they are the same "
-            "patients, add --cluster."
+            "patients, take the copies out or add --cluster."
         )
         return Check(code, "failed", detail)
     return Check(
