@@ -74,6 +74,7 @@ def test_weights_undo_a_sample_that_favoured_cases():
     sample = everyone.filter(kept).with_columns(w=5 - 4 * pl.col("sick"))
     result = study(sample, **STUDY, weight="w", step="deploy")
     risk = result.artifacts["model"].predict(everyone)["sick_risk"]
+    assert result.artifacts["model"].inputs()[0].mean == pytest.approx(0, abs=0.06)
     assert risk.mean() == pytest.approx(everyone["sick"].mean(), rel=0.05)
     assert row(result, group="all", metric="observed_expected")["estimate"] == pytest.approx(
         1, 0.02

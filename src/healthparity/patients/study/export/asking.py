@@ -64,6 +64,9 @@ def _measured(
         usual = _within(usual, _range_of_patients(values, patients))
     fields: dict[str, Any] = {"unit": given.unit, "other_units": given.other_units}
     fields |= {"usual": usual, "possible": possible_range(usual)}
+    if given.unit == "%" and usual[0] >= 0 and values.max() <= 100:
+        usual = _within(usual, (0, 100))
+        fields |= {"usual": usual, "possible": _within(fields["possible"], (0, 100))}
     if given.range:
         if not given.range[0] <= np.median(values) <= given.range[1]:
             raise InputError(

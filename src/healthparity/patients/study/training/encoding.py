@@ -52,6 +52,16 @@ class Encoding:
             )
         return cls([_term(spec, features, healthy) for spec in usable])
 
+    def centred(self, features: Features, weights: Floats) -> "Encoding":
+        """On the weighted means, so that the average patient is the population's."""
+        terms = list(self.terms)
+        for i, term in enumerate(terms):
+            if isinstance(term, NumberTerm):
+                known = ~np.isnan(values := features[term.name].values)
+                mean = float(np.average(values[known], weights=weights[known]))
+                terms[i] = term.model_copy(update={"mean": mean})
+        return Encoding(terms)
+
     def matrix(self, features: Features) -> Floats:
         """The design matrix, term by term, with no column for the intercept."""
         blocks = [block for term in self.terms for block in _blocks(term, features)]

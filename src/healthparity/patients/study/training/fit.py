@@ -133,6 +133,8 @@ def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> 
             "Add data, hold fewer rows out, or leave --single-disease out.",
         )
     encoding = Encoding.fitted(recipe.specs, patients.features, patients.diseases == 0)
+    if patients.sample.design.weights is not None:
+        encoding = encoding.centred(patients.features, patients.weights)
     learner, case = recipe.learner, patients.case
     worth = recipe.teaching(patients) * patients.weights * (1 if weights is None else weights)
     rows = _Rows(
