@@ -200,3 +200,19 @@ def test_ties_among_rounded_measurements_are_not_taken_for_copied_patients():
         assert status(table) == "not applicable"
     exact = cohort(n=600)
     assert status(pl.concat([exact, exact.head(30)])) == "failed"
+
+
+def test_the_form_is_warned_of_a_group_ranked_backwards_and_of_wrong_risks_at_a_held_out_site():
+    few = FEMALE & (pl.int_range(pl.len()) % 2 == 0)
+    table = cohort().with_columns(kind=few, a=pl.when(few).then(-pl.col("a")).otherwise("a"))
+    result = study(table, **STUDY | {"group": "kind", "feature": "a"}, step="deploy")
+    assert "backwards" in result.summary
+    assert any(
+        w.kind == "fault" and "backwards" in w.text for w in result.artifacts["model"].warnings
+    )
+
+    table = cohort(n=4000).with_columns(site=pl.int_range(pl.len()) % 2)
+    table = table.filter((pl.col("site") == 0) | (pl.col("sick") == 1) | (pl.col("c") > 0.9))
+    result = study(table, **STUDY | {"feature": ["a", "b"]}, test="site=1", step="deploy")
+    assert "cannot be taken at their word" in result.summary.split(". ")[1]
+    assert any("at their word" in one.text for one in result.artifacts["model"].warnings)

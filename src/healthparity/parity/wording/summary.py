@@ -51,7 +51,10 @@ def summary(
     # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
     overviews = [write_up.overview for write_up in write_ups if write_up.overview]
     overviews = [] if doubt or story else overviews
-    for more in (*([one] for one in (*doubt, *answer, *grounds, *caveats)), overviews):
+    for more in (
+        *([one] for one in dict.fromkeys((*doubt, *answer, *grounds, *caveats))),
+        overviews,
+    ):
         longer = [*kept, *more]
         if kept[1:] and (
             len(longer) > _MOST_SENTENCES or len(" ".join(longer).split()) > _MOST_WORDS

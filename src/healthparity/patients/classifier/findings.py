@@ -7,7 +7,7 @@ from healthparity.parity.groups import OVERALL, smallest_group
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
-from healthparity.parity.wording.gaps import gap_size, parts_of, verdict_sentence
+from healthparity.parity.wording.gaps import gap_size, parts_of, the_group, verdict_sentence
 from healthparity.parity.wording.rounding import interval, plural
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.classifier.diagnosis import Diagnosis
@@ -27,6 +27,9 @@ _SAME_DATA: tuple[str, ...] = (
     "strata",
 )
 _SAME_DATA += ("sheet", "missing", "decimal")
+WRONG_FOR_ALL = (
+    "Recalibrate the risks for the place where they will be used, before anyone reads them."
+)
 CHOOSE = (
     "Choose what matters for this use, and name it: --criterion calibration if people at the same "
     "risk should get the same decision, or --criterion equalized-odds if each group should bear "
@@ -109,11 +112,21 @@ def wrong_risks(truth: Sequence[Gap], key: str, subjects: Mapping[str, str]) -> 
             f"{about.label} is {shown(gap.metric, gap.estimate)} {interval(gap.low, gap.high)} and "
             f"should be 1, so {fault}."
         )
-        rest = "With --criterion calibration, that would be judged."
+        rest = "With --criterion calibration, each group is judged against the truth too."
         findings.setdefault(
             (gap.keys[key], gap.metric), note("wrong-risks", lead, rest, **parts_of(gap))
         )
     return list(findings.values())
+
+
+def backwards(subject: str, gap: Gap, area: Figure) -> Finding:
+    """For a group whose AUC is shown to be under a half."""
+    lead = (
+        f"{subject} ranks {the_group(gap.attribute, area.group)} backwards: its AUC there is "
+        f"{shown('auc', area.estimate)} {interval(area.low, area.high)}, against 0.5 for guessing."
+    )
+    parts = {**gap.keys, "attribute": gap.attribute, "group": area.group}
+    return doubt("backwards-in-group", lead, "Do not use it for that group.", **parts)
 
 
 def certain_risks(name: str, sure: int, rows: int, wrong: int, *, blocks: bool) -> Finding:

@@ -7,7 +7,7 @@ import numpy as np
 
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.findings import Finding
-from healthparity.parity.groups import BY, FEWEST
+from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.verdicts import Family, Gap, Margins
 from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps
@@ -115,11 +115,14 @@ def risk_analysis(
         elif not wrong and any(one.goes_with_prevalence for one in diagnoses):
             caveats = unequal  # With too few data to tell, a true risk looks like this too.
         causes = diagnosis_findings(diagnoses, subjects, key, by)
+        # With no gap to tell of, risks that are wrong for everyone are the answer.
+        for_all = [one for one in wrong[:1] if one.parts["attribute"] == OVERALL and not story]
+        steps += [words.WRONG_FOR_ALL] if for_all else []
         keys = [key, BY] if by else [key]
         return WriteUp(
             {"diagnosis": diagnosis_table(diagnoses, keys)} if diagnoser.evidence else {},
-            [*causes, *wrong, *certain, *unequal],
-            leading=[finding for finding in causes if finding.verdict == "exceeds"],
+            [*causes, *wrong, *certain, *unequal, *_backwards(diagnoses, key, subjects)],
+            leading=[*(one for one in causes if one.verdict == "exceeds"), *for_all],
             caveats=[finding.lead for finding in caveats],
             story=story,
             if_failed=[] if criterion.named else words.choice(verdicts.counted, unequal),
@@ -153,6 +156,21 @@ def _diagnoses(
                 [ideal for ideal in ideals if ideal.group in (gap.group, gap.reference)],
             )
             yield diagnose(gap, one, tests)
+
+
+def _backwards(
+    diagnoses: Sequence[Diagnosis], key: str, subjects: Mapping[str, str]
+) -> list[Finding]:
+    """A model can beat chance over everyone, and be worse than guessing in one group."""
+    found = {}
+    for one in (one for one in diagnoses if one.gap.metric == "auc"):
+        gap = one.gap
+        for area in one.evidence.measured.figures():
+            pair = area.metric == "auc" and area.group in (gap.group, gap.reference)
+            if pair and area.shown_below(0.5):
+                subject = subjects[str(gap.keys[key])]
+                found[subject, gap.attribute, area.group] = words.backwards(subject, gap, area)
+    return list(found.values())
 
 
 def _certainty(name: str, outcome: BinaryOutcome) -> list[Finding]:

@@ -13,7 +13,7 @@ from healthparity.patients.sample import Sample
 from healthparity.patients.sample_columns import SampleColumns
 from healthparity.patients.splits import Splitter, contents_of, split_seeds
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.runtime.errors import InputError, quoted, suggestion
+from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.stats.splits import by_contents, canonical_order
 from healthparity.tables.binary import Binary
 from healthparity.tables.labels import label_key, labels
@@ -127,7 +127,8 @@ class Testing:
         count = len(np.unique(patients.folds))
         if not patients.cross_validated:
             tested = int(patients.testing.sum())
-            return f"trained on {len(patients) - tested:,} rows, and judged on {tested:,} others"
+            where = f" ({listing(self.rows)})" if self.rows else ""
+            return f"trained on {len(patients) - tested:,} rows, judged on {tested:,} others{where}"
         how = f"in {count} folds" if self.site is None else f"in {count} folds of whole sites"
         if (times := len(self.repeats(patients, 0))) > 1:
             how += f", {times} times over"

@@ -76,7 +76,7 @@ def with_warnings(result: Result) -> Result:
                 }
             )
             for one in result.findings
-            if (kind := _KINDS.get(one.verdict))
+            if (kind := "other" if one.code == "wrong-risks" else _KINDS.get(one.verdict))
             and (one.blocks or kind == "other")
             and one.code not in _NOT_WARNINGS
         ]
