@@ -132,7 +132,7 @@ def test_advice_is_for_the_attribute_with_the_gap_and_can_be_followed_for_each_d
     }
     result = study(table, **options, refits=20)
     assert result.tables["recommendation"]["remedy"].to_list() == ["recalibrate", "none"]
-    assert "for other there is no sign of bias" in result.summary
+    assert "for other there is no bias that" in result.summary
     assert "wrong risks" in row(result, "answers", outcome="sick")["why"]
     assert any("sick=recalibrate:sex" in step for step in result.next_steps)
 
@@ -145,7 +145,9 @@ def test_advice_is_for_the_attribute_with_the_gap_and_can_be_followed_for_each_d
         == "exceeds"
     )
 
-    mended = study(table, **options, remedy="sick=recalibrate:sex", step="deploy")
+    mended = study(table, **options, remedy="sick=recalibrate:sex", refits=20)
+    assert "after the remedy recalibrate by sex, as advised" in mended.summary
+    assert not any("run again" in step for step in mended.next_steps)
     assert [one.split_by for one in mended.artifacts["model"].diseases] == ["sex", None]
     new = reads_high(2, 60_000)
     new = new.with_columns(mended.artifacts["model"].predict(new)["sick_risk"]).drop_nulls()
@@ -196,7 +198,7 @@ def test_ties_among_rounded_measurements_are_not_taken_for_copied_patients():
         return row(result, "checks", code="patient-on-both-sides")["status"]
 
     for seed in range(15):
-        table = cohort(seed, 600, "systematic").with_columns((10 * pl.col("a", "b", "c")).round())
+        table = cohort(seed, 600, "systematic").with_columns((pl.col("a", "b", "c") * 10).round())
         assert status(table) == "not applicable"
     exact = cohort(n=600)
     assert status(pl.concat([exact, exact.head(30)])) == "failed"
@@ -216,3 +218,13 @@ def test_the_form_is_warned_of_a_group_ranked_backwards_and_of_wrong_risks_at_a_
     result = study(table, **STUDY | {"feature": ["a", "b"]}, test="site=1", step="deploy")
     assert "cannot be taken at their word" in result.summary.split(". ")[1]
     assert any("at their word" in one.text for one in result.artifacts["model"].warnings)
+
+
+def test_a_group_that_is_ranked_less_well_gets_no_remedy_that_levels_down():
+    table = cohort(n=4000)
+    table = table.with_columns(a=pl.when(FEMALE).then(pl.col("a").shuffle(0)).otherwise("a"))
+    result = study(table, **STUDY | {"feature": ["a", "b"]}, refits=2)
+    penalty, start = (row(result, "remedies", remedy=name) for name in ("penalty", "none"))
+    assert abs(penalty["gap"]) < abs(start["gap"]) and penalty["auc"] < start["auc"]
+    assert row(result, "recommendation")["remedy"] in ("none", "recalibrate", "model-per-group")
+    assert result.decision == "problem" and "is bias by sex" in result.summary

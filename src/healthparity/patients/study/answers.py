@@ -1,6 +1,6 @@
 """For each disease: is there bias, of which kind, why, and which remedy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -40,16 +40,12 @@ def answers_analysis(bias: BiasAssessment, remedies: RemedyComparison) -> Analys
         advice, conclusions = remedies.advice(verdicts), bias.conclusions(verdicts)
         own = {name: [one for one in conclusions if one.outcome == name] for name in advice}
         answers = [
-            Answer(
-                name,
-                _bias(own[name]),
-                _why(one.diagnosis),
-                " ".join([one.recommended.lead, *map(str, one.harms)]),
-            )
+            Answer(name, _bias(own[name], one), _why(one.diagnosis), _remedy(one))
             for name, one in advice.items()
         ]
         table = pl.DataFrame(answers, list(Answer._fields), orient="row")
-        lead = _in_brief(own, advice)
+        parts = (_in_brief(own[name], one, alone=len(own) == 1) for name, one in advice.items())
+        lead = f"For {'; for '.join(parts)}."
         if harms := [finding.lead for one in advice.values() for finding in one.harms]:
             lead = f"{lead} {harms[0]}"
         return WriteUp({"answers": table}, leading=[note("answers", lead)])
@@ -57,19 +53,24 @@ def answers_analysis(bias: BiasAssessment, remedies: RemedyComparison) -> Analys
     return Analysis(write_up)
 
 
-def _kinds(conclusions: Sequence[Conclusion], *, detailed: bool) -> str:
-    found = [
-        f"by {one.attribute} ({_KINDS[one.conclusion]}{f', in {one.shown_in}' if detailed else ''})"
+def _kinds(conclusions: Sequence[Conclusion], advice: Advice, *, detailed: bool) -> str:
+    """The refits can miss a gap that the audit of everyone shows, and must not deny it."""
+    found = {
+        one.attribute: f"{_KINDS[one.conclusion]}{f', in {one.shown_in}' if detailed else ''}"
         for one in conclusions
         if one.conclusion in _KINDS
-    ]
+    }
+    for attribute in advice.faulty:
+        found.setdefault(attribute, "of a kind that the refits cannot tell")
+    if found:
+        return f"bias {listing(f'by {attribute} ({kind})' for attribute, kind in found.items())}"
     tested = any(one.conclusion != "not tested" for one in conclusions)
-    return f"bias {listing(found)}" if found else "no sign of bias" if tested else "no test of bias"
+    return "no bias that the refits show" if tested else "no test of bias"
 
 
-def _bias(conclusions: Sequence[Conclusion]) -> str:
+def _bias(conclusions: Sequence[Conclusion], advice: Advice) -> str:
     untested = listing(one.attribute for one in conclusions if one.conclusion == "not tested")
-    text = f"There is {_kinds(conclusions, detailed=True)}."
+    text = f"With no remedy, there is {_kinds(conclusions, advice, detailed=True)}."
     return f"{text} The groups by {untested} are too small to test." if untested else text
 
 
@@ -81,10 +82,20 @@ def _why(diagnosis: Diagnosis | None) -> str:
     return f"The gravest gap, between {' and '.join(groups)}, {_CAUSES[diagnosis.cause]}."
 
 
-def _in_brief(conclusions: Mapping[str, Sequence[Conclusion]], advice: Mapping[str, Advice]) -> str:
-    alone, parts = len(advice) == 1, []
-    for name, one in advice.items():
-        remedy = one.in_words if alone else f"{one.recommended.remedy} by {one.attribute}"
-        advised = f"the remedy advised is {remedy}" if one.in_words else "no remedy is advised"
-        parts.append(f"{name} there is {_kinds(conclusions[name], detailed=alone)}, and {advised}")
-    return f"For {'; for '.join(parts)}."
+def _remedy(advice: Advice) -> str:
+    sentences = [advice.recommended.lead, *map(str, advice.harms)]
+    if advice.applied:
+        sentences.append(f"The model that is judged and exported has {advice.applied}.")
+    return " ".join(sentences)
+
+
+def _in_brief(conclusions: Sequence[Conclusion], advice: Advice, *, alone: bool) -> str:
+    bias = _kinds(conclusions, advice, detailed=alone)
+    remedy = advice.in_words if alone else f"{advice.recommended.remedy} by {advice.attribute}"
+    if not advice.applied:
+        advised = f"the remedy advised is {remedy}" if advice.in_words else "no remedy is advised"
+        return f"{advice.outcome} there is {bias}, and {advised}"
+    advised = "as advised" if advice.followed else "which is not what is advised"
+    return (
+        f"{advice.outcome} there was {bias}, and what follows is after {advice.applied}, {advised}"
+    )

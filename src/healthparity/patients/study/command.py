@@ -203,6 +203,7 @@ def study(
     rule, purpose = Criterion.of(criterion), read_context(context, outcomes)
     cohorts = read_patients(table, truths, to_read(specs), sampling, testing, seed)
     attributes = [grouping.attribute for grouping in cohorts[0].sample.groupings]
+    choices = read_choices(listed(remedy), outcomes, attributes, site)
     work = Study(
         cohorts,
         testing,
@@ -210,7 +211,7 @@ def study(
         Goal(rule.of_rates, min_sensitivity or 0, miss_cost),
         rule,
         standard.margins.difference,
-        read_choices(listed(remedy), outcomes, attributes),
+        choices,
         purpose,
         prevalences(listed(prevalence), outcomes),
     )

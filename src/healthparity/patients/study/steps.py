@@ -119,7 +119,8 @@ class Study:
 
     def bias(self, refits: int, size: int | None) -> BiasAssessment:
         """Systematic bias, told from sampling bias."""
-        return BiasAssessment(self.recipe, self.cohorts, refits, size)
+        mended = [outcome for outcome, choice in self.choices.items() if choice.name != NONE]
+        return BiasAssessment(self.recipe, self.cohorts, refits, size, mended)
 
     def cause(self) -> list[Analysis]:
         """Of the very gaps that are judged."""
@@ -138,7 +139,7 @@ class Study:
 
     def remedies(self) -> RemedyComparison:
         """Every remedy, on the same people, and the one that is recommended."""
-        return RemedyComparison(self._validations, self.testing.site)
+        return RemedyComparison(self._validations, self.choices, self.testing.site)
 
     def deploy(self, audit: Audit, missing: Sequence[str]) -> Audit:
         """With the chosen model as its artifact."""

@@ -20,7 +20,7 @@ from healthparity.tables.table import Table
 _GRAVE = {"outcome-leak": doubt, "patient-on-both-sides": doubt, "unexpected-sign": warning}
 _CONSEQUENCES = {
     "outcome-leak": ": a feature gives the outcome away, so the results may be too good to be true",
-    "patient-on-both-sides": ": the model seems to have been tested on people whom it was trained on",
+    "patient-on-both-sides": ": the model seems to be tested on people whom it was trained on",
 }
 _NO_TARGET = Check(
     "population-shift", "not applicable", "No sample of the target population was given."

@@ -1,6 +1,6 @@
 """Systematic or sampling bias: what the experiments show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -50,8 +50,15 @@ class BiasAssessment:
     """The tests of AUC and calibration, for every outcome, attribute and group, are one family."""
 
     def __init__(
-        self, recipe: Recipe, cohorts: Sequence[Patients], refits: int, size: int | None
+        self,
+        recipe: Recipe,
+        cohorts: Sequence[Patients],
+        refits: int,
+        size: int | None,
+        mended: Collection[str],
     ) -> None:
+        """The experiments are of each model before any remedy, which the `mended` outcomes have."""
+        self._mended = mended
         self._experiments: list[Experiment] = []
         self._untested: list[Conclusion] = []
         tests: list[Measurement] = []
@@ -97,7 +104,9 @@ class BiasAssessment:
         tests, conclusions = verdicts.of[self._family], self.conclusions(verdicts)
         findings = [words.not_tested(one) for one in self._untested]
         for one in self._experiments:
-            findings += words.bias_found(one, self._found(one, verdicts), tests)
+            findings += words.bias_found(
+                one, self._found(one, verdicts), tests, mended=one.test.outcome in self._mended
+            )
             findings += words.instability(one)
         findings += words.none_found([one for one in conclusions if one.conclusion == "none found"])
         schema = dict.fromkeys(Conclusion._fields, pl.String)

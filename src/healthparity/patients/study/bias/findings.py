@@ -39,7 +39,9 @@ def left_out(one: Experiment) -> str | None:
     return f"too few cases or non-cases to test {listing(one.left_out)}" if one.left_out else None
 
 
-def bias_found(one: Experiment, found: Sequence[Gap], tests: Sequence[Gap]) -> list[Finding]:
+def bias_found(
+    one: Experiment, found: Sequence[Gap], tests: Sequence[Gap], *, mended: bool
+) -> list[Finding]:
     """The clearest test of each kind and metric, among those that found a gap."""
     findings: dict[object, Finding] = {}
     skipped = f" There were {left_out(one)}." if one.left_out else ""
@@ -64,7 +66,8 @@ def bias_found(one: Experiment, found: Sequence[Gap], tests: Sequence[Gap]) -> l
         else:
             given = f"with no {group} rows in training"
             rest = "The make-up of the training data matters."
-        lead = f"{kind.capitalize()} bias in {_subject(one)}: {given}, {figures}."
+        when = ", before the remedy" if mended else ""
+        lead = f"{kind.capitalize()} bias in {_subject(one)}{when}: {given}, {figures}."
         finding = Finding(f"{kind}-bias", lead, rest + skipped, "differs", parts=parts_of(test))
         findings.setdefault((kind, test.metric), finding)
     return list(findings.values())

@@ -8,6 +8,8 @@ from healthparity.patients.study.remedies.makers import REMEDIES
 from healthparity.runtime.errors import InputError, quoted, suggestion, typed
 from healthparity.tables.text import folded
 
+_FOR_EACH_GROUP = ("recalibrate", "per-group", "model-per-group")
+
 
 class Choice(NamedTuple):
     """A remedy's name, and the place of its attribute."""
@@ -22,7 +24,7 @@ class Choice(NamedTuple):
 
 
 def read_choices(
-    given: Sequence[str], outcomes: Sequence[str], attributes: Sequence[str]
+    given: Sequence[str], outcomes: Sequence[str], attributes: Sequence[str], site: str | None
 ) -> dict[str, Choice]:
     """For every outcome. A remedy that names none is for all that have no other."""
     found: dict[str, Choice] = {}
@@ -37,6 +39,11 @@ def read_choices(
             )
         place = attributes.index(_one_of(attribute, attributes, "group")) if colon else 0
         found[outcome] = Choice(_one_of(name, REMEDIES, "choice"), place)
+        if attributes[place] == site and found[outcome].name in _FOR_EACH_GROUP:
+            raise InputError(
+                f"--remedy {name} cannot be made for a site that is left out.",
+                "To fit it for these very sites, give them as --group in place of --site.",
+            )
     return {outcome: found.get(outcome, found.get("", Choice())) for outcome in outcomes}
 
 

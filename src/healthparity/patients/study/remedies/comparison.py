@@ -67,7 +67,10 @@ class RemedyComparison:
     outcome, attribute and metric in one family. So a gap has one verdict in both tables.
     """
 
-    def __init__(self, validations: Sequence[Validation], site: str | None) -> None:
+    def __init__(
+        self, validations: Sequence[Validation], chosen: Mapping[str, Choice], site: str | None
+    ) -> None:
+        self._chosen, self._site = chosen, site
         self._made = [_Made.of(one, site) for one in validations]
         self._families = {
             name: Family(
@@ -89,7 +92,14 @@ class RemedyComparison:
             found = self._diagnoser.diagnoses(verdicts.of[self._families[NONE]], verdicts)
             for one in self._made:
                 own = [each for each in found if each.gap.keys["outcome"] == one.outcome]
-                self._advice[one.outcome] = advise(one.validation, one.attribute, one.tried, own)
+                self._advice[one.outcome] = advise(
+                    one.validation,
+                    one.attribute,
+                    one.tried,
+                    own,
+                    self._chosen[one.outcome],
+                    self._site,
+                )
         return self._advice
 
     def analysis(self) -> Analysis:
@@ -101,11 +111,10 @@ class RemedyComparison:
         each = [one.write_up() for one in advice]
         tables = {name: pl.concat(one.tables[name] for one in each) for name in each[0].tables}
         rows = [row for one in self._made for row in self._rows(one, verdicts)]
-        flags = " ".join(one.flag for one in advice if one.flag)
         return WriteUp(
             {"remedies": tidy(rows, _COLUMNS), **tables},
             leading=[finding for one in each for finding in one.leading],
-            next_steps=[f"To export what is recommended, run again with {flags}"] if flags else [],
+            next_steps=[step for one in advice for step in one.next_steps],
         )
 
     def _rows(self, made: _Made, verdicts: Verdicts) -> Iterator[Mapping[str, object]]:

@@ -24,7 +24,7 @@ from healthparity.patients.thresholds.cost import errors_moved
 from healthparity.patients.thresholds.recommend import Comparison, needing
 from healthparity.patients.thresholds.trials import Trial, Trials, has_gap_to_mend
 from healthparity.runtime.arrays import Bools
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, typed
 from healthparity.stats.design import ratio
 
 _SPLITS, _HELD_OUT = 5, 0.3
@@ -54,7 +54,10 @@ class Advice:
         diagnosis: That of its gravest real gap before any remedy.
         recommended: The remedy, with its gain and its price.
         in_words: The remedy in a phrase, or nothing if there is none.
-        flag: What would export it, or nothing.
+        next_steps: How to follow it.
+        applied: The remedy that the exported model has, in words, or nothing.
+        followed: Whether that is the one recommended.
+        faulty: The attributes with a gap beyond the margin that is not from base rates.
         steadiness: The table of that name.
         harms: A warning, if some group would have far fewer of its cases found.
     """
@@ -64,7 +67,10 @@ class Advice:
     diagnosis: Diagnosis | None
     recommended: Recommendation
     in_words: str
-    flag: str
+    next_steps: Sequence[str]
+    applied: str
+    followed: bool
+    faulty: Sequence[str]
     steadiness: pl.DataFrame
     harms: Sequence[Finding]
 
@@ -79,6 +85,8 @@ def advise(
     attribute: int,
     tried: Mapping[str, Tried],
     diagnoses: Sequence[Diagnosis],
+    chosen: Choice,
+    site: str | None,
 ) -> Advice:
     """Wrong risks are recalibrated and right ones left alone, unless equal rates are asked for."""
     test, maker, criterion = (
@@ -113,6 +121,11 @@ def advise(
         recommended = Recommendation(
             NONE, lead, f"For one that does, add --criterion {goal.criterion}."
         )
+    elif not of_rates and "ranking" in causes and not (in_words := _no_worse(in_words, first)):
+        lead = (
+            f"{keep}: it ranks some groups by {name} less well, and each remedy only levels down."
+        )
+        recommended = Recommendation(NONE, lead, "That takes better features or data.")
     elif criterion.is_calibration:
         recommended = Recommendation(NONE, f"{keep}: recalibrating by {name} is not shown to help.")
     else:
@@ -121,22 +134,57 @@ def advise(
             _flagged(tried[NONE]), test.case, *groups, goal.criterion, maker.margin
         )
         if real and (
-            hopeful := [key for key in tried if first[key].improves_on(first[NONE], goal)]
+            hopeful := [key for key in in_words if first[key].improves_on(first[NONE], goal)]
         ):
             splits += _further_splits(maker, hopeful)
         comparison = Comparison(Trials(splits, NONE, goal), in_words, name, maker.margin)
         recommended = comparison.recommend(gap_to_mend=real, keep=keep, adopt=adopt)
     remedy, attributes = recommended.remedy, [one.attribute for one in test.sample.groupings]
+    advised = Choice() if remedy == NONE else Choice(remedy, attribute)
+    followed = advised == chosen or remedy == chosen.name == NONE
+    flag = advised.flag(test.outcome, attributes)
     return Advice(
         test.outcome,
         name,
         next(iter([*own, *diagnoses]), None),
         recommended,
         in_words.get(remedy, ""),
-        "" if remedy == NONE else Choice(remedy, attribute).flag(test.outcome, attributes),
+        [
+            *([] if followed else [f"To export what is recommended, run again with {flag}"]),
+            *_further_steps(test.outcome, diagnoses, site),
+        ],
+        ""
+        if chosen.name == NONE
+        else f"the remedy {chosen.name} by {attributes[chosen.attribute]}",
+        followed,
+        [
+            d.gap.attribute
+            for d in diagnoses
+            if d.gap.verdict == "exceeds" and d.cause != "base-rate"
+        ],
         labelled(Trials(splits, NONE, goal).table("remedy"), outcome=test.outcome),
         _harms(tried[NONE], tried[remedy], test, attribute),
     )
+
+
+def _further_steps(outcome: str, diagnoses: Sequence[Diagnosis], site: str | None) -> list[str]:
+    """For wrong risks that a remedy for one attribute would leave."""
+    grave = (one for one in diagnoses if one.gap.verdict == "exceeds")
+    wrong = list(dict.fromkeys(d.gap.attribute for d in grave if d.cause == "miscalibration"))
+    steps = []
+    if site is not None and site in wrong:
+        wrong.remove(site)
+        steps.append(
+            f"The risks of {outcome} differ by site, and no remedy can be made for a site that is "
+            "left out. At each new site, check them and use healthparity recalibrate."
+        )
+    if len(wrong) > 1 and not any("+" in name for name in wrong):
+        both = "+".join(wrong[:2])
+        steps.append(
+            f"The risks of {outcome} are wrong by more than one attribute. To mend two at once, "
+            f"add --group {typed(both)} --remedy {typed(f'{outcome}=recalibrate:{both}')}"
+        )
+    return steps
 
 
 def _harms(before: Tried, after: Tried, test: Patients, attribute: int) -> list[Finding]:
@@ -156,6 +204,14 @@ def _harms(before: Tried, after: Tried, test: Patients, attribute: int) -> list[
     )
     rest = "If that group's cases more often go unrecorded, the remedy would build that in."
     return [warning("remedy-harms", lead, rest, outcome=test.outcome, group=grouping.names[worst])]
+
+
+def _no_worse(remedies: Mapping[str, str], trials: Mapping[str, Trial]) -> dict[str, str]:
+    """Where one group is ranked less well, serving the others worse would narrow the gap."""
+    start = trials[NONE].balanced_accuracy
+    return {
+        name: words for name, words in remedies.items() if trials[name].balanced_accuracy >= start
+    }
 
 
 def _mends_risks(tried: Mapping[str, Tried], test: Patients) -> bool:
