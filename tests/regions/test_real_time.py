@@ -212,3 +212,18 @@ def test_the_default_forecaster_on_two_years_of_counties(data):
     assert overall.filter(metric="relative_loss")["estimate"].max() < 0.9
     assert overall.filter(metric="coverage_90")["estimate"].mean() >= 0.85
     assert len(result.tables["regions"].filter(majority="American Indian")) == 30
+
+
+def test_forecasts_with_no_corrected_value_to_meet_are_counted():
+    ends_early = (pl.col("region") == "S002") & (pl.col("date") > date(2001, 7, 1))
+    own = SMALL.counts.filter(~ends_early).select("region", "date", corrected="cases", as_of="date")
+    result = audit(SMALL, corrected=own, method=(), origins=3)
+    assert "at 1 of their 48 origins: no corrected value" in finding(result, "origins-skipped")
+
+
+def test_a_region_that_starts_late_is_grouped_by_its_own_first_weeks():
+    weekly = EPIDEMIC.counts.group_by("region", pl.col("date").dt.truncate("1w")).sum()
+    late = weekly.filter((pl.col("region") != "S002") | (pl.col("date") >= date(2001, 9, 1)))
+    result = audit(counts=late, counts_are="weekly", regions=(), group=(), horizon=1, origins=4)
+    assert set(result.tables["regions"]["mean_cases:q2"]) == {"Q1", "Q2"}
+    assert len(result.tables["regions"]) == 45

@@ -155,12 +155,14 @@ def _checks(quantity: Quantity, grouping: Grouping) -> Iterator[Check]:
         np.quantile(places.population, [0.2, 0.4, 0.6, 0.8]), places.population, "right"
     )
     reference = grouping.reference
+    # Groups that are cut by population share no size but at their edges.
+    by_size = quantity.periods and grouping.attribute.partition(":")[0] == "population"
     for group in (
         g for g in grouping.judged if g != reference and grouping.counts[[g, reference]].all()
     ):
         rows, pair = grouping.beside_reference(group)
         weights = _like_size_weights(fifths[rows], pair.codes)
-        if (alike := weights > 0).any():
+        if (alike := weights > 0).any() and not by_size:
             unmatched = int(pair.codes[~alike].sum())
             remark = f"{unmatched} region(s) have no reference of like size" if unmatched else None
             matched = pair.take(alike)

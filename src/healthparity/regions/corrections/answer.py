@@ -140,7 +140,7 @@ def not_scored(test: Backtest) -> list[Finding]:
     if test.skipped:
         chances = len(test.cohort) * len(test.scores[0].forecasts.origins)
         lead = (
-            f"With {test.method.subject}, the regions that are scored have no forecast at "
+            f"With {test.method.subject}, the regions in the audit go unscored at "
             f"{sum(test.skipped.values()):,} of their {chances:,} origins: "
             f"{listing(f'{reason} ({n:,})' for reason, n in test.skipped.items())}."
         )

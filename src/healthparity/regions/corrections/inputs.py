@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.regions.cohort import places_for
+from healthparity.regions.corrections.backtest.protocols import FEWEST_EXAMPLES
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.regions.sources.places import RegionTables
@@ -44,12 +45,18 @@ def places_of(
 
 
 def with_mean_cases(places: Places, counts: Counts, training: slice) -> Places:
-    """Adds the column `mean_cases` to group by. Later periods would put the answer in the label."""
+    """Adds the column `mean_cases` to group by. Later periods would put the answer in the label.
+
+    A region that starts late gets the mean of its first periods, which precede its own forecasts.
+    """
     assert places.attributes is not None
     if places.attributes.has(MEAN_CASES):
         return places
-    known = ~counts.unknown[:, training]
-    total = np.where(known, counts.new(counts.cases)[:, training], 0).sum(axis=1)
+    known = ~counts.unknown[:, training.start :]
+    early = np.arange(known.shape[1]) < training.stop - training.start
+    late = ~(known & early).any(axis=1, keepdims=True)
+    known &= early | (late & (known.cumsum(axis=1) <= FEWEST_EXAMPLES))
+    total = np.where(known, counts.new(counts.cases)[:, training.start :], 0).sum(axis=1)
     means = pl.Series(MEAN_CASES, ratio(total, known.sum(axis=1)), nan_to_null=True)
     attributes = replace(
         places.attributes,

@@ -78,7 +78,8 @@ def pooled_quantiles(
     forecast -= _DAMPING * np.median(forecast[begun[:, 0], len(levels) // 2])
     forecast = lags[0][:, :1] + forecast.clip(outcomes.min(), outcomes.max())
     trust = min((len(times) - 1) / _LEARNS_FROM, examples / _ENOUGH_EXAMPLES, 1)
-    blend = trust * forecast + (1 - trust) * logged(fallback)
+    steady = logged(fallback)
+    blend = trust * np.where(np.isnan(forecast), steady, forecast) + (1 - trust) * steady
     return np.asarray(blend if peers.on_logs else np.maximum(np.expm1(blend), 0) / stride)
 
 

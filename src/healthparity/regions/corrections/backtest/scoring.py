@@ -111,7 +111,7 @@ class Backtest(Applied):
     scores: Sequence[Scored]
     # Each origin's period. The paper's protocol takes regions as independent, and has none.
     periods: Periods | None = None
-    # By reason, how many origins of the regions that are in have no forecast.
+    # By reason, how many origins of the regions that are in go unscored.
     skipped: Mapping[str, int] = field(default_factory=dict)
 
     def parts(self, scores: Floats) -> Floats:
@@ -242,16 +242,19 @@ def _in_real_time(applied: Applied, setting: Setting, origins: Ints) -> Backtest
     if applied.method.trend:
         vintages["control"] = replay.as_reported(_logged(reported))
     made, usable = {}, np.ones((len(plan.horizons), len(rows), len(origins)), dtype=bool)
+    lacking = np.zeros((len(listed), len(origins)), dtype=bool)
     for name, actual in _series(applied).items():
         trend = replay.placed(actual, rows) if _on_logs(name, applied) else None
         made[name] = replay.forecasts(vintages[name], f"Forecasting the {name} series", trend)
         for scorable, (own, _) in zip(usable, made[name], strict=True):
             scorable &= ~np.isnan(own.take(rows).losses(actual))
             scorable &= ~setting.unknown[rows][:, own.targets]
+            lacking[rows] |= np.isnan(actual[:, own.targets])
 
     never = ~np.asarray(usable.any(axis=2).all(axis=0))
     # A region's own want of counts is told last, as every other reason brings it about too.
     skipped = dict(sorted(replay.skipped.items(), key=lambda one: one[0] == why.FEW_COUNTS))
+    skipped["no corrected value to score against"] = lacking
     failures = {reason: never & when[rows, -1] for reason, when in skipped.items()}
     applied = applied.without(failures | {why.NONE_TO_SCORE: never})
     scores = [
