@@ -21,6 +21,7 @@ pytestmark = pytest.mark.simulation
         ("study: 2,000 cases, before the split", 20, 0.7),
         ("audit_forecasts: 60 regions", 20, 0.9),
         ("audit_corrections: 50 regions", 20, 0.7),
+        ("audit_corrections: 12 of 40 states, waves, 40 weeks", 15, 0.7),
     ],
 )
 def test_verdicts_are_seldom_wrong_and_planted_gaps_are_found(name, runs, power):
