@@ -347,3 +347,8 @@ def test_the_county_counts_against_the_state_serosurveys(data):
     reported, benchmark, anchored = result.tables["survey_check"].to_dicts()
     assert reported["level"] < 0.4 and 0.8 < anchored["level"] < 1.25
     assert benchmark["rank_high"] < reported["rank_correlation"] < anchored["rank_correlation"]
+
+
+def test_a_first_survey_that_comes_too_late_is_named():
+    with pytest.raises(InputError, match="The first survey is known on"):
+        audit(method="survey-anchored", survey=SURVEY, survey_lag=900)

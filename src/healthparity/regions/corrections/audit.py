@@ -59,7 +59,7 @@ def corrections_audit(
     title, changes = "Forecast fairness of reported cases", None
     if correcting := [test for test in tests if test.method.corrects]:
         title = f"Forecast fairness after {' and '.join(test.method.name for test in correcting)}"
-        changes = _changes_analysis(correcting, tables, setting)
+        changes = _changes_analysis(correcting, tables, setting, "survey_check" in belief.tables)
         analyses.insert(0, changes)
     if periods:
         analyses.insert(0, _answer(tests, setting, periods, belief, changes))
@@ -166,7 +166,7 @@ def _uncorrected(test: Backtest, setting: Setting) -> Analysis:
 
 
 def _changes_analysis(
-    tests: Sequence[Backtest], tables: Mapping[str, pl.DataFrame], setting: Setting
+    tests: Sequence[Backtest], tables: Mapping[str, pl.DataFrame], setting: Setting, surveyed: bool
 ) -> Analysis:
     realtime, step, has_truth = setting.plan.realtime, setting.plan.step, setting.truth is not None
     # Against the truth a loss measures accuracy, so those findings lead.
@@ -183,13 +183,15 @@ def _changes_analysis(
                 findings += words.change_findings(
                     table, gaps, tables, step, tests[0].periods, truth=truth
                 )
-        caveat = words.predictability(has_truth=has_truth, realtime=realtime)
+        caveat = words.predictability(has_truth=has_truth, surveyed=surveyed, realtime=realtime)
         moved = any(gap.real for gap in verdicts.of[families[False]])
         return WriteUp(
             made,
             leading=[*findings[:2], caveat, *findings[2:]],
             caveats=[caveat.lead],
-            next_steps=words.next_steps(realtime=realtime, moved=moved, has_truth=has_truth),
+            next_steps=words.next_steps(
+                realtime=realtime, moved=moved, checked=has_truth or surveyed
+            ),
         )
 
     return Analysis(write_up, list(families.values()))

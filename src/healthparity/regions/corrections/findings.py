@@ -194,16 +194,17 @@ def no_populations() -> Finding:
     return note("no-populations", lead, "Add --regions with populations to compare that.")
 
 
-def predictability(*, has_truth: bool, realtime: bool) -> Finding:
+def predictability(*, has_truth: bool, surveyed: bool, realtime: bool) -> Finding:
     """What an error means when there is no truth in it."""
     lead = "Scored against itself, a series shows how predictable it is, not how accurate."
-    advice = (
-        "Trust the findings against the true infections."
-        if has_truth
-        else "To measure accuracy, add --survey (serology) or --truth (true counts)."
-        if realtime
-        else "Add --truth to measure accuracy."
-    )
+    if has_truth:
+        advice = "Trust the findings against the true infections."
+    elif surveyed:
+        advice = "The check against the surveys measures accuracy."
+    elif realtime:
+        advice = "To measure accuracy, add --survey (serology) or --truth (true counts)."
+    else:
+        advice = "Add --truth to measure accuracy."
     rest = f"A group whose cases stay under-counted can get a lower error. {advice}"
     return note("predictability", lead, rest)
 
@@ -249,8 +250,8 @@ def change_findings(
     return findings
 
 
-def next_steps(*, realtime: bool, moved: bool, has_truth: bool) -> list[str]:
-    """`moved` says whether any ratio did."""
+def next_steps(*, realtime: bool, moved: bool, checked: bool) -> list[str]:
+    """`moved` says whether any ratio did, and `checked` whether there is a truth or a survey."""
     steps = []
     if not realtime:
         steps.append(
@@ -259,7 +260,7 @@ def next_steps(*, realtime: bool, moved: bool, has_truth: bool) -> list[str]:
     if moved:
         steps.append("See how much each group was corrected: errors grow with the counts.")
         steps.append("Check each finding under Robustness before you act on it.")
-    if not has_truth:
+    if not checked:
         steps.append(
             "If a survey has measured infections in these regions or states, add --survey."
         )

@@ -161,6 +161,11 @@ def backtest(methods: Sequence[Method], setting: Setting) -> list[Backtest]:
         return [_as_in_paper(one, setting, scorable) for one in applied]
     if waits := [method.waits_for for method in methods if method.waits_for]:
         first = int(setting.counts.timeline.holding(day_number(max(waits)))) + 1
+        if first - plan.window.start + plan.lead(max(plan.horizons)) >= scorable:
+            raise InputError(
+                f"The first survey is known on {max(waits)}, which leaves no forecast to score.",
+                "Give later counts, an earlier survey, or a shorter --survey-lag or --horizon.",
+            )
         plan = replace(plan, training=max(plan.training, first - plan.window.start))
         setting = replace(setting, plan=plan)
     origins = plan.origins(max(plan.horizons), scorable)
