@@ -390,6 +390,49 @@ def correction_gap(
     )
 
 
+def waves_gap(
+    random: Generator, ratio: float, *, weeks: int, group_sd: float = 0, method: str = "none"
+) -> hp.Result:
+    """Group B is 12 of 40 states. Each state has its own level and waves, beside the nation's.
+
+    With `group_sd`, each group has waves of its own too. Dividing the populations of whole states
+    multiplies their error per person, and changes no forecast.
+    """
+
+    def waves(n: int, sd: float) -> Floats:
+        # Each rises and falls in about 20 weeks, and is forgotten within the next.
+        series = lfilter([1], [1, -1.62, 0.72], random.normal(size=(n, weeks + 50)))[:, 50:]
+        return np.asarray(sd * series / 4.3)
+
+    state = np.repeat(np.arange(40), 3)
+    in_b = (state < 12).astype(int)
+    people = random.lognormal(np.log(100_000), 0.5, len(state))
+    logs = waves(1, 0.6) + waves(2, group_sd)[in_b] + waves(len(state), 0.15)
+    logs += (waves(40, 0.4) + random.normal(0, 0.3, (40, 1)))[state]
+    cases = random.poisson(1e-3 * people[:, None] * np.exp(logs))
+    deaths = np.pad(random.binomial(cases, 0.04), ((0, 0), (3, 0)))[:, :weeks]
+    codes = np.array([f"R{i}" for i in range(len(state))])
+    counts = {
+        "region": np.repeat(codes, weeks),
+        "date": np.tile(np.datetime64("2021-01-02") + 7 * np.arange(weeks), len(state)),
+        "cases": cases.ravel(),
+        "deaths": deaths.ravel(),
+    }
+    halves = np.round(people / np.where(in_b, ratio, 1) / 2).astype(int)
+    regions = {"region": codes, "state": [f"State {one}" for one in state], "group": GROUPS[in_b]}
+    regions |= {"population": 2 * halves, "age_0_39": halves, "age_40_plus": halves}
+    return hp.audit_corrections(
+        counts=pl.DataFrame(counts),
+        counts_are="weekly",
+        regions=pl.DataFrame(regions),
+        group="group",
+        reference="group=A",
+        method=method,
+        horizon=2,
+        jobs=1,
+    )
+
+
 @dataclass(frozen=True)
 class Gap:
     """Group B's gap in one metric, and its true size in each of the three experiments."""
@@ -525,6 +568,13 @@ def _other_scenarios() -> Iterator[Scenario]:
         yield Scenario("audit_forecasts", title, partial(strata_gap, **design), gap, 200)
     yield corrections("50 regions", 2, sizes=[70, 50])
     yield corrections("15 regions, heavy-tailed errors", 5, sizes=[65, 15], region_sd=1)
+    for title, design in (
+        ("12 of 40 states, waves, 2 years", {"weeks": 104, "method": "cfr-benchmark"}),
+        ("12 of 40 states, waves, 40 weeks", {"weeks": 40}),
+        ("12 of 40 states, each group's own waves, 2 years", {"weeks": 104, "group_sd": 0.25}),
+    ):
+        gap = Gap("pinball", 1, 1.25, 2, {"series": "reported"})
+        yield Scenario("audit_corrections", title, partial(waves_gap, **design), gap, 200)
 
 
 SCENARIOS = {
