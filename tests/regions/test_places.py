@@ -34,6 +34,21 @@ def levels(table):
             {"region": ["Laos", "a", "b", "c"], "population": [700, 300, 250, 155]},
             {"Laos": "nation"},
         ),
+        (
+            {
+                "region": ["AT", "AT1", "AT11", "AT12", "AT2", "AT21"],
+                "population": [9, 5, 2, 3, 4, 4],
+            },
+            {"AT": "nation", "AT1": "state", "AT2": "state"},
+        ),
+        (
+            {
+                "region": list("NSabcd"),
+                "state": [None, None, *"NNSS"],
+                "population": [5, 9, 2, 3, 4, 5],
+            },
+            {"N": "state", "S": "state"},
+        ),
         ({"region": ["capital", "a", "b", "c"], "population": [600, 300, 250, 155]}, {}),
         ({"region": [str(i) for i in range(1, 1200)], "population": [50] * 1199}, {}),
         (

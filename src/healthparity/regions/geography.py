@@ -32,11 +32,11 @@ def declared(names: pl.Series) -> pl.Series | None:
 
 
 def inferred(regions: pl.DataFrame) -> pl.Series:
-    """From `key`, `name`, `state` and `population`. A whole must have room for its parts."""
+    """From their labels and `population`. A whole must have room for its parts."""
     if is_fips(regions["key"]):
         return regions.select(by_fips(_KEY)).to_series()
     marked = regions.with_columns(
-        geography=pl.when(_holds_codes(regions) | _heads_its_state(regions))
+        geography=pl.when(_holds_codes(regions) | _heads_its_state(regions) | _leads(regions))
         .then(pl.lit(STATE))
         .otherwise(pl.lit(REGION))
     )
@@ -53,10 +53,27 @@ def _holds_codes(regions: pl.DataFrame) -> pl.Series:
     return regions["key"].str.contains(r"^\d{1,2}$") & bool(len(parts) and fit)
 
 
+def _leads(regions: pl.DataFrame) -> pl.Series:
+    """The codes that others go on from, as AT11 does from AT1, if most codes go on from one."""
+    people = dict(regions.select("region", "population").rows())
+    parts: dict[str, list[float]] = {}
+    for code, own in people.items():
+        starts = (code[:end] for end in range(len(code) - 1, 0, -1))
+        if whole := next(filter(people.__contains__, starts), None):
+            parts.setdefault(whole, []).append(own)
+    fit = all(people[whole] >= (1 - _SLACK) * sum(own) for whole, own in parts.items())
+    most = 2 * sum(map(len, parts.values())) > len(people)
+    return regions["region"].is_in(list(parts)) & (fit and most)
+
+
 def _heads_its_state(regions: pl.DataFrame) -> pl.Series:
     """A city can share its state's name too, so most states must have such a row."""
     state = pl.col("state").str.to_lowercase()
-    namesake = ((pl.col("name").str.to_lowercase() == state) | (state == _KEY)).fill_null(False)
+    name = pl.col("name").str.to_lowercase()
+    # A state's own row can leave its state blank.
+    named = (pl.when(one.is_in(state.implode())).then(one) for one in (name, _KEY))
+    regions = regions.with_columns(state=pl.coalesce(state, *named))
+    namesake = ((name == state) | (state == _KEY)).fill_null(False)
     others = _PEOPLE.sum().over("state") - _PEOPLE
     marked = regions.with_columns(head=namesake & ((1 - _SLACK) * others <= _PEOPLE))
     divided = marked.drop_nulls("state").group_by("state").agg(pl.any("head"), pl.len())
@@ -70,5 +87,7 @@ def _nation(regions: pl.DataFrame) -> str:
     rest = regions.filter(largest["key"] != _KEY)
     sums = rest.group_by("geography").agg(_PEOPLE.sum(), pl.len()).filter(pl.col("len") > 2)
     adds_up = ((sums["population"] / largest["population"] - 1).abs() <= _SLACK).any()
-    leads = len(rest) > 1 and rest["key"].str.starts_with(f"{largest['key']}-").all()
+    leads = (
+        largest["geography"] == STATE and rest["region"].str.starts_with(largest["region"]).all()
+    )
     return str(largest["key"]) if adds_up or leads else ""
