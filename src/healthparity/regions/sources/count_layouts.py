@@ -1,5 +1,6 @@
 """The layouts in which counts are published. Each becomes rows of region, date and counts."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -49,6 +50,8 @@ class Reports:
     # Whether the rows came from a line list, in which no row means no case.
     listed: bool = False
     populated: bool = False
+    # Whether a week's date is its first day, if the heading says.
+    dated_by_start: bool | None = None
 
     def by_key(self, column: str) -> dict[str, str]:
         """A column of `regions` by each region's key. It is empty if there is no such column."""
@@ -247,7 +250,16 @@ def _own(table: Table, region: str, expected: Step | None) -> Reports:
                 table.assume(column, f"has no count in {blank:,} row(s), which add none.")
         rows = rows.group_by("region", "date").agg(sums.name.keep())
     populated = bool(column_for(table, "population"))
-    return Reports(table.name, regions, rows, None, step, bool(how), populated)
+    return Reports(
+        table.name, regions, rows, None, step, bool(how), populated, _dated_by_start(table)
+    )
+
+
+def _dated_by_start(table: Table) -> bool | None:
+    heading = (column_for(table, "date") or "").lower()
+    if re.search("start|begin|commenc", heading):
+        return True
+    return False if re.search(r"(?<!cal)end", heading) else None
 
 
 # A layout is known by these columns.

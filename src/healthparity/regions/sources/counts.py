@@ -91,6 +91,7 @@ def joined(files: Sequence[Reports], counts_are: str | None, *, of_truth: bool =
     own = any(reports.cumulative is None for reports in files)
     if own and timeline.step == "day" and not cumulative:
         require_daily(names, np.logical_or.reduce(list(reported.values())))
+    _refuse_restarts(names, matrices["cases"], cumulative, timeline)
     _check_kind(names, matrices["cases"], cumulative, timeline.step, own)
     return Counts(
         keys.to_list(),
@@ -210,6 +211,21 @@ def _filled(matrix: Floats, cumulative: bool) -> Floats:
         matrix = matrix.cumsum(axis=1)
     matrix[~known.any(axis=1)] = np.nan
     return matrix
+
+
+def _refuse_restarts(names: str, running: Floats, cumulative: bool, timeline: Timeline) -> None:
+    """Totals for the year or season so far are neither new counts nor running totals."""
+    given = np.nan_to_num(running if cumulative else np.diff(running, axis=1, prepend=0))
+    steps, totals = np.diff(given, axis=1), given.sum(axis=0)
+    restarts = totals[1:] < totals[:-1] / 2
+    rises, falls = (np.count_nonzero(way * steps[:, ~restarts] > 0) for way in (1, -1))
+    if restarts.any() and restarts.mean() < 0.1 and rises > 20 and falls < 0.02 * rises:
+        day = as_date(int(timeline.ends(int(restarts.argmax()) + 1)))
+        raise InputError(
+            f"{names}: cases only rise, until they start again on {day}, as totals for the year so "
+            "far do.",
+            f"Give each {timeline.step}'s new cases, or totals that never start again.",
+        )
 
 
 def _check_kind(names: str, running: Floats, cumulative: bool, step: Step, own: bool) -> None:

@@ -33,9 +33,10 @@ def timeline_of(files: Sequence[Reports], names: str, counts_are: str | None) ->
     if step == "week" and not _same_weekday(days):
         raise _mismatch(names, step, "day", days)
     if step == "week" and not labelled:
-        starts = week_ends(first)[0] != first[0]
+        said = (reports.dated_by_start for reports in files if reports.dated_by_start is not None)
+        starts = next(said, week_ends(first)[0] != first[0])
         assume(f"{names}: each date is taken as the {'first' if starts else 'last'} day of a week.")
-        first = week_ends(first)
+        first = first + (WEEK - 1) * starts
     if step == "month" and not labelled:
         assume(f"{names}: each date stands for its calendar month.")
     return Timeline.ending(first[0], step)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from healthparity.regions.corrections.methods.method import Corrected, History
+from healthparity.regions.timeline import WEEK
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.record import assume
 
@@ -20,9 +21,13 @@ def delay_cfr(history: History) -> Corrected:
     """Divide each day's cases by the share of cases that recent deaths imply was reported."""
     counts = history.counts
     before, soon = np.nansum(counts.cases[:, : _WINDOWS[0] + 1], axis=0)[[0, -1]]
-    midway = not counts.from_zero and before > max(soon - before, _FEWEST_EARLIER)
-    # Running totals from an epidemic's start say all that its daily counts do.
-    counts = replace(counts, from_zero=not midway)
+    if counts.from_zero:  # Deaths in the very first week come from cases before it.
+        ill, died = (np.nansum(one[:, :WEEK][:, -1]) for one in (counts.cases, counts.deaths))
+        midway = ill >= _FEWEST_EARLIER and died >= _FEWEST_DEATHS
+    else:
+        midway = before > max(soon - before, _FEWEST_EARLIER)
+        # Running totals from an epidemic's start say all that its daily counts do.
+        counts = replace(counts, from_zero=not midway)
     cases = counts.new(counts.cases)
     reports = ~np.isnan(cases[:, 0] + counts.deaths[:, 0])[:, None]
     known = np.where(reports, _known_outcomes(np.nan_to_num(cases), bool(midway)), 0)
