@@ -9,33 +9,15 @@ import pytest
 from helpers import row
 from scipy.stats import norm
 from scoringrules import quantile_score, rps_score
-from validity import waves
+from small_waves import REGIONS, N, hub
 
 from healthparity import InputError, audit_forecasts
 from healthparity.report.glance import glance
 from healthparity.report.page import Page
 
-N = 40
-REGIONS = pl.DataFrame(
-    {
-        "region": [f"R{i:02}" for i in range(N)],
-        "population": 100_000,
-        "kind": ["town", "village"] * (N // 2),
-    }
-)
 VILLAGE = pl.col("location").is_in(REGIONS.filter(kind="village")["region"].implode())
 POOLED = pl.col("horizon").is_null()
 LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
-
-
-def hub(rounds=12, sizes=(500,), seed=0, **design):
-    """A calibrated model, with each forecast's `observation` beside it, and the truth."""
-    made = waves(np.random.default_rng(seed), np.resize(sizes, N), rounds, **{"shared": 0} | design)
-    code = REGIONS["region"]
-    forecasts, truth = (
-        t.with_columns(location=code.gather(t["series"])).drop("series") for t in made
-    )
-    return forecasts.join(truth, on=["location", "target", "target_end_date"]), truth
 
 
 SOUND, TRUTH = hub()
@@ -159,7 +141,7 @@ def test_who_is_left_out_is_in_the_summary():
     )
     few = worse("few", 2).filter(pl.col("location") < "R10")
     assert audit(SOUND, few).summary.splitlines()[2] == (
-        "It leaves out no region; few has no scored forecast for 30 of the 40 regions."
+        "It leaves out no listed region; few has no scored forecast for 30 of the 40 regions."
     )
 
 

@@ -30,7 +30,7 @@ def widest_pairs(measurements: Sequence[Measurement], margins: Margins) -> list[
         # A second test is made only against the reference, so no other pair can be shown real.
         metrics = set(measured.judged) - set(measured.second_tests)
         for values in (one for one in measured.estimates if one.metric in metrics):
-            groups = _testable(measured, values)
+            groups = testable(measured, values)
             n_pairs += comb(len(groups), 2)
             if len(groups) < 2:
                 continue
@@ -52,7 +52,7 @@ def highest_over_lowest(measurements: Sequence[Measurement], name: str) -> Gap |
     candidates, n_pairs = [], 0
     for measured in measurements:
         for values in (one for one in measured.estimates if one.metric == name):
-            groups = _testable(measured, values)
+            groups = testable(measured, values)
             n_pairs += comb(len(groups), 2)
             if len(groups) > 1:
                 ordered = groups[np.argsort(values.estimate[groups], kind="stable")]
@@ -72,7 +72,8 @@ def between(measured: Measurement, values: Estimates, pair: Ints) -> Contrast:
     return contrast
 
 
-def _testable(measured: Measurement, values: Estimates) -> Ints:
+def testable(measured: Measurement, values: Estimates) -> Ints:
+    """The definite groups that have the data for a test."""
     grouping = measured.grouping
     shown = np.isin(np.arange(grouping.n_groups), grouping.definite) & ~measured.withheld
     return np.flatnonzero(shown & (values.support >= FEWEST) & ~np.isnan(values.low))

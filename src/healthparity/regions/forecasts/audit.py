@@ -9,7 +9,7 @@ from healthparity.parity.groups import BY
 from healthparity.parity.measurement import Measurement, metrics_table
 from healthparity.parity.verdicts import Family, gaps_table
 from healthparity.regions.cohort import Cohort
-from healthparity.regions.forecasts import doubts, findings
+from healthparity.regions.forecasts import caveats, doubts, findings
 from healthparity.regions.forecasts.coverage import with_coverage_judged
 from healthparity.regions.forecasts.describer import Describer
 from healthparity.regions.forecasts.headline import headline
@@ -53,6 +53,7 @@ def forecasts_audit(
         *doubts.off_scale(series),
         *doubts.useless(series),
         *doubts.strata_without_baseline(series),
+        *caveats.unplaced(forecasts),
     ]
     overall = [findings.Overall.of(whole, pooled[whole.series]) for whole, *_ in horizons]
     used = forecasts["problem"].null_count()
@@ -60,18 +61,21 @@ def forecasts_audit(
     def write_up(verdicts: Verdicts) -> WriteUp:
         gaps = verdicts.counted
         too_sure = findings.too_sure(overall, gaps, margin)
-        opening, told = headline(overall, ranking, worst, gaps, doubted)
+        poor = [*caveats.often_ruled_out(forecasts, overall), *caveats.worse_than_baseline(overall)]
+        opening, told = headline(overall, ranking, worst, gaps, doubted, poor)
         return WriteUp(
             tables,
             [
                 *doubted,
                 *too_sure,
+                *poor,
+                *caveats.in_few_regions(worst),
                 *told,
                 *findings.overviews(overall),
                 *findings.nearest_gaps(gaps, series[0].everywhere.stratum),
                 *findings.accounting(tables["excluded"], tables["adjusted"], used),
             ],
-            caveats=[finding.lead for finding in too_sure],
+            caveats=[finding.lead for finding in (*too_sure, *poor[:1])],
             headline=opening,
             next_steps=findings.next_steps(gaps, series[0].everywhere),
         )

@@ -109,7 +109,8 @@ def nearest_gaps(gaps: Sequence[Gap], stratum: str | None) -> list[Finding]:
             own, theirs = sides_of(gap, stratum)
             lead = (
                 f"Over all horizons, the error ratio of {forecasts_of(series)} that is farthest "
-                f"from 1 is {ratio_text(gap.estimate)} {interval(gap.low, gap.high, ratio_text)}, "
+                f"from 1, of those tested, is {ratio_text(gap.estimate)} "
+                f"{interval(gap.low, gap.high, ratio_text)}, "
                 f"for {own} against {theirs}."
             )
             rest = "Allowing for the number of comparisons, none is shown to be real."

@@ -46,6 +46,7 @@ def headline(
     worst: Mapping[Series, Worst],
     gaps: Sequence[Gap],
     doubts: Sequence[Finding],
+    caveats: Sequence[Finding],
 ) -> tuple[Headline | None, list[Finding]]:
     """It is about the target with the most forecasts. The findings tell each target's ranking."""
     contests = sorted(contests_of([one.scores for one in overall]), key=_precedence)
@@ -75,11 +76,20 @@ def headline(
         else "No two groups have the data to say for whom it is worst.",
         f"It {left_out}.",
     ]
+    unplaced = [one for one in doubts if one.code == "unplaced"]
+    faults = [one for one in caveats if subject.items() <= one.parts.items()]
+    # That nobody is left out is worth less room than a fault.
+    if graver := unplaced or (faults if not told and _scores_all(own) else []):
+        sentences[2] = graver[0].lead
     if widest:
         parts = parts_of(widest.gap) | {"side": widest.side}
         findings.append(note("worst-group", f"Model {name}'s {for_whom}.", **parts))
     findings.append(note("left-out", f"Model {name} {left_out}.", **subject))
     return Headline(sentences, subject, told), findings
+
+
+def _scores_all(own: Sequence[Scores]) -> bool:
+    return all(len(scores.regions.rows) == len(scores.everywhere) for scores in own)
 
 
 def _precedence(contest: Sequence[Scores]) -> tuple[int, int]:
@@ -104,6 +114,7 @@ def _ranked(
     labels = labels_of(contest)
     rows = ranking.filter(pl.col(key).eq_missing(value) for key, value in labels.items())
     subject = f"{level_of(labels['geography'])}forecasts of {quoted(str(labels['target']))}"
+    apart = rows.filter(pl.col("rank").is_null(), pl.col("relative_skill") < 1)
     rows = rows.drop_nulls("rank")
     if rows.is_empty():
         lead = f"The models' {subject} have too little in common to be ranked"
@@ -115,10 +126,15 @@ def _ranked(
         lead = f"Of {len(rows)} models' {subject}, none beats those of the baseline, {baseline}"
     elif baseline and skill is not None:
         lead += f": {ratio_text(skill)} times the error of {baseline}"
-        lead += ", so none beats that" if skill > 1 else ""
+        lead += ", so none of them beats that" if skill > 1 else ""
     elif not baseline:
         lead += ", though there is no baseline to compare them with"
     rival, beside = _rival(best, others, rows.row(0, named=True))
+    for row in apart.sort("relative_skill").head(1).to_dicts():
+        beside += (
+            f"; {row['model']} has no quantiles to rank, and {ratio_text(row['relative_skill'])} "
+            "times the baseline's absolute error"
+        )
     order = (f"{row['model']} {ratio_text(row['relative_skill'])}" for row in rows.to_dicts())
     rest = (
         f"By pairwise relative skill, where less is better: {listing(order, _MOST_LISTED)}. The "
@@ -159,6 +175,8 @@ def _each_alone(contest: Sequence[Scores], overall: Sequence[Overall]) -> str:
 
 
 def _for_whom(own: Sequence[Scores], worst: Worst, gaps: Sequence[Gap]) -> str:
+    if worst.few:
+        return f"error is highest in {worst.few.sentence}"
     gap = worst.gap
     highest, lowest = sides_of(gap, own[0].everywhere.stratum)
     relative = gap.metric == TYPICAL_RELATIVE_LOSS.name
@@ -232,7 +250,7 @@ def _unscored(own: Sequence[Scores], contest: Sequence[Scores]) -> str:
         names += [" ".join(row) for row in labels.rows()]
         total += len(cohort)
     if not names:
-        return f"leaves out no {stratum.replace('_', ' ') if stratum else 'region'}"
+        return f"leaves out no {stratum.replace('_', ' ') if stratum else 'listed region'}"
     if len(names) == 1:
         return f"has no scored forecast for {names[0]}"
     noun = "strata" if stratum else "regions"

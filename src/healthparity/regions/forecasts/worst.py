@@ -9,10 +9,12 @@ from healthparity.parity.contrasts import Contrast
 from healthparity.parity.groups import BY, Keys
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS, TYPICAL_RELATIVE_LOSS
-from healthparity.parity.pairs import between, highest_over_lowest
-from healthparity.parity.verdicts import Gap
+from healthparity.parity.pairs import between, highest_over_lowest, testable
+from healthparity.parity.verdicts import Gap, Margins
+from healthparity.parity.wording.rounding import ratio_text
 from healthparity.regions.forecasts.hub import Series
 from healthparity.regions.forecasts.measures import LOSSES, Scores
+from healthparity.regions.wording import regions_of
 
 TOO_HIGH, TOO_LOW, BOTH_SIDES = "too high", "too low", "both"
 # The share of the misses, by size, that must be on one side for it to be named.
@@ -65,6 +67,24 @@ class Figures:
 
 
 @dataclass(frozen=True)
+class Few:
+    """A group with too few regions to test, whose error is well above that of any that is."""
+
+    attribute: str
+    group: str
+    regions: int
+    times: float
+
+    @property
+    def sentence(self) -> str:
+        """To follow "is highest in"."""
+        return (
+            f"the {self.regions:,} {regions_of(self.attribute, self.group)}, too few for a "
+            f"verdict: {ratio_text(self.times)} times that of any larger group"
+        )
+
+
+@dataclass(frozen=True)
 class Worst:
     """A model's group with the highest error, against the one with the lowest."""
 
@@ -72,6 +92,7 @@ class Worst:
     side: str | None
     # Whether the gap is shown to remain relative to the baseline, if there is one.
     own_doing: bool | None
+    few: Few | None = None
 
 
 def worst_of(measured: Sequence[Measurement], figures: Figures) -> Worst | None:
@@ -83,7 +104,26 @@ def worst_of(measured: Sequence[Measurement], figures: Figures) -> Worst | None:
         return None
     skill = figures.skill(gap) if gap.metric in LOSSES else None
     own_doing = skill.side > 0 if skill else None
-    return Worst(gap, figures.side(gap.keys, gap.attribute, gap.group), own_doing)
+    return Worst(
+        gap,
+        figures.side(gap.keys, gap.attribute, gap.group),
+        own_doing,
+        _few(everywhere, losses[0]),
+    )
+
+
+def _few(measured: Sequence[Measurement], loss: str) -> Few | None:
+    found = []
+    for one, values in ((m, v) for m in measured for v in m.estimates if v.metric == loss):
+        large = testable(one, values)
+        if loss in LOSSES and len(large) and (most := values.estimate[large].max()) > 0:
+            # Its interval must clear the others, so that one region's bad luck is not told.
+            for group in np.flatnonzero(values.low > most).tolist():
+                names = one.grouping.attribute, one.grouping.names[group]
+                found.append(Few(*names, int(values.n[group]), values.estimate[group] / most))
+    return max(
+        (one for one in found if one.times > Margins.ratio), key=lambda one: one.times, default=None
+    )
 
 
 def worst_among(series: Sequence[Scores], worst: Mapping[Series, Worst]) -> Worst | None:
