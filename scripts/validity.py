@@ -225,13 +225,16 @@ def forecast_gap(
     sizes: Sequence[int],
     region_sd: float = 0.3,
     state_sd: float = 0,
+    weeks: int = 8,
+    wave_sds: tuple[float, float, float] | None = None,
 ) -> hp.Result:
     """Each quantile is the truth plus an error, so WIS is in proportion to the errors' scale.
 
     That scale is lognormal over regions and over states. With a state effect, each state has five
-    regions of one group. Without one, groups are spread over the states.
+    regions of one group. Without one, groups are spread over the states. `wave_sds` are
+    of waves in the scale that last for months: the nation's, each state's and each group's.
     """
-    group, weeks, levels = members(sizes), 8, np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+    group, levels = members(sizes), np.array([0.025, 0.25, 0.5, 0.75, 0.975])
     n, first = len(group), date(2021, 1, 3)
     state = (np.arange(n) if state_sd else random.permutation(n)) // 5
     codes, population = np.array([f"R{i:03}" for i in range(n)]), random.integers(10**5, 10**6, n)
@@ -245,6 +248,10 @@ def forecast_gap(
     )
     observed = daily.reshape(n, weeks, 7).sum(axis=2)[region, week]
     errors = scale[region, None] * (random.normal(size=(len(region), 1)) + ndtri(levels))
+    for sd, sharing in zip(wave_sds or (), (0 * state, state, 1 * (group == "B")), strict=False):
+        news = random.normal(size=(sharing.max() + 1, weeks + 50))
+        wave = lfilter([sd / 4.3], [1, -1.62, 0.72], news)[:, 50:]
+        errors *= np.exp(wave[sharing[region], week, None])
     tasks = pl.DataFrame(
         {"location": codes[region], "horizon": horizon, "target_end_date": days[7 * week + 6]}
     )
@@ -551,6 +558,13 @@ def _other_scenarios() -> Iterator[Scenario]:
     yield forecasts("60 regions", 2, sizes=[90, 60])
     yield forecasts("15 regions, heavy-tailed errors", 5, sizes=[90, 15], region_sd=1)
     yield forecasts("60 regions in 12 states that err alike", 2, sizes=[90, 60], state_sd=0.3)
+    for title, weeks, group_sd in (
+        ("12 states, waves, 26 weeks", 30, 0),
+        ("12 states, waves, 2 years", 108, 0),
+        ("12 states, each group's own waves, 2 years", 108, 0.25),
+    ):
+        in_waves = {"weeks": weeks, "wave_sds": (0.6, 0.4, group_sd)}
+        yield forecasts(title, 2, sizes=[90, 60], state_sd=0.3, **in_waves)
     for title, design in (
         ("30 regions, 24 rounds, waves missed everywhere", {"rounds": 24}),
         ("30 regions, 3 rounds, waves missed everywhere", {"rounds": 3}),

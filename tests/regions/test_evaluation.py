@@ -113,7 +113,9 @@ def test_relative_skill_in_the_metrocast_hub(data):
         },
         abs=5e-5,
     )
-    assert "by UMass-SAR, 95% intervals hold the truth 83% of the time in large" in result.summary
+    (short,) = (line for line in result.summary.splitlines() if "held the truth" in line)
+    assert short.startswith("From 2025-12-20 to 2026-06-13, the 95% intervals")
+    assert "by UMass-SAR held the truth only 83% of the time in large regions" in short
 
 
 @pytest.mark.parametrize(("factor", "side"), [(0.6, "too low"), (1.5, "too high")])

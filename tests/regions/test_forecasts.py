@@ -111,10 +111,13 @@ def test_a_model_that_neglects_a_group_is_told_from_a_group_that_is_hard():
     options = {"truth": epidemic.counts, "baseline": "careful"}
     result = audit(forecasts, regions=epidemic.regions, **options)
     verdicts = [
-        pooled(result, "gaps", model=model, group="Remote", metric="wis")["verdict"]
-        for model in ("careful", "city-tuned")
+        pooled(result, "gaps", model="city-tuned", group=group, metric="wis")["verdict"]
+        for group in ("Rural", "Remote")
     ]
-    assert verdicts == ["within", "exceeds"] and "the model itself adds" in result.findings[0]
+    assert verdicts == ["within", "exceeds"] and "adds more error there" in result.findings[0]
+    assert not any(
+        one.verdict in ("exceeds", "differs") and "by careful" in one for one in result.findings
+    )
     assert pooled(result, "gaps", model="city-tuned", group="Remote", metric="relative_loss")[
         "estimate"
     ] == pytest.approx(2, rel=0.15)
@@ -126,7 +129,8 @@ def test_a_model_that_neglects_a_group_is_told_from_a_group_that_is_hard():
         population=pl.when(kind="Rural").then(pl.col("population") // 2).otherwise("population")
     )
     hard = audit(forecasts, regions=smaller, **options)
-    assert any("kind Rural" in finding and "how hard" in finding for finding in hard.findings)
+    rural = next(one for one in hard.findings if "kind Rural is" in one and "by city-tuned" in one)
+    assert "which explains most of it" in rural and "is not shown to add more or less" in rural
 
 
 @pytest.mark.parametrize(

@@ -137,8 +137,13 @@ def quantile_groups(spec: str, values: Floats, count: int) -> Labels:
     if not len(known):
         return Labels([], np.full(len(values), -1))
     points = np.quantile(known, np.arange(1, count) / count).tolist()
-    assume(f"{spec} is cut at {listing((f'{point:.4g}' for point in points), 20)}; Q1 is lowest.")
+    assume(f"{spec} is cut at {listing((_rounded(point) for point in points), 20)}; Q1 is lowest.")
     return _cut(values, points, [f"Q{i + 1}" for i in range(count)])
+
+
+def _rounded(point: float) -> str:
+    """To four figures, or to a whole number if it has more."""
+    return f"{point:,.0f}" if abs(point) >= 1000 else f"{point:.4g}"
 
 
 def _cut(values: Floats, points: Sequence[float], names: Sequence[str]) -> Labels:

@@ -38,8 +38,13 @@ class Periods:
 
         That is how many days ahead the forecasts look. A period with no date is not counted.
         """
-        distinct, which = np.unique(days, return_inverse=True)
-        length = max(PERIOD_DAYS, 2 * reach)
+        return cls.of_length(days, max(PERIOD_DAYS, 2 * reach))
+
+    @classmethod
+    def of_length(cls, days: Ints, length: int) -> "Periods":
+        """Cut day numbers into equal runs of at least `length` days."""
+        distinct = np.flatnonzero(np.bincount(days - days.min())) + days.min()
+        which = np.searchsorted(distinct, days)
         since = distinct.astype(np.int64) - distinct[0]
         spacing = int(np.diff(distinct).min()) if len(distinct) > 1 else 1
         span = int(since[-1]) + spacing
@@ -114,10 +119,15 @@ class Panel:
         grouping: Grouping,
         *parts: Floats,
         weights: Floats | None = None,
+        clusters: Ints | None = None,
     ) -> Estimates:
-        """A mean, from one array of `parts`, or a ratio of totals, from two."""
+        """A mean, from one array of `parts`, or a ratio of totals from two.
+
+        `clusters` pair the rows that belong together, such as the age groups of one region.
+        """
         means = (one.sum(axis=1) for one in parts)
-        plain = metric.estimate(*means, grouping.codes, grouping.n_groups, Design.of(weights))
+        design = Design.of(weights, clusters)
+        plain = metric.estimate(*means, grouping.codes, grouping.n_groups, design)
         top, bottom, *_ = (*parts, self.shares)
         if weights is not None:
             top, bottom = top * weights[:, None], bottom * weights[:, None]

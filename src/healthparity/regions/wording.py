@@ -1,8 +1,11 @@
 """The sentences that findings about regions share."""
 
+import math
+
 import polars as pl
 
 from healthparity.parity.audit import Sentences
+from healthparity.parity.contrasts import Contrast
 from healthparity.parity.groups import BY, MISSING, Keys
 from healthparity.parity.specs import quantile_cut
 from healthparity.parity.verdicts import Gap
@@ -52,6 +55,55 @@ def ratio_sentences(
         f"{opening}, {error} in {own} is {ratio_text(gap.estimate)} times that in {theirs} "
         f"{interval(gap.low, gap.high, ratio_text)}.",
         " ".join(filter(None, [verdict_sentence(gap), *checks, more])),
+    )
+
+
+def error_sentences(
+    gap: Gap,
+    opening: str,
+    error: str,
+    per_case: Contrast | None,
+    relative: Contrast | None,
+    baseline: str | None,
+    *checks: str,
+) -> Sentences:
+    """An error ratio, with what incidence explains of it and what the forecaster adds."""
+    lead, rest = ratio_sentences(
+        gap, opening, error, _incidence(gap, per_case), _added(relative, baseline), *checks
+    )
+    forms = {"per case": per_case, f"relative to {baseline}": relative}
+    if told := [f"{ratio_text(one.estimate)} {form}" for form, one in forms.items() if one]:
+        lead = f"{lead[:-1]}; it is {listing(told)}."
+    return Sentences(lead, rest)
+
+
+def _incidence(gap: Gap, per_case: Contrast | None) -> str:
+    """The ratio per person is the ratio of incidence times the ratio per case."""
+    if not (per_case and per_case.estimate and gap.estimate):
+        return ""
+    incidence = gap.estimate / per_case.estimate
+    explained = math.log(incidence) / (math.log(gap.estimate) or math.inf)
+    share = "most" if explained > 2 / 3 else "part" if explained > 1 / 3 else "little"
+    return (
+        f"{'Cases per person were' if gap.unit else 'The truth was'} {ratio_text(incidence)} times "
+        f"the reference's, which explains {share if explained > 0 else 'none'} of it: per case the "
+        f"ratio is {ratio_text(per_case.estimate)} "
+        f"{interval(per_case.low, per_case.high, ratio_text)}."
+    )
+
+
+def _added(relative: Contrast | None, baseline: str | None) -> str:
+    """A baseline meets the same waves and the same noise, so what is left is the forecaster's."""
+    if relative is None:
+        return ""
+    adds = {
+        1: "adds more error",
+        -1: "adds less error",
+        0: "is not shown to add more or less error",
+    }
+    return (
+        f"Set against {baseline}, the forecaster {adds[relative.side]} there: a ratio of "
+        f"{ratio_text(relative.estimate)} {interval(relative.low, relative.high, ratio_text)}."
     )
 
 

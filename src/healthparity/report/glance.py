@@ -10,6 +10,7 @@ import polars as pl
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
+from healthparity.parity.specs import quantile_cut
 from healthparity.parity.wording.vocabulary import figure_text, unit_text
 from healthparity.report.grids import Row, with_interval
 from healthparity.report.judged import GRAVITY, judged_rows
@@ -117,8 +118,13 @@ def glance(page: Page) -> Glance | None:
 
     blocks = []
     for block, names in chosen.items():
+        rows = (row for name in names for row in groups.get((block, name), {}).values())
+        figures = _figures(page.result, next(rows))
+        if quantile_cut(block.attribute) or page.result.kind == "audit forecasts":
+            # These groups can have an order of their own, which is that of the table.
+            order = {name: place for place, (name, _) in enumerate(figures)}
+            names.sort(key=lambda name: (name != references.get(block), order.get(name, 0)))
         own = [groups.get((block, name), {}) for name in names]
-        figures = _figures(page.result, next(row for one in own for row in one.values()))
         strips = [
             _strips(column, [figures.get((name, column.metric)) for name in names], own)
             for column in columns

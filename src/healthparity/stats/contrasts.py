@@ -26,8 +26,6 @@ class SecondTest:
     """Another test of each group's gap from the reference, which the gap must also pass."""
 
     p: Floats
-    # For a difference, that of its own interval. The wider interval is the one that counts.
-    half_width: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -51,16 +49,11 @@ class Contrasts:
 
     def also_tested(self, second: SecondTest) -> "Contrasts":
         """Real only where a second test agrees: an intersection-union test (Berger, 1982)."""
-        low, high = self.low, self.high
-        if second.half_width is not None:
-            low = np.minimum(low, self.estimate - second.half_width)
-            high = np.maximum(high, self.estimate + second.half_width)
 
         def p_beyond(margin: float) -> Floats:
-            touches = (second.half_width is not None) & (low <= margin) & (high >= -margin)
-            return np.maximum(self.p_beyond(margin), np.where(touches, 1, second.p))
+            return np.maximum(self.p_beyond(margin), second.p)
 
-        return replace(self, low=low, high=high, p=np.maximum(self.p, second.p), p_beyond=p_beyond)
+        return replace(self, p=np.maximum(self.p, second.p), p_beyond=p_beyond)
 
 
 def contrast(estimates: Estimates, reference: int) -> Contrasts:

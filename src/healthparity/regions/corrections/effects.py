@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from healthparity.parity.measurement import Figure, Measurement, labelled, metrics_table
+from healthparity.parity.measurement import Figure, Measurement, metrics_table
 from healthparity.parity.metrics.forecasts import COVERAGE, RELATIVE_LOSS
 from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
+from healthparity.regions.over_time import ratios_by_date
 from healthparity.regions.panel import Panel
 from healthparity.runtime.arrays import Floats
-from healthparity.stats.design import ratio
 
 # What a corrected series is set against: true infections, or else itself.
 TRUTH, ITSELF = "the truth", "itself"
@@ -75,30 +75,10 @@ def skill(test: Backtest, series: str) -> Iterator[tuple[Figure, Figure]]:
 
 def ratios_over_time(test: Backtest, scored: Scored) -> pl.DataFrame:
     """Each group's error over the reference's at each origin: as it is, and in two fairer forms."""
-    made, history = ~np.isnan(scored.losses), test.history
+    history = test.history
     days = history.counts.timeline.starts(history.window.start + scored.forecasts.origins)
-    nothing, frames = np.full(made.shape, np.nan), []
-    divisors = {
-        "ratio": made * 1.0,
-        "ratio_per_case": nothing if scored.cases is None else scored.cases,
-        "ratio_relative": scored.baseline_losses,
-    }
-    for grouping in test.cohort.groupings:
-        members = 1.0 * (grouping.codes == np.arange(grouping.n_groups)[:, None])
-        errors = np.einsum("gr,ro->go", members, np.nan_to_num(scored.losses))
-        columns = {
-            "group": np.repeat(grouping.names, len(days)),
-            "reference": np.repeat(grouping.names[grouping.reference], errors.size),
-            "date": pl.Series(np.tile(days, grouping.n_groups)).cast(pl.Date),
-            "n": (members @ made).astype(np.int64).ravel(),
-        }
-        for name, divisor in divisors.items():
-            means = ratio(errors, np.einsum("gr,ro->go", members, np.nan_to_num(divisor)))
-            columns[name] = ratio(means, means[grouping.reference]).ravel()
-        frame = pl.DataFrame(columns, nan_to_null=True)
-        frame = frame.filter(pl.col("group") != pl.col("reference"), pl.col("n") > 0)
-        frames.append(labelled(frame, attribute=grouping.attribute))
-    return pl.concat(frames)
+    paired = scored.losses, scored.baseline_losses
+    return ratios_by_date(test.cohort.groupings, days, scored.losses, scored.cases, paired)
 
 
 def _series(test: Backtest, name: str) -> list[Scored]:

@@ -1,6 +1,5 @@
 """A correction audit in plain words. A lower error is never called an improvement."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -19,7 +18,12 @@ from healthparity.parity.wording.gaps import parts_of
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
 from healthparity.regions.corrections.reasons import FIT_FAILED, IMPLAUSIBLE
 from healthparity.regions.panel import Periods
-from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
+from healthparity.regions.wording import (
+    checks_sentence,
+    error_sentences,
+    ratio_sentences,
+    regions_of,
+)
 from healthparity.runtime.errors import listing
 from healthparity.tables.periods import Step
 
@@ -85,42 +89,11 @@ class Describer:
         }
         per_case, relative = others.get(LOSS_PER_CASE.name), others.get(RELATIVE_LOSS.name)
         error = "forecast error per person" if gap.unit else "forecast error"
-        lead, rest = ratio_sentences(
-            gap, opening, error, _incidence(gap, per_case), _added(relative), checks
-        )
-        forms = {"per case": per_case, "relative to persistence": relative}
-        if told := [f"{ratio_text(one.estimate)} {form}" for form, one in forms.items() if one]:
-            lead = f"{lead[:-1]}; it is {listing(told)}."
-        return Sentences(lead, rest)
+        return error_sentences(gap, opening, error, per_case, relative, "persistence", checks)
 
 
 def _when(periods: Periods | None) -> str:
     return periods.opening if periods else ""
-
-
-def _incidence(gap: Gap, per_case: Contrast | None) -> str:
-    """The ratio per person is the ratio of incidence times the ratio per case."""
-    if not (per_case and per_case.estimate and gap.estimate):
-        return ""
-    incidence = gap.estimate / per_case.estimate
-    explained = math.log(incidence) / (math.log(gap.estimate) or math.inf)
-    share = "most" if explained > 2 / 3 else "part" if explained > 1 / 3 else "little"
-    return (
-        f"Cases per person were {ratio_text(incidence)} times the reference's, which explains "
-        f"{share if explained > 0 else 'none'} of it: per case the ratio is "
-        f"{ratio_text(per_case.estimate)} {interval(per_case.low, per_case.high, ratio_text)}."
-    )
-
-
-def _added(relative: Contrast | None) -> str:
-    """Persistence meets the same waves and the same noise, so what is left is the forecaster's."""
-    if relative is None:
-        return ""
-    adds = {1: "adds less", -1: "adds more", 0: "is not shown to add more or less"}[relative.side]
-    return (
-        f"Set against persistence, the forecaster {adds} there: a ratio of "
-        f"{ratio_text(relative.estimate)} {interval(relative.low, relative.high, ratio_text)}."
-    )
 
 
 def size_findings(tables: Tables) -> list[Finding]:

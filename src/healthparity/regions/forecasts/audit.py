@@ -62,7 +62,7 @@ def forecasts_audit(
         gaps = verdicts.counted
         too_sure = findings.too_sure(overall, gaps, margin)
         poor = [*caveats.often_ruled_out(forecasts, overall), *caveats.worse_than_baseline(overall)]
-        opening, told = headline(overall, ranking, worst, gaps, doubted, poor)
+        opening, told = headline(overall, ranking, worst, gaps, doubted, poor, too_sure)
         return WriteUp(
             tables,
             [
@@ -85,7 +85,7 @@ def forecasts_audit(
         f"Forecast errors by {stratum or 'group of regions'}",
         [*SERIES, "period", "horizon"],
         [Family([*measured, *complete], "always")],
-        Describer(series, figures, tables.get("robustness")),
+        Describer(parts, figures, tables.get("robustness")),
         [Analysis(write_up), *([_period_analysis(horizons, period, complete)] if period else [])],
         described(series),
         next(iter(cohorts.values())).by,

@@ -15,6 +15,8 @@ from healthparity.regions.forecasts.measures import series_in
 from healthparity.regions.forecasts.worst import Worst
 
 _MOST_TOLD = 4
+# A model with this many times the baseline's error is told of, even if one wave could explain it.
+_BEATEN = 1.1
 # The share of a model's forecasts from which a flaw is more than a stray.
 _MANY = 0.05
 
@@ -55,13 +57,14 @@ def worse_than_baseline(overall: Sequence[Overall]) -> list[Finding]:
     return [
         warning(
             "worse-than-baseline",
-            f"{forecasts_of(one.scores.series)} are worse than {one.scores.baseline}, with "
+            f"{forecasts_of(one.scores.series)} did worse than {one.scores.baseline}, with "
             f"{ratio_text(skill.estimate)} times its error "
             f"{interval(skill.low, skill.high, ratio_text)}.",
             **one.scores.labels,
         )
         for one in overall
-        if (skill := one.figures.get(RELATIVE_LOSS.name)) and skill.shown_above(1)
+        if (skill := one.figures.get(RELATIVE_LOSS.name))
+        if skill.shown_above(1) or (skill.estimate or 0) > _BEATEN
     ][:_MOST_TOLD]
 
 

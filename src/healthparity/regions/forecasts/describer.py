@@ -7,16 +7,27 @@ import polars as pl
 from healthparity.parity.audit import Sentences
 from healthparity.parity.contrasts import Contrast
 from healthparity.parity.groups import OVERALL
-from healthparity.parity.metrics.forecasts import COMPLETENESS, TYPICAL_RELATIVE_LOSS
+from healthparity.parity.measurement import PER_PERSON
+from healthparity.parity.metrics.forecasts import (
+    COMPLETENESS,
+    LOSS_PER_CASE,
+    RELATIVE_LOSS,
+    TYPICAL_RELATIVE_LOSS,
+)
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import gap_size, verdict_sentence, worse_off
-from healthparity.parity.wording.rounding import interval, ratio_text
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.regions.forecasts.coverage import NOMINAL
 from healthparity.regions.forecasts.doubts import forecasts_of
 from healthparity.regions.forecasts.measures import Scores, series_in
 from healthparity.regions.forecasts.worst import TOO_HIGH, TOO_LOW, Figures
-from healthparity.regions.wording import checks_sentence, ratio_sentences, regions_of
+from healthparity.regions.robustness import robustness
+from healthparity.regions.wording import (
+    checks_sentence,
+    error_sentences,
+    ratio_sentences,
+    regions_of,
+)
 
 
 def sides_of(gap: Contrast, stratum: str | None) -> tuple[str, str]:
@@ -32,15 +43,24 @@ class Describer:
     """Words a gap, with its side, its checks of robustness and its ratio to the baseline."""
 
     def __init__(
-        self, series: Sequence[Scores], figures: Figures, robustness: pl.DataFrame | None
+        self, parts: Sequence[Scores], figures: Figures, checked: pl.DataFrame | None
     ) -> None:
-        self._baselines = {scores.series: scores.baseline for scores in series}
-        self._stratum = series[0].everywhere.stratum
-        self._figures, self._robustness = figures, robustness
+        """`parts` are each series `by_horizon`."""
+        self._baselines = {scores.series: scores.baseline for scores in parts}
+        self._parts = {(s.series, s.keys["horizon"]): s for s in parts}
+        self._stratum = parts[0].everywhere.stratum
+        self._figures, self._robustness = figures, checked
 
     def __call__(self, gap: Gap) -> Sentences:
         """For an error ratio, or a gap in coverage or in completeness."""
-        opening = f"for {forecasts_of(series_in(gap.keys))}"
+        series = series_in(gap.keys)
+        # A model can be incomplete and have no forecast that could be scored.
+        if (scores := self._parts.get((series, gap.keys["horizon"]))) is None:
+            return self._sentences(gap, f"for {forecasts_of(series)}")
+        lead, rest = self._sentences(gap, f"{scores.periods.opening}for {forecasts_of(series)}")
+        return Sentences(lead, f"{rest} {scores.periods.caveat}".strip())
+
+    def _sentences(self, gap: Gap, opening: str) -> Sentences:
         if gap.metric == COMPLETENESS.name:
             return self._completeness(gap, opening)
         if gap.keys["horizon"] is not None:
@@ -52,9 +72,14 @@ class Describer:
             error = f"error relative to {self._baselines[series_in(gap.keys)]}"
             noise = "" if gap.real or not gap.side else "Smaller counts may account for it too."
             return ratio_sentences(gap, opening, error, self._side(gap), noise, of_strata=True)
-        checks = checks_sentence(self._robustness, gap, "ratio")
-        rest = (self._side(gap), checks, self._against_baseline(gap))
-        return ratio_sentences(gap, opening, "error", *rest, of_strata=of_strata)
+        if of_strata:
+            return ratio_sentences(gap, opening, "error", self._side(gap), of_strata=True)
+        per_case, relative = (
+            self._figures.beside(gap, one.name) for one in (LOSS_PER_CASE, RELATIVE_LOSS)
+        )
+        error = "error per person" if gap.unit == PER_PERSON else "error"
+        baseline, rest = self._baselines[series_in(gap.keys)], (self._side(gap), self._checks(gap))
+        return error_sentences(gap, opening, error, per_case, relative, baseline, *rest)
 
     def _side(self, gap: Gap) -> str:
         worse = gap.group if gap.against_ideal else worse_off(gap)
@@ -66,19 +91,15 @@ class Describer:
         whom = sides_of(gap, self._stratum)[worse != gap.group]
         return f"In {whom}, the forecasts are mostly {side}."
 
-    def _against_baseline(self, gap: Gap) -> str:
-        """Tells regions that are hard to forecast from a model that neglects them."""
-        skill = self._figures.skill(gap)
-        if not skill or skill.low is None or gap.verdict == "inconclusive":
+    def _checks(self, gap: Gap) -> str:
+        """At the gap's own horizon, even where there were too many for the table to have it."""
+        scores = self._parts[series_in(gap.keys), gap.keys["horizon"]]
+        if sentence := checks_sentence(self._robustness, gap, "ratio"):
+            return sentence
+        if self._stratum or not gap.real:
             return ""
-        reading = (
-            "so the model itself adds to the gap"
-            if skill.side == gap.side
-            else "so the gap may be only how hard the regions are to forecast"
-        )
-        figure = f"{ratio_text(skill.estimate)} {interval(skill.low, skill.high, ratio_text)}"
-        baseline = self._baselines[series_in(gap.keys)]
-        return f"Relative to {baseline}, the ratio is {figure}, {reading}."
+        table = robustness([scores.quantity()])
+        return checks_sentence(table, gap, "ratio") if len(table) else ""
 
     def _completeness(self, gap: Gap, opening: str) -> Sentences:
         own, theirs = sides_of(gap, self._stratum)
@@ -109,7 +130,5 @@ class Describer:
             lead += "." if gap.attribute == OVERALL else f", and {overall} overall."
         rest = [verdict_sentence(gap), self._side(gap)]
         if gap.verdict == "inconclusive" and gap.side and not gap.against_ideal:
-            rest.append(
-                "A gap counts only if it lasts, and the lower group is shown to fall short."
-            )
+            rest.append("A gap counts only if the lower group is shown to fall short.")
         return Sentences(lead, " ".join(filter(None, rest)))

@@ -9,7 +9,7 @@ from healthparity.parity.exclusions import reasons_text
 from healthparity.parity.findings import Finding, doubt, unjudged
 from healthparity.parity.groups import FEWEST, OVERALL
 from healthparity.parity.wording.rounding import number, ratio_text
-from healthparity.regions.forecasts.averages import Rounds
+from healthparity.regions.forecasts.averages import rounds_of
 from healthparity.regions.forecasts.hub import SERIES, TOTAL, Series
 from healthparity.regions.forecasts.measures import (
     IN_TARGET_UNITS,
@@ -116,7 +116,7 @@ def useless(series: Sequence[Scores]) -> list[Finding]:
         forecasts, subject = scores.forecasts, forecasts_of(scores.series)
         units = forecasts["row"].to_numpy().astype(int)
         if scores.everywhere.by_round or len(scores.regions.rows) < FEWEST:
-            units = Rounds.of_forecasts(forecasts).of
+            units = rounds_of(forecasts)
         if len(np.unique(units)) < FEWEST:
             continue  # Nothing can be shown of so few, and no gap among them can be tested.
         if scores.loss not in IN_TARGET_UNITS:

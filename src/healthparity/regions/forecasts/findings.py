@@ -7,7 +7,7 @@ import polars as pl
 
 from healthparity.parity.exclusions import exclusion_findings, reasons_text
 from healthparity.parity.findings import Finding, note, warning
-from healthparity.parity.groups import BY
+from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Figure, Measurement
 from healthparity.parity.metrics.forecasts import COMPLETENESS, RELATIVE_LOSS
 from healthparity.parity.verdicts import Gap
@@ -19,6 +19,7 @@ from healthparity.regions.forecasts.coverage import NOMINAL, widest
 from healthparity.regions.forecasts.describer import sides_of
 from healthparity.regions.forecasts.doubts import forecasts_of
 from healthparity.regions.forecasts.measures import Scores, series_in
+from healthparity.regions.wording import regions_of
 from healthparity.runtime.errors import listing
 
 _MOST_TOLD = 4
@@ -30,17 +31,36 @@ class Overall:
 
     scores: Scores
     figures: Mapping[str, Figure]
+    # The coverage of its widest interval, overall and in each group.
+    coverages: Sequence[Figure]
 
     @classmethod
     def of(cls, scores: Scores, measured: Sequence[Measurement]) -> "Overall":
         """From its measurements over all horizons."""
         everyone = [one for one in measured if one.of_everyone and one.listed]
-        return cls(scores, {name: f for one in everyone for name, f in one.by_metric().items()})
+        figures = {name: f for one in everyone for name, f in one.by_metric().items()}
+        groups = (f for one in measured if one.listed and BY not in one.keys for f in one.figures())
+        name = widest(scores)
+        return cls(scores, figures, [figure for figure in groups if figure.metric == name])
 
     @property
     def coverage(self) -> Figure | None:
         """That of its widest interval."""
         return self.figures.get(widest(self.scores) or "")
+
+    def shortfall(self, margin: float) -> Figure | None:
+        """Coverage that is well under its level: the lowest group's if it stands out, or all's."""
+
+        def is_short(held: Figure) -> bool:
+            level = NOMINAL[held.metric]
+            likely = held.shown_below(level) and (held.estimate or 0) < level - 2 * margin
+            return held.shown_below(level - margin) or (likely and self.scores.units.runs.enough)
+
+        def rank(held: Figure) -> float:
+            return (held.estimate or 0) + (0 if held.attribute == OVERALL else margin)
+
+        large = (f for f in self.coverages if f.attribute == OVERALL or (f.n or 0) >= FEWEST)
+        return min(filter(is_short, large), key=rank, default=None)
 
     def sentence(self) -> str:
         """How it does against the baseline, and in its widest interval."""
@@ -69,32 +89,50 @@ def overviews(overall: Sequence[Overall]) -> list[Finding]:
 
 
 def too_sure(overall: Sequence[Overall], gaps: Sequence[Gap], margin: float) -> list[Finding]:
-    """Intervals that fell well short in these weeks, where no verdict says so."""
-    told = {series_in(gap.keys) for gap in gaps if gap.against_ideal and gap.of_concern}
+    """Intervals that fell well short on these dates, where no verdict says so."""
+    told = {series_in(gap.keys) for gap in gaps if gap.metric in NOMINAL and gap.of_concern}
     short = [
-        (NOMINAL[held.metric] - (held.estimate or 0), one.scores, held)
+        (one, held)
         for one in overall
-        if (held := one.coverage) and one.scores.baseline and one.scores.series not in told
-        if held.shown_below(NOMINAL[held.metric] - margin)
+        if one.scores.baseline and one.scores.series not in told
+        if (held := one.shortfall(margin))
     ]
     if not short:
         return []
-    (_, scores, held), *others = sorted(short, key=lambda one: -one[0])
-    ends, rounds = scores.forecasts["end"], scores.forecasts["origin"].n_unique()
+    (first, held), *others = sorted(short, key=lambda pair: _weight(*pair), reverse=True)
+    scores, where = first.scores, _where(first.scores, held)
     lead = (
-        f"For {ends.min()!s} to {ends.max()!s}, the {NOMINAL[held.metric]:.0%} intervals of "
+        f"{scores.periods.when}, the {NOMINAL[held.metric]:.0%} intervals of "
         f"{forecasts_of(scores.series)} held the truth only {shown(held.metric, held.estimate)} "
-        "of the time."
+        f"of the time{where}"
     )
-    rest = (
-        f"That has no verdict: in {plural(rounds, 'round')} of forecasts, one wave that was missed "
-        "everywhere could do as much."
-    )
+    if where and first.coverage:
+        lead += f", and {shown(held.metric, first.coverage.estimate)} overall"
+    rounds = plural(scores.forecasts["origin"].n_unique(), "round")
+    rest = f"That has no verdict: in {rounds} of forecasts, one missed wave could do as much."
     if others:
-        names = (f"{forecasts_of(s.series)} ({shown(f.metric, f.estimate)})" for _, s, f in others)
+        names = (
+            f"{forecasts_of(one.scores.series)} "
+            f"({shown(f.metric, f.estimate)}{_where(one.scores, f)})"
+            for one, f in others
+        )
         rest += f" The same goes for {listing(names, _MOST_TOLD)}."
-    parts = {"metric": held.metric, "estimate": held.estimate}
-    return [warning("low-coverage", lead, rest, **scores.labels, **parts)]
+    parts = {"metric": held.metric, "estimate": held.estimate, "group": held.group}
+    return [warning("low-coverage", f"{lead}.", rest, **scores.labels, **parts)]
+
+
+def _weight(one: Overall, held: Figure) -> tuple[bool, bool, float]:
+    """First comes one that allows for runs of dates, then one group's, then the most misses."""
+    units = one.scores.units
+    misses = (held.n or 0) * units.counts.mean() * (NOMINAL[held.metric] - (held.estimate or 0))
+    return units.runs.enough, held.attribute != OVERALL, misses
+
+
+def _where(scores: Scores, held: Figure) -> str:
+    if held.attribute == OVERALL:
+        return ""
+    of_strata = held.attribute == scores.everywhere.stratum
+    return f" in {regions_of(held.attribute, held.group, of_strata=of_strata)}"
 
 
 def nearest_gaps(gaps: Sequence[Gap], stratum: str | None) -> list[Finding]:
@@ -135,7 +173,7 @@ def next_steps(gaps: Sequence[Gap], cohort: Cohort) -> list[str]:
         steps.append("Where a model's intervals fall short, plan for a wider range than they give.")
     if real - {COMPLETENESS.name, *NOMINAL}:
         steps.append(
-            "Look under Over time at whether each gap in error lasts, before you act on it."
+            "Look under Each ratio over time at whether a gap lasts, before you act on it."
             if cohort.stratum
             else "Check each gap against the baseline and under Robustness before you act on it."
         )
@@ -143,7 +181,7 @@ def next_steps(gaps: Sequence[Gap], cohort: Cohort) -> list[str]:
         remedy = (
             "Runs of weeks are the units here, so another season of forecasts would narrow it."
             if cohort.by_round
-            else "Regions are the units here, so more weeks of forecasts narrow it only a little."
+            else "It allows for states and for waves, so only more of both would narrow it much."
         )
         steps.append(f"Treat an inconclusive gap as open. {remedy}")
         if len({(*series_in(gap.keys), gap.keys["horizon"]) for gap in gaps}) > 1:

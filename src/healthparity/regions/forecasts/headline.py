@@ -47,8 +47,12 @@ def headline(
     gaps: Sequence[Gap],
     doubts: Sequence[Finding],
     caveats: Sequence[Finding],
+    also: Sequence[Finding],
 ) -> tuple[Headline | None, list[Finding]]:
-    """It is about the target with the most forecasts. The findings tell each target's ranking."""
+    """It is about the target with the most forecasts, and ends with the leads of `also`.
+
+    The findings tell each target's ranking.
+    """
     contests = sorted(contests_of([one.scores for one in overall]), key=_precedence)
     ranked = [_ranked(contest, ranking, overall) for contest in contests]
     findings, models = [finding for finding in ranked if finding], by_model(contests[0])
@@ -60,10 +64,10 @@ def headline(
         return None, findings
 
     name, widest = own[0].series[0], worst_among(own, worst)
+    largest = max(own, key=lambda scores: len(scores.forecasts))
     if ranked[0]:
         first = ranked[0].lead
     else:
-        largest = max(own, key=lambda scores: len(scores.forecasts))
         first = next(one for one in overall if one.scores is largest).sentence()
     # It must be plain which model the next sentences are about.
     plain = not ranked[0] or (model and own[0].baseline and not ranked[0].parts["rival"])
@@ -75,12 +79,16 @@ def headline(
         if widest
         else "No two groups have the data to say for whom it is worst.",
         f"It {left_out}.",
+        *(finding.lead for finding in also),
     ]
     unplaced = [one for one in doubts if one.code == "unplaced"]
     faults = [one for one in caveats if subject.items() <= one.parts.items()]
     # That nobody is left out is worth less room than a fault.
     if graver := unplaced or (faults if not told and _scores_all(own) else []):
         sentences[2] = graver[0].lead
+    if caveat := largest.periods.caveat:
+        sentences.append(caveat)
+        findings.append(note("few-periods", caveat, **subject))
     if widest:
         parts = parts_of(widest.gap) | {"side": widest.side}
         findings.append(note("worst-group", f"Model {name}'s {for_whom}.", **parts))

@@ -17,14 +17,16 @@ from healthparity.parity.metrics.forecasts import (
     COMPLETENESS,
     COVERAGE,
     LOG_SCORE,
+    LOSS_PER_CASE,
     RELATIVE_LOSS,
     RPS,
     WIS,
     WIS_PARTS,
 )
 from healthparity.regions.cohort import Cohort
-from healthparity.regions.forecasts.averages import Averages
+from healthparity.regions.forecasts.averages import Averages, periods_of
 from healthparity.regions.forecasts.hub import OTHER_TYPE, ROUND, SERIES, Series
+from healthparity.regions.panel import Periods
 from healthparity.regions.robustness import Quantity
 from healthparity.runtime.arrays import Floats, Ints
 
@@ -79,6 +81,11 @@ class Scores:
         return self.unit == PER_PERSON
 
     @property
+    def follows_incidence(self) -> bool:
+        """Whether its errors grow with the truth, so that they can be given per case."""
+        return self.loss in IN_TARGET_UNITS and self.unit != ON_LOG_SCALE
+
+    @property
     def of_counts(self) -> bool:
         """Whether the truth is in whole numbers."""
         return bool((self.forecasts["observed"] % 1 == 0).all())
@@ -89,9 +96,15 @@ class Scores:
             yield replace(self, keys={**self.keys, column: value}, forecasts=part)
 
     @cached_property
+    def periods(self) -> Periods:
+        """Where they are too few, a finding names its dates and claims no more."""
+        return periods_of(self.forecasts)
+
+    @cached_property
     def units(self) -> Averages:
         """The raw means that tests rest on."""
-        return Averages.of(self.forecasts, self.everywhere, **MEANS)
+        cases = pl.col("observed").clip(0)
+        return Averages.of(self.forecasts, self.everywhere, **MEANS, cases=cases)
 
     @cached_property
     def regions(self) -> Averages:
@@ -106,18 +119,22 @@ class Scores:
 
     def regional_loss(self) -> Floats:
         """Each region's mean loss, in its unit."""
-        return self.regions.means[self.loss] / self.divisor(self.regions.rows)
+        means: Floats = self.regions.by_run[self.loss].sum(axis=1)
+        return means / self.divisor(self.regions.rows)
 
     def quantity(self) -> Quantity:
         """The loss, for the checks of robustness."""
-        keys = {**self.keys, "finding": "ratio"}
-        return Quantity(keys, self.regions.cohort, self.regional_loss(), self.per_person)
+        keys, regions = {**self.keys, "finding": "ratio"}, self.regions
+        loss = regions.by_run[self.loss] / self.divisor(regions.rows)[:, None]
+        return Quantity(
+            keys, regions.cohort, loss, self.per_person, panel=regions.panel, periods=regions.runs
+        )
 
     def losses(self) -> pl.DataFrame:
         """Its rows of the table `losses`."""
         table = self.regions.cohort.identities().with_columns(
             loss=self.regional_loss(),
-            loss_raw=self.regions.means[self.loss],
+            loss_raw=self.regions.by_run[self.loss].sum(axis=1),
             n=self.regions.counts,
             unit=pl.lit(self.unit, pl.String),
         )
@@ -128,15 +145,19 @@ class Scores:
 
         It is not between strata if it is in the target's units: see `strata.against_baseline`.
         """
-        errors = [name for name in self.units.means if not metric(name).percent]
-        divisor = self.divisor(self.units.rows)
-        means = {n: x / divisor if n in errors else x for n, x in self.units.means.items()}
+        divisor, means = self.divisor(self.units.rows)[:, None], dict(self.units.by_run)
+        cases = means.pop("cases") / divisor
+        errors = [name for name in means if not metric(name).percent]
+        means |= {name: means[name] / divisor for name in errors}
         units = dict.fromkeys(errors, self.unit) if self.unit else {}
         for part in self.units.parts():
             of_strata = part.grouping.attribute == self.everywhere.stratum
+            estimates = [part.estimate(metric(name), values) for name, values in means.items()]
+            if self.follows_incidence:
+                estimates.append(part.estimate(LOSS_PER_CASE, means[self.loss], cases))
             yield Measurement(
                 part.grouping,
-                [part.estimate(metric(name), values) for name, values in means.items()],
+                estimates,
                 [] if of_strata and self.loss in IN_TARGET_UNITS else [self.loss],
                 {**self.keys, **part.keys},
                 of_people=False,
@@ -155,7 +176,7 @@ class Scores:
         units = Averages.of(
             self.paired, self.everywhere, own=pl.col("own"), baseline=pl.col("baseline")
         )
-        losses = [values / self.divisor(units.rows) for values in units.means.values()]
+        losses = [values / self.divisor(units.rows)[:, None] for values in units.by_run.values()]
         for part in units.parts():
             estimates = [part.estimate(RELATIVE_LOSS, *losses)]
             yield Measurement(part.grouping, estimates, (), {**self.keys, **part.keys}, False)
@@ -179,17 +200,15 @@ def completeness(keys: Keys, forecasts: pl.DataFrame, cohort: Cohort) -> Iterato
         pl.col("problem").is_null()
         | pl.col("problem").cast(pl.String).is_in(["no truth", OTHER_TYPE, IMPLAUSIBLE])
     )
-    if cohort.by_round:
-        rows = pl.DataFrame({"row": pl.int_range(len(cohort), dtype=pl.UInt32, eager=True)})
-        tasks = forecasts.group_by(ROUND).agg(pl.max("origin")).join(rows, how="cross")
-        tasks = tasks.join(sound.select("row", *ROUND, made=1), on=["row", *ROUND], how="left")
-        units = Averages.of(tasks, cohort, made=pl.col("made").fill_null(0))
-    else:
-        counts = np.bincount(sound["row"].to_numpy().astype(int), minlength=len(cohort))
-        made = counts / forecasts.select(ROUND).n_unique()
-        units = Averages(cohort, np.arange(len(cohort)), counts, {"made": made})
+    rounds = forecasts.group_by(ROUND).agg(pl.max("origin")).sort(ROUND).with_row_index("round")
+    done = sound.select("row", *ROUND).join(rounds, on=ROUND)
+    made = np.zeros((len(rounds), len(cohort)))
+    made[done["round"].to_numpy(), done["row"].to_numpy()] = 1
+    rows = pl.DataFrame({"row": np.arange(len(cohort))})
+    tasks = rounds.select("origin", "end").join(rows, how="cross", maintain_order="left_right")
+    units = Averages.of(tasks.with_columns(made=made.ravel()), cohort, made=pl.col("made"))
     for part in units.parts():
-        estimates = [part.estimate(COMPLETENESS, units.means["made"])]
+        estimates = [part.estimate(COMPLETENESS, units.by_run["made"])]
         yield Measurement(
             part.grouping, estimates, [COMPLETENESS.name], {**keys, **part.keys}, of_people=False
         )

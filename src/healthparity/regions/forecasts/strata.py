@@ -112,9 +112,9 @@ def _skill(forecasts: pl.DataFrame, cohort: Cohort) -> Iterator[tuple[Part, Ints
     """The strata in each level, with the level's rows of the cohort."""
     units = Averages.of(forecasts, cohort, own=pl.col("own"), baseline=pl.col("baseline"))
     # Totals would rest on the few weeks of the highest wave, and so could settle nothing.
-    cells = units.rows if units.periods is None else units.rows + len(cohort) * units.periods
-    size = np.bincount(cells, units.means["own"] + units.means["baseline"])[cells]
-    shares = [ratio(losses, size, 0) for losses in units.means.values()]
+    cells = units.rows + len(cohort) * units.runs.of if cohort.by_round else units.rows
+    size = np.bincount(cells, (units.by_run["own"] + units.by_run["baseline"]).sum(axis=1))[cells]
+    shares = [ratio(losses, size[:, None], 0) for losses in units.by_run.values()]
     for part in units.parts():
         if part.grouping.attribute == cohort.stratum:
             yield (

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from healthparity.parity.measurement import labelled
@@ -11,10 +12,15 @@ from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.accounting import adjusted_table, excluded_table
 from healthparity.regions.forecasts.measures import IN_TARGET_UNITS, MEANS, Scores
 from healthparity.regions.forecasts.scoring import OF_CATEGORIES, SCORES
+from healthparity.regions.over_time import ratios_by_date
+from healthparity.regions.panel import allowance
 from healthparity.regions.robustness import robustness
 from healthparity.regions.share_regression import share_regression
+from healthparity.regions.timeline import day_numbers
+from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import listing
 from healthparity.runtime.record import assume
+from healthparity.stats.design import ratio
 
 _PERIODS = {"month": "%Y-%m", "quarter": "%Y Q%q", "year": "%Y"}
 _MOST_LISTED, _MOST_CHECKED = 1_000_000, 60
@@ -45,11 +51,12 @@ def forecast_tables(
     # These checks take each row as a region of its own, which a stratum is not.
     of_regions = not series[0].everywhere.stratum
     if len(quantities) > _MOST_CHECKED and of_regions:
-        assume("With so many models, robustness is checked over all horizons together only.")
+        assume("With so many models, the table of robustness is over all horizons together only.")
         quantities = [scores.quantity() for scores in series]
     overall = ((s.labels, s.regions.cohort.places, s.regional_loss()) for s in series)
     tables = {
         "over_time": pl.concat(map(_over_time, series)),
+        "ratios_over_time": pl.concat(map(_ratios_over_time, series)),
         "losses": pl.concat(losses),
         "robustness": robustness(quantities if of_regions else []),
         "regression": share_regression(overall if of_regions else [], adjust),
@@ -89,6 +96,27 @@ def _over_time(scores: Scores) -> pl.DataFrame:
     return labelled(table, **scores.labels)
 
 
+def _ratios_over_time(scores: Scores) -> pl.DataFrame:
+    """By target date, over all horizons."""
+    cohort, days = scores.everywhere, day_numbers(scores.forecasts["end"].unique().sort())
+    divisor = scores.divisor(np.arange(len(cohort)))[:, None]
+
+    def means(forecasts: pl.DataFrame, *columns: pl.Expr) -> Iterator[Floats]:
+        date = np.searchsorted(days, day_numbers(forecasts["end"]))
+        cells, size = forecasts["row"].to_numpy() * len(days) + date, len(cohort) * len(days)
+        counts = np.bincount(cells, minlength=size)
+        for column in columns:
+            totals = np.bincount(cells, forecasts.select(column).to_series().to_numpy(), size)
+            yield ratio(totals, counts).reshape(len(cohort), -1) / divisor
+
+    losses, cases = means(scores.forecasts, MEANS[scores.loss], pl.col("observed").clip(0))
+    own, baseline = means(scores.paired, pl.col("own"), pl.col("baseline"))
+    table = ratios_by_date(
+        cohort.groupings, days, losses, cases if scores.follows_incidence else None, (own, baseline)
+    )
+    return labelled(table, **scores.labels)
+
+
 def _each_forecast(series: Sequence[Scores]) -> pl.DataFrame:
     if sum(len(scores.forecasts) for scores in series) > _MOST_LISTED:
         assume(
@@ -118,11 +146,13 @@ def described(series: Sequence[Scores]) -> dict[str, str]:
     ends = pl.concat(scores.forecasts["end"].unique() for scores in series)
     scales = {s.series[1]: f" (errors {unit_text(s.unit)})" if s.unit else "" for s in series}
     baselines = dict.fromkeys(s.baseline for s in series if s.baseline and len(s.paired))
+    largest = max(series, key=lambda scores: len(scores.forecasts))
     return {
         "Models": listing(dict.fromkeys(scores.keys["model"] for scores in series)),
         "Targets": listing(target + scale for target, scale in scales.items()),
         "Forecasts": f"{sum(len(scores.forecasts) for scores in series):,} used, for "
         f"{ends.min()!s} to {ends.max()!s}",
         "Baseline": listing(baselines) or "none",
-        "Independent units": "rounds" if series[0].everywhere.by_round else "regions",
+        "Independent units": "rounds" if largest.everywhere.by_round else "regions",
+        "Intervals allow for": allowance(largest.periods, largest.regions.cohort.places.states),
     }

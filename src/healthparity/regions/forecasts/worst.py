@@ -39,15 +39,15 @@ class Figures:
             if group in one.grouping.names
         }
 
-    def skill(self, gap: Contrast) -> Contrast | None:
-        """The same two groups' gap in error over the baseline's."""
+    def beside(self, gap: Contrast, metric: str) -> Contrast | None:
+        """The same two groups' gap in another metric, if it has a figure."""
         for one in self._about.get((*gap.keys.values(), gap.attribute), ()):
             names = one.grouping.names
-            if one.estimates[0].metric == RELATIVE_LOSS.name and {gap.group, gap.reference} <= {
-                *names
-            }:
-                pair = np.array([names.index(gap.reference), names.index(gap.group)])
-                return between(one, one.estimates[0], pair)
+            for values in one.estimates:
+                if values.metric == metric and {gap.group, gap.reference} <= {*names}:
+                    pair = np.array([names.index(gap.reference), names.index(gap.group)])
+                    found = between(one, values, pair)
+                    return found if found and found.estimate else None
         return None
 
     def side(self, keys: Keys, attribute: str, group: str) -> str | None:
@@ -102,7 +102,7 @@ def worst_of(measured: Sequence[Measurement], figures: Figures) -> Worst | None:
     losses = [name for name in (TYPICAL_RELATIVE_LOSS.name, *LOSSES) if name in judged]
     if not losses or not (gap := highest_over_lowest(everywhere, losses[0])) or not gap.estimate:
         return None
-    skill = figures.skill(gap) if gap.metric in LOSSES else None
+    skill = figures.beside(gap, RELATIVE_LOSS.name) if gap.metric in LOSSES else None
     own_doing = skill.side > 0 if skill else None
     return Worst(
         gap,

@@ -109,6 +109,7 @@ _OUTLINES: dict[str, Outline] = {
             for name, build in _VERDICTS
         ),
         ("metrics", forecasts.skill),
+        ("ratios_over_time", forecasts.ratios_over_time),
         ("over_time", forecasts.over_time),
         ("regions", places.places),
         *_ROBUSTNESS,

@@ -9,7 +9,7 @@ from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import p_value, ratio_text
 from healthparity.parity.wording.vocabulary import unit_factor, unit_text, with_unit
 from healthparity.regions.corrections.reasons import INELIGIBLE
-from healthparity.report.charts import DATE, intervals, level, lines, quantity
+from healthparity.report.charts import intervals
 from healthparity.report.grids import (
     Columns,
     cell,
@@ -18,6 +18,7 @@ from healthparity.report.grids import (
 )
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
+from healthparity.report.sections.robustness import ratio_charts
 
 _TERMS = {
     "Error ratio (AER)": "a group's mean forecast error over the reference group's; 1 is equal",
@@ -136,26 +137,11 @@ def error_changes(table: pl.DataFrame, page: Page) -> Section:
 def over_time(table: pl.DataFrame, page: Page) -> Section:
     """Each group's error ratio at each origin, per person and relative to persistence."""
     longest = table.filter(pl.col("series") != "control", horizon=table["horizon"].max())
-    forms = {"ratio": "error ratio", "ratio_relative": "ratio relative to persistence"}
-    charts = []
-    for which, part in split(longest, "method", "series", "horizon", "attribute"):
-        # A handful of regions swings so far that the other lines would be flat.
-        large = part.filter(pl.col("n").max().over("group") >= FEWEST)
-        shown = large if len(large) else part
-        for column, label in forms.items():
-            data = shown.select("group", "date", "n", ratio=column).filter(pl.col("ratio") > 0)
-            if data.is_empty():
-                continue
-            axis = quantity(
-                "ratio",
-                f"Over {part['reference'][0]}",
-                scale={"type": "log", "nice": False, "padding": 8},
-                axis={"format": ",~r", "tickCount": 5},
-            )
-            colour = page.palette.colour(which["attribute"], data)
-            spec = lines(data, DATE, axis, colour, points=True, guide=level(1), height=190)
-            title = page.titled(f"{label} by {which['attribute']}", which)
-            charts.append(Chart(title, f"Each group's {label} at each origin.", data, spec))
+    charts = [
+        chart
+        for which, part in split(longest, "method", "series", "horizon", "attribute")
+        for chart in ratio_charts(which, part, page, "persistence", ["ratio", "ratio_relative"])
+    ]
     return Section(
         "Each ratio over time",
         "Error follows incidence, so a group's ratio swings as waves come and go. Relative to "

@@ -16,6 +16,7 @@ from healthparity.report.grids import (
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.gaps import gap_grid, gap_text
+from healthparity.report.sections.robustness import ratio_charts
 
 _SIDES = {"too high": "too high", "too low": "too low", "both": "off both ways"}
 
@@ -199,6 +200,28 @@ def over_time(table: pl.DataFrame, page: Page) -> Section:
     return Section(
         "Over time", "A gap can come from a few weeks alone.", charts, grids, folded=len(charts) > 4
     )
+
+
+def ratios_over_time(table: pl.DataFrame, page: Page) -> Section:
+    """The three ratios by target date, for the summary's model and for any with a real gap."""
+    told = [
+        {key: one.parts[key] for key in ("model", "target", "geography") if one.parts.get(key)}
+        for one in page.result.findings
+        if one.code == "left-out" or one.verdict in ("exceeds", "differs")
+    ]
+    forms = ["ratio", "ratio_per_case", "ratio_relative"]
+    charts = [
+        chart
+        for which, part in split(table, *page.keys_of(table), "attribute")
+        if not told or any(one.items() <= part.row(0, named=True).items() for one in told)
+        for chart in ratio_charts(which, part, page, "the baseline", forms)
+    ]
+    explanation = (
+        "Error follows incidence, so a group's ratio swings as waves come and go. Per case, "
+        "incidence is set aside. Relative to the baseline, it shows what the model itself adds. "
+        "These are for the summary's model and any with a real gap; the CSV file has the rest."
+    )
+    return Section("Each ratio over time", explanation, charts, folded=len(charts) > 6)
 
 
 def adjusted(table: pl.DataFrame, page: Page) -> Section | None:
