@@ -68,7 +68,7 @@ Forecaster = Annotated[
         "pooled (the default in real time), quantile-regression (the paper's), persistence or "
         "seasonal; in Python, also a quantile estimator.",
         "Forecasts",
-        str,
+        str | None,
         "column",
     ),
 ]
