@@ -61,11 +61,14 @@ def robustness(table: pl.DataFrame, page: Page) -> Section:
     columns |= {
         name.capitalize(): name for name in (*table["check"].unique(maintain_order=True), "fragile")
     }
+    raw = ""
+    if "expected" in table["result"]:
+        raw = "Raw counts follow a region's size, so a flip there is expected. "
     return Section(
         "Robustness",
         "Each ratio, and each change of a ratio, worked out in other reasonable ways. A finding "
         "that flips to the other side of 1 is fragile. One that weakens stays on its side, with an "
-        "interval that includes 1. Raw counts follow a region's size, so a flip there is expected. "
+        f"interval that includes 1. {raw}"
         "Noise per person falls with population, so groups of small "
         "regions have higher errors for that reason alone; compare regions of like size.",
         grids=[
