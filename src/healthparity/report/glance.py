@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -129,6 +129,8 @@ def glance(page: Page) -> Glance | None:
             _strips(column, [figures.get((name, column.metric)) for name in names], own)
             for column in columns
         ]
+        if page.result.kind == "audit forecasts" and block in references:
+            strips = [_on_the_worse(*pair, own) for pair in zip(strips, columns, strict=True)]
         lines = [
             Line(name, name == references.get(block), [marks[i] for marks in strips])
             for i, name in enumerate(names)
@@ -155,6 +157,8 @@ def _of_forecasts(judged: pl.DataFrame, result: Result) -> pl.DataFrame:
 
     One horizon is shown only if it is graver than all together, and a shortfall only if it is real.
     """
+    if (advice := result.tables.get("recommendation")) is not None:  # Remedies decide nothing.
+        judged = judged.filter(~pl.col("model").is_in(advice["audited_as"].implode()))
     model = [key for key in result.keys if key in judged and key != "horizon"]
     gravity, horizon = pl.col("verdict").cast(pl.Enum(GRAVITY)).to_physical(), pl.col("horizon")
     pooled = gravity.filter(horizon.is_null()).min().over(*model, "attribute")
@@ -170,6 +174,25 @@ def _of_forecasts(judged: pl.DataFrame, result: Result) -> pl.DataFrame:
     block = pl.all_horizontal(pl.col(key).eq_missing(told[key]) for key in keys)
     named = pl.col("group").is_in([str(told[side]) for side in ("group", "reference")])
     return judged.sort(~(block & named), ~grave, ~block, maintain_order=True)
+
+
+def _on_the_worse(
+    marks: Sequence[Mark | None], column: _Column, verdicts: Sequence[_Verdicts]
+) -> list[Mark | None]:
+    """Where a real gap is in a group's favour, its mark goes to the reference, which is first."""
+    moved, lower_is_better = list(marks), metric(column.metric).better == "lower"
+    for place, (mark, own) in enumerate(zip(marks, verdicts, strict=True)):
+        gap, reference = own.get(column), moved[0]
+        if not (mark and reference and gap and column.source == "gaps"):
+            continue
+        real = gap["verdict"] in ("exceeds", "differs")
+        if real and (gap["group_value"] < gap["reference_value"]) == lower_is_better:
+            gravest = min(filter(None, [mark.verdict, reference.verdict]), key=GRAVITY.index)
+            moved[0], moved[place] = (
+                replace(reference, verdict=gravest),
+                replace(mark, verdict=None),
+            )
+    return moved
 
 
 def _of_corrections(judged: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

@@ -81,3 +81,5 @@ class Section:
     terms: dict[str, str] = field(default_factory=dict)
     widget: Widget | None = None
     folded: bool = False
+    # Whether it is printed even where it is folded.
+    printed: bool = True

@@ -15,6 +15,8 @@ from healthparity.regions.forecasts.describer import Describer
 from healthparity.regions.forecasts.headline import headline
 from healthparity.regions.forecasts.hub import SERIES, Series
 from healthparity.regions.forecasts.measures import Scores
+from healthparity.regions.forecasts.remedies.advice import advice
+from healthparity.regions.forecasts.remedies.make import Remedies
 from healthparity.regions.forecasts.strata import against_baseline
 from healthparity.regions.forecasts.tables import by_horizon, by_period, described, forecast_tables
 from healthparity.regions.forecasts.worst import Figures, Worst, worst_of
@@ -30,39 +32,56 @@ def forecasts_audit(
     absurd: pl.DataFrame,
     *,
     margin: float,
+    remedies: Remedies,
     period: str | None,
     adjust: Sequence[str],
     shapes: Mapping[str, object],
 ) -> Audit:
-    """`forecasts` has every forecast, and `series` the usable ones of each model and target."""
+    """`forecasts` has every forecast, and `series` the usable ones of each model and target.
+
+    A remedy's models are measured as the others are. Their gaps are a family of their own, so that
+    trying one changes no other verdict, nor the decision.
+    """
     horizons = [by_horizon(scores) for scores in series]
     measured, pooled = [], {}
     for whole, *each in track(horizons, "Comparing groups", len(series)):
         pooled[whole.series] = _of_all_horizons(whole)
         measured += [*pooled[whole.series], *(m for part in each for m in _of_one_horizon(part))]
     figures = Figures(measured)
-    worst = {key: found for key, own in pooled.items() if (found := worst_of(own, figures))}
+    tried = [one for one in (*measured, *complete) if one.keys["model"] in remedies.models]
+    judged = [one for one in (*measured, *complete) if one.keys["model"] not in remedies.models]
+    sent = [whole for whole, *_ in horizons if whole.series[0] not in remedies.models]
+    worst = {s.series: found for s in sent if (found := worst_of(pooled[s.series], figures))}
     ranking = rank(worst)
 
     parts = [part for own in horizons for part in own]
     tables = forecast_tables(forecasts, series, parts, cohorts, adjust)
     tables |= {name: t for name, t in (("ranking", ranking), ("absurd", absurd)) if len(t)}
+
+    def as_sent(table: pl.DataFrame) -> pl.DataFrame:
+        if not (remedies.models and len(table)):
+            return table
+        return table.filter(~pl.col("model").is_in(remedies.models))
+
     doubted = [
-        *doubts.absurd_forecasts(absurd),
-        *doubts.unscored(forecasts, series, tables["excluded"]),
-        *doubts.off_scale(series),
-        *doubts.useless(series),
-        *doubts.strata_without_baseline(series),
+        *doubts.absurd_forecasts(as_sent(absurd)),
+        *doubts.unscored(forecasts, sent, as_sent(tables["excluded"])),
+        *doubts.off_scale(sent),
+        *doubts.useless(sent),
+        *doubts.strata_without_baseline(sent),
         *caveats.unplaced(forecasts),
     ]
-    overall = [findings.Overall.of(whole, pooled[whole.series]) for whole, *_ in horizons]
+    overall = [findings.Overall.of(whole, pooled[whole.series]) for whole in sent]
+    advised = advice(series, remedies, margin)
     used = forecasts["problem"].null_count()
 
     def write_up(verdicts: Verdicts) -> WriteUp:
         gaps = verdicts.counted
         too_sure = findings.too_sure(overall, gaps, margin)
         poor = [*caveats.often_ruled_out(forecasts, overall), *caveats.worse_than_baseline(overall)]
-        opening, told = headline(overall, ranking, worst, gaps, doubted, poor, too_sure)
+        opening, told = headline(
+            overall, ranking, worst, gaps, doubted, poor, [*too_sure, *advised.leading]
+        )
         return WriteUp(
             tables,
             [
@@ -84,9 +103,13 @@ def forecasts_audit(
     return Audit(
         f"Forecast errors by {stratum or 'group of regions'}",
         [*SERIES, "period", "horizon"],
-        [Family([*measured, *complete], "always")],
+        [Family(judged, "always"), *([Family(tried)] if tried else [])],
         Describer(parts, figures, tables.get("robustness")),
-        [Analysis(write_up), *([_period_analysis(horizons, period, complete)] if period else [])],
+        [
+            Analysis(write_up),
+            Analysis.untested(advised),
+            *([_period_analysis(horizons, period, complete)] if period else []),
+        ],
         described(series),
         next(iter(cohorts.values())).by,
         shapes,

@@ -1,14 +1,17 @@
 """What happened after each forecast, and what a forecaster with no model would have gone on."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from healthparity.regions.seasons import seasonal_forecast, seasonal_lags
 from healthparity.regions.sources.observed import Observed, periods_dated
 from healthparity.regions.sources.truth import Truth
-from healthparity.regions.timeline import WEEK
+from healthparity.regions.timeline import WEEK, Timeline
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.parallel import batches
+from healthparity.tables.periods import Step
 
 _PAST_MOVES = 12
 
@@ -23,15 +26,8 @@ def against(tasks: pl.DataFrame, truth: Truth) -> tuple[Floats, Floats, Floats]:
     forecast = _seasonal if seasonal else _persistence
     observed, centre = np.full((2, len(tasks)), np.nan)
     moves = np.full((len(tasks), seasonal_lags("week").size if seasonal else _PAST_MOVES), np.nan)
-    dated = (
-        tasks.with_row_index()
-        .drop_nulls("end")
-        .select("index", "target", "step", "key", pl.col("origin", "end").cast(pl.Int64))
-    )
-    weekday = pl.when(pl.col("step").ne_missing("day")).then(pl.col("end") % WEEK)
-    for (target, declared, _), part in dated.group_by("target", "step", weekday):
+    for target, step, day, part in _by_series(tasks, truth):
         members, origins, ends = (part[name].to_numpy() for name in ("index", "origin", "end"))
-        step, day = truth.step_of(target, declared, ends), int(ends[0])
         if (series := truth.of(target, step, day)) is None:
             continue
         rows, periods = series.rows(part["key"]), periods_dated(series.timeline, ends)
@@ -45,6 +41,38 @@ def against(tasks: pl.DataFrame, truth: Truth) -> tuple[Floats, Floats, Floats]:
                 made = forecast(then, rows[block], seen[block], periods[block])
                 centre[members[block]], moves[members[block]] = made
     return observed, centre, moves
+
+
+def published(tasks: pl.DataFrame, truth: Truth, origin: int) -> Floats:
+    """Each task's truth as it stood on the day `origin`, or NaN if its period had not ended.
+
+    Without vintages, that is its column `observed`.
+    """
+    known = np.full(len(tasks), np.nan)
+    for target, step, day, part in _by_series(tasks, truth):
+        members, ends = part["index"].to_numpy(), part["end"].to_numpy()
+        values = tasks["observed"].to_numpy()[members]
+        vintages = truth.vintages(target, np.array([origin]))
+        series = truth.of(target, step, day, None if vintages is None else int(vintages[0]))
+        if series and vintages is not None:
+            then = series.at(series.rows(part["key"]), periods_dated(series.timeline, ends))
+            values = np.where(vintages[0] <= origin, then, np.nan)
+        timeline = series.timeline if series else Timeline.ending(day, step)
+        known[members] = np.where(timeline.ends(timeline.holding(ends)) < origin, values, np.nan)
+    return known
+
+
+def _by_series(tasks: pl.DataFrame, truth: Truth) -> Iterator[tuple[str, Step, int, pl.DataFrame]]:
+    """The dated tasks that share a series, with its target, its step and a day that it has."""
+    dated = (
+        tasks.with_row_index()
+        .drop_nulls("end")
+        .select("index", "target", "step", "key", pl.col("^origin$", "end").cast(pl.Int64))
+    )
+    weekday = pl.when(pl.col("step").ne_missing("day")).then(pl.col("end") % WEEK)
+    for (target, declared, _), part in dated.group_by("target", "step", weekday):
+        ends = part["end"].to_numpy()
+        yield target, truth.step_of(target, declared, ends), int(ends[0]), part
 
 
 def _persistence(series: Observed, rows: Ints, seen: Ints, target: Ints) -> tuple[Floats, Floats]:

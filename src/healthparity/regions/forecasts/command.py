@@ -81,6 +81,14 @@ Period = Annotated[
     Literal["month", "quarter", "year"] | None,
     Option("Also give every figure for each such period.", "Forecasts"),
 ]
+Remedy = Annotated[
+    Literal["conformal", "ensemble", "both"] | None,
+    Option(
+        "Also audit models that are made from the past only: each model with its intervals "
+        "recalibrated, or the models' weighted median. The report says whether to use them.",
+        "Forecasts",
+    ),
+]
 
 
 @command("audit forecasts")
@@ -103,6 +111,7 @@ def audit_forecasts(
     per_person: PerPerson = None,
     scale: Scale = "natural",
     period: Period = None,
+    remedy: Remedy = None,
     group: regional.Group = (),
     reference: common.Reference = (),
     by: regional.By = None,
@@ -169,6 +178,9 @@ def audit_forecasts(
     places, people = read_hub_regions(tables, [*group, *adjust, *filter(None, [by])], reading)
     hub = Hub(files, observed, reading, places.places, geography, scale, people)
 
-    asked = Asked(group, listed(reference), by, adjust, baseline, per_person, period, scale)
+    remedies = ["conformal", "ensemble"] if remedy == "both" else [remedy] if remedy else []
+    asked = Asked(
+        group, listed(reference), by, adjust, baseline, per_person, period, scale, remedies
+    )
     audit = evaluate(hub, places, asked, standard, shapes_for(places.places, shapes, shapes_key))
     return conclude(audit, standard)

@@ -14,6 +14,7 @@ from healthparity.regions.forecasts.hub import Hub
 from healthparity.regions.forecasts.measures import ON_LOG_SCALE
 from healthparity.regions.forecasts.placing import cohorts_for, placed, without_implausible
 from healthparity.regions.forecasts.ranking import ranking
+from healthparity.regions.forecasts.remedies.make import Remedies, with_remedies
 from healthparity.regions.forecasts.series import Baseline, series_of
 from healthparity.regions.forecasts.strata import Strata
 from healthparity.regions.skill import require_floors_per_person
@@ -34,6 +35,7 @@ class Asked:
     per_person: bool | None
     period: str | None
     scale: str
+    remedies: Sequence[str]
 
 
 def evaluate(
@@ -47,12 +49,19 @@ def evaluate(
     units, baseline = _units(hub, scored, asked, strata), _baseline(hub, scored, asked.baseline)
     if per_person := [target for target, unit in units.items() if unit == PER_PERSON]:
         require_floors_per_person(standard.floors, "With --no-per-person, errors are in cases.")
+    submitted, remedies = hub, Remedies()
+    if asked.remedies:
+        hub, remedies = with_remedies(hub, asked.remedies, cohorts, per_person, baseline.model)
+        scored = placed(hub.forecasts(), cohorts)
     scored = without_implausible(scored, cohorts, per_person)
     absurd = pl.DataFrame()
     if hub.scale != "log":  # There, no one forecast can outweigh the rest.
         scored, absurd = without_absurd(scored, cohorts, units)
     series, complete = series_of(scored, cohorts, units, baseline)
-    rank = partial(ranking, series, lambda levels: placed(hub.forecasts(levels), cohorts), baseline)
+    ranked = [scores for scores in series if scores.series[0] not in remedies.models]
+    rank = partial(
+        ranking, ranked, lambda levels: placed(submitted.forecasts(levels), cohorts), baseline
+    )
     return forecasts_audit(
         scored,
         series,
@@ -61,6 +70,7 @@ def evaluate(
         rank,
         absurd,
         margin=standard.margins.difference,
+        remedies=remedies,
         period=asked.period,
         adjust=asked.adjust,
         # A map has one colour for a region, and a region has several strata.

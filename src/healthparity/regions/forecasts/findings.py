@@ -100,7 +100,7 @@ def too_sure(overall: Sequence[Overall], gaps: Sequence[Gap], margin: float) -> 
     if not short:
         return []
     (first, held), *others = sorted(short, key=lambda pair: _weight(*pair), reverse=True)
-    scores, where = first.scores, _where(first.scores, held)
+    scores, where = first.scores, where_of(first.scores, held)
     lead = (
         f"{scores.periods.when}, the {NOMINAL[held.metric]:.0%} intervals of "
         f"{forecasts_of(scores.series)} held the truth only {shown(held.metric, held.estimate)} "
@@ -113,7 +113,7 @@ def too_sure(overall: Sequence[Overall], gaps: Sequence[Gap], margin: float) -> 
     if others:
         names = (
             f"{forecasts_of(one.scores.series)} "
-            f"({shown(f.metric, f.estimate)}{_where(one.scores, f)})"
+            f"({shown(f.metric, f.estimate)}{where_of(one.scores, f)})"
             for one, f in others
         )
         rest += f" The same goes for {listing(names, _MOST_TOLD)}."
@@ -128,7 +128,8 @@ def _weight(one: Overall, held: Figure) -> tuple[bool, bool, float]:
     return units.runs.enough, held.attribute != OVERALL, misses
 
 
-def _where(scores: Scores, held: Figure) -> str:
+def where_of(scores: Scores, held: Figure) -> str:
+    """As in " in small regions", or nothing for a figure over all of them."""
     if held.attribute == OVERALL:
         return ""
     of_strata = held.attribute == scores.everywhere.stratum

@@ -23,7 +23,7 @@ from healthparity.regions.forecasts.rivals import (
 )
 from healthparity.regions.forecasts.scoring import score
 from healthparity.regions.places import Places
-from healthparity.regions.sources.hub import Contents, read_forecasts
+from healthparity.regions.sources.hub import Contents, Submitted, read_forecasts
 from healthparity.regions.sources.hub_columns import Reading
 from healthparity.regions.sources.hub_files import ForecastFile
 from healthparity.regions.sources.hub_strata import is_total, require_one_stratum
@@ -59,6 +59,8 @@ class Hub:
     scale: str = "natural"
     # The key, stratum and population of each region's strata, if a table of regions has them.
     stratum_populations: pl.DataFrame | None = None
+    # Forecasts that are in no file, such as a remedy's.
+    made: Sequence[Submitted] = ()
     # The targets that turned out to have no date.
     _undated: set[str] = field(default_factory=set)
 
@@ -104,7 +106,8 @@ class Hub:
 
     def forecasts(self, levels: Mapping[Series, Levels] | None = None) -> pl.DataFrame:
         """A row for each forecast. `problem` is null for those that can be used."""
-        done = parallel_map(partial(self._scored, levels or {}), self.files, "Scoring forecasts")
+        sources: list[ForecastFile | Submitted] = [*self.files, *self.made]
+        done = parallel_map(partial(self._scored, levels or {}), sources, "Scoring forecasts")
         self._check([contents for _, contents in done])
         scored = pl.concat([frame for frame, _ in done], rechunk=False)
         if scored.is_empty():
@@ -114,7 +117,7 @@ class Hub:
         require_a_known_target(sorted(scored["target"].unique()), self.truth)
         if scored["observed"].null_count() == len(scored):
             require_a_shared_weekday(scored["end"].unique(), self.truth)
-        scored = self._with_strata(self._with_seasons(scored))
+        scored = self.with_strata(self._with_seasons(scored))
         rivals = with_rivals(scored)
         scored = without_stray_points(scored, rivals)
         kinds = _against_usual(scored)
@@ -133,12 +136,16 @@ class Hub:
         no_truth = _problem(pl.col("observed").is_null(), "no truth")
         return without_copies(scored, rivals).with_columns(no_truth)
 
-    def _scored(
-        self, levels: Mapping[Series, Levels], file: ForecastFile
-    ) -> tuple[pl.DataFrame, Contents]:
-        submitted = read_forecasts(file, self.reading)
+    def located(self, tasks: pl.DataFrame) -> pl.DataFrame:
+        """With each one's `geography`."""
         level = self.places.geography_of(pl.col("key")).cast(pl.Categorical)
-        tasks = submitted.tasks.with_columns(geography=level, series=0)
+        return tasks.with_columns(geography=level)
+
+    def _scored(
+        self, levels: Mapping[Series, Levels], file: ForecastFile | Submitted
+    ) -> tuple[pl.DataFrame, Contents]:
+        submitted = file if isinstance(file, Submitted) else read_forecasts(file, self.reading)
+        tasks = self.located(submitted.tasks).with_columns(series=0)
         if levels:
             numbered = pl.DataFrame(
                 [(*series, i + 1) for i, series in enumerate(levels)],
@@ -181,7 +188,7 @@ class Hub:
             )
         )
 
-    def _with_strata(self, scored: pl.DataFrame) -> pl.DataFrame:
+    def with_strata(self, scored: pl.DataFrame) -> pl.DataFrame:
         """Each stratum is spelt one way, and a total is not compared with its own parts."""
         if self.stratified_by is None:
             return scored

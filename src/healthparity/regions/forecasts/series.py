@@ -72,7 +72,6 @@ def _keys(labels: Series) -> Keys:
 def _with_baseline(
     labels: Series, usable: Mapping[Series, pl.DataFrame], baseline: Baseline
 ) -> tuple[pl.DataFrame, str | None]:
-    """Losses are compared only on the same levels. Otherwise the errors of the medians are."""
     own = usable[labels]
     loss = MEANS[loss_of(own)]
     rivals = {series[0]: frame for series, frame in usable.items() if series[1:] == labels[1:]}
@@ -80,9 +79,15 @@ def _with_baseline(
         return own.with_columns(own=loss, baseline="persistence"), baseline.built_in
     if labels[0] == baseline.model:
         return own.with_columns(own=loss, baseline=pl.lit(None, pl.Float64)), None
-    theirs = rivals[baseline.model]
-    if theirs["levels"][0] != own["levels"][0]:
-        loss = MEANS["mae"]
+    return beside(own, rivals[baseline.model]), baseline.model
+
+
+def beside(own: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
+    """One model's forecasts, with its loss as `own` and another model's as `baseline`.
+
+    Losses are compared only on the same levels. Otherwise the errors of the medians are.
+    """
+    loss = MEANS[loss_of(own) if theirs["levels"][0] == own["levels"][0] else "mae"]
     theirs = theirs.select("row", *ROUND, baseline=loss)
     joined = own.join(theirs, on=["row", *ROUND], how="left", maintain_order="left")
-    return joined.with_columns(own=loss), baseline.model
+    return joined.with_columns(own=loss)

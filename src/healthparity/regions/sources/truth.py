@@ -116,10 +116,15 @@ class Truth:
             return "week"
         return step or "week"
 
+    def has_vintages(self, target: str) -> bool:
+        """Whether a target's observations say when they were published."""
+        observations = self._observations(folded(target))
+        return observations is not None and bool(observations.vintages[-1] != _ALWAYS)
+
     def vintages(self, target: str, origins: Ints) -> Ints | None:
         """The latest vintage by each origin, or None if the truth has no vintages."""
         observations = self._observations(folded(target))
-        if observations is None or observations.vintages[-1] == _ALWAYS:
+        if observations is None or not self.has_vintages(target):
             return None
         vintages = observations.vintages
         places = np.searchsorted(vintages, origins, "right") - 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -28,6 +29,15 @@ from healthparity.report.sections.diagnosis import diagnosis
 Builder = Callable[[pl.DataFrame, Page], Section | None]
 # Each section, after the table that it draws. It is left out if the run did not make that table.
 Outline = Sequence[tuple[str, Builder]]
+
+
+def _as_background(build: Builder, table: pl.DataFrame, page: Page) -> Section | None:
+    """No signature covers it, so whatever of it is folded on the screen stays off paper."""
+    if (section := build(table, page)) is None:
+        return None
+    grids = [replace(grid, printed=False) for grid in section.grids]
+    return replace(section, grids=grids, printed=False)
+
 
 _VERDICTS: Outline = [
     ("gaps", gaps.gaps),
@@ -102,19 +112,25 @@ _OUTLINES: dict[str, Outline] = {
         *_FIGURES,
     ],
     "audit forecasts": [
+        ("recommendation", forecasts.recommendation),
         ("ranking", forecasts.ranking),
         ("absurd", forecasts.absurd),
         *(
             (name, forecasts.coverage if name == "calibration_gaps" else build)
             for name, build in _VERDICTS
         ),
-        ("metrics", forecasts.skill),
-        ("ratios_over_time", forecasts.ratios_over_time),
-        ("over_time", forecasts.over_time),
-        ("regions", places.places),
-        *_ROBUSTNESS,
-        *_FIGURES,
-        ("adjusted", forecasts.adjusted),
+        *(
+            (name, partial(_as_background, build))
+            for name, build in (
+                ("metrics", forecasts.skill),
+                ("ratios_over_time", forecasts.ratios_over_time),
+                ("over_time", forecasts.over_time),
+                ("regions", places.places),
+                *_ROBUSTNESS,
+                *_FIGURES,
+                ("adjusted", forecasts.adjusted),
+            )
+        ),
     ],
     "audit corrections": [
         *_BELIEF,

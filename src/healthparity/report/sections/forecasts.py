@@ -92,6 +92,40 @@ def _group(row: Row, column: str) -> str:
     return cell(row[column] and f"{row['worst_attribute']} {row[column]}")
 
 
+def recommendation(table: pl.DataFrame, page: Page) -> Section:
+    """Whether to use each remedy, and what it did to each group's error and coverage."""
+
+    def held(row: Row) -> str:
+        if row["coverage"] is None:
+            return ""
+        before, after = row["coverage_before"], row["coverage_after"]
+        return f"{before:.0%} to {after:.0%} (should be {row['coverage']:.0%})"
+
+    advice: Columns = {
+        "Remedy": "tried",
+        "Use it?": lambda row: "no" if row["remedy"] == "none" else "yes",
+        "Why": lambda row: row["reason"].rpartition(": ")[2],
+    }
+    columns: Columns = {
+        "Remedy": "tried",
+        "Attribute": "attribute",
+        "Group": "group",
+        "Error over the model's (95% interval)": lambda row: with_interval(row, ratio_text),
+        "Coverage, before and after": held,
+    }
+    grids = [page.grid("For each model", table, advice)]
+    if (effects := page.result.tables.get("remedy_effects")) is not None:
+        grids.append(page.grid("In each group", effects, columns, folded=len(effects) > 12))
+    explanation = (
+        "The conformal remedy widens or narrows a model's intervals, for each group, by as much as "
+        "its earlier forecasts needed. The ensemble is the models' median, weighted by their "
+        "earlier skill, and is set against the single model that did best. Each forecast used only "
+        "truth that had been published by its day. A remedy is advised if it mends a shortfall in "
+        "coverage or is shown to cut error, and raises no group's error by over 5%."
+    )
+    return Section("What we recommend", explanation, grids=grids)
+
+
 def absurd(table: pl.DataFrame, page: Page) -> Section:
     """The forecasts that were set aside."""
     columns: Columns = {

@@ -1,0 +1,1 @@
+"""Models that are made from others, out of the past only, and whether to use them."""
