@@ -120,7 +120,7 @@ def recommendation(table: pl.DataFrame, page: Page) -> Section:
         "The conformal remedy widens or narrows a model's intervals, for each group, by as much as "
         "its earlier forecasts needed. The ensemble is the models' median, weighted by their "
         "earlier skill, and is set against the single model that did best. Each forecast used only "
-        "truth that had been published by its day. A remedy is advised if it mends a shortfall in "
+        "truth from before its own day. A remedy is advised if it mends a shortfall in "
         "coverage or is shown to cut error, and raises no group's error by over 5%."
     )
     return Section("What we recommend", explanation, grids=grids)

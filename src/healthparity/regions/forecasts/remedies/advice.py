@@ -20,13 +20,17 @@ from healthparity.regions.forecasts.hub import ROUND
 from healthparity.regions.forecasts.measures import Scores
 from healthparity.regions.forecasts.remedies.conformal import SUFFIX
 from healthparity.regions.forecasts.remedies.ensemble import NAME
-from healthparity.regions.forecasts.remedies.make import CONFORMAL, Remedies
+from healthparity.regions.forecasts.remedies.make import CONFORMAL, ENSEMBLE, Remedies
 from healthparity.regions.forecasts.series import beside
 from healthparity.runtime.errors import quoted
 
 NONE = "none"
 # A change in error of less than this share is worth no change of model, and is no harm.
 _WORTHWHILE = 0.05
+_IN_VAIN = {
+    CONFORMAL: ("the conformal remedy", "not shown to be worth it for any model"),
+    ENSEMBLE: ("the ensemble", "not shown to beat the best single model"),
+}
 _COLUMNS = {
     **dict.fromkeys(("attribute", "group"), pl.String),
     "n": pl.Int64,
@@ -174,17 +178,27 @@ def advice(series: Sequence[Scores], remedies: Remedies, margin: float) -> Write
             )
             effects += [labels | effect.row() for effect in trial.effects]
             if not place:
-                findings.append(_finding(rows[-1], [use for _, use, _ in judged]))
+                findings.append(_finding(rows[-1], judged))
     tables = {"recommendation": pl.DataFrame(rows)} if rows else {}
     tables |= {"remedy_effects": tidy(effects, _COLUMNS)} if effects else {}
     return WriteUp(tables, leading=findings)
 
 
-def _finding(row: dict[str, str], uses: Sequence[bool]) -> Finding:
-    lead = row["reason"]
-    if len(uses) > 1:
-        lead += f" It is advised for {sum(uses) or 'none'} of the {len(uses)} sets of forecasts."
-    rest = "Each of its forecasts rests only on truth that had been published when it was made."
+def _finding(row: dict[str, str], judged: Sequence[tuple[Trial, bool, str]]) -> Finding:
+    """`row` is that of the first trial, which is one that is advised if any is."""
+    lead, rest, advised = row["reason"], "", sum(use for _, use, _ in judged)
+    if len(judged) > 1 and advised:
+        lead += f" It is advised for {advised} of the {len(judged)} sets of forecasts."
+    elif len(judged) > 1:
+        name, fault = _IN_VAIN[row["tried"]]
+        why = f"on later rounds it was {fault}"
+        if not any(trial.enough for trial, *_ in judged):
+            why = "there are too few later rounds to judge it on"
+        first, _, found = judged[0]
+        lead, rest = (
+            f"Do not use {name}: {why}.",
+            f"Against {forecasts_of(first.model.series)}, {found}.",
+        )
     parts = {name: value for name, value in row.items() if name != "reason"}
     return note("recommendation", lead, rest, **parts)
 

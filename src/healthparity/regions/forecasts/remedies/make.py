@@ -30,10 +30,9 @@ def with_remedies(
     baseline: str | None,
 ) -> tuple[Hub, Remedies]:
     """The hub with the models that these remedies make."""
-    truth, made, most = hub.truth.series, [], 0
+    truth, made = hub.truth.series, []
     for pool in pools_of(hub, cohorts, per_person, baseline):
         models = sorted(pool.tasks["model"].unique())
-        most = max(most, len(models))
         for name in (name for name in models if name == NAME or name.endswith(SUFFIX)):
             raise InputError(
                 f"A model is named {quoted(name)}, as a remedy would be.", "Rename it."
@@ -47,13 +46,14 @@ def with_remedies(
                 "The truth has no vintages, so a remedy takes each value as known, in its final "
                 "form, once its period is over. Late or revised reports would make it do worse."
             )
-    if most < (2 if ENSEMBLE in remedies else 1):
-        remedy, needs = (ENSEMBLE, "two models") if ENSEMBLE in remedies else (CONFORMAL, "a model")
-        raise InputError(
-            f"--remedy {remedy} needs {needs} with quantiles or samples of one dated target, "
-            "besides the baseline.",
-            "Give a hub's folder that has them, or leave out --remedy.",
-        )
-    made = [one for one in made if len(one.tasks)]
+    tried, made = bool(made), [one for one in made if len(one.tasks)]
     names = {name for one in made for name in one.tasks["model"].unique()}
+    if not tried or (ENSEMBLE in remedies and NAME not in names):
+        remedy, needs = CONFORMAL, "a model with quantiles or samples of a dated target"
+        if ENSEMBLE in remedies:
+            remedy, needs = ENSEMBLE, "two models with quantiles or samples for the same dates"
+        raise InputError(
+            f"--remedy {remedy} needs {needs}, besides the baseline.",
+            f"Give a hub's folder that has them, or do without the {remedy} remedy.",
+        )
     return replace(hub, made=made), Remedies(remedies, sorted(names))
