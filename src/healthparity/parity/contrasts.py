@@ -92,8 +92,9 @@ def contrasts(measurements: Iterable[Measurement]) -> list[Contrast]:
             if measured.compared and measured.grouping.attribute != OVERALL and not values.biased:
                 made += _against_reference(measured, values)
             if values.metric in measured.ideals:
-                against = _against_promise if _in_points(values) else _against_ideal
-                made += against(measured, values, measured.ideals[values.metric])
+                ideal = measured.ideals[values.metric]
+                against = _against_promise if ideal and _in_points(values) else _against_ideal
+                made += against(measured, values, ideal)
     return made
 
 

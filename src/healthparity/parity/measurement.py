@@ -29,7 +29,7 @@ class Measurement:
         of_people: Regions are public, so a small group of them is not withheld.
         margin: For differences that are in units of their own.
         ideals: The metrics on which each group is also judged against a value, 0 or 1. For a
-            proportion it is the level that was promised, and only a shortfall counts.
+            proportion, one above 0 is a promise, and only a shortfall counts.
         compared: Whether it has rows in `gaps`.
         listed: Whether it has rows in `metrics`.
         units: By metric, what its values are in, such as `PER_PERSON`.
