@@ -30,10 +30,11 @@ Correction = Callable[[pl.DataFrame], Any]
 def from_callable(function: Correction) -> Method:
     """A user's function as a method, under the function's own name."""
     name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    return Method(name, partial(_apply, function, name), needs_deaths=False)
+    return Method(name, partial(_apply, function, name, {}), needs_deaths=False)
 
 
-def _apply(function: Correction, name: str, history: History) -> Corrected:
+def _apply(function: Correction, name: str, last: dict[int, Floats], history: History) -> Corrected:
+    """`last` keeps the latest result, as checking a correction asks for the same one again."""
     counts, rows = history.counts.take(history.rows), history.rows
     table = pl.DataFrame(
         {
@@ -48,7 +49,10 @@ def _apply(function: Correction, name: str, history: History) -> Corrected:
         table[b.start * counts.periods : b.stop * counts.periods] for b in batches(len(rows), 200)
     ]
     correct = partial(_each_region, function, name, counts.periods)
-    daily = np.concatenate(parallel_map(correct, parts, f"Applying {name}", users_code=True))
+    if (daily := last.get(key := int(table.hash_rows().sum()))) is None:
+        daily = np.concatenate(parallel_map(correct, parts, f"Applying {name}", users_code=True))
+        last.clear()
+        last[key] = daily
     return Corrected(_series(history, daily, cumulative=False))
 
 
