@@ -42,7 +42,7 @@ def summary(
     for headline in (write_up.headline for write_up in write_ups if write_up.headline):
         own = [one for one in standing.doubts if headline.subject.items() <= one.parts.items()]
         if own:
-            return f"{opening} " + "\n".join([own[0].lead, *headline.sentences])
+            return f"{opening} " + "\n".join(dict.fromkeys([own[0].lead, *headline.sentences]))
         ground = caveats[0] if qualified else _one_ground(standing, writer, headline)
         return f"{opening} " + "\n".join(
             dict.fromkeys([*headline.sentences, ground or (doubt + grounds)[0]])

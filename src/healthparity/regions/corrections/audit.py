@@ -70,7 +70,7 @@ def corrections_audit(
         ["method", "series", "horizon"],
         [errors],
         words.Describer(tables.get("robustness"), setting.plan.step, periods, shown),
-        [belief.analysis, *analyses],
+        [belief.analysis(deciding=realtime), *analyses],
         setting.described(tests),
         setting.cohort.by,
         shapes,
@@ -102,8 +102,7 @@ def _answer(
             f"{finding.lead} {answer.burden_shifted(test.method.name, moves)}"
             for test, finding in zip(correcting, changed, strict=True)
         ]
-        if belief.sentence:
-            lines.insert(0 if belief.against else len(lines), belief.sentence)
+        lines = [*belief.lines, *lines] if belief.against else [*lines, *belief.lines]
         poor = [one for one in skills if one.verdict == "warning"]
         if skills[0] in poor or not correcting:
             lines.append(skills[0].lead)

@@ -61,7 +61,6 @@ def correct(
     """
     from healthparity.parity.audit import Analysis, Audit, Headline, Standard, WriteUp
     from healthparity.parity.conclude import conclude
-    from healthparity.parity.findings import doubt
     from healthparity.regions.cohort import Cohort, matched
     from healthparity.regions.corrections.apply import apply_correction, require_deaths
     from healthparity.regions.corrections.backtest.protocols import window
@@ -114,15 +113,13 @@ def correct(
     cohort = cohort_of(places, group, []) if group or places.shares else Cohort(places, [])
     belief = belief_in(methods, cohort, reported, days, surveys)
     sizes = size_findings(tables)
-    # The series are all that this command gives, so one that cannot be believed is a problem.
-    doubts = [doubt(one.code, one.lead, one.rest, **one.parts) for one in belief.against]
     headline = Headline([belief.further, sizes[0].lead], {})
     verdicts = [one for one in belief.notes if one.code.startswith("survey-")]
-    write_up = WriteUp(tables, doubts, [*verdicts, *sizes], headline=headline, next_steps=[advice])
+    write_up = WriteUp(tables, [], [*verdicts, *sizes], headline=headline, next_steps=[advice])
     audit = Audit(
         f"Cases corrected by {listing(one.name for one in methods)}",
         ["method"],
-        analyses=[belief.analysis, Analysis.untested(write_up)],
+        analyses=[belief.analysis(deciding=True), Analysis.untested(write_up)],
         about={"Period": f"{reported.first_day(days.start)} to {reported.day(days.stop - 1)}"},
     )
     return conclude(audit, Standard())

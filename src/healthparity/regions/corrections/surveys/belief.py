@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, WriteUp
-from healthparity.parity.findings import Finding, note
+from healthparity.parity.findings import Finding, doubt, note
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections.apply import apply_correction
 from healthparity.regions.corrections.methods.method import Method
@@ -56,11 +56,21 @@ class Belief:
         return self.against[1].lead if self.against[1:] else self.against[0].rest
 
     @property
-    def analysis(self) -> Analysis:
-        """To go first among an audit's analyses."""
+    def doubts(self) -> list[Finding]:
+        """The warnings, as findings that make the decision `problem`."""
+        return [doubt(one.code, one.lead, one.rest, **one.parts) for one in self.against]
+
+    @property
+    def lines(self) -> list[str]:
+        """For an audit's summary: the sentence, and a second fault if there is one."""
+        return list(filter(None, [self.sentence, self.further if self.against[1:] else ""]))
+
+    def analysis(self, *, deciding: bool) -> Analysis:
+        """To go first among an audit's analyses. The paper's protocol only warns."""
+        findings = [*self.doubts, *self.notes] if deciding else self.notes
         caveats = [self.sentence] if self.against else []
         return Analysis.untested(
-            WriteUp(self.tables, self.notes, self.against, caveats, next_steps=self.next_steps)
+            WriteUp(self.tables, findings, self.against, caveats, next_steps=self.next_steps)
         )
 
 
@@ -120,12 +130,15 @@ def _sentence(findings: Sequence[Finding], *, surveyed: bool) -> str:
         for finding in (one for one in findings if one.code == code):
             gravest.setdefault(str(finding.parts["method"]), finding)
     if len(gravest) > 1:
-        by_code: dict[str, list[str]] = {}
+        by_standing: dict[str, list[str]] = {}
         for method, finding in gravest.items():
-            by_code.setdefault(finding.code, []).append(method)
+            own = (one for one in findings if one.parts.get("method") == method)
+            faults = [one for one in own if one.verdict == "warning"] or [finding]
+            standing = " and ".join(_STANDINGS[one.code] for one in faults)
+            by_standing.setdefault(standing, []).append(method)
         told = "; ".join(
-            f"{listing(names)} {'is' if len(names) == 1 else 'are'} {_STANDINGS[code]}"
-            for code, names in by_code.items()
+            f"{listing(names)} {'is' if len(names) == 1 else 'are'} {standing}"
+            for standing, names in by_standing.items()
         )
         return f"Of the corrections, {told}{'' if surveyed else ' (no survey was given)'}."
     for method, finding in gravest.items():
