@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import row
-from test_surveys import ROUNDS, START, SURVEY, TRUTH, WORLD, audit, codes
+from surveyed_world import RIGHT, SURVEY, TRUTH, WORLD, audit, codes
 
 from healthparity import InputError
 
@@ -17,3 +17,32 @@ def test_a_correction_that_cannot_be_believed_is_a_problem_and_passes_no_gate():
     assert "The surveys contradict huge" in result.summary
     with pytest.raises(InputError, match="implausible"):
         audit(require="no-excess", **options)
+
+
+def test_a_right_correction_is_not_blamed_for_its_larger_counts():
+    summary = audit(method=RIGHT, survey=SURVEY).summary
+    assert "in the reported cases, which is no verdict on the correction" in summary
+    assert "parity" in summary and "away" not in summary and "not how accurate" in summary
+    assert "error per case" in summary and "helps" not in summary and "hurts" not in summary
+
+
+def test_the_truth_leads_and_harm_is_a_problem():
+    wrong = WORLD.method("mine", WORLD.infections * np.where(WORLD.remote, 4, 1)[:, None])
+    result = audit(method=wrong, truth=TRUTH, ratio_margin=900)
+    assert result.decision == "problem" and "errors-changed" in codes(result)
+    assert result.summary.startswith("Problem. From 2001-03-12 to ")
+    assert "it hurts regions with kind Remote" in result.summary
+    assert "it helps regions with kind Urban" in result.summary
+    assert "forecast error per person" not in result.summary
+    assert any(step.startswith("Do not adopt mine") for step in result.next_steps)
+
+
+def test_a_group_is_helped_only_by_its_own_interval():
+    regions = WORLD.regions.with_columns(
+        kind=pl.when(region="R01").then(pl.lit("Lone")).otherwise("kind")
+    )
+    result = audit(method=RIGHT, truth=TRUTH, regions=regions)
+    lone = row(result, "error_changes", against="the truth", group="Lone")
+    assert lone["estimate"] < 1 and lone["high"] is None
+    assert "every group" not in result.summary
+    assert "either way for regions with kind Lone, at 0." in result.summary

@@ -148,8 +148,8 @@ def test_ratios_that_come_closer_are_not_good_news_if_every_error_rose():
     assert (
         "2 closer to 1" in (moved := finding(result, "ratios-moved")) and "both sides rose" in moved
     )
-    assert "error rises in every group" in result.summary
-    assert "in favour of regions with kind" in result.summary
+    assert "it rises in every group" in finding(result, "errors-changed")
+    assert "error per case by" in result.summary and "parity" in result.summary
     for group, factor in (("Urban", 3), ("Rural", 1.5)):
         assert row(result, "error_changes", group=group)["estimate"] == pytest.approx(
             factor, rel=0.1

@@ -50,6 +50,14 @@ class Verdicts:
 
 
 @dataclass(frozen=True)
+class Ground:
+    """What the gaps come to, in an audit's own words: a clause, and a gap to quote after it."""
+
+    clause: str
+    example: Gap | None = None
+
+
+@dataclass(frozen=True)
 class Headline:
     """What a summary says first, where the reader's first question is not about a gap.
 
@@ -57,11 +65,13 @@ class Headline:
         sentences: A few. Each answers another question, and so gets a line of its own.
         subject: The keys of what they are about, such as the best model.
         told: The gaps that they tell of.
+        ground: In place of the usual sentence. If gaps are beyond the margin, it goes first.
     """
 
     sentences: Sequence[str]
     subject: Keys
     told: Collection[Gap] = ()
+    ground: Ground | None = None
 
 
 @dataclass(frozen=True)

@@ -43,10 +43,14 @@ def summary(
         own = [one for one in standing.doubts if headline.subject.items() <= one.parts.items()]
         if own:
             return f"{opening} " + "\n".join(dict.fromkeys([own[0].lead, *headline.sentences]))
-        ground = caveats[0] if qualified else _one_ground(standing, writer, headline)
-        return f"{opening} " + "\n".join(
-            dict.fromkeys([*headline.sentences, ground or (doubt + grounds)[0]])
-        )
+        if qualified:
+            lines = [line for line in headline.sentences if line != caveats[0]]
+            lines.append(f"Warning: {caveats[0]}")
+        else:
+            ground = _one_ground(standing, writer, headline) or (doubt + grounds)[0]
+            first = [ground] if headline.ground and standing.beyond else []
+            lines = [*first, *headline.sentences, ground]
+        return f"{opening} " + "\n".join(dict.fromkeys(lines))
     kept = [opening]
     # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
     overviews = [write_up.overview for write_up in write_ups if write_up.overview]
@@ -91,6 +95,9 @@ def _one_ground(standing: Standing, writer: Writer, headline: Headline) -> str:
     real = [gap for gap in standing.gaps if gap.verdict == "differs"]
     if not standing.beyond and standing.doubts:
         return ""
+    if ground := headline.ground:
+        quoted = ground.example and writer.describe(ground.example)
+        return f"{ground.clause}: {quoted.lead}" if quoted else f"{ground.clause}."
     if not (gaps := standing.beyond or real):
         between = (gap for gap in standing.gaps if gap.tested and not gap.against_ideal)
         open_gaps = any(gap.verdict != "within" for gap in between)

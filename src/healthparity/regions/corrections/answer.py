@@ -4,24 +4,25 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from healthparity.parity.findings import Finding, note, warning
+from healthparity.parity.findings import Finding, doubt, note, warning
 from healthparity.parity.measurement import Figure, Measurement
-from healthparity.parity.verdicts import Gap
-from healthparity.parity.wording.rounding import interval, ratio_text
+from healthparity.parity.wording.rounding import interval, plural, ratio_text
 from healthparity.regions.corrections.backtest.scoring import Backtest
 from healthparity.regions.corrections.effects import TRUTH, cases_change, skill
 from healthparity.regions.wording import regions_of
 from healthparity.runtime.errors import listing
+from healthparity.tables.periods import Step
 
 # Intervals that promise 90% and are shown to hold less than this are a fault.
 _LEAST_COVERAGE = 0.8
 _MOST_GROUPS, _MOST_NAMES = 3, 4
 
 
-def errors_changed(test: Backtest, changes: Sequence[Measurement]) -> Finding:
+def errors_changed(test: Backtest, changes: Sequence[Measurement], *, skilful: bool) -> Finding:
     """What happened to everyone's error, and to each group's. It is against the truth if it can be.
 
-    Scored against itself, a lower error is no help: a series of zeros would have none.
+    Only the truth shows help or harm, and only with forecasts that are better than chance. Scored
+    against itself, error grows with the counts, and a series of zeros would have none.
     """
     against, name = changes[0].keys["against"], test.method.name
     figures = (f for one in changes if one.keys["against"] == against for f in one.figures())
@@ -30,59 +31,101 @@ def errors_changed(test: Backtest, changes: Sequence[Measurement]) -> Finding:
         lead = f"Reported cases are forecast with no error, so {name} can only add to it."
         return note("errors-changed", lead, method=name)
     error = "error against the true infections" if against == TRUTH else "forecast error"
-    how = "the correction" if against == TRUTH else "with each series scored against itself,"
-    lead = f"{how} {name} multiplies {error} by {ratio_text(overall.estimate)}"
-    if test.method.trend:
-        lead += ", against taking logs alone"
-    elif against != TRUTH and (cases := cases_change(test)):
-        lead += f", and error per case by {ratio_text(overall.estimate / cases)}"
-    verbs = ("it helps", "it hurts") if against == TRUTH else ("error falls in", "error rises in")
-    lead += f": {_who(overall, groups, *verbs)}."
+    when = test.periods.opening if test.periods else ""
+    lead = f"{when}the correction {name} multiplies {error} by {ratio_text(overall.estimate)}"
     rest = (
         f"That is over all regions and horizons {interval(overall.low, overall.high, ratio_text)}."
     )
-    return note("errors-changed", lead, rest, method=name, against=against, ratio=overall.estimate)
+    if test.method.trend:
+        lead += ", against taking logs alone"
+    kind = note
+    if against != TRUTH:
+        if not test.method.trend and (cases := cases_change(test)):
+            lead += f", and error per case by {ratio_text(overall.estimate / cases)}"
+            rest += " Error grows with the counts, so a rise is no sign of harm."
+        rest += f" By group, {_who(groups, 'it falls in', 'it rises in')}."
+        rest += "" if test.method.trend else _per_case(test, groups)
+    elif skilful:
+        lead += f": {_who(groups, 'it helps', 'it hurts')}"
+        kind = doubt if any(figure.shown_above(1) for figure in (overall, *groups)) else note
+    else:
+        lead += ", but forecasts that may be no better than chance cannot show whom it serves"
+    return kind(
+        "errors-changed", f"{lead}.", rest, method=name, against=against, ratio=overall.estimate
+    )
 
 
-def _who(overall: Figure, groups: Sequence[Figure], falls: str, rises: str) -> str:
+def _who(groups: Sequence[Figure], falls: str, rises: str) -> str:
+    """A group's error is said to fall or rise only if its own interval shows it."""
+
     def named(own: Sequence[Figure]) -> str:
         return listing(
             (f"{regions_of(f.attribute, f.group)} ({ratio_text(f.estimate)})" for f in own),
             _MOST_GROUPS,
         )
 
-    ordered = sorted((f for f in groups if f.estimate is not None), key=lambda f: f.estimate or 0)
+    ordered = sorted(groups, key=lambda f: f.estimate or 0)
     lower = [figure for figure in ordered if figure.shown_below(1)]
     higher = [figure for figure in reversed(ordered) if figure.shown_above(1)]
-    for verb, shown, same in (
-        (falls, overall.shown_below(1), [f for f in ordered if (f.estimate or 0) < 1]),
-        (rises, overall.shown_above(1), [f for f in reversed(ordered) if (f.estimate or 0) > 1]),
-    ):
-        if shown and len(same) == len(groups) > 1:
-            return f"{verb} every group, from {named(same[-1:])} to {named(same[:1])}"
-    told = [f"{verb} {named(own)}" for verb, own in ((rises, higher), (falls, lower)) if own]
-    if not told:
-        return "no group's is shown to change"
-    if open_ := len(groups) - len(lower) - len(higher):
-        told.append(f"{open_} of {len(groups)} groups could go either way")
+    told = []
+    for verb, own in ((rises, higher), (falls, lower)):
+        if len(own) == len(groups) > 1:
+            if ratio_text(own[0].estimate) == ratio_text(own[-1].estimate):
+                return f"{verb} every group alike"
+            return f"{verb} every group, from {named(own[-1:])} to {named(own[:1])}"
+        told += [f"{verb} {named(own)}"] if own else []
+    if unsettled := [figure for figure in ordered if figure not in lower + higher]:
+        worst = unsettled[-1]
+        whom = regions_of(worst.attribute, worst.group)
+        if unsettled[1:]:
+            some = f"{len(unsettled)} of {len(groups)} groups" if told else "every group"
+            whom = f"{some}, and looks worst for {whom}"
+        if worst.estimate is not None:
+            whom += (
+                f", at {ratio_text(worst.estimate)} {interval(worst.low, worst.high, ratio_text)}"
+            )
+        told.append(f"it could go either way for {whom}")
     return "; ".join(told)
 
 
-def burden_shifted(method: str, gaps: Sequence[Gap]) -> str:
-    """Whose error the correction raised or lowered against the reference's, at any horizon."""
-    own = [gap for gap in gaps if gap.keys["method"] == method]
-    shifts: dict[tuple[str, str], list[str]] = {}
-    for gap in (gap for gap in own if gap.real):
-        way = "against" if (gap.estimate or 1) > 1 else "in favour of"
-        reference = regions_of(gap.attribute, gap.reference)
-        shifts.setdefault((way, reference), []).append(regions_of(gap.attribute, gap.group))
-    if not shifts:
-        return "It is not shown to shift error from one group to another."
-    told = [
-        f"{way} {listing(dict.fromkeys(names), _MOST_GROUPS)}, compared with {reference}"
-        for (way, reference), names in sorted(shifts.items())
+def _per_case(test: Backtest, groups: Sequence[Figure]) -> str:
+    """Each group's change in error over its change in cases, from the largest."""
+    members = {
+        (grouping.attribute, name): grouping.codes == code
+        for grouping in test.cohort.groupings
+        for code, name in enumerate(grouping.names)
+    }
+    changes = [
+        (figure.estimate / cases, regions_of(figure.attribute, figure.group))
+        for figure in groups
+        if figure.estimate
+        and (cases := cases_change(test, members[figure.attribute, figure.group]))
     ]
-    return f"It shifts error {'; and '.join(told[:2])}."
+    told = (f"{ratio_text(change)} in {whom}" for change, whom in sorted(changes, reverse=True))
+    return f" Per case, it is multiplied by {listing(told, 2 * _MOST_GROUPS)}." if changes else ""
+
+
+def ratio_shifted(changes: pl.DataFrame, step: Step, *, truth: bool) -> str:
+    """The gravest of one method's `changes`. Against the truth, one is always told."""
+    tested = changes.filter(pl.col("p").is_not_null())
+    if len(moved := tested.filter("moved")):
+        row = moved.sort(pl.col("direction") != "farther", "p").row(0, named=True)
+        way = "towards parity" if row["direction"] == "closer" else "away from parity"
+        way += ", on its other side" if row["crossed"] else ""
+        if others := moved.n_unique(["attribute", "group"]) - 1:
+            way += f"; the ratio of {plural(others, 'other group')} moves too"
+    elif truth and len(tested):
+        row = tested.sort(pl.col("ratio_corrected").log().abs()).row(-1, named=True)
+        way = "a change that could be chance"
+    else:
+        return "It is not shown to move any group's error ratio."
+    error = "error against the truth" if truth else "error"
+    own, theirs = (regions_of(row["attribute"], row[name]) for name in ("group", "reference"))
+    return (
+        f"At {plural(row['horizon'], step)}, {error} in {own} goes from "
+        f"{ratio_text(row['ratio_reported'])} to {ratio_text(row['ratio_corrected'])} times that "
+        f"in {theirs}: {way}."
+    )
 
 
 def forecaster_skill(test: Backtest, series: str, forecaster: str) -> Finding:

@@ -19,6 +19,7 @@ from healthparity.regions.corrections.backtest.forecasters import MEDIAN, PERSIS
 from healthparity.regions.corrections.backtest.scoring import Backtest, Setting
 from healthparity.regions.corrections.changes import changes_family, changes_table
 from healthparity.regions.corrections.effects import error_changes, error_changes_table
+from healthparity.regions.corrections.ground import ground_of, steps_for
 from healthparity.regions.corrections.surveys.belief import Belief
 from healthparity.regions.corrections.tables import (
     changes_of,
@@ -62,7 +63,7 @@ def corrections_audit(
         changes = _changes_analysis(correcting, tables, setting, "survey_check" in belief.tables)
         analyses.insert(0, changes)
     if periods:
-        analyses.insert(0, _answer(tests, setting, periods, belief, changes))
+        analyses.insert(0, _answer(tests, setting, periods, belief, changes, doubts))
     errors = errors_family(tests)
     shown = cache(lambda: contrasts(errors.measurements))
     return Audit(
@@ -83,11 +84,21 @@ def _answer(
     periods: Periods,
     belief: Belief,
     changes: Analysis | None,
+    doubts: Sequence[Finding],
 ) -> Analysis:
     """In real time: can the correction be believed, and what did it do to whose error?"""
     correcting = [test for test in tests if test.method.corrects]
     measured = list(map(error_changes, correcting))
-    changed = list(map(answer.errors_changed, correcting, measured))
+    useless = {one.parts["method"] for one in doubts if one.code == "no-skill"}
+    changed = [
+        answer.errors_changed(test, own, skilful=test.method.name not in useless)
+        for test, own in zip(correcting, measured, strict=True)
+    ]
+    harms, truth = [one for one in changed if one.blocks], setting.truth is not None
+    steps = [
+        f"Do not adopt {one.parts['method']}: it is shown to raise error against the truth."
+        for one in harms
+    ]
     series = [(max(tests, key=lambda test: len(test.cohort)), "reported")]
     series += [(test, "corrected") for test in correcting]
     skills = [answer.forecaster_skill(*one, setting.forecaster.name) for one in series]
@@ -97,22 +108,30 @@ def _answer(
     tables = {"error_changes": error_changes_table(every)} if every else {}
 
     def write_up(verdicts: Verdicts) -> WriteUp:
-        moves = verdicts.of[changes.families[0]] if changes else []
-        lines = [
-            f"{finding.lead} {answer.burden_shifted(test.method.name, moves)}"
-            for test, finding in zip(correcting, changed, strict=True)
-        ]
+        moves = changes.write_up(verdicts) if changes else WriteUp()
+        table, lines = moves.tables.get("truth_changes" if truth else "changes"), []
+        for test, finding in zip(correcting, changed, strict=True):
+            lines.append(finding.lead)
+            if table is not None:
+                own = table.filter(method=test.method.name)
+                lines.append(answer.ratio_shifted(own, setting.plan.step, truth=truth))
+        lines += moves.caveats
         lines = [*belief.lines, *lines] if belief.against else [*lines, *belief.lines]
+        ground = ground_of(verdicts.counted) if correcting else None
         poor = [one for one in skills if one.verdict == "warning"]
-        if skills[0] in poor or not correcting:
+        # Beside a graver fault, a poor forecaster is left to the findings.
+        if not correcting or (
+            skills[0] in poor and not (ground or doubts or harms or belief.against)
+        ):
             lines.append(skills[0].lead)
         lines += [one.lead for one in short]
         return WriteUp(
             tables,
-            findings=[*notes, *short, *skills],
+            findings=[*harms, *notes, *short, *skills],
             leading=changed or skills,
             caveats=[one.lead for one in (*poor, *short)],
-            headline=Headline(lines, {}),
+            headline=Headline(lines, {}, ground=ground),
+            next_steps=[*steps, *steps_for(verdicts.counted)],
         )
 
     return Analysis(write_up)
@@ -187,7 +206,7 @@ def _changes_analysis(
         return WriteUp(
             made,
             leading=[*findings[:2], caveat, *findings[2:]],
-            caveats=[caveat.lead],
+            caveats=[] if realtime and has_truth else [caveat.lead],
             next_steps=words.next_steps(
                 realtime=realtime, moved=moved, checked=has_truth or surveyed
             ),

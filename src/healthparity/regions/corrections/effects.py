@@ -11,7 +11,7 @@ from healthparity.parity.metrics.forecasts import COVERAGE, RELATIVE_LOSS
 from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
 from healthparity.regions.over_time import ratios_by_date
 from healthparity.regions.panel import Panel
-from healthparity.runtime.arrays import Floats
+from healthparity.runtime.arrays import Bools, Floats
 
 # What a corrected series is set against: true infections, or else itself.
 TRUTH, ITSELF = "the truth", "itself"
@@ -48,11 +48,11 @@ def error_changes_table(measurements: Sequence[Measurement]) -> pl.DataFrame:
     return metrics_table(measurements).drop("metric", "se").filter(pl.col("n") > 0)
 
 
-def cases_change(test: Backtest) -> float | None:
+def cases_change(test: Backtest, regions: Bools | slice = slice(None)) -> float | None:
     """Corrected over reported cases, on the dates scored and with regions weighed as errors are."""
     totals = [
         sum(
-            float(np.nanmean(s.cases, axis=1).sum())
+            float(np.nanmean(s.cases[regions], axis=1).sum())
             for s in _series(test, name)
             if s.cases is not None
         )
