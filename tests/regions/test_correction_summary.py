@@ -46,3 +46,9 @@ def test_a_group_is_helped_only_by_its_own_interval():
     assert lone["estimate"] < 1 and lone["high"] is None
     assert "every group" not in result.summary
     assert "either way for regions with kind Lone, at 0." in result.summary
+
+
+def test_a_truth_for_the_reference_alone_is_a_lost_group(tmp_path):
+    urban = WORLD.regions.filter(kind="Urban")
+    result = audit(method=RIGHT, truth=TRUTH.join(urban, on="region", how="semi"), out=tmp_path)
+    assert result.decision == "problem" and "no true counts" in result.summary

@@ -195,8 +195,8 @@ def _changes_analysis(
     def write_up(verdicts: Verdicts) -> WriteUp:
         made, findings = {}, []
         for truth, family in families.items():
-            if gaps := verdicts.of[family]:
-                table = changes_table(changes[truth], gaps)
+            gaps = verdicts.of[family]
+            if gaps and len(table := changes_table(changes[truth], gaps)):
                 made["truth_changes" if truth else "changes"] = table
                 findings += words.change_findings(
                     table, gaps, tables, step, tests[0].periods, truth=truth

@@ -53,6 +53,8 @@ def changes_table(changes: Sequence[Quantity], gaps: Sequence[Gap]) -> pl.DataFr
         for g in change.cohort.groupings
         for row in _before_and_after(change, g)
     ]
+    if not rows:  # Only the reference is left.
+        return pl.DataFrame()
     keys = [key for key in changes[0].keys if key != "horizon"] + ["attribute", "group", "horizon"]
     before, after = (pl.col(f"ratio_{side}").log() for side in _SIDES)
     return (
