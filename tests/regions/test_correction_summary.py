@@ -52,3 +52,11 @@ def test_a_truth_for_the_reference_alone_is_a_lost_group(tmp_path):
     urban = WORLD.regions.filter(kind="Urban")
     result = audit(method=RIGHT, truth=TRUTH.join(urban, on="region", how="semi"), out=tmp_path)
     assert result.decision == "problem" and "no true counts" in result.summary
+
+
+def test_a_series_of_zeros_is_forecast_to_stay_so_and_its_group_is_named():
+    result = audit(method=WORLD.method("mine", WORLD.infections * ~WORLD.remote[:, None]))
+    remote = WORLD.regions.filter(kind="Remote")
+    made = result.tables["forecasts"].filter(series="corrected").join(remote, on="region")
+    assert len(made) == 64 and made["q50"].max() == 0 and made["q95"].max() <= 3
+    assert "implausible in regions with kind Remote, and only there" in result.summary

@@ -15,6 +15,8 @@ _MOST_EXAMPLES = 8000
 _STEEPEST = 1.0
 # What all regions share is the wave, which turns sooner than its past suggests.
 _DAMPING = 0.5
+# With no case so far, the rule of three bounds a period's count.
+_MOST_AFTER_NONE = 3
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,9 @@ def pooled_quantiles(
     forecast = np.sort(fit[:, 0] + np.einsum("rk,qk->rq", features[:, 0], fit[:, 1:]), axis=1)
     forecast -= _DAMPING * np.median(forecast[begun[:, 0], len(levels) // 2])
     forecast = lags[0][:, :1] + forecast.clip(outcomes.min(), outcomes.max())
+    if not peers.on_logs:  # The fit never saw such a region, and would pull it to its state.
+        none = ~begun[:, 0]
+        forecast[none] = np.minimum(forecast[none], np.log1p(_MOST_AFTER_NONE * (levels > 0.5)))
     trust = min((len(times) - 1) / _LEARNS_FROM, examples / _ENOUGH_EXAMPLES, 1)
     steady = logged(fallback)
     blend = trust * np.where(np.isnan(forecast), steady, forecast) + (1 - trust) * steady

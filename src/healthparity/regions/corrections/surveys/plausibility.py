@@ -124,7 +124,11 @@ def plausibility_finding(table: pl.DataFrame) -> Finding:
     if not widespread and hard_hit.is_empty():
         return note("plausible", f"The correction {method} leaves {listing(told)}.", rest, **parts)
     where = ""
-    if not widespread:
+    only = hard_hit.filter(pl.col("n") < total["n"], clearly_wrong=total["clearly_wrong"])
+    if len(only):
+        worst = only.sort("share").row(-1, named=True)
+        where = f" in {regions_of(worst['attribute'], worst['group'])}, and only there"
+    elif not widespread:
         worst = hard_hit.sort("share").row(-1, named=True)
         where = f" in {regions_of(worst['attribute'], worst['group'])}"
     lead = f"The correction {method} is implausible{where}: it leaves {listing(told)}."
