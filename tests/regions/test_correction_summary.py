@@ -1,12 +1,17 @@
 """What the first screen of a correction audit tells its reader to do."""
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
 from helpers import row
 from surveyed_world import RIGHT, SURVEY, TRUTH, WORLD, audit, codes
 
-from healthparity import InputError
+from healthparity import InputError, correct
+
+# From 2 April.
+LATE = {"right": WORLD.infections[:, 91:], "low": 0.6 * WORLD.infections[:, 91:]}
 
 
 def test_a_correction_that_cannot_be_believed_is_a_problem_and_passes_no_gate():
@@ -60,3 +65,19 @@ def test_a_series_of_zeros_is_forecast_to_stay_so_and_its_group_is_named():
     made = result.tables["forecasts"].filter(series="corrected").join(remote, on="region")
     assert len(made) == 64 and made["q50"].max() == 0 and made["q95"].max() <= 3
     assert "implausible in regions with kind Remote, and only there" in result.summary
+
+
+def test_surveys_do_not_contradict_a_right_correction_whose_counts_begin_late():
+    late = pl.col("date") > date(2001, 4, 1)
+    counts, survey = WORLD.table(WORLD.cases).filter(late), SURVEY.filter(late)
+    right, low = (WORLD.method(*one) for one in LATE.items())
+    options = WORLD.options(counts=counts, method=[right, low, "survey-anchored"], survey=survey)
+    result = correct(**options)
+    check = {one["method"]: one for one in result.tables["survey_check"].to_dicts()}
+    assert check["right"]["level_low"] < 1 < check["right"]["level_high"]
+    assert (check["right"]["verdict"], check["low"]["verdict"]) == ("supported", "contradicted")
+    totals = result.tables["corrected"].filter(date=pl.max("date"), method="survey-anchored")
+    assert 0.8 < totals["corrected"].sum() / LATE["right"].sum() < 1.25
+
+    once = correct(**options | {"method": right, "survey": survey.filter(date=pl.max("date"))})
+    assert not codes(once) and "cannot check the level of right" in once.summary

@@ -11,7 +11,12 @@ from healthparity.regions.cohort import Cohort
 from healthparity.regions.corrections.methods.method import Method
 from healthparity.regions.corrections.surveys import check
 from healthparity.regions.corrections.surveys import findings as words
-from healthparity.regions.corrections.surveys.placing import Placed, require_placed, sites
+from healthparity.regions.corrections.surveys.placing import (
+    Placed,
+    require_placed,
+    sites,
+    under_way,
+)
 from healthparity.regions.corrections.surveys.site_groups import site_groupings
 from healthparity.regions.counts import Counts
 from healthparity.regions.sources.surveys import Surveys
@@ -37,7 +42,12 @@ def against_surveys(
             f"{surveys.source}: {wholes:,} of its {len(named):,} places are states or the whole "
             "area. Each is taken to consist of the regions here that lie in it."
         )
-    if counts.from_zero:
+    if changes := bool(survey["since"].any()):
+        assume(
+            f"The surveys show infections from before the counts begin, on {counts.start}. So a "
+            "place's estimates are taken as changes since its first."
+        )
+    elif counts.from_zero:
         assume(
             f"The counts begin on {counts.start}. Earlier infections are taken to be none, except "
             "where a survey from before that day gives their share."
@@ -48,6 +58,8 @@ def against_surveys(
             f"{surveys.source} finds no infection in any place that has counts.",
             "Give a survey that the counts can be set against.",
         )
+    # A place's only survey cannot tell infections before the counts from those that were missed.
+    alone = not (survey["rebased"].any() or survey.rows["site"].is_duplicated().any())
     findings = []
     for method, own in totals:
         shares = _shares(method, own, survey, counts)
@@ -55,7 +67,7 @@ def against_surveys(
             series[method.name], shared = shares, shared & np.isfinite(shares)
         else:
             findings.append(_unchecked(method))
-    findings += _left_out(surveys, cohort, len(survey), int(shared.sum()))
+    findings += _left_out(surveys, cohort, len(survey), int(shared.sum()), changes=changes)
     survey, series = survey.where(shared), {name: own[shared] for name, own in series.items()}
 
     groupings = site_groupings(survey, cohort)
@@ -64,16 +76,15 @@ def against_surveys(
     }
     reported, *corrected = checks = check.checks(survey, series)
     learners = {method.name for method, _ in totals if method.from_surveys}
-    findings = [
-        *(
-            words.survey_finding(one, groups[one.method], unseen=one.method in learners)
-            for one in corrected
-        ),
-        words.reported_finding(reported, groups[check.REPORTED]),
-        *findings,
+    told = [
+        words.late_start(one, counts.start)
+        if alone and under_way(counts) and words.could_lack_earlier(one, groups[one.method])
+        else words.survey_finding(one, groups[one.method], unseen=one.method in learners)
+        for one in corrected
     ]
+    findings = [*told, words.reported_finding(reported, groups[check.REPORTED]), *findings]
     findings += _limits(survey, groupings, cohort, counts, window)
-    verdicts = [None, *(words.verdict_on(one, groups[one.method]) for one in corrected)]
+    verdicts = [None, *(one.code.removeprefix("survey-") for one in told)]
     tables = {
         "survey_check": check.table_of(checks).with_columns(
             start=survey.rows["date"][0],
@@ -123,13 +134,16 @@ def _unchecked(method: Method) -> Finding:
     return note("survey-unchecked", f"The surveys cannot check {method.name}: {why}.")
 
 
-def _left_out(surveys: Surveys, cohort: Cohort, dated: int, used: int) -> list[Finding]:
+def _left_out(
+    surveys: Surveys, cohort: Cohort, dated: int, used: int, *, changes: bool
+) -> list[Finding]:
     total = len(surveys.rows)
     strays = surveys.rows.filter(~pl.col("key").is_in(list(sites(cohort.places))))["code"]
     named = listing(map(quoted, strays.unique(maintain_order=True)), 3)
+    undated = "outside the dates of the counts" + (", or a place's first" if changes else "")
     reasons = {
         f"of places that are not among the regions ({named})": len(strays),
-        "outside the dates of the counts": total - len(strays) - dated,
+        undated: total - len(strays) - dated,
         "for which some series has no value, or knew of no earlier survey": dated - used,
     }
     lead = f"The check uses {used:,} of {total:,} survey estimates, the same for every series."

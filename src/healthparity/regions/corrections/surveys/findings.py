@@ -1,6 +1,7 @@
 """What the surveys say of a correction, in plain words."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Literal
 
 import numpy as np
@@ -73,6 +74,21 @@ def survey_finding(check: Check, groups: Sequence[GroupCheck], *, unseen: bool) 
     rest = " ".join([*(f"Also, {fault}." for fault in faults[2:]), _figures(check)])
     parts: dict[str, Part] = {"method": check.method, "level": check.level}
     return (warning if faults else note)(f"survey-{verdict}", lead, rest, **parts)
+
+
+def could_lack_earlier(check: Check, groups: Sequence[GroupCheck]) -> bool:
+    """Whether it is contradicted, and is so low that infections before the counts could be why."""
+    return bool(_faults(check, groups)) and check.level < 1 / MARGIN
+
+
+def late_start(check: Check, start: date) -> Finding:
+    """In place of a contradiction that may be no fault of the correction."""
+    lead = (
+        f"The surveys cannot check the level of {check.method} ({ratio_text(check.level)} times "
+        f"their infections), as some may predate the counts: add counts or a survey from before "
+        f"{start}, or a second round."
+    )
+    return note("survey-unsettled", lead, _figures(check), method=check.method, level=check.level)
 
 
 def reported_finding(check: Check, groups: Sequence[GroupCheck]) -> Finding:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
 from healthparity.regions.sources.surveys import Surveys
-from healthparity.regions.timeline import day_numbers
+from healthparity.regions.timeline import WEEK, day_numbers, periods_in
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.stats.design import ratio
@@ -19,6 +19,10 @@ from healthparity.tables.codes import code_key
 Z = 1.959964
 # With less of a site's people than this in a series, the series cannot stand for the site.
 _ENOUGH = 0.8
+# Counts with this many cases in their first week may have begun after the disease did.
+_UNDER_WAY = 20
+# Infections before the counts matter from this share of those in the first surveys.
+_MUCH_EARLIER = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,8 @@ class Placed:
     """Estimates of sites. A site is a region, a state, or all the regions together."""
 
     # The columns of `Surveys.rows`, with `site`, `error` (the standard error, or NaN) and `period`:
-    # how many periods of the counts had passed by the end of the survey's date.
+    # how many periods of the counts had passed by the end of the survey's date. An estimate is of
+    # the infections after the period `since`, and `rebased` says that earlier ones were taken off.
     rows: pl.DataFrame
     # For each site, 1 for each of its regions.
     members: csr_array
@@ -65,7 +70,12 @@ class Placed:
 
         Within a week or a month, a total is taken to rise evenly.
         """
-        period = self["period"]
+        shares, since = self._by(self["period"], totals, factors), self["since"]
+        if since.any():
+            shares = shares - np.where(since > 0, self._by(since, totals, factors), 0)
+        return shares
+
+    def _by(self, period: Floats, totals: Floats, factors: Floats | float) -> Floats:
         ends, place = np.unique([np.floor(period), np.ceil(period)], return_inverse=True)
         columns = totals[:, np.maximum(ends.astype(int) - 1, 0)] * (ends > 0)
         known = np.isfinite(columns := columns * np.reshape(factors, (-1, 1)))
@@ -93,9 +103,12 @@ def placed(surveys: Surveys, places: Places, counts: Counts) -> Placed:
         site=pl.col("key").rank("dense").cast(pl.Int64) - 1,
         error=(pl.col("high") - pl.col("low")) / (2 * Z),
         period=holding + (days + 1 - start) / (end - start),
+        since=0.0,
+        rebased=False,
     )
     if counts.from_zero:
-        rows = _since_the_counts_began(rows)
+        # New counts leave out earlier infections. A site's last survey before them says how many.
+        rows = _less(rows, rows.filter(pl.col("period") <= 0).unique("site", keep="last"))
     # A first running total holds all that went before, so nothing is known of the days within it.
     rows = rows.filter(pl.col("period") > 0 if counts.from_zero else pl.col("period") >= 1)
     own = [regions_of[key] for key in keys]
@@ -103,7 +116,17 @@ def placed(surveys: Surveys, places: Places, counts: Counts) -> Placed:
     columns = np.array([region for regions in own for region in regions], dtype=int)
     members = csr_array((np.ones(ends[-1]), columns, ends), shape=(len(keys), len(places)))
     covered = rows.filter(pl.col("period") <= counts.periods)
-    return Placed(covered, members, np.nan_to_num(places.population))
+    found = Placed(covered, members, np.nan_to_num(places.population))
+    if under_way(counts) and _shows_earlier_infections(found, counts):
+        first = pl.col("site").is_first_distinct() & ~pl.col("rebased")
+        return replace(found, rows=_less(covered.filter(~first), covered.filter(first)))
+    return found
+
+
+def under_way(counts: Counts) -> bool:
+    """Whether these are new counts that may have begun after the disease did."""
+    week = counts.cases[:, : max(periods_in(WEEK, counts.step), 1)]
+    return counts.from_zero and bool(np.nansum(week[:, -1]) >= _UNDER_WAY)
 
 
 def sites(places: Places) -> dict[str, list[int]]:
@@ -142,12 +165,37 @@ def require_placed(surveys: Surveys, places: Places, counts: Counts) -> Placed:
     )
 
 
-def _since_the_counts_began(rows: pl.DataFrame) -> pl.DataFrame:
-    """New counts leave out earlier infections. A site's last survey before them says how many."""
-    earlier = rows.filter(pl.col("period") <= 0).unique("site", keep="last")
-    earlier = earlier.select("site", before="prevalence", its_error="error", its_day="known")
-    return rows.join(earlier, on="site", how="left", maintain_order="left").with_columns(
+def _shows_earlier_infections(survey: Placed, counts: Counts) -> bool:
+    """Whether the first surveys hold many more than the cases explain, at the later ones' rate."""
+    rows = survey.rows.select(
+        "site",
+        "rebased",
+        infected=survey["prevalence"] * survey.people,
+        variance=np.nan_to_num(survey["error"] * survey.people) ** 2,
+        cases=survey.shares(counts.cases) * survey.people,
+    )
+    rows = rows.filter(~pl.col("rebased"), pl.col("cases").is_finite())
+    rows = rows.filter(pl.col("site").is_duplicated())
+    first = rows.unique("site", keep="first").sum().row(0, named=True)
+    last = rows.unique("site", keep="last").sum().row(0, named=True)
+    if last["cases"] <= first["cases"] or last["infected"] <= first["infected"]:
+        return False
+    back = first["cases"] / (last["cases"] - first["cases"])
+    earlier = first["infected"] - back * (last["infected"] - first["infected"])
+    error = np.sqrt((1 + back) ** 2 * first["variance"] + back**2 * last["variance"])
+    return bool(earlier > max(Z * error, _MUCH_EARLIER * first["infected"]))
+
+
+def _less(rows: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Each estimate less its site's `earlier` one, if it has one."""
+    earlier = earlier.select(
+        "site", before="prevalence", its_error="error", its_day="known", its_period="period"
+    )
+    joined = rows.join(earlier, on="site", how="left", maintain_order="left")
+    return joined.with_columns(
         (pl.col("prevalence", "low", "high") - pl.col("before").fill_null(0)).clip(0),
         error=(pl.col("error") ** 2 + pl.col("its_error").fill_null(0) ** 2).sqrt(),
         known=pl.max_horizontal("known", "its_day"),
-    )
+        since=pl.max_horizontal("since", "its_period"),
+        rebased=pl.col("rebased") | pl.col("before").is_not_null(),
+    ).select(rows.columns)
