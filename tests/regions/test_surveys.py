@@ -134,7 +134,7 @@ def test_survey_anchored_is_checked_only_on_what_it_did_not_see(rounds):
 def test_one_round_everywhere_leaves_survey_anchored_unchecked():
     result = correct(**WORLD.options(method="survey-anchored", survey=WORLD.survey((200,))))
     assert result.tables["survey_check"]["method"].to_list() == ["reported"]
-    assert "no survey has checked it" in result.summary
+    assert "the surveys cannot check it" in result.summary
 
 
 def test_survey_anchored_recovers_the_infections_of_each_group():
@@ -264,7 +264,7 @@ def test_a_day_missing_from_the_truth_is_not_a_day_without_infections():
 @pytest.mark.parametrize(
     ("survey", "message"),
     [
-        (SURVEY.with_columns(pl.col("prevalence") * 100), "Write 5% as 0.05"),
+        (SURVEY.with_columns(pl.col("prevalence") * 100), "as 0.05, or with its sign, as 5%"),
         (SURVEY.rename({"low": "high", "high": "low"}), "above the prevalence"),
         (pl.concat([SURVEY, SURVEY[:1]]), "several estimates"),
         (SURVEY.with_columns(region="X" + pl.col("region")), "names none of the regions"),

@@ -95,7 +95,8 @@ def _days(table: Table, column: str) -> pl.Series:
 def _shares(table: Table, column: str) -> Floats:
     shares = numbers(table, column)
     outside = pl.Series((shares < 0) | (shares > 1))
-    table.refuse(column, outside, "which is not a share from 0 to 1", "Write 5% as 0.05.")
+    remedy = "Write five in a hundred as 0.05, or with its sign, as 5%."
+    table.refuse(column, outside, "which is not a share from 0 to 1", remedy)
     return shares
 
 

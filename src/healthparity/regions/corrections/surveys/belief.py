@@ -143,9 +143,8 @@ def _sentence(findings: Sequence[Finding], *, surveyed: bool) -> str:
         return f"Of the corrections, {told}{'' if surveyed else ' (no survey was given)'}."
     for method, finding in gravest.items():
         if finding.code == "plausible":
-            return (
-                f"The correction {method} is plausible on its face, but no survey has checked it."
-            )
+            why = "the surveys cannot check it" if surveyed else "no survey has checked it"
+            return f"The correction {method} is plausible on its face, but {why}."
         return finding.lead
     return ""
 
