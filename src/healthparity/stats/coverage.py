@@ -15,12 +15,14 @@ from healthparity.stats.skewness import score_distance
 def with_bursts(shares: Estimates) -> Estimates:
     """Misses come in bursts, so a season with few understates how far coverage can fall.
 
-    As in a score interval, the variance is taken to grow in proportion to the share of misses.
+    A burst multiplies the odds of a miss, so the standard error of a share m of misses goes as
+    m (1 - m). As in a score interval, a limit is set by the variance that would hold there.
     """
     if (clustered := shares.sampling.clustered) is None:
         return shares
-    misses, t = 1 - shares.estimate, critical(clustered.df)
-    gradient = ratio(clustered.variance, np.maximum(misses[:, None], misses), 0)
+    misses, t = 1 - np.minimum(shares.estimate[:, None], shares.estimate), critical(clustered.df)
+    growth = ratio(2 * (1 - 2 * misses).clip(min=0), misses * (1 - misses), 0)
+    gradient = clustered.variance * growth
     distance = score_distance(clustered.variance, gradient, t)
     wider = replace(clustered, variance=(distance / t) ** 2)
     low = np.minimum(shares.low, shares.estimate - distance.diagonal()).clip(min=0)
