@@ -104,7 +104,7 @@ def recommendation(table: pl.DataFrame, page: Page) -> Section:
     advice: Columns = {
         "Remedy": "tried",
         "Use it?": lambda row: "no" if row["remedy"] == "none" else "yes",
-        "Why": lambda row: row["reason"].rpartition(": ")[2],
+        "Why": "evidence",
     }
     columns: Columns = {
         "Remedy": "tried",

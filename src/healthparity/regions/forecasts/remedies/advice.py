@@ -174,7 +174,13 @@ def advice(series: Sequence[Scores], remedies: Remedies, margin: float) -> Write
             labels = {**trial.model.labels, "tried": remedy}
             name = trial.model.series[0] + SUFFIX if remedy == CONFORMAL else NAME
             rows.append(
-                labels | {"audited_as": name, "remedy": remedy if use else NONE, "reason": reason}
+                labels
+                | {
+                    "audited_as": name,
+                    "remedy": remedy if use else NONE,
+                    "reason": reason,
+                    "evidence": why,
+                }
             )
             effects += [labels | effect.row() for effect in trial.effects]
             if not place:
@@ -199,7 +205,7 @@ def _finding(row: dict[str, str], judged: Sequence[tuple[Trial, bool, str]]) -> 
             f"Do not use {name}: {why}.",
             f"Against {forecasts_of(first.model.series)}, {found}.",
         )
-    parts = {name: value for name, value in row.items() if name != "reason"}
+    parts = {name: value for name, value in row.items() if name not in ("reason", "evidence")}
     return note("recommendation", lead, rest, **parts)
 
 
