@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from healthparity.runtime.arrays import Floats
+from healthparity.runtime.arrays import Bools, Floats
 from healthparity.stats.design import ratio
 
 ALPHA = 0.05
@@ -52,3 +52,9 @@ def holm(p: Floats, n_tests: int | None = None) -> Floats:
         p[order] * ((n_tests or len(order)) - np.arange(len(order)))
     )
     return adjusted.clip(max=1)
+
+
+def differ_from_zero(estimates: Floats, errors: Floats, df: Floats) -> Bools:
+    """By t tests that are one family, with Holm's adjustment."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return holm(two_sided_p(estimates / errors, df)) < ALPHA

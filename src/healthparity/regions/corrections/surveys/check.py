@@ -13,7 +13,7 @@ from healthparity.regions.corrections.surveys import agreement
 from healthparity.regions.corrections.surveys.placing import Placed
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.record import assume
-from healthparity.stats.intervals import ALPHA, holm, two_sided_p
+from healthparity.stats.intervals import differ_from_zero
 
 REPORTED = "reported"
 # A level counts as right from 1 / MARGIN to MARGIN. Surveys are no more exact than that.
@@ -120,9 +120,7 @@ def group_checks(
     """`uneven` is a level beyond the margin of the reference's, and not by chance."""
     groups = [one for grouping in groupings for one in _levels(survey, shares, grouping)]
     gaps = [one.relative for one in groups]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = np.divide([gap.value for gap in gaps], [gap.error for gap in gaps])
-    real = holm(two_sided_p(statistic, np.array([gap.df for gap in gaps]))) < ALPHA
+    real = differ_from_zero(*np.reshape([(g.value, g.error, g.df) for g in gaps], (-1, 3)).T)
     found = []
     for one, shown in zip(groups, real, strict=True):
         level, relative = np.exp(one.level.ends), np.exp(one.relative.ends)
