@@ -534,18 +534,18 @@ def _regression_scenarios() -> Iterator[Scenario]:
 
 
 def _other_scenarios() -> Iterator[Scenario]:
-    for audit, simulate, keys in (
-        ("choose_thresholds", threshold_gap, {"rule": "shared"}),
-        ("study", study_gap, {}),
-    ):
-        for cases, planted in ((2000, -0.15), (150, -0.25)):
-            yield Scenario(
-                audit,
-                f"{cases:,} cases, before the split",
-                partial(simulate, sizes=[(2000, 2000), (cases, cases)]),
-                Gap("sensitivity", 0, -0.05, planted, keys),
-                200,
-            )
+    for cases, planted in ((2000, -0.15), (150, -0.25)):
+        yield Scenario(
+            "choose_thresholds",
+            f"{cases:,} cases, before the split",
+            partial(threshold_gap, sizes=[(2000, 2000), (cases, cases)]),
+            Gap("sensitivity", 0, -0.05, planted, {"rule": "shared"}),
+            200,
+        )
+    for cases, planted in ((400, -0.15), (100, -0.25)):
+        simulate = partial(study_gap, sizes=[(1000, 1000), (cases, cases)])
+        gap = Gap("sensitivity", 0, -0.05, planted)
+        yield Scenario("study", f"{cases:,} cases, cross-validated", simulate, gap, 100)
 
     def forecasts(title: str, planted: float, **design: Any) -> Scenario:
         gap = Gap("wis", 1, 1.25, planted, {"horizon": None})

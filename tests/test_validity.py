@@ -18,7 +18,7 @@ pytestmark = pytest.mark.simulation
         ("audit_regression: 500 people, normal errors", 80, 0.95),
         ("audit_regression: 20 people, lognormal errors in this group only", 200, 0.1),
         ("choose_thresholds: 2,000 cases, before the split", 25, 0.9),
-        ("study: 2,000 cases, before the split", 20, 0.7),
+        ("study: 400 cases, cross-validated", 20, 0.7),
         ("audit_forecasts: 60 regions", 20, 0.9),
         ("audit_corrections: 50 regions", 20, 0.7),
         ("audit_corrections: 12 of 40 states, waves, 40 weeks", 15, 0.7),
