@@ -108,10 +108,10 @@ class Panel:
 
     def clusters(self, grouping: Grouping) -> Ints | None:
         """The states, unless they are too few or are themselves what the groups compare."""
-        if self.states is None or len(np.unique(self.states)) < FEWEST_STATES:
+        if self.states is None or np.count_nonzero(np.bincount(self.states)) < FEWEST_STATES:
             return None
-        pairs = np.unique(self.states * grouping.n_groups + grouping.codes)
-        return None if len(pairs) == np.count_nonzero(grouping.counts) else self.states
+        pairs = np.count_nonzero(np.bincount(self.states * grouping.n_groups + grouping.codes))
+        return None if pairs == np.count_nonzero(grouping.counts) else self.states
 
     def estimate(
         self,

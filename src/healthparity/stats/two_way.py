@@ -1,6 +1,7 @@
 """Variances that allow for states and for periods: neighbours err alike, and so do weeks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,16 +33,16 @@ def clustered(
     if not len(groups):
         return estimates
     n_groups, on_logs = len(estimates.estimate), estimates.kind == "amount"
-    used, states = np.unique(states, return_inverse=True)
-    shape = (len(used), top.shape[1], n_groups)
-    cell = np.ravel_multi_index((states[:, None], np.arange(shape[1]), groups[:, None]), shape)
-    totals = [np.bincount(cell.ravel(), x.ravel(), math.prod(shape)) for x in (top, bottom)]
-    cells = np.array(totals, dtype=float).reshape(2, *shape)
-    variance, df = _borrowing(*_jackknife(cells.sum(axis=2), on_logs))
+    shape = (n_groups, top.shape[1], int(states.max()) + 1)
+    cell = (groups.astype(np.intp)[:, None] * shape[1] + np.arange(shape[1])) * shape[2]
+    cell = (cell + states[:, None]).ravel()
+    totals = (np.bincount(cell, x.ravel(), math.prod(shape)) for x in (top, bottom))
+    cells = [np.asarray(one, dtype=float).reshape(shape) for one in totals]
+    variance, df = _borrowing(*_jackknife([one.sum(axis=1) for one in cells], on_logs))
     if top.shape[1] > 1:
         by_state, state_df = variance, df
-        by_period, period_df = _jackknife(cells.sum(axis=1), on_logs)
-        by_both, _ = _jackknife(cells.reshape(2, -1, n_groups), on_logs)
+        by_period, period_df = _jackknife([one.sum(axis=2) for one in cells], on_logs)
+        by_both, _ = _jackknife([one.reshape(n_groups, -1) for one in cells], on_logs)
         variance = np.maximum(by_state + by_period - by_both, np.maximum(by_state, by_period))
         wobble = ratio(by_state**2, state_df) + ratio(by_period**2, period_df)
         df = np.fmax(ratio(variance**2, wobble), np.minimum(state_df, period_df))
@@ -76,20 +77,22 @@ def _borrowing(variance: Floats, df: Floats) -> tuple[Floats, Floats]:
     return variance + more[:, None] + more - np.diag(more), np.minimum(own_df[:, None], own_df)
 
 
-def _jackknife(totals: Floats, on_logs: bool) -> tuple[Floats, Floats]:
-    """The variances and degrees of freedom of `Clustered`, from totals by cluster and group."""
+def _jackknife(totals: Sequence[Floats], on_logs: bool) -> tuple[Floats, Floats]:
+    """The variances and degrees of freedom of `Clustered`, from totals by group and cluster."""
     top, bottom = totals
-    estimate = ratio(top.sum(axis=0), bottom.sum(axis=0))
-    without = ratio(top.sum(axis=0) - top, bottom.sum(axis=0) - bottom)
-    moves = without - estimate
+    all_top, all_bottom = (one.sum(axis=1, keepdims=True) for one in totals)
+    estimate, without = ratio(all_top, all_bottom), ratio(all_top - top, all_bottom - bottom)
     if on_logs:
-        moves = np.log(np.where(without > 0, ratio(without, estimate), np.nan))
-    clusters = int(bottom.any(axis=1).sum())
-    products = moves.T @ moves * (clusters - 1) / max(clusters, 1)
+        moves = np.log(without, out=np.full_like(without, np.nan), where=without > 0)
+        moves -= np.log(np.where(estimate > 0, estimate, np.nan))
+    else:
+        moves = without - estimate
+    clusters = np.count_nonzero(bottom.any(axis=0))
+    products = moves @ moves.T * (clusters - 1) / max(clusters, 1)
     own = products.diagonal()
     variance = np.maximum(own[:, None] + own - 2 * products, 0)
     np.fill_diagonal(variance, own)
     # An amount varies in proportion to its size, so a cluster weighs as much as it holds of it.
     weights = top if on_logs else bottom
-    df = np.maximum(ratio(weights.sum(axis=0) ** 2, (weights**2).sum(axis=0)) - 1, 1)
+    df = np.maximum(ratio(weights.sum(axis=1) ** 2, np.vecdot(weights, weights)) - 1, 1)
     return variance, np.minimum(df[:, None], df)
