@@ -1,0 +1,1 @@
+"""The simulations behind docs/validity.md, in a file for each kind of audit."""
