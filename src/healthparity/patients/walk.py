@@ -34,8 +34,13 @@ class Walk:
             own = {**keys, **level.keys}
             each = outcome.take(level.rows).measure(level.groupings, sample.design.take(level.rows))
             for grouping, measured in zip(level.groupings, each, strict=True):
+                whole = {**keys, **dict.fromkeys(outcome.keys), **level.keys}
                 measurements.append(
-                    Measurement(grouping, measured.estimates, judged, own, ideals=ideals)
+                    Measurement(grouping, measured.estimates, judged, whole, ideals=ideals)
+                )
+                measurements += (
+                    Measurement(grouping, part.estimates, part.judged, {**whole, **part.keys})
+                    for part in measured.parts
                 )
                 for name, table in measured.tables.items():
                     if len(table) and (level.keys or not sample.by):
@@ -71,6 +76,7 @@ class Walk:
             finding
             for one in self.measurements
             if one.grouping.attribute == OVERALL and one.keys in settled
+            if all(one.keys[key] is None for key in self.outcome.keys)
             for finding in self.outcome.doubts(
                 f"where {self.sample.by.attribute} is {one.keys[BY]}, {subject}", one.by_metric()
             )
@@ -82,7 +88,7 @@ def audit_people(title: str, outcomes: Mapping[str, Outcome], sample: Sample) ->
     walks = {name: Walk.of(one, sample, {"model": name}) for name, one in outcomes.items()}
     return Audit(
         title,
-        ["model"],
+        ["model", *next(iter(outcomes.values())).keys],
         [Family([one for walk in walks.values() for one in walk.measurements], "always")],
         lambda gap: gap_sentences(gap, quoted(gap.keys["model"]) if len(walks) > 1 else THE_MODEL),
         [sample.analysis(), *(walk.analysis(quoted(name)) for name, walk in walks.items())],

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import ClassVar, Self
 
 import polars as pl
 
 from healthparity.parity.findings import Finding
-from healthparity.parity.groups import Grouping
+from healthparity.parity.groups import Grouping, Keys
 from healthparity.parity.measurement import Figure
 from healthparity.runtime.arrays import Ints
 from healthparity.stats.design import Design
@@ -17,15 +17,28 @@ from healthparity.stats.overlap import Statistic
 
 
 @dataclass(frozen=True)
+class Part:
+    """The metrics of one part of an outcome, such as a class, with the keys that name it."""
+
+    keys: Keys
+    estimates: Sequence[Estimates]
+    judged: Collection[str] = ()
+
+
+@dataclass(frozen=True)
 class Measured:
     """The metrics in the groups of one attribute, and any tables of curves that go with them."""
 
     estimates: Sequence[Estimates]
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    parts: Sequence[Part] = ()
 
 
 class Outcome(ABC):
     """What happened to each person, beside what one model said of them."""
+
+    # The keys of its parts. They are empty for the metrics of the whole outcome.
+    keys: ClassVar[Sequence[str]] = ()
 
     @abstractmethod
     def take(self, rows: Ints | slice) -> Self:
