@@ -13,6 +13,7 @@ from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import current_record
 from healthparity.stats.blocks import counted
+from healthparity.stats.design import Design
 from healthparity.tables.labels import Labels
 from healthparity.tables.table import Table
 from healthparity.tables.text import SUMMARY, folded, is_numeral, may_mean_missing
@@ -114,6 +115,10 @@ class Grouping:
         """Some of the rows, with every group's name."""
         patients = None if self.patients is None else self.patients[rows]
         return replace(self, codes=self.codes[rows], patients=patients)
+
+    def under(self, design: Design) -> tuple[Ints, int, Design]:
+        """The last three arguments of every estimator."""
+        return self.codes, self.n_groups, design.within(self.attribute)
 
     def beside_reference(self, group: int, among: Bools | bool = True) -> tuple[Ints, "Grouping"]:
         """The rows of one group and of the reference, and those rows as groups 1 and 0."""

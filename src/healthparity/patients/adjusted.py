@@ -30,7 +30,7 @@ def with_adjusted(
             keys, statistics = {"model": name, **level.keys}, outcome.take(level.rows).statistics()
             for grouping in level.groupings[1:]:
                 for group in (group for group in grouping.judged if group != grouping.reference):
-                    mix = CaseMix(own, grouping, group, design)
+                    mix = CaseMix(own, grouping, group, design.within(grouping.attribute))
                     estimates = [mix.estimates(one) for one in statistics]
                     pair = _withheld_as(grouping, group, mix.pair)
                     measurements.append(Measurement(pair, estimates, outcome.judged(), keys))

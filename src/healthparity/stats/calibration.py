@@ -23,17 +23,22 @@ def brier_score(
 
 
 def observed_over_expected(
-    risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
+    risk: Floats,
+    case: Bools,
+    groups: Ints,
+    n_groups: int,
+    design: Design,
+    observed: Floats | None = None,
 ) -> Estimates:
     """Total cases over total risk (Van Calster et al., 2019). Above 1, risk is understated.
 
     The variance and the interval are those of `ratio_of_totals`, so they do not assume that the
     risks are right. For comparing groups, the effective sample size counts only the cases. A group
-    with no cases has a ratio of 0 and no interval.
+    with no cases has a ratio of 0 and no interval. Under censoring, `observed` holds pseudo-values.
     """
     cells = groups * 2 + case
     cases = counted(cells, 2 * n_groups)[1::2]
-    found = ratio_of_totals(case, risk, groups, n_groups, design)
+    found = ratio_of_totals(case if observed is None else observed, risk, groups, n_groups, design)
     # The precision of observed over expected comes from the cases, so groups are sized by those.
     sizes = design.effective_sizes(cells, 2 * n_groups)[1::2, None]
     sampling = replace(found.sampling, effective_sizes=sizes)

@@ -1,7 +1,8 @@
 """How the rows were sampled, and what that does to the variance of a total."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +22,8 @@ class Design:
     strata: Ints | None = None
     # Counted before any row is left out, so that a subset is a domain of the whole design.
     units_in_stratum: Ints | None = None
+    # Weights for censoring are estimated within groups, so a further attribute has its own.
+    by_attribute: Mapping[str, "Design"] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -43,14 +46,19 @@ class Design:
         """Whether there are no weights, clusters or strata."""
         return self.units_in_stratum is None
 
-    def take(self, rows: Ints | Bools | slice) -> "Design":
+    def take(self, rows: Ints | Bools | slice) -> Self:
         """These rows as a domain: the units that are left out still count in the variance."""
         return replace(
             self,
             weights=None if self.weights is None else self.weights[rows],
             clusters=None if self.clusters is None else self.clusters[rows],
             strata=None if self.strata is None else self.strata[rows],
+            by_attribute={name: one.take(rows) for name, one in self.by_attribute.items()},
         )
+
+    def within(self, attribute: str) -> "Design":
+        """The design under which to compare this attribute's groups."""
+        return replace(self.by_attribute.get(attribute, self), by_attribute={})
 
     def weighted(self, values: Any) -> Floats | None:
         """`values` times the weights. None stands for all ones, both given and returned."""

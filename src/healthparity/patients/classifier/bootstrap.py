@@ -41,9 +41,7 @@ def bootstrap_analysis(
             score,
             own,
             flagged,
-            grouping.codes,
-            grouping.n_groups,
-            design,
+            *grouping.under(design),
             count,
             seed,
         )

@@ -79,7 +79,8 @@ def _explain_gaps(
     for gap in chosen[:_MOST_GAPS]:
         grouping = by_name[gap.attribute]
         group = grouping.names.index(gap.group)
-        ranked = ranked_features(features, weights, grouping, group, sample.design)
+        design = sample.design.within(gap.attribute)
+        ranked = ranked_features(features, weights, grouping, group, design)
         for rank, (feature, weight, imbalance) in enumerate(ranked, 1):
             row: dict[str, object] = {
                 key: getattr(gap, key) for key in ("attribute", "group", "reference", "metric")
@@ -93,7 +94,7 @@ def _explain_gaps(
                 "gap": gap.estimate,
             }
             if rank <= _MOST_ADJUSTED:
-                mix = CaseMix([feature], grouping, group, sample.design)
+                mix = CaseMix([feature], grouping, group, design)
                 row |= _with_same_mix(gap, statistics[gap.metric], mix)
             rows.append(row)
             if rank == 1:

@@ -1,7 +1,7 @@
 """What one score's groups would look like with right risks, or with another cut-off."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -66,7 +66,9 @@ class Evidence:
             scores = BinnedScores.of(x, cut, own.case, design)
             here = [one for one in measurements if one.keys.get(BY) == level.keys.get(BY)]
             (overall,) = (one for one in here if one.grouping.attribute == OVERALL)
-            yield from (cls(one, overall, own.model, scores) for one in here if one is not overall)
+            for one in (one for one in here if one is not overall):
+                within = replace(scores, design=design.within(one.grouping.attribute))
+                yield cls(one, overall, own.model, within)
 
     def about(self, gap: Contrast) -> bool:
         """Whether a gap is between two of these groups."""

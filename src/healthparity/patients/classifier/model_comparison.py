@@ -29,7 +29,7 @@ def comparison_analysis(
     differences = []
     for first, second in combinations(models, 2):
         for grouping in sample.with_overall:
-            groups, estimates = (grouping.codes, grouping.n_groups, sample.design), []
+            groups, estimates = grouping.under(sample.design), []
             if first.flagged is not None and second.flagged is not None:
                 decisions = first.flagged, second.flagged
                 estimates += [

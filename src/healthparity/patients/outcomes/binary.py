@@ -76,7 +76,7 @@ class BinaryOutcome(Outcome):
         model, cuts = self.model, None
         each, running = [], []
         for grouping in groupings:
-            groups = (grouping.codes, grouping.n_groups, design)
+            groups = grouping.under(design)
             each.append(estimates := self._of_decisions(grouping, design))
             if model.score is not None:
                 ranking = Ranking.of(model.score, self.case, *groups)
@@ -88,7 +88,7 @@ class BinaryOutcome(Outcome):
                 del ranking  # On a large table it is most of the memory in use.
                 if model.probability:
                     risk = model.risk_at(model.score)
-                    estimates += [one.estimate(risk, self.case, *groups) for one in RISK_METRICS]
+                    estimates += self._of_risks(risk, grouping, groups[2])
                 estimates += index
         if cuts is None:
             return map(Measured, each)
@@ -161,10 +161,13 @@ class BinaryOutcome(Outcome):
             tables["calibration_curve"] = curves.smooth_calibration()
         return tables
 
+    def _of_risks(self, risk: Floats, grouping: Grouping, design: Design) -> list[Estimates]:
+        return [one.estimate(risk, self.case, *grouping.under(design)) for one in RISK_METRICS]
+
     def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
         model = self.model
         flagged = self.case if model.flagged is None else model.flagged
-        confusion = Confusion.of(self.case, flagged, grouping.codes, grouping.n_groups, design)
+        confusion = Confusion.of(self.case, flagged, *grouping.under(design))
         if model.flagged is None:
             return [PREVALENCE.estimate(confusion)]
         estimates = decision_metrics(confusion)
@@ -209,7 +212,7 @@ def one_metric(
     name: str, model: Predictions, case: Bools, grouping: Grouping, design: Design
 ) -> Estimates:
     """A rate, the AUC or a metric of risks, without the work of the others."""
-    groups = (grouping.codes, grouping.n_groups, design)
+    groups = grouping.under(design)
     if name in RATES and model.flagged is not None:
         return metric(name).estimate(Confusion.of(case, model.flagged, *groups))
     assert model.score is not None

@@ -106,7 +106,7 @@ def rules_audit(
         )
         causes = [_causes(saved_rule, BinaryOutcome(case[held], at_cut, criterion), test)]
     costs = Costs.of(decisions, case[held], test)
-    ranking = Ranking.of(score, case, grouping.codes, grouping.n_groups, sample.design)
+    ranking = Ranking.of(score, case, *grouping.under(sample.design))
     roc = labelled(Curves.alone(model, grouping, ranking).roc(), model=model.name)
 
     given = {rule: model.as_given(own) for rule, own in cuts.items()}

@@ -50,7 +50,7 @@ class Costs:
         errors, changes, start = [], [], next(iter(decisions))
         for rule, flagged in decisions.items():
             for grouping in sample.with_overall:
-                groups, keys = (grouping.codes, grouping.n_groups, sample.design), {key: rule}
+                groups, keys = grouping.under(sample.design), {key: rule}
                 confusion = Confusion.of(case, flagged, *groups)
                 errors.append(
                     Measurement(grouping, [one.estimate(confusion) for one in _ERRORS], (), keys)

@@ -152,7 +152,7 @@ def has_gap_to_mend(
     flagged: Bools, case: Bools, grouping: Grouping, design: Design, criterion: str, margin: float
 ) -> bool:
     """Whether some group's gap is more than chance, and is estimated to be beyond the margin."""
-    confusion = Confusion.of(case, flagged, grouping.codes, grouping.n_groups, design)
+    confusion = Confusion.of(case, flagged, *grouping.under(design))
     estimates = [metric(name).estimate(confusion) for name in CRITERIA[criterion]]
     made = contrasts([Measurement(grouping, estimates, CRITERIA[criterion])])
     return any(abs(gap.estimate or 0) > margin for gap in real_gaps(made))

@@ -1,0 +1,179 @@
+"""Follow-up that ends early, as a sampling design: those whose fate is known stand for the rest.
+
+Each is weighted by the inverse of their probability of staying uncensored (Robins and Rotnitzky,
+1992), from Kaplan and Meier's estimate in their stratum. At a tie, events come first. The weighted
+share with an event is then Aalen and Johansen's (1978) estimate. This assumes that, within a
+stratum, those who are censored have the same future as those who stay.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import members_of
+from healthparity.stats.design import Design, ratio
+
+# For the variance alone, neighbouring times are merged to keep its tables about this small.
+_TABLE_SIZE, _FEWEST_STEPS = 1 << 14, 16
+
+
+@dataclass(frozen=True)
+class Censoring:
+    """How a whole cohort left follow-up.
+
+    Attributes:
+        cohort: Its sampling design.
+        strata: Each row's stratum.
+        staying: Each row's probability of staying uncensored for as long as it did.
+        slots: Each row's place in `ended`, flattened.
+        ended: The weight by stratum, by the times of censoring survived, and by whether censored.
+    """
+
+    cohort: Design
+    strata: Ints
+    staying: Floats
+    slots: Ints
+    ended: Floats
+
+    @classmethod
+    def of(
+        cls, time: Floats, censored: Bools, strata: Ints, n_groups: int, cohort: Design
+    ) -> "Censoring":
+        """`censored` is before the horizon. The strata make up at most `n_groups` groups."""
+        n_strata = int(strata.max()) + 1
+        width = max(
+            min(_TABLE_SIZE // (n_strata * n_groups), int(censored.sum()) + 1), _FEWEST_STEPS
+        )
+        staying, slots = np.ones(len(time)), np.zeros(len(time), dtype=np.intp)
+        for stratum, rows in enumerate(members_of(strata, n_strata)):
+            lost = censored[rows]
+            places, last = _times_survived(time[rows], lost)
+            exact = cohort.take(rows).totals(places * 2 + lost, 2 * (last + 1))
+            survived, at_risk = _risk_sets(exact.reshape(1, -1, 2))
+            staying[rows] = np.cumprod(ratio(survived, at_risk, 1))[places]
+            if (step := -(-last // (width - 1))) > 1:
+                places = np.where(lost, places, places + step - 1) // step
+            slots[rows] = (stratum * width + places) * 2 + lost
+        ended = cohort.totals(slots, n_strata * width * 2).reshape(n_strata, width, 2)
+        return cls(cohort, strata, staying, slots, ended)
+
+    @property
+    def staying_to_the_end(self) -> Floats:
+        """Each stratum's probability of staying uncensored up to the horizon."""
+        return np.asarray(ratio(*_risk_sets(self.ended), 1).prod(axis=1))
+
+    def design(self, rows: Ints) -> "CensoredDesign":
+        """Of these rows, whose fate is known."""
+        own, units = self.cohort.take(rows), self.cohort.units_in_stratum
+        return CensoredDesign(
+            own.weighted(1 / self.staying[rows]),
+            own.clusters,
+            own.strata,
+            np.array([len(self.slots)]) if units is None else units,
+            censoring=self,
+            rows=rows,
+            slots=self.slots[rows],
+        )
+
+    def shifts(self, totals: Floats) -> Floats:
+        """How far each cell's total moves, through the weights of others, for a row in each slot.
+
+        `totals` are by slot and cell. This is the exact derivative (the infinitesimal jackknife):
+        a censored row hands its weight on to those who stay, and each who stays dilutes that.
+        """
+        survived, at_risk = (one[..., None] for one in _risk_sets(self.ended))
+        later = totals.reshape(*self.ended.shape, -1)[:, ::-1, 0].cumsum(axis=1)[:, ::-1]
+        handed_on = later * ratio(1.0, at_risk, 0)
+        diluted = (handed_on - later * ratio(1.0, survived, 0)).cumsum(axis=1)
+        shifts = np.stack([diluted, diluted], axis=2)
+        shifts[:, :-1, 1] += handed_on[:, 1:]
+        return shifts.reshape(totals.shape)
+
+    @cached_property
+    def units(self) -> tuple[Ints, Any, Ints]:
+        """Each row's sampling unit, each unit's weight in each slot, and each unit's stratum."""
+        from scipy.sparse import csr_array
+
+        cohort, n = self.cohort, len(self.slots)
+        units = np.arange(n) if cohort.clusters is None else cohort.clusters
+        shape = (int(units.max()) + 1, self.ended.size)
+        weights = np.ones(n) if cohort.weights is None else cohort.weights
+        strata = np.zeros(shape[0], dtype=np.intp)
+        strata[units] = 0 if cohort.strata is None else cohort.strata
+        return units, csr_array((weights, (units, self.slots)), shape=shape), strata
+
+
+def _times_survived(time: Floats, censored: Bools) -> tuple[Ints, int]:
+    """How many of the times of censoring come before each row's own, and how many there are."""
+    times = np.unique(time[censored])
+    places = np.full(len(time), len(times))
+    early = np.flatnonzero(time <= times.max(initial=-np.inf))
+    early = early[np.argsort(time[early])]  # A search for sorted values is several times as fast.
+    places[early] = np.searchsorted(times, time[early])
+    return places, len(times)
+
+
+def _risk_sets(ended: Floats) -> tuple[Floats, Floats]:
+    """In each stratum, the weight that survives each time of censoring, and that is at risk."""
+    survived = ended.sum(axis=2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return survived, survived + np.pad(ended[:, :-1, 1], ((0, 0), (1, 0)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CensoredDesign(Design):
+    """Any estimator that takes a design takes this, and its variance allows for the weights
+    having been estimated. `rows` are these rows' places in the cohort.
+    """
+
+    censoring: Censoring
+    rows: Ints
+    slots: Ints
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        """The weights stay those of the whole cohort."""
+        return replace(super().take(rows), rows=self.rows[rows], slots=self.slots[rows])
+
+    def covariance(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
+        """A unit's totals are its own rows', and what it adds to the weights of all others."""
+        own, censoring = self.weighted(values), self.censoring
+        size = censoring.ended.size * n_cells
+        totals = self.totals(self.slots * n_cells + cells, size, values).reshape(-1, n_cells)
+        shifts = censoring.shifts(totals)
+        if (counts := censoring.cohort.units_in_stratum) is None:
+            crossed, squares = totals.T @ shifts, (shifts.T * censoring.ended.ravel()) @ shifts
+            return np.asarray(self._products(cells, n_cells, own) + crossed + crossed.T + squares)
+        from scipy.sparse import csr_array, diags_array
+
+        units, in_slots, strata = censoring.units
+        by_unit = csr_array((own, (units[self.rows], cells)), shape=(len(strata), n_cells))
+        counts = np.maximum(counts, 2)
+        scale = diags_array(np.sqrt(counts / (counts - 1))[strata])
+        by_unit = scale @ (by_unit + in_slots @ csr_array(shifts))
+        places = (strata, np.arange(len(strata)))
+        sums = csr_array((np.ones(len(strata)), places), (len(counts), len(strata))) @ by_unit
+        return np.asarray((by_unit.T @ by_unit - sums.T @ diags_array(1 / counts) @ sums).toarray())
+
+    def spread(self, values: Floats | Bools) -> Floats:
+        """A pseudo-value for every row of the cohort. In each stratum they have the weighted total
+        of `values`, and under the cohort's own design they have its variance.
+        """
+        censoring = self.censoring
+        pseudo = censoring.shifts(self.totals(self.slots, censoring.ended.size, values))[
+            censoring.slots
+        ]
+        pseudo[self.rows] += values / censoring.staying[self.rows]
+        return pseudo
+
+    def whole_groups(
+        self, groups: Ints, n_groups: int
+    ) -> tuple[Bools | slice, tuple[Ints, int, Design]]:
+        """The cohort's rows that these stand for, with their groups and their own design."""
+        censoring = self.censoring
+        of_stratum = np.full(len(censoring.ended), -1, dtype=groups.dtype)
+        of_stratum[censoring.strata[self.rows]] = groups
+        codes = of_stratum[censoring.strata]
+        rows = slice(None) if of_stratum.min() >= 0 else codes >= 0
+        return rows, (codes[rows], n_groups, censoring.cohort.take(rows))
