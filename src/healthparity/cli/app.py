@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, MissingArgumentError, UnusedCliTokensEr
 
 from healthparity.cli.exits import DONE, NOT_MET
 from healthparity.cli.flags import with_flags
-from healthparity.runtime.errors import InputError
+from healthparity.runtime.errors import InputError, MissingColumnError
 from healthparity.runtime.progress import listening
 from healthparity.runtime.version import VERSION
 from healthparity.workflows.commands import COMMANDS
@@ -26,19 +26,22 @@ def run_command(arguments: Sequence[str] | None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show is no fault.
             stream.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        code = int(_app()(arguments) or DONE)
+        code = int(_app()(words) or DONE)
     except CycloptsError as error:
-        raise InputError(str(error), _usage_advice(error)) from None
+        raise InputError(str(error), _usage_advice(error, words)) from None
+    except MissingColumnError as error:
+        raise InputError(error.problem, f"{error.remedy}\n{_likely_columns(words)}") from None
     print(end="", flush=True)  # Output that cannot be written must fail here, not at exit.
     return code
 
 
-def _usage_advice(error: CycloptsError) -> str:
+def _usage_advice(error: CycloptsError, words: Sequence[str]) -> str:
     advice = ""
     if isinstance(error, UnusedCliTokensError):
         advice = 'Quote a name with spaces, as in "Risk Score". Repeat a flag for each value.'
-    elif isinstance(error, MissingArgumentError) and (likely := _likely_columns(error)):
+    elif isinstance(error, MissingArgumentError) and (likely := _likely_columns(words)):
         advice = likely
     elif error.argument is not None:
         advice = f"{error.argument.name}: {error.argument.parameter.help}"
@@ -47,12 +50,12 @@ def _usage_advice(error: CycloptsError) -> str:
     return f"{advice}\nAdd --help to see the options.".lstrip()
 
 
-def _likely_columns(error: MissingArgumentError) -> str:
+def _likely_columns(words: Sequence[str]) -> str:
     """Nothing, unless a file of people follows the command."""
     from healthparity.patients.likely_columns import likely_command
 
-    chain = error.command_chain or ()
-    path, *given = (error.root_input_tokens or [])[len(chain) :] or [""]
+    chain = words[: 2 if words[0] == "audit" else 1]
+    path, *given = words[len(chain) :] or [""]
     if os.path.isfile(path):  # noqa: PTH113
         with suppress(InputError):
             return likely_command(" ".join(chain), path, given)

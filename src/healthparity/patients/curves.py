@@ -219,6 +219,35 @@ def binned_means(
     return tables
 
 
+def incidence(
+    times: Floats, horizon: float, groupings: Sequence[Grouping], design: Design
+) -> list[pl.DataFrame]:
+    """For each attribute, the share with an event by each tenth of the horizon.
+
+    `times` are the events', and infinite for non-cases. Each step holds the smallest group's number
+    of events, so that it dates nobody's.
+    """
+    grid, cases = np.linspace(0, horizon, _BINS + 1), np.flatnonzero(np.isfinite(times))
+    tenth = np.maximum(np.searchsorted(grid, times[cases]), 1)
+
+    def running(grouping: Grouping, own: Design) -> Floats:
+        cells = grouping.codes[cases].astype(np.intp) * len(grid) + tenth
+        totals = own.take(cases).totals(cells, grouping.n_groups * len(grid))
+        return totals.reshape(-1, len(grid)).cumsum(axis=1)
+
+    tables = []
+    shown = shown_steps(groupings, [running(one, Design()) for one in groupings], [_BINS // 2])
+    for grouping, steps in zip(groupings, shown, strict=True):
+        codes, n_groups, own = grouping.under(design)
+        shares = ratio(running(grouping, own), own.totals(codes, n_groups)[:, None])
+        frames = [
+            _frame(grouping, group, {"time": grid[at], "observed": shares[group, at]})
+            for group, at in steps.items()
+        ]
+        tables.append(_stacked(frames))
+    return tables
+
+
 def _quantiles(values: Floats) -> Floats:
     ordered = np.sort(values[:: max(len(values) // 50_000, 1)])
     return np.asarray(ordered[np.linspace(0, len(ordered) - 1, _MOST_CUTS).astype(int)])

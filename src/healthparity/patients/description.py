@@ -33,6 +33,14 @@ def described_sample(
 
     `tested` are the rows of the results, if those are not all.
     """
+    if cohort := sample.cohort:
+        table = described_sample(cohort, None, outcome)
+        known = described_sample(replace(sample, cohort=None), case, outcome)
+        counts = known.select("attribute", "group", "cases", censored=pl.col("n"))
+        table = table.drop("cases").join(
+            cases, ["attribute", "group"], "left", maintain_order="left"
+        )
+        return table.with_columns(censored=pl.col("n") - pl.col("censored"))
     weights, rows = sample.design.weights, []
     groupings = {one.attribute: one for one in [*sample.with_overall, *filter(None, [sample.by])]}
     for attribute, grouping in groupings.items():

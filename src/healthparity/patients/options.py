@@ -45,6 +45,31 @@ Negative = Annotated[
         list[str],
     ),
 ]
+Time = Annotated[
+    Column | None,
+    Option(
+        "A column of follow-up times. The outcome is then an event at that time, and rows that "
+        "are neither --positive nor --competing are censored.",
+        "Time to event",
+        str | None,
+        "column",
+    ),
+]
+Horizon = Annotated[
+    Annotated[float, Gt(0)] | None,
+    Option(
+        "The time by which the model predicts the event, in the units of --time.", "Time to event"
+    ),
+]
+Competing = Annotated[
+    Values,
+    Option(
+        "An outcome that rules the event out, such as death from another cause. Repeat it for "
+        "several.",
+        "Time to event",
+        list[str],
+    ),
+]
 Score = Annotated[
     Columns,
     Option("A column of scores. Repeat it to compare models.", "Model", list[str], "column"),

@@ -75,40 +75,57 @@ class Predictions:
         return f"the score {quoted(self.name)}, positive at {cut:.12g} and {side}"
 
 
-def read_models(
-    table: Table,
-    scores: Sequence[str],
-    predictions: Sequence[str],
-    outcome: Binary,
-    *,
-    thresholds: Sequence[float] = (),
-    predicted_positive: Sequence[str] = (),
-    lower_is_positive: bool = False,
-    probability: bool | None = False,
-) -> tuple[list[Predictions], dict[str, Bools]]:
-    """The models, and the rows that lack what each needs, by reason."""
-    _check(scores, predictions, thresholds)
-    models, lacking = [], {}
-    several = len(scores) + len(predictions) > 1
-    for i, name in enumerate(scores):
+@dataclass(frozen=True)
+class ModelColumns:
+    """The columns of scores and of ready decisions, and how to read them."""
+
+    scores: Sequence[str]
+    predictions: Sequence[str] = ()
+    thresholds: Sequence[float] = ()
+    predicted_positive: Sequence[str] = ()
+    lower_is_positive: bool = False
+    probability: bool | None = False
+
+    def __len__(self) -> int:
+        return len(self.scores) + len(self.predictions)
+
+    def each(self) -> list["ModelColumns"]:
+        """One for each model, with its own threshold."""
+        _check(self.scores, self.predictions, self.thresholds)
+        cuts = list(self.thresholds) * len(self.scores)
+        return [
+            *(
+                replace(self, scores=[name], predictions=(), thresholds=cuts[i : i + 1])
+                for i, name in enumerate(self.scores)
+            ),
+            *(replace(self, scores=(), predictions=[name]) for name in self.predictions),
+        ]
+
+    def read(self, table: Table, outcome: Binary) -> tuple[list[Predictions], dict[str, Bools]]:
+        """The models, and the rows that lack what each needs, by reason."""
+        models, lacking = [], {}
+        for own in self.each():
+            model, blank = (own._score if own.scores else own._decision)(table, outcome)
+            reason = f"missing {'score' if own.scores else 'prediction'}"
+            lacking[f"{reason} ({model.name})" if len(self) > 1 else reason] = blank
+            models.append(model)
+        return models, lacking
+
+    def _score(self, table: Table, outcome: Binary) -> tuple[Predictions, Bools]:
+        (name,), negated = self.scores, self.lower_is_positive
         values = rounded_again(numbers(table, name))
-        if thresholds:
-            values = with_ties(values, [thresholds[i % len(thresholds)]])
+        if self.thresholds:
+            values = with_ties(values, self.thresholds)
         _refuse_two_scales(table, name, values, outcome)
-        lacking[f"missing score ({name})" if several else "missing score"] = np.isnan(values)
-        is_probability = _is_probability(table, name, values, probability, lower_is_positive)
-        sign = -1 if lower_is_positive else 1
-        score = -values if lower_is_positive else values
-        cut = sign * thresholds[i % len(thresholds)] if thresholds else None
+        is_probability = _is_probability(table, name, values, self.probability, negated)
+        score = -values if negated else values
+        cut = (-1 if negated else 1) * self.thresholds[0] if self.thresholds else None
         flagged = None if cut is None else score >= cut
-        models.append(Predictions(name, score, cut, flagged, lower_is_positive, is_probability))
-    for name in predictions:
-        decided = decisions(table, name, outcome, predicted_positive)
-        lacking[
-            f"missing prediction ({name})" if several else "missing prediction"
-        ] = ~decided.known
-        models.append(Predictions(name, flagged=decided.yes))
-    return models, lacking
+        return Predictions(name, score, cut, flagged, negated, is_probability), np.isnan(values)
+
+    def _decision(self, table: Table, outcome: Binary) -> tuple[Predictions, Bools]:
+        decided = decisions(table, self.predictions[0], outcome, self.predicted_positive)
+        return Predictions(self.predictions[0], flagged=decided.yes), ~decided.known
 
 
 def _check(scores: Sequence[str], predictions: Sequence[str], thresholds: Sequence[float]) -> None:

@@ -34,6 +34,8 @@ class Sample:
         facts: Those for the report, but for the count of rows.
         findings: Why they may not be fit to judge, and anything else to know of them.
         losses: The tests of whether some group lost more rows than another.
+        cohort: Where follow-up is censored, everyone whom these people stand for.
+        n_censored: How many of those are not among these.
     """
 
     groupings: Sequence[Grouping]
@@ -45,11 +47,18 @@ class Sample:
     facts: Mapping[str, str]
     findings: Sequence[Finding]
     losses: Family
+    cohort: "Sample | None" = None
+    n_censored: int = 0
 
     @property
     def n_rows(self) -> int:
         """How many are used."""
         return len(self.groupings[0].codes)
+
+    @property
+    def n_used(self) -> int:
+        """With any who are censored, and count through the weights of others."""
+        return self.n_rows + self.n_censored
 
     @property
     def grouped(self) -> bool:
@@ -65,9 +74,9 @@ class Sample:
     @property
     def about(self) -> dict[str, str]:
         """Facts for the report."""
-        read = self.n_rows + int(self.excluded.filter(attribute=OVERALL)["count"].sum())
+        read = self.n_used + int(self.excluded.filter(attribute=OVERALL)["count"].sum())
         return {
-            "Data": f"{self.source}: {self.n_rows:,} of {plural(read, 'row')} used",
+            "Data": f"{self.source}: {self.n_used:,} of {plural(read, 'row')} used",
             **self.facts,
         }
 
@@ -81,6 +90,13 @@ class Sample:
         taken = [grouping.take(rows) for grouping in fixed]
         by = self.by and self.by.take(rows)
         return replace(self, groupings=taken, by=by, design=self.design.take(rows))
+
+    def in_table(self, chosen: Bools) -> Bools:
+        """Which rows of the table some of these people are."""
+        if isinstance(self.rows, slice):
+            return chosen
+        (rows := self.rows.copy())[self.rows] = chosen
+        return rows
 
     def exposed(self, among: Bools | None = None) -> Bools:
         """The rows whose figures a subtraction would give away, if those `among` were shown."""
@@ -103,16 +119,12 @@ class Sample:
         counts = [(reason, OVERALL, "all", count)]
         counts += [(reason, one.attribute, "(withheld)", count) for one in self.with_overall[1:]]
         excluded = pl.concat([self.excluded, pl.DataFrame(counts, EXCLUDED, orient="row")])
-        if isinstance(self.rows, slice):
-            rows = ~exposed
-        else:
-            (rows := self.rows.copy())[self.rows] = ~exposed
         return replace(
             self,
             groupings=list(map(without, self.groupings)),
             by=self.by and without(self.by),
             design=self.design.take(~exposed),
-            rows=rows,
+            rows=self.in_table(~exposed),
             excluded=excluded.group_by("reason", "attribute", "group", maintain_order=True).sum(),
         )
 
@@ -124,11 +136,13 @@ class Sample:
         def write_up(verdicts: Verdicts) -> WriteUp:
             losses = loss_findings(verdicts.of[self.losses], self.findings)
             findings = [*self.findings, *losses]
-            findings += exclusion_findings(self.excluded, self.n_rows, noun)
+            findings += exclusion_findings(self.excluded, self.n_used, noun)
             return WriteUp(
                 {"excluded": table},
                 findings,
-                caveats=[one.lead for one in losses if not one.blocks],
+                caveats=[
+                    one.lead for one in findings if one.verdict == "warning" and not one.blocks
+                ],
             )
 
         return Analysis(write_up, [self.losses])

@@ -24,6 +24,8 @@ from healthparity.parity.groups import (
 )
 from healthparity.parity.levels import levels
 from healthparity.parity.specs import columns_named
+from healthparity.patients.events import Events
+from healthparity.patients.follow_up import at_horizon
 from healthparity.patients.identifiers import (
     may_name_a_patient,
     plainly_names_a_patient,
@@ -81,6 +83,8 @@ class SampleColumns:
         """The rows that have an outcome, and none of the `reasons` to be left out."""
         if outcome:
             reasons = {"missing outcome": ~outcome.known, **reasons}
+        if isinstance(outcome, Events):
+            reasons = {**reasons, "missing time": np.isnan(outcome.time)}
         found = with_references(groupings(table, self.groups), self.references)
         found = found or [Grouping.overall(len(table.frame))]
         repeated = repeated_patients(table, self._request.asked_for) if self._request else None
@@ -132,7 +136,8 @@ class SampleColumns:
                 f"{table.name} has no group of {smallest_group()} people that can be shown.",
                 "Add data, or choose fewer or coarser groups.",
             )
-        return sample.protecting(exposed)
+        sample = sample.protecting(exposed)
+        return at_horizon(sample, outcome) if isinstance(outcome, Events) else sample
 
     def _design(self, table: Table, clusters: Ints | None) -> Design:
         design = Design.of(

@@ -16,10 +16,10 @@ from healthparity.parity.metrics.decisions import (
 from healthparity.parity.verdicts import Margins
 from healthparity.patients.classifier.findings import target_findings
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.runtime.record import assume
-from healthparity.stats.design import Design
 from healthparity.stats.prevalence import Prevalence
 from healthparity.tables.text import folded
 
@@ -126,13 +126,17 @@ def _parsed(text: str) -> Prevalence:
     return prevalence
 
 
-def for_this_sample(model: Predictions, case: Bools, design: Design, target: float) -> Predictions:
-    """Risks that fit the target, and not the sample, are right: the sample was drawn by outcome."""
+def for_this_sample(model: Predictions, case: Bools, sample: Sample, target: float) -> Predictions:
+    """Risks that fit the target, and not the sample, are right: the sample was drawn by outcome.
+
+    `model` is of all the table's rows.
+    """
+    design = sample.design
     share = float(np.average(case, weights=design.weights))
     if not model.probability or model.score is None or not 0 < share < 1:
         return model
     shifted = replace(model, odds_factor=share / (1 - share) / (target / (1 - target)))
-    score = model.score
+    score = model.score[sample.rows]
 
     def fits(one: Predictions) -> bool:
         expected = float(np.average(one.risk_at(score), weights=design.weights))

@@ -1,7 +1,9 @@
 """What `--context` adds to an audit of people: its purpose, and an account of its sample."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+
+import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.findings import unjudged
@@ -17,13 +19,21 @@ from healthparity.runtime.options import FilePath
 
 
 def with_context(
-    audit: Audit, source: FilePath | None, sample: Sample, case: Bools | None
+    audit: Audit,
+    source: FilePath | None,
+    sample: Sample,
+    case: Bools | None,
+    people: Iterable[pl.DataFrame] = (),
 ) -> Audit:
-    """With the tables from which a model card is drawn, if there is a context."""
+    """With the tables from which a model card is drawn, if there is a context.
+
+    `people` describe the samples, where there are several.
+    """
     if source is None:
         return audit
     context = read_context(source)
-    write_up = WriteUp({"context": context.table(), "sample": described_sample(sample, case)})
+    described = pl.concat(list(people) or [described_sample(sample, case)])
+    write_up = WriteUp({"context": context.table(), "sample": described})
     audit = audit.also_with(Analysis.untested(write_up))
     if sample.grouped:
         return audit

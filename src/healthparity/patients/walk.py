@@ -86,12 +86,31 @@ class Walk:
 def audit_people(title: str, outcomes: Mapping[str, Outcome], sample: Sample) -> Audit:
     """The audit of some models, by name, on one sample. It is ready for `conclude`."""
     walks = {name: Walk.of(one, sample, {"model": name}) for name, one in outcomes.items()}
+    subjects = {name: quoted(name) if len(walks) > 1 else THE_MODEL for name in walks}
+    return audit_of(title, "model", walks, subjects, [sample.analysis()])
+
+
+def audit_of(
+    title: str,
+    key: str,
+    walks: Mapping[str, Walk],
+    subjects: Mapping[str, str],
+    samples: Sequence[Analysis],
+) -> Audit:
+    """Walks whose tests are one family. Each has its name under `key`, and its sentences have
+    their subject. `samples` account for the rows.
+    """
+    first = next(iter(walks.values()))
+    own = [
+        walk.analysis(quoted(name) if subjects[name] == THE_MODEL else subjects[name])
+        for name, walk in walks.items()
+    ]
     return Audit(
         title,
-        ["model", *next(iter(outcomes.values())).keys],
+        list(first.measurements[0].keys),
         [Family([one for walk in walks.values() for one in walk.measurements], "always")],
-        lambda gap: gap_sentences(gap, quoted(gap.keys["model"]) if len(walks) > 1 else THE_MODEL),
-        [sample.analysis(), *(walk.analysis(quoted(name)) for name, walk in walks.items())],
-        sample.about,
-        sample.by,
+        lambda gap: gap_sentences(gap, subjects[str(gap.keys[key])]),
+        [*samples, *own],
+        first.sample.about,
+        first.sample.by,
     )

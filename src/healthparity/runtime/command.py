@@ -154,10 +154,12 @@ def _record(name: str, options: dict[str, Declared], given: dict[str, Any]) -> R
             items = [str(Path(item).expanduser().absolute()) for item in items if plain]
         elif declared.option.takes == "column":
             plain = names_columns and all(isinstance(item, str) for item in items)
+            plain = plain and not (declared.option.usually_one and len(set(items)) < len(items))
         else:
             plain = declared.option.takes != "object" and not any(map(callable, items))
         if plain:
-            record.settings[key] = items if declared.repeats else items[0]
+            alone = not declared.repeats or (declared.option.usually_one and len(items) == 1)
+            record.settings[key] = items[0] if alone else items
             if declared.option.takes == "file":
                 record.paths.append(key)
         else:

@@ -17,6 +17,10 @@ class InputError(HealthparityError, ValueError):
         self.problem, self.remedy = problem, remedy
 
 
+class MissingColumnError(InputError):
+    """A column must be named. The command line answers with the file's likely ones."""
+
+
 def listing(values: Iterable[object], most: int = 8, word: str = "and") -> str:
     """Join values for a sentence: `a, b and c`, cut short after `most`."""
     names = [str(value) for value in values]

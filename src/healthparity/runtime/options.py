@@ -23,6 +23,8 @@ class Option:
     # Files and columns can also be given as objects, which settings cannot record.
     # An option that takes only an object has no flag.
     takes: Literal["value", "file", "column", "object"] = "value"
+    # Whether settings record a single value as itself, though the flag can be repeated.
+    usually_one: bool = False
 
 
 class Frame(Protocol):

@@ -30,6 +30,10 @@ class Binary:
     # Whether each value of the column counts as positive, by its folded spelling.
     coding: dict[str, bool]
 
+    def means(self, value: str) -> bool:
+        """Whether this value of the column is positive."""
+        return self.coding[folded(value)]
+
 
 def yes_or_no(name: str) -> bool | None:
     """The meaning of 1, true, yes or y, or of their opposites. None for any other word."""
@@ -39,6 +43,24 @@ def yes_or_no(name: str) -> bool | None:
 def binary(table: Table, column: str, positive: Sequence[str]) -> Binary:
     """0/1, true/false and yes/no speak for themselves. Any other coding needs `positive`."""
     return _binary(table, column, _values(table, column), positive, "--positive")
+
+
+def endings(
+    table: Table, column: str, positive: Sequence[str], competing: Sequence[str]
+) -> tuple[Binary, Bools, list[str]]:
+    """How follow-up ended: in the event, in a competing one, or in one of the other values."""
+    found = _values(table, column)
+    if competing and not positive:
+        raise InputError("--competing goes with --positive.", "Add --positive with the event.")
+    if positive:
+        events = _coded(found, _named(table, column, found, positive, "--positive"))
+    else:
+        events = _binary(table, column, found, (), "--positive")
+    rivals = _coded(found, _named(table, column, found, competing, "--competing"))
+    if both := [name for name in found.names if events.means(name) and rivals.means(name)]:
+        raise InputError(f"{quoted(both[0])} is both --positive and --competing.", "Choose one.")
+    rest = [name for name in found.names if not (events.means(name) or rivals.means(name))]
+    return events, rivals.yes, rest
 
 
 def _binary(table: Table, column: str, found: Labels, positive: Sequence[str], flag: str) -> Binary:
@@ -121,8 +143,24 @@ def _plain(table: Table, column: str, found: Labels) -> dict[str, bool]:
 def _stated(
     table: Table, column: str, found: Labels, positive: Sequence[str], flag: str
 ) -> dict[str, bool]:
+    coding = _named(table, column, found, positive, flag)
+    stated = {_key(table, column, value, coding) for value in table.conventions.negative}
+    clash = [name for name in found.names if folded(name) in stated and coding[folded(name)]]
+    if clash and flag == "--positive":  # Grade 1 can be a non-case, and decision 1 positive.
+        raise InputError(
+            f"{table.place(column)}: {quoted(clash[0])} is both positive and --negative.",
+            "Choose one.",
+        )
+    _check_negatives(table, column, found, coding, stated)
+    return coding
+
+
+def _named(
+    table: Table, column: str, found: Labels, values: Sequence[str], flag: str
+) -> dict[str, bool]:
+    """Whether each of the column's values is among those that a flag gave."""
     coding = {folded(name): False for name in found.names}
-    for value in positive:
+    for value in values:
         key = folded(value)
         alike = [other for other in coding if key in _PLAIN and _PLAIN.get(other) == _PLAIN[key]]
         matches = [k for k in [_key(table, column, value, coding), *alike] if k in coding]
@@ -133,14 +171,6 @@ def _stated(
                 f"Give {flag} one of its values: {listing(map(typed, found.names), word='or')}.",
             )
         coding.update(dict.fromkeys(matches, True))
-    stated = {_key(table, column, value, coding) for value in table.conventions.negative}
-    clash = [name for name in found.names if folded(name) in stated and coding[folded(name)]]
-    if clash and flag == "--positive":  # Grade 1 can be a non-case, and decision 1 positive.
-        raise InputError(
-            f"{table.place(column)}: {quoted(clash[0])} is both positive and --negative.",
-            "Choose one.",
-        )
-    _check_negatives(table, column, found, coding, stated)
     return coding
 
 

@@ -22,7 +22,7 @@ class Request:
         self._conventions = conventions
         self._names: list[str] = []
         self._arrays: dict[str, Any] = {}
-        self._also: Callable[[str], bool] | None = None
+        self._also: list[Callable[[str], bool]] = []
 
     def one(self, column: Column, role: str) -> str:
         """Ask for a column, and get the name that it will have in the table."""
@@ -39,7 +39,7 @@ class Request:
 
     def perhaps_any(self, picks: Callable[[str], bool]) -> None:
         """Load too any column whose heading this picks."""
-        self._also = picks
+        self._also.append(picks)
 
     @property
     def asked_for(self) -> set[str]:
@@ -50,8 +50,11 @@ class Request:
         """As `one`, but None asks for nothing and gives None."""
         return None if column is None else self.one(column, role)
 
-    def many(self, columns: Columns | None, role: str) -> list[str]:
-        """Ask for one column, or a list, mapping or frame of them, and return their names."""
+    def many(self, columns: Columns | None, role: str, *, repeats: bool = False) -> list[str]:
+        """Ask for one column, or a list, mapping or frame of them, and return their names.
+
+        A name that is given twice counts once, unless it `repeats`.
+        """
         given: Any = columns
         if given is None:
             return []
@@ -62,15 +65,23 @@ class Request:
         if type(given).__name__ == "Index" and self._source is not None:  # Some of frame.columns.
             given = list(given)
         if isinstance(given, list | tuple) and all(map(self._is_column, given)):
-            return list(dict.fromkeys(self.one(column, role) for column in given))
+            names = [self.one(column, role) for column in given]
+            return names if repeats else list(dict.fromkeys(names))
         return [self.one(given, role)]
+
+    def several(self, columns: Columns | None, role: str) -> list[str]:
+        """As `many`, where a list of text that repeats itself is one column's values."""
+        texts: Any = columns if isinstance(columns, list | tuple) else ()
+        if all(isinstance(one, str) for one in texts) and 2 * len(set(texts)) < len(texts):
+            return [self.one(texts, role)]
+        return self.many(columns, role)
 
     def read(self) -> Table:
         """Load the named columns from the source, and put the given arrays beside them."""
         require_same_index([self._source, *self._arrays.values()])
         if self._source is not None:
             names = [name for name in self._names if name not in self._arrays]
-            wanted = Wanted(names, self._also, first_will_do=True)
+            wanted = Wanted(names, self._picks if self._also else None, first_will_do=True)
             table = read_wanted(self._source, wanted, self._conventions)
         elif unknown := [name for name in self._names if name not in self._arrays]:
             raise InputError(
@@ -84,6 +95,9 @@ class Request:
         if frame.width and frame.is_empty():
             raise InputError("The columns have no rows.", "Give one value a person in each.")
         return replace(table, frame=frame)
+
+    def _picks(self, heading: str) -> bool:
+        return any(picks(heading) for picks in self._also)
 
     def _is_column(self, item: object) -> bool:
         if isinstance(item, str):

@@ -93,6 +93,25 @@ ACCURACY = _rate(
     "{subject} is right in {own}",
     source="Metz (1978), Basic principles of ROC analysis, Seminars in Nuclear Medicine",
 )
+_PENCINA = "Pencina et al. (2008), Statistics in Medicine"
+# In these two, the decision in use stands where the outcome would.
+NEWLY_FLAGGED, NO_LONGER_FLAGGED = (
+    define(
+        Metric(
+            name,
+            f"share {name.replace('_', ' ')}",
+            f"the share whom the new model {meaning}",
+            partial(Confusion.rate, definition=Rate(cell, EVERYONE, "no people")),
+            "proportion",
+            None,
+            _PENCINA,
+        )
+    )
+    for name, cell, meaning in (
+        ("newly_flagged", FP, "flags and the one in use does not"),
+        ("no_longer_flagged", FN, "clears and the one in use flags"),
+    )
+)
 F1 = define(
     Metric(
         "f1",

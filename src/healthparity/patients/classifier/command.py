@@ -7,11 +7,23 @@ from annotated_types import Ge, Le
 from healthparity.patients import options as people
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
+from healthparity.runtime.errors import InputError, MissingColumnError
 from healthparity.runtime.options import Columns, Option
 
 if TYPE_CHECKING:
     from healthparity.parity.result import Result
 
+Outcome = Annotated[
+    Columns,
+    Option(
+        "The column of true results. Repeat it for several findings, each with its --score and "
+        "--threshold in the same order. Without it, two models show who is reclassified.",
+        "Data",
+        list[str],
+        "column",
+        usually_one=True,
+    ),
+]
 Feature = Annotated[
     Columns,
     Option(
@@ -49,7 +61,7 @@ Similar = Annotated[
 def audit_classifier(
     data: people.Data = None,
     *,
-    outcome: people.Outcome,
+    outcome: Outcome = (),
     group: common.Group = (),
     positive: people.Positive = (),
     negative: people.Negative = (),
@@ -59,6 +71,9 @@ def audit_classifier(
     probability: people.Probability = None,
     prediction: people.Prediction = (),
     predicted_positive: people.PredictedPositive = (),
+    time: people.Time = None,
+    horizon: people.Horizon = None,
+    competing: people.Competing = (),
     context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
@@ -97,20 +112,13 @@ def audit_classifier(
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.parity.specs import columns_named
-    from healthparity.patients.adjusted import with_adjusted
-    from healthparity.patients.classifier.audit import classifier_audit
-    from healthparity.patients.classifier.bootstrap import bootstrap_analysis
-    from healthparity.patients.classifier.causes import cause_analysis
-    from healthparity.patients.classifier.consistency import with_consistency
-    from healthparity.patients.classifier.subgroups import subgroup_analysis
-    from healthparity.patients.criteria import Criterion
-    from healthparity.patients.features import read_features
-    from healthparity.patients.outcomes.binary import BinaryOutcome
-    from healthparity.patients.predictions import read_models
+    from healthparity.patients.classifier.censoring import may_be_follow_up
+    from healthparity.patients.classifier.further import Further
+    from healthparity.patients.classifier.run import Run
+    from healthparity.patients.events import TimeColumn
+    from healthparity.patients.predictions import ModelColumns
     from healthparity.patients.sample_columns import SampleColumns
-    from healthparity.patients.target import for_this_sample, prevalences, with_target
-    from healthparity.patients.validation import criterion_for, require_group, with_context
-    from healthparity.tables.binary import binary
+    from healthparity.patients.validation import require_group
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
@@ -119,67 +127,37 @@ def audit_classifier(
         sheet, common.listed(missing), decimal, negative=common.listed(negative)
     )
     request = Request(data, conventions)
-    outcome_column = request.one(outcome, "outcome")
-    scores = request.many(score, "score")
-    predictions = request.many(prediction, "prediction")
+    outcomes = request.several(outcome, "outcome")
+    models = ModelColumns(
+        request.many(score, "score", repeats=len(outcomes) > 1),
+        request.many(prediction, "prediction", repeats=len(outcomes) > 1),
+        common.listed(threshold),
+        common.listed(predicted_positive),
+        lower_is_positive,
+        probability,
+    )
+    if not outcomes and len(models) < 2:
+        raise MissingColumnError(
+            "--outcome is needed.", "Add it, or a second model to see who is reclassified."
+        )
     sampling = SampleColumns(
         request, group, reference, weight, cluster, strata, by, needs_group=False
     )
-    searched, alike = request.many(search, "search"), request.many(similar, "similar")
-    features, adjusted = request.many(feature, "feature"), request.many(adjust, "adjust")
-    require_group(
-        context, sampling.groups, adjust=adjusted, feature=features, search=searched, similar=alike
-    )
-    request.perhaps(columns_named(features + adjusted + searched + alike))
-    target = prevalences(common.listed(prevalence), [outcome_column]).get(outcome_column)
-    table = request.read()
-
-    truth = binary(table, outcome_column, common.listed(positive))
-    models, lacking = read_models(
-        table,
-        scores,
-        predictions,
-        truth,
-        thresholds=common.listed(threshold),
-        predicted_positive=common.listed(predicted_positive),
-        lower_is_positive=lower_is_positive,
-        probability=probability,
-    )
-    sample = sampling.sample(table, lacking, truth)
-    case, models = truth.yes[sample.rows], [model.take(sample.rows) for model in models]
-
-    if target:
-        models = [for_this_sample(model, case, sample.design, target.share) for model in models]
-
-    risks = all(model.probability for model in models)
-    rule = Criterion.of(criterion_for(criterion, grouped=sample.grouped, risks=risks))
-    audit = classifier_audit(
-        outcome_column,
-        models,
-        case,
-        sample,
-        rule,
-        explained=bool(features),
-        not_risks=probability is False,
-        target=target.share if target else None,
-    )
-    if target:
-        audit = with_target(audit, models, target)
-    if adjusted:
-        outcomes = {model.name: BinaryOutcome(case, model, rule) for model in models}
-        audit = with_adjusted(audit, outcomes, read_features(table, adjusted, sample.rows), sample)
-    if features:
-        described = read_features(table, features, sample.rows)
-        audit = audit.also_with(cause_analysis(audit.families[0], models, case, described, sample))
-    if searched:
-        described = read_features(table, searched, sample.rows)
-        audit = audit.also_with(
-            subgroup_analysis(models, case, described, rule, sample.design, seed)
-        )
-    if alike:
-        audit = with_consistency(
-            audit, models, read_features(table, alike, sample.rows), sample, seed
-        )
-    if bootstrap:
-        audit = audit.also_with(bootstrap_analysis(models, case, sample, bootstrap, seed))
-    return conclude(with_context(audit, context, sample, case), standard)
+    columns = {"adjust": adjust, "feature": feature, "search": search, "similar": similar}
+    named = {flag: request.many(given, flag) for flag, given in columns.items()}
+    require_group(context, sampling.groups, **named)
+    request.perhaps(columns_named([spec for specs in named.values() for spec in specs]))
+    timed = TimeColumn(request, time, horizon, common.listed(competing))
+    if len(outcomes) != 1:
+        alone = {**named, "bootstrap": bootstrap, "prevalence": prevalence, "time": timed.name}
+        for flag in (flag for flag, given in alone.items() if given):
+            raise InputError(
+                f"--{flag} needs exactly one --outcome.", "Audit one at a time for that."
+            )
+    elif timed.name is None:
+        request.perhaps_any(may_be_follow_up)
+    run = Run(request, models, sampling, timed, common.listed(positive), criterion, context)
+    if len(outcomes) == 1:
+        further = Further(**named, bootstrap=bootstrap, seed=seed)
+        return conclude(run.one(outcomes[0], common.listed(prevalence), further), standard)
+    return conclude(run.several(outcomes) if outcomes else run.without_outcome(), standard)

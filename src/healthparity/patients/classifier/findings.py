@@ -26,7 +26,7 @@ _SAME_DATA: tuple[str, ...] = (
     "cluster",
     "strata",
 )
-_SAME_DATA += ("sheet", "missing", "decimal")
+_SAME_DATA += ("time", "horizon", "competing", "sheet", "missing", "decimal")
 WRONG_FOR_ALL = (
     "Recalibrate the risks for the place where they will be used, before anyone reads them."
 )
@@ -210,6 +210,7 @@ def _recalibrate(diagnoses: Sequence[Diagnosis], by: str) -> str:
     )
     group = f"{attribute}+{by}" if by else attribute
     changed = {"score": model.name, "threshold": cut, "group": group, "out": "recalibrated"}
+    changed |= {key: first.gap.keys[key] for key in ("outcome",) if key in first.gap.keys}
     line = command_line("recalibrate", _SAME_DATA, changed) or f"hp.recalibrate, by {group}"
     return f"{RECALIBRATE} This measures that on rows that it did not see, and exports it: {line}"
 

@@ -39,6 +39,9 @@ def recalibrate(
     threshold: Threshold = None,
     lower_is_positive: people.LowerIsPositive = False,
     remedy: Remedy = None,
+    time: people.Time = None,
+    horizon: people.Horizon = None,
+    competing: people.Competing = (),
     context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
@@ -72,11 +75,11 @@ def recalibrate(
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.patients.criteria import Criterion
-    from healthparity.patients.predictions import read_models
+    from healthparity.patients.events import TimeColumn
+    from healthparity.patients.predictions import ModelColumns
     from healthparity.patients.recalibrate.audit import recalibration_audit
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.validation import criterion_for, require_group, with_context
-    from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
@@ -94,17 +97,12 @@ def recalibrate(
     )
     require_group(context, sampling.groups, remedy=remedy in ("per-group", "multi-attribute"))
     judged = criterion_for(criterion, grouped=bool(sampling.groups), risks=True)
+    timed = TimeColumn(request, time, horizon, common.listed(competing))
     table = request.read()
-    truth = binary(table, outcome_column, common.listed(positive))
-    (model,), lacking = read_models(
-        table,
-        [score_column],
-        [],
-        truth,
-        thresholds=[] if threshold is None else [threshold],
-        lower_is_positive=lower_is_positive,
-        probability=False,
-    )
+    truth = timed.outcome(table, outcome_column, common.listed(positive))
+    starting = [] if threshold is None else [threshold]
+    columns = ModelColumns([score_column], (), starting, (), lower_is_positive)
+    (model,), lacking = columns.read(table, truth)
     sample = sampling.sample(table, lacking, truth)
     audit = recalibration_audit(
         model.take(sample.rows),

@@ -45,6 +45,9 @@ def choose_thresholds(
     threshold: Starting = None,
     lower_is_positive: people.LowerIsPositive = False,
     probability: people.Probability = None,
+    time: people.Time = None,
+    horizon: people.Horizon = None,
+    competing: people.Competing = (),
     context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
@@ -80,12 +83,12 @@ def choose_thresholds(
     """
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
-    from healthparity.patients.predictions import read_models
+    from healthparity.patients.events import TimeColumn
+    from healthparity.patients.predictions import ModelColumns
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.thresholds.audit import rules_audit
     from healthparity.patients.thresholds.search import Goal
     from healthparity.patients.validation import with_context
-    from healthparity.tables.binary import binary
     from healthparity.tables.request import Request
     from healthparity.tables.table import Conventions
 
@@ -97,18 +100,12 @@ def choose_thresholds(
     outcome_column = request.one(outcome, "outcome")
     score_column = request.one(score, "score")
     sampling = SampleColumns(request, group, reference, weight, cluster, strata, by)
+    timed = TimeColumn(request, time, horizon, common.listed(competing))
     table = request.read()
-    truth = binary(table, outcome_column, common.listed(positive))
+    truth = timed.outcome(table, outcome_column, common.listed(positive))
     starting = [] if threshold is None else [threshold]
-    (model,), lacking = read_models(
-        table,
-        [score_column],
-        [],
-        truth,
-        thresholds=starting,
-        lower_is_positive=lower_is_positive,
-        probability=probability,
-    )
+    columns = ModelColumns([score_column], (), starting, (), lower_is_positive, probability)
+    (model,), lacking = columns.read(table, truth)
     sample = sampling.sample(table, lacking, truth)
     model = model.take(sample.rows)
     audit = rules_audit(

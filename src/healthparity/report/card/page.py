@@ -10,7 +10,7 @@ from healthparity.patients.context.file import QUESTIONS
 from healthparity.patients.study.export.model import ScreeningModel
 from healthparity.patients.study.export.questions import inputs_table
 from healthparity.report.card.exported import coefficient_grids, described, inputs_grid
-from healthparity.report.grids import Row
+from healthparity.report.grids import Row, cell
 from healthparity.report.html import render
 from healthparity.report.judged import saved_choice
 from healthparity.report.page import Page
@@ -95,6 +95,7 @@ def _people(page: Page) -> list[Grid]:
         "Share": lambda row: _percent(row["share"]),
         "Weighted share": lambda row: _percent(row["weighted_share"]),
         "Cases": _cases,
+        "Censored": lambda row: cell(row.get("censored")),
         "Note": "note",
     }
     grids = [page.grid("By group", tables["sample"], columns)] if "sample" in tables else []
@@ -141,4 +142,6 @@ def _percent(share: float | None) -> str:
 def _cases(row: Row) -> str:
     if row["cases"] is None:
         return ""
-    return f"{row['cases']:,}" + (f" ({row['cases'] / row['n']:.1%})" if row["n"] else "")
+    # With censoring, cases over rows is not the risk.
+    plain = row["n"] and not row.get("censored")
+    return f"{row['cases']:,}" + (f" ({row['cases'] / row['n']:.1%})" if plain else "")

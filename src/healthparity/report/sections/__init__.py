@@ -57,8 +57,10 @@ _BY_NAME = ("excluded_regions", corrections.excluded_regions)
 _OUTLINES: dict[str, Outline] = {
     "audit classifier": [
         *_VERDICTS,
+        ("incidence", curves.incidence),
         ("adjusted_gaps", people.adjusted_gaps),
         ("comparisons", people.comparisons),
+        ("reclassification", people.reclassification),
         ("subgroups", people.subgroups),
         ("roc", curves.roc),
         ("causes", study.causes),

@@ -78,6 +78,40 @@ def calibration(table: pl.DataFrame, page: Page) -> Section | None:
     return Section("Calibration", explanation, charts) if charts else None
 
 
+def incidence(table: pl.DataFrame, page: Page) -> Section | None:
+    """Each group's cumulative incidence, and at the horizon the risk that the model gives it."""
+    charts, metrics = [], page.result.tables["metrics"].filter(metric="observed_expected")
+    for which, part in by_attribute(page, table):
+        ratios = metrics.filter(**which).select("group", "estimate")
+        at_horizon = pl.col("time") == pl.col("time").max()
+        data = part.join(ratios, on="group", how="left", maintain_order="left").select(
+            "group",
+            "time",
+            "observed",
+            predicted=pl.when(at_horizon, pl.col("estimate") > 0).then(
+                pl.col("observed") / pl.col("estimate")
+            ),
+        )
+        share = {"axis": {"format": "~%", "tickCount": 5}}
+        spec = lines(
+            data,
+            quantity("time", "Time", scale={"nice": False, "domainMax": 1.04 * max(data["time"])}),
+            quantity("observed", "Share with the event", **share),
+            page.palette.colour(which["attribute"], data),
+            points=quantity("predicted", "Share with the event", **share),
+        )
+        title = page.titled(f"observed and predicted incidence by {which['attribute']}", which)
+        description = "The share of each group with the event over time, and its predicted risk."
+        charts.append(Chart(title, description, data, spec))
+    explanation = (
+        "Each line is the share of a group with the event so far, allowing for censoring and "
+        "competing events. If the score is a risk, the dot is the group's mean risk at the "
+        "horizon: a line that ends above its dot shows understated risk. Each step holds at least "
+        f"{page.smallest_group} events."
+    )
+    return Section("Incidence over time", explanation, charts) if charts else None
+
+
 def decision_curves(table: pl.DataFrame, page: Page) -> Section | None:
     """Each group's net benefit over the better of flagging everybody and flagging nobody."""
     if "net_benefit" not in table.columns:

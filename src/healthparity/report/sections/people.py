@@ -4,10 +4,11 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import p_value
-from healthparity.report.grids import Columns
+from healthparity.report.charts import intervals
+from healthparity.report.grids import Columns, split
 from healthparity.report.page import Page
-from healthparity.report.parts import Section
-from healthparity.report.sections.gaps import gap_text
+from healthparity.report.parts import Chart, Section
+from healthparity.report.sections.gaps import gap_text, metrics_grid
 
 
 def adjusted_gaps(table: pl.DataFrame, page: Page) -> Section | None:
@@ -67,6 +68,34 @@ def comparisons(table: pl.DataFrame, page: Page) -> Section | None:
             page.grid(title, part, columns, folded=len(part) > 24) for title, part in parts.items()
         ],
     )
+
+
+def reclassification(table: pl.DataFrame, page: Page) -> Section:
+    """The share of each group that would get another decision."""
+    moves = table.with_columns(move=pl.col("metric").str.replace_all("_", " "))
+    charts, drawn = [], moves.filter(pl.col("attribute") != "overall").drop_nulls("estimate")
+    for which, part in split(
+        drawn.filter(pl.col("among") != "non-cases"), "model", "among", "attribute"
+    ):
+        data = part.select("group", "move", "estimate", "low", "high")
+        colour = page.palette.colour(which["attribute"], data, legend=False)
+        spec = intervals(
+            data, f"Share of {which['among']}", colour, within="move", neutral=0, percent=True
+        )
+        title = (
+            f"{which['among'].capitalize()} whom {which['model']} moves, by {which['attribute']}"
+        )
+        charts.append(Chart(title, "The shares newly flagged and no longer flagged.", data, spec))
+    explanation = (
+        f"The first model, {table['against'][0]}, is taken to be the one in use. These are the "
+        "people whose decision another would change. A case that is no longer flagged is a harm, "
+        "even where as many others are newly flagged."
+    )
+    grids = [
+        metrics_grid(page, f"Among {which['among']}", part, fold_over=20)
+        for which, part in split(table, "among")
+    ]
+    return Section("Who is reclassified", explanation, charts, grids)
 
 
 def subgroups(table: pl.DataFrame, page: Page) -> Section | None:

@@ -1,0 +1,116 @@
+"""Reads an outcome that is an event at a time, as it stands at the horizon."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.findings import Finding, warning
+from healthparity.parity.wording.rounding import number
+from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.options import Column
+from healthparity.tables.binary import Binary, binary, endings
+from healthparity.tables.numbers import numbers
+from healthparity.tables.request import Request
+from healthparity.tables.table import Table
+
+# A horizon this many times shorter than the usual follow-up may well be in other units.
+_FAR_SHORTER = 25
+
+
+@dataclass(frozen=True)
+class Events(Binary):
+    """A case had the event by the horizon. One who had a competing event first is a non-case.
+
+    Attributes:
+        time: When each person's follow-up ended.
+        censored: Whether that was before the horizon, with no event of either kind.
+        horizon: In the units of `time`.
+        column: The column of times.
+        described: For the report.
+        warnings: Signs that it was not read as the user meant.
+    """
+
+    time: Floats
+    censored: Bools
+    horizon: float
+    column: str
+    described: str
+    warnings: Sequence[Finding]
+
+
+class TimeColumn:
+    """Asks for any column of times, and then reads the outcome with it."""
+
+    def __init__(
+        self, request: Request, time: Column | None, horizon: float | None, competing: Sequence[str]
+    ) -> None:
+        if time is None and (horizon is not None or competing):
+            flag = "--competing" if horizon is None else "--horizon"
+            raise InputError(f"{flag} goes with --time.", "Add --time with the follow-up time.")
+        if time is not None and horizon is None:
+            raise InputError(
+                "--time needs a horizon.",
+                "Add --horizon with the time by which the model predicts, in the column's units.",
+            )
+        self.name, self._horizon, self._competing = (
+            request.optional(time, "time"),
+            horizon,
+            competing,
+        )
+
+    def outcome(self, table: Table, column: str, positive: Sequence[str]) -> Binary:
+        """`Events` if there are times, and otherwise a plain yes or no."""
+        if self.name is None or (horizon := self._horizon) is None:
+            return binary(table, column, positive)
+        ending, rival, rest = endings(table, column, positive, self._competing)
+        time = numbers(table, self.name)
+        table.refuse(
+            self.name,
+            pl.Series(time < 0),
+            "and a time of follow-up cannot be negative",
+            "Correct it, or empty it.",
+        )
+        if not (time >= horizon).any():
+            raise InputError(
+                f"--horizon {horizon:g} is beyond all follow-up in {quoted(self.name)}.",
+                "Choose an earlier one, in the units of that column.",
+            )
+        described = f"an event in {quoted(column)} by the time {horizon:g} in {quoted(self.name)}"
+        if self._competing:
+            described += f"; those with {listing(self._competing, word='or')} first are non-cases"
+        return Events(
+            ending.yes & (time <= horizon),
+            ending.known,
+            ending.coding,
+            time,
+            ~ending.yes & ~rival & (time < horizon),
+            horizon,
+            self.name,
+            described,
+            [*_several_censored(table, column, rest), *_short_horizon(self.name, time, horizon)],
+        )
+
+
+def _several_censored(table: Table, column: str, rest: Sequence[str]) -> list[Finding]:
+    """Taking other deaths as censoring overstates the observed risk, most of all in the frail."""
+    if len(rest) < 2 or len(rest) <= len(table.conventions.negative):
+        return []
+    lead = (
+        f"{len(rest):,} values of {quoted(column)} were taken as censored, which overstates the "
+        "observed risk if one is an event such as death from another cause."
+    )
+    remedy = "Name such a value with --competing. If there is none, name each with --negative."
+    return [warning("several-censored", lead, remedy, column=column, values=len(rest))]
+
+
+def _short_horizon(column: str, time: Floats, horizon: float) -> list[Finding]:
+    if np.count_nonzero(time > _FAR_SHORTER * horizon) < len(time) / 2:
+        return []
+    lead = (
+        f"The horizon of {horizon:g} may not be in the units of {quoted(column)}, in which most "
+        f"people are followed beyond {number(_FAR_SHORTER * horizon)}."
+    )
+    return [warning("short-horizon", lead, column=column, horizon=horizon)]

@@ -1,0 +1,102 @@
+"""From a cohort to the people whose fate at the horizon is known, weighted to stand for all."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from healthparity.parity.groups import FEWEST, OVERALL, Grouping
+from healthparity.patients.events import Events
+from healthparity.patients.sample import Sample
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.stats.blocks import counted
+from healthparity.stats.censoring import Censoring
+
+# Fewer than FEWEST people may not stand for a group of whom less than this share stay uncensored.
+_LEAST_STAYING = 0.25
+# Of groups times levels, times groups. Past it, the variance would take gigabytes.
+_MOST_CELLS = 250_000
+
+
+def at_horizon(cohort: Sample, events: Events) -> Sample:
+    """Censoring is estimated within each group of an attribute, in each level of `--by`.
+
+    Everyone together is weighted as the first attribute's groups are.
+    """
+    cohort = cohort.protecting(_exposed(cohort, events))
+    time, censored = events.time[cohort.rows], events.censored[cohort.rows]
+    known = np.flatnonzero(~censored)
+    if not len(known):
+        raise InputError("Too few people have a known outcome.", "Choose an earlier --horizon.")
+    designs = {}
+    for grouping in cohort.groupings:
+        fit = Censoring.of(
+            time, censored, _strata(cohort, grouping), grouping.n_groups, cohort.design
+        )
+        designs[grouping.attribute] = fit.design(known)
+    first = designs.pop(cohort.groupings[0].attribute)
+    facts = {
+        "Outcome": events.described,
+        "Censoring": f"{len(time) - len(known):,} were censored before then. The others of their "
+        "group are weighted to stand for them.",
+    }
+    return replace(
+        cohort.take(known),
+        design=replace(first, by_attribute=designs),
+        rows=cohort.in_table(~censored),
+        cohort=cohort,
+        n_censored=len(time) - len(known),
+        facts={**cohort.facts, **facts},
+        findings=[*cohort.findings, *events.warnings],
+    )
+
+
+def _strata(cohort: Sample, grouping: Grouping) -> Ints:
+    if cohort.by is None:
+        return grouping.codes
+    if grouping.n_groups**2 * cohort.by.n_groups > _MOST_CELLS:
+        raise InputError(
+            f"{quoted(grouping.attribute)} and {quoted(cohort.by.attribute)} make too many groups "
+            "to estimate censoring in each.",
+            "Choose coarser groups, or leave --by out.",
+        )
+    return grouping.codes.astype(np.int32) * cohort.by.n_groups + cohort.by.codes
+
+
+def _exposed(cohort: Sample, events: Events) -> Bools:
+    """Figures rest on the people whose fate is known, so it is they who must not be too few."""
+    time, censored = events.time[cohort.rows], events.censored[cohort.rows]
+    for grouping in cohort.groupings:
+        _require_follow_up(cohort, grouping, time, censored, events)
+    exposed = cohort.exposed(~censored)
+    used = ~censored & ~exposed
+    for strata in (_strata(cohort, grouping) for grouping in cohort.groupings):
+        if not (stood_for := counted(strata[used], int(strata.max()) + 1) > 0).all():
+            exposed |= ~stood_for[strata]
+    return exposed
+
+
+def _require_follow_up(
+    cohort: Sample, grouping: Grouping, time: Floats, censored: Bools, events: Events
+) -> None:
+    """Nobody can stand for a group that has all but left by the horizon."""
+    strata = _strata(cohort, grouping)
+    size = int(strata.max()) + 1
+    followed, people = counted(strata[time >= events.horizon], size), counted(strata, size)
+    for stratum in np.flatnonzero((followed < FEWEST) & (people >= FEWEST)).tolist():
+        rows = np.flatnonzero(strata == stratum)
+        fit = Censoring.of(
+            time[rows], censored[rows], strata[rows] * 0, 1, cohort.design.take(rows)
+        )
+        if fit.staying_to_the_end[0] >= _LEAST_STAYING:
+            continue
+        who = f"{grouping.attribute} {grouping.names[grouping.codes[rows[0]]]}"
+        who = "everyone" if grouping.attribute == OVERALL else who
+        if by := cohort.by:
+            who += f" where {by.attribute} is {by.names[by.codes[rows[0]]]}"
+        raise InputError(
+            f"--horizon {events.horizon:g} is beyond the follow-up of {who}: only "
+            f"{followed[stratum]} of {len(rows):,} are followed that long in "
+            f"{quoted(events.column)}.",
+            "Choose an earlier horizon, with a model for it, or merge that group with another.",
+        )
