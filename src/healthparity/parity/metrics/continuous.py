@@ -1,11 +1,15 @@
 """The metrics of a prediction of a number."""
 
+from functools import partial
+
 from healthparity.parity.metrics.definition import Metric, define
+from healthparity.stats.agreement import limit_of_agreement
 from healthparity.stats.means import mean_absolute, mean_level, root_mean_square
 from healthparity.stats.regression import adjusted_means
 from healthparity.stats.skill import r_squared
 
 _ERRORS = "Hyndman and Koehler (2006), International Journal of Forecasting"
+_LIMITS = "Bland and Altman (2007), Journal of Biopharmaceutical Statistics"
 
 MAE = define(
     Metric(
@@ -41,6 +45,29 @@ BIAS = define(
         sentence="on average {subject} predicts {own} for {group} and {theirs} for {reference}",
     )
 )
+AGREEMENT_LOW = define(
+    Metric(
+        "agreement_low",
+        "lower limit of agreement",
+        "the bias less 1.96 standard deviations; if errors are normal, 1 in 40 lies below it",
+        partial(limit_of_agreement, z=-1.96),
+        "difference",
+        "higher",
+        _LIMITS,
+    )
+)
+AGREEMENT_HIGH = define(
+    Metric(
+        "agreement_high",
+        "upper limit of agreement",
+        "the bias plus 1.96 standard deviations; if errors are normal, 1 in 40 lies above it",
+        partial(limit_of_agreement, z=1.96),
+        "difference",
+        "lower",
+        _LIMITS,
+    )
+)
+LIMITS = (AGREEMENT_LOW, AGREEMENT_HIGH)
 NEED = define(
     Metric(
         "need",
