@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import OVERALL, Grouping
 from healthparity.parity.measurement import Figure
-from healthparity.parity.metrics.continuous import BIAS, MAE, R_SQUARED, RMSE
+from healthparity.parity.metrics.continuous import BIAS, LIMITS, MAE, R_SQUARED, RMSE
 from healthparity.parity.wording.rounding import interval
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.curves import binned_means
@@ -23,10 +24,15 @@ _METRICS = (MAE, RMSE, BIAS)
 
 @dataclass(frozen=True)
 class ContinuousOutcome(Outcome):
-    """Each person's outcome and prediction, in the same units."""
+    """Each person's outcome and prediction, in the same units.
+
+    A model's errors are shown at each level of its prediction. A `device` is asked another
+    question, what it reads at each true value, so its bins are those of the outcome.
+    """
 
     observed: Floats
     predicted: Floats
+    device: bool = False
 
     def take(self, rows: Ints | slice) -> Self:
         """Some of the people."""
@@ -37,17 +43,18 @@ class ContinuousOutcome(Outcome):
         return [one.name for one in _METRICS]
 
     def measure(self, groupings: Sequence[Grouping], design: Design) -> Iterator[Measured]:
-        """The errors, and the mean outcome at each level of the prediction."""
+        """The errors, their limits of agreement, and their means in bins."""
         errors = self.predicted - self.observed
-        columns = {"prediction": self.predicted, "outcome": self.observed}
-        binned = iter(binned_means(columns, groupings[1:], design) if groupings[1:] else [])
+        tables = self._in_bins(groupings[1:] or groupings, design)
         for grouping in groupings:
             groups = (grouping.codes, grouping.n_groups, design)
-            estimates = [one.estimate(errors, *groups) for one in _METRICS]
+            _, rmse, bias = estimates = [one.estimate(errors, *groups) for one in _METRICS]
             if grouping.attribute == OVERALL:
-                yield Measured([*estimates, R_SQUARED.estimate(errors, self.observed, *groups)])
-            else:
-                yield Measured(estimates, {"binned": next(binned)})
+                estimates.append(R_SQUARED.estimate(errors, self.observed, *groups))
+            estimates += [
+                one.estimate(errors, bias, rmse, grouping.codes, design) for one in LIMITS
+            ]
+            yield Measured(estimates, tables.get(grouping.attribute, {}))
 
     def statistics(self) -> Sequence[Statistic]:
         """All that are judged."""
@@ -81,6 +88,32 @@ class ContinuousOutcome(Outcome):
             f"{subject} has a mean absolute error of {shown(error.metric, error.estimate)} and an "
             f"R² of {_with_interval(overall[R_SQUARED.name])}{off if way else ''}."
         )
+
+    def _in_bins(
+        self, groupings: Sequence[Grouping], design: Design
+    ) -> dict[str, dict[str, pl.DataFrame]]:
+        """By attribute. All tables share one set of bins, as two sets could differ by one person,
+        whom a subtraction would give away.
+        """
+        # The bins are those of whatever is passed as the prediction.
+        by, other = ("outcome", "prediction") if self.device else ("prediction", "outcome")
+        columns = {by: self.predicted, other: self.observed}
+        tables = {}
+        for grouping, bins in zip(groupings, binned_means(columns, groupings, design), strict=True):
+            if bins.is_empty():
+                continue
+            agreement = bins.select(
+                "attribute",
+                "group",
+                "n",
+                mean=(pl.col(by) + pl.col(other)) / 2,
+                difference=pl.col(by) - pl.col(other),
+                binned_by=pl.lit(by),
+            )
+            tables[grouping.attribute] = {"agreement": agreement}
+            if not self.device and grouping.attribute != OVERALL:
+                tables[grouping.attribute]["binned"] = bins
+        return tables
 
 
 def _with_interval(figure: Figure) -> str:

@@ -1,6 +1,6 @@
 """What an audit of a continuous prediction measures: its errors and, if asked, need."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.levels import Level
 from healthparity.parity.measurement import Measurement, labelled
-from healthparity.parity.metrics.continuous import NEED
+from healthparity.parity.metrics.continuous import LIMITS, NEED
 from healthparity.parity.wording.gaps import data_steps
 from healthparity.patients.curves import binned_means
 from healthparity.patients.losses import loss_family, loss_findings
@@ -33,12 +33,25 @@ def default_margin(values: Floats, design: Design) -> float:
 
 
 def regression_audit(
-    outcome: str, observed: Floats, predictions: Mapping[str, Floats], sample: Sample
+    outcome: str, outcomes: Mapping[str, ContinuousOutcome], sample: Sample
 ) -> Audit:
-    """`predictions` are by model."""
-    outcomes = {name: ContinuousOutcome(observed, own) for name, own in predictions.items()}
-    audit = audit_people(f"Audit of {listing(predictions)} for {outcome}", outcomes, sample)
-    return audit.also_with(Analysis(_next_steps), Model=listing(map(quoted, predictions)))
+    """`outcomes` are by model. The limits of agreement are shown, and not compared."""
+    audit = audit_people(f"Audit of {listing(outcomes)} for {outcome}", outcomes, sample)
+    (family,), limits = audit.families, {one.name for one in LIMITS}
+    compared = [
+        keeping(one, {values.metric for values in one.estimates} - limits)
+        for one in family.measurements
+    ]
+    return (
+        replace(audit, families=[replace(family, measurements=compared)])
+        .also_measuring([keeping(one, limits) for one in family.measurements])
+        .also_with(Model=listing(map(quoted, outcomes)))
+    )
+
+
+def keeping(measured: Measurement, metrics: Collection[str]) -> Measurement:
+    """With these metrics only."""
+    return replace(measured, estimates=[one for one in measured.estimates if one.metric in metrics])
 
 
 def with_need(
@@ -93,7 +106,8 @@ def _need(predicted: Floats, need: Floats, level: Level, design: Design) -> Iter
             yield Measurement(pair, [estimates], [NEED.name], listed=False)
 
 
-def _next_steps(verdicts: Verdicts) -> WriteUp:
+def model_steps(verdicts: Verdicts) -> WriteUp:
+    """What to do about a model that can be trained again."""
     real, steps = {gap.metric for gap in verdicts.counted if gap.of_concern}, []
     if NEED.name in real:
         steps.append(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from annotated_types import Gt
+from annotated_types import Gt, Lt
 
 from healthparity.patients import options as people
 from healthparity.runtime import options as common
@@ -36,6 +36,34 @@ Margin = Annotated[
         "Verdicts",
     ),
 ]
+Threshold = Annotated[
+    float | None,
+    Option(
+        "A clinical threshold: an outcome at or above it is a true event. Each group gets the "
+        "share of those that the device hides.",
+        "Device",
+    ),
+]
+DeviceThreshold = Annotated[
+    float | None,
+    Option("The reading at which the device shows an event, if not --threshold.", "Device"),
+]
+LowerIsPositive = Annotated[
+    bool | None,
+    Option(
+        "Events are at or below the threshold, as for oxygen saturation. If most rows would be "
+        "events, you are asked which side you mean.",
+        "Device",
+    ),
+]
+RateMargin = Annotated[
+    Annotated[float, Gt(0), Lt(1)] | None,
+    Option(
+        "The largest tolerable gap in the share of events hidden. The default is 0.05, which "
+        "is 5 points.",
+        "Device",
+    ),
+]
 
 
 @command("audit regression")
@@ -47,6 +75,10 @@ def audit_regression(
     prediction: Prediction = (),
     score: Score = (),
     need: Need = None,
+    threshold: Threshold = None,
+    device_threshold: DeviceThreshold = None,
+    lower_is_positive: LowerIsPositive = None,
+    rate_margin: RateMargin = None,
     context: people.Context = None,
     reference: common.Reference = (),
     by: common.By = None,
@@ -70,7 +102,8 @@ def audit_regression(
     """Compare a continuous prediction's errors across groups of people.
 
     Each group gets its mean absolute error, root mean squared error and bias, and each gap from
-    the reference group gets a verdict.
+    the reference group gets a verdict. For a device, the outcome is the reference measurement, and
+    --threshold gives the share of true events that it hides.
 
     Example:
         healthparity audit regression costs.csv --outcome cost --prediction predicted_cost
@@ -78,13 +111,19 @@ def audit_regression(
     """
     import numpy as np
 
-    from healthparity.parity.audit import Standard
+    from healthparity.parity.audit import Analysis, Standard
     from healthparity.parity.conclude import conclude
     from healthparity.parity.specs import columns_named
     from healthparity.patients.adjusted import with_adjusted
     from healthparity.patients.features import read_features
     from healthparity.patients.outcomes.continuous import ContinuousOutcome
-    from healthparity.patients.regression.audit import default_margin, regression_audit, with_need
+    from healthparity.patients.regression.audit import (
+        default_margin,
+        model_steps,
+        regression_audit,
+        with_need,
+    )
+    from healthparity.patients.regression.device import Events, check_options, with_events
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.validation import require_group, with_context
     from healthparity.tables.numbers import numbers
@@ -92,6 +131,13 @@ def audit_regression(
     from healthparity.tables.table import Conventions
 
     standard = Standard.of(margin, ratio_margin, common.listed(floor), require)
+    check_options(
+        threshold,
+        need,
+        device_threshold=device_threshold,
+        lower_is_positive=lower_is_positive,
+        rate_margin=rate_margin,
+    )
     request = Request(data, Conventions(sheet, common.listed(missing), decimal))
     outcome_column = request.one(outcome, "outcome")
     need_column = request.optional(need, "need")
@@ -118,15 +164,20 @@ def audit_regression(
     )
     used = {column: array[sample.rows] for column, array in values.items()}
     predictions = {name: used[name] for name in models}
-    audit = regression_audit(outcome_column, used[outcome_column], predictions, sample)
+    observed, device = used[outcome_column], threshold is not None
+    outcomes = {name: ContinuousOutcome(observed, own, device) for name, own in predictions.items()}
+    audit = regression_audit(outcome_column, outcomes, sample)
+    if threshold is None:
+        audit = audit.also_with(Analysis(model_steps))
+    else:
+        events = Events.of(outcome_column, observed, threshold, device_threshold, lower_is_positive)
+        audit = with_events(audit, events, predictions, sample, rate_margin)
     if need_column:
         audit = with_need(audit, need_column, used[need_column], predictions, sample)
     if adjusted:
-        observed = used[outcome_column]
-        outcomes = {name: ContinuousOutcome(observed, own) for name, own in predictions.items()}
         audit = with_adjusted(audit, outcomes, read_features(table, adjusted, sample.rows), sample)
     audit = with_context(audit, context, sample, None)
-    in_units = margin or default_margin(used[outcome_column], sample.design)
+    in_units = margin or default_margin(observed, sample.design)
     return conclude(
         audit, replace(standard, margins=replace(standard.margins, difference=in_units))
     )

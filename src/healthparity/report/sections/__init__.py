@@ -10,6 +10,7 @@ from healthparity.parity.result import Result
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections import (
+    agreement,
     corrections,
     curves,
     cutoffs,
@@ -72,6 +73,7 @@ _OUTLINES: dict[str, Outline] = {
     "audit regression": [
         *_VERDICTS,
         ("adjusted_gaps", people.adjusted_gaps),
+        ("agreement", agreement.bland_altman),
         ("binned", curves.binned),
         *_FIGURES,
     ],
