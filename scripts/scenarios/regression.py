@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.random import Generator
+from scipy.special import ndtr, ndtri
 
 import healthparity as hp
 from scenarios.scenario import Floats, Gap, Scenario, members
@@ -74,6 +75,29 @@ def bias_gap(random: Generator, gap: float, **design: Any) -> hp.Result:
     return error_gap(random, 1, bias=gap, **design)
 
 
+def hidden_gap(random: Generator, gap: float, *, sizes: Sequence[int], visits: int) -> hp.Result:
+    """An oximeter whose error is half the patient's own, and half that of the reading.
+
+    Events lie at 85 and the rest at 96, so a bias in B's events sets its sensitivity exactly.
+    """
+    patient = np.repeat(np.arange(sum(sizes)), visits)
+    group, event = members(sizes)[patient], random.random(len(patient)) < 0.3
+    error = (random.normal(size=sum(sizes))[patient] + random.normal(size=len(patient))) * 2**0.5
+    bias = 3 - 2 * ndtri(ndtr(3 / 2) + gap)
+    true = np.where(event, 85.0, 96.0)
+    reading = true + error + bias * (event & (group == "B"))
+    return hp.audit_regression(
+        pl.DataFrame({"patient_id": patient, "group": group, "true": true, "reading": reading}),
+        outcome="true",
+        prediction="reading",
+        group="group",
+        reference="group=A",
+        threshold=88,
+        lower_is_positive=True,
+        jobs=1,
+    )
+
+
 def scenarios() -> Iterator[Scenario]:
     def one(title: str, gap: Gap, n: int, **design: Any) -> Scenario:
         simulate = bias_gap if gap.metric == "bias" else error_gap
@@ -93,3 +117,7 @@ def scenarios() -> Iterator[Scenario]:
     yield one("Pareto errors (no variance) in this group only", far, 20, errors_in_b=pareto)
     yield one("Pareto errors (no variance) in this group only", far, 900, errors_in_b=pareto)
     yield one("Pareto errors (no variance) in all groups", far, 900, errors=pareto)
+    for n, visits, planted in ((1000, 1, -0.15), (400, 5, -0.15), (40, 5, -0.3)):
+        title = f"a device, {n:,} people" + (f" read {visits} times" if visits > 1 else "")
+        audit = partial(hidden_gap, sizes=[1000, n], visits=visits)
+        yield Scenario("audit_regression", title, audit, Gap("sensitivity", 0, -0.05, planted), 500)
