@@ -32,7 +32,7 @@ class DeviceWords:
     several: bool
     by: str
 
-    def sentences(self, gap: Gap) -> Sentences:
+    def sentences(self, gap: Gap, aside: str = "") -> Sentences:
         """Sensitivity is told as hidden events."""
         subject = self._subject(gap.keys["model"])
         if gap.metric != SENSITIVITY.name:
@@ -41,7 +41,8 @@ class DeviceWords:
         lead = (
             f"by {gap.attribute}, {subject} hides {own} of true events ({self.event}) in "
             f"{the_group(gap.attribute, gap.group)} against {theirs} in "
-            f"{the_group(gap.attribute, gap.reference)}: {gap_size(gap, flipped=True)}."
+            f"{the_group(gap.attribute, gap.reference)}{aside or ':'} "
+            f"{gap_size(gap, flipped=True)}."
         )
         return Sentences(lead, f"{verdict_sentence(gap)} {needed_sentence(gap)}")
 
@@ -70,13 +71,14 @@ class DeviceWords:
         )
         if not hidden:
             return written
-        worst = hidden[0]
-        lead = self._where(worst) + self.sentences(worst).lead.removesuffix(".")
+        worst, aside = hidden[0], ""
         every = [gap for gaps in verdicts.of.values() for gap in gaps]
         if (alarms := _same(worst, every, SPECIFICITY.name)) and alarms.low is not None:
             own, theirs = _rest(alarms.group_value), _rest(alarms.reference_value)
-            lead += f", with false alarms in {own} of non-events against {theirs}"
-        lines = [f"{lead[:1].upper()}{lead[1:]}.", verdict_sentence(worst)]
+            # The verdict that follows is not about these, so they must not come last.
+            aside = f" (false alarms: {own} against {theirs}), so it hides"
+        lead = self._where(worst) + self.sentences(worst, aside).lead
+        lines = [lead[:1].upper() + lead[1:], verdict_sentence(worst)]
         lines += [depths[worst].lead] if worst in depths else []
         return replace(written, headline=Headline(lines, {}, [worst]))
 
