@@ -27,8 +27,8 @@ def bland_altman(table: pl.DataFrame, page: Page) -> Section:
             ],
             how="diagonal",
         )
-        x = quantity("mean", "Mean of the two", scale={"zero": False}, axis={"tickCount": 4})
-        y = quantity("difference", f"{device.capitalize()} less {truth}")
+        x = quantity("mean", "Mean of the two", scale={"zero": False, "padding": 10})
+        y = quantity("difference", f"{device.capitalize()} less {truth}", scale={"padding": 10})
         colour = page.palette.colour(which["attribute"], data, legend=False)
         whom = "over everyone" if which["attribute"] == OVERALL else f"by {which['attribute']}"
         description = "Each group's mean difference in bins, with its bias and limits of agreement."
