@@ -78,13 +78,13 @@ def bias_gap(random: Generator, gap: float, **design: Any) -> hp.Result:
 def hidden_gap(random: Generator, gap: float, *, sizes: Sequence[int], visits: int) -> hp.Result:
     """An oximeter whose error is half the patient's own, and half that of the reading.
 
-    Events lie at 85 and the rest at 96, so a bias in B's events sets its sensitivity exactly.
+    Events lie at 85 and the rest at 92, so a bias in B's events sets its sensitivity exactly.
     """
     patient = np.repeat(np.arange(sum(sizes)), visits)
     group, event = members(sizes)[patient], random.random(len(patient)) < 0.3
     error = (random.normal(size=sum(sizes))[patient] + random.normal(size=len(patient))) * 2**0.5
     bias = 3 - 2 * ndtri(ndtr(3 / 2) + gap)
-    true = np.where(event, 85.0, 96.0)
+    true = np.where(event, 85.0, 92.0)
     reading = true + error + bias * (event & (group == "B"))
     return hp.audit_regression(
         pl.DataFrame({"patient_id": patient, "group": group, "true": true, "reading": reading}),
