@@ -219,3 +219,10 @@ def test_unclear_options_are_refused(options, message):
 def test_most_rows_can_be_events_if_the_side_is_stated():
     result = audit_regression(readings(), **PLAIN, threshold=88, lower_is_positive=False)
     assert "sao2 at 88 or over" in result.summary
+
+
+def test_a_bin_holds_ten_patients_and_not_just_ten_readings():
+    patient = np.repeat(np.arange(50), 20)
+    table = pl.DataFrame({"patient_id": patient, "skin": "Light", "sao2": 80 + patient / 2.5})
+    result = audit_regression(table.with_columns(spo2=pl.col("sao2") + 1), **DEVICE)
+    assert result.tables["agreement"]["n"].to_list() == [200] * 5

@@ -211,6 +211,9 @@ def binned_means(
         sums = {name: running(grouping, design, values) for name, values in columns.items()}
         for group, own in shown.items():
             steps = _tenths(counts[group], own, smallest_group())
+            if grouping.patients is not None:
+                rows = grouping.codes == group
+                steps = _of_enough_patients(steps, fine[rows], grouping.patients[rows])
             weight = np.diff(weights[group, steps])
             means = {name: np.diff(total[group, steps]) / weight for name, total in sums.items()}
             n = np.diff(counts[group, steps]).astype(int)
@@ -246,6 +249,16 @@ def incidence(
         ]
         tables.append(_stacked(frames))
     return tables
+
+
+def _of_enough_patients(steps: Ints, places: Ints, patients: Ints) -> Ints:
+    """Bins are joined until each holds the smallest group, as one patient can fill a bin."""
+    kept = [steps[0]]
+    for step in steps[1:]:
+        inside = patients[(places > kept[-1]) & (places <= step)]
+        if pl.Series(inside).n_unique() >= smallest_group():
+            kept.append(step)
+    return np.array([*kept[:-1], steps[-1]])
 
 
 def _quantiles(values: Floats) -> Floats:
