@@ -35,11 +35,10 @@ def data():
 @pytest.fixture(scope="session")
 def r():
     """Run R code, and return the value of its last expression."""
-    packages = (
-        "for (p in c('haven','jsonlite','mgcv','pROC','quantreg','rms','survey')) find.package(p)"
-    )
-    if not shutil.which("Rscript") or _rscript(packages).returncode:
-        lacking("needs R with haven, jsonlite, mgcv, pROC, quantreg, rms and survey")
+    packages = "haven jsonlite metafor mgcv pROC quantreg riskRegression rms survey"
+    found = f"for (p in strsplit('{packages}', ' ')[[1]]) find.package(p)"
+    if not shutil.which("Rscript") or _rscript(found).returncode:
+        lacking(f"needs R with these packages: {packages}")
 
     def run(code):
         done = _rscript(f"value <- {{\n{code}\n}}\ncat(jsonlite::toJSON(value, digits = NA))")

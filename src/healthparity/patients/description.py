@@ -38,7 +38,7 @@ def described_sample(
         known = described_sample(replace(sample, cohort=None), case, outcome)
         counts = known.select("attribute", "group", "cases", censored=pl.col("n"))
         table = table.drop("cases").join(
-            cases, ["attribute", "group"], "left", maintain_order="left"
+            counts, ["attribute", "group"], "left", maintain_order="left"
         )
         return table.with_columns(censored=pl.col("n") - pl.col("censored"))
     weights, rows = sample.design.weights, []

@@ -88,7 +88,7 @@ def _require_follow_up(
         fit = Censoring.of(
             time[rows], censored[rows], strata[rows] * 0, 1, cohort.design.take(rows)
         )
-        if fit.staying_to_the_end[0] >= _LEAST_STAYING:
+        if fit.staying_to_the_end[0] >= (_LEAST_STAYING if followed[stratum] else 1):
             continue
         who = f"{grouping.attribute} {grouping.names[grouping.codes[rows[0]]]}"
         who = "everyone" if grouping.attribute == OVERALL else who
