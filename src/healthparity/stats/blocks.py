@@ -31,11 +31,20 @@ def summed(function: Callable[..., Any], first: NDArray[Any], *others: Column) -
     return np.asarray(sum(function(*_cut((first, *others), rows)) for rows in blocks), dtype=float)
 
 
+def binned(cells: NDArray[Any], values: Column, size: int) -> Floats:
+    """`np.bincount` for one block. That is slow on a run of one cell, as in sorted rows."""
+    if not len(cells) or cells[0] != cells[-1] or (cells != cells[0]).any():
+        return np.asarray(np.bincount(cells, values, size), dtype=float)
+    totals = np.zeros(size)
+    totals[cells[0]] = len(cells) if values is None else values.sum()
+    return totals
+
+
 def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
     """How many rows are in each of the cells 0 to `size` - 1."""
     if size <= 4:  # Counting into so few cells makes each addition wait for the last.
         return np.array([np.count_nonzero(cells == cell) for cell in range(size)], dtype=np.int64)
-    return summed(lambda part: np.bincount(part, minlength=size), cells).astype(np.int64)
+    return summed(lambda part: binned(part, None, size), cells).astype(np.int64)
 
 
 def in_cell_order(cells: NDArray[Any], size: int) -> NDArray[np.intp]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.blocks import counted, mapped, members_of, summed
@@ -12,6 +12,7 @@ from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interval
 
+_FEW_ROWS = 10_000
 _NO_LOG_ODDS = "no risk lies strictly between 0 and 1"
 
 
@@ -57,7 +58,7 @@ def calibration_slope(
     of the design. The slope is NaN unless the risks of cases and non-cases overlap.
     """
     risk, case, groups, design = _with_log_odds(risk, case, groups, design)
-    x = mapped(logit, risk)
+    x = mapped(_logit, risk)
     counts = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2)
     slopes, n = np.full(n_groups, np.nan), counts.sum(axis=1)
     members: Any = [slice(None)] if n_groups == 1 else members_of(groups, n_groups)
@@ -65,22 +66,29 @@ def calibration_slope(
         own = x[rows]
         y = case[rows]
         weights = None if design.weights is None else design.weights[rows]
-        ends = [
-            (own.min(where=side, initial=np.inf), own.max(where=side, initial=-np.inf))
-            for side in (y, ~y)
-        ]
-        # Unless cases and non-cases overlap, no slope is finite.
-        fit = (
-            logistic_line(own, y, weights)
-            if ends[0][0] < ends[1][1] and ends[1][0] < ends[0][1]
-            else None
-        )
+        overlap = _overlap(own[:_FEW_ROWS], y[:_FEW_ROWS]) or _overlap(own, y)
+        fit = logistic_line(own, y, weights) if overlap else None
         slopes[group] = fit.slope if fit else np.nan
         # The logits are not needed again, so the rows' influence takes their place.
         x[rows] = mapped(fit.influence, own, y) if fit else 0
     level = with_t_interval(slopes, linearised(design, groups, x, n_groups), n)
     why = "the scores of cases and non-cases do not overlap" if len(risk) else _NO_LOG_ODDS
     return replace(level, support=counts.min(axis=1), undefined=why)
+
+
+def _overlap(x: Floats, case: Bools) -> bool:
+    """Unless the scores of cases and non-cases do, no slope is finite."""
+    pairs = ((x[case], x[~case]), (x[~case], x[case]))
+    return all(one.min(initial=np.inf) < other.max(initial=-np.inf) for one, other in pairs)
+
+
+def _logit(risk: Floats) -> Floats:
+    """NumPy's logarithm is several times as fast as SciPy's logit."""
+    return np.asarray(np.log(risk / (1 - risk)))
+
+
+def _expit(x: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(np.minimum(-x, 700))))
 
 
 def calibration_intercept(
@@ -155,7 +163,7 @@ class Line:
     def influence(self, x: Floats, y: Floats) -> Floats:
         """How far the slope moves for each unit of a row's weight."""
         return np.asarray(
-            (y - expit(self.intercept + self.slope * x)) * (self.pull[0] + self.pull[1] * x)
+            (y - _expit(self.intercept + self.slope * x)) * (self.pull[0] + self.pull[1] * x)
         )
 
 
@@ -186,10 +194,15 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
     centre = float(x.mean())
     scale = float(np.sqrt(summed(lambda own: ((own - centre) ** 2).sum(), x) / len(x)))
     line = np.array([logit(np.average(y, weights=weights)), 0.0])
+    # A fit to some of the rows leaves few steps to take over all of them.
+    if (every := len(x) // _FEW_ROWS) > 2 and _overlap(x[::every], y[::every] > 0.5):
+        some = (x[::every], y[::every], None if weights is None else weights[::every])
+        if rough := logistic_line(*some):
+            line = np.array([rough.intercept + rough.slope * centre, rough.slope * scale])
 
     def moments(own: Floats, outcome: Floats, worth: Floats | None) -> Floats:
         z = (own - centre) / scale
-        fitted = 1 / (1 + np.exp(np.minimum(-line[0] - line[1] * z, 700)))
+        fitted = _expit(line[0] + line[1] * z)
         residual, curve = outcome - fitted, fitted * (1 - fitted)
         if worth is not None:
             residual, curve = worth * residual, worth * curve

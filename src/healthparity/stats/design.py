@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import summed
+from healthparity.stats.blocks import binned, summed
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,15 @@ class Design:
 
     def weighted(self, values: Any) -> Floats | None:
         """`values` times the weights. None stands for all ones, both given and returned."""
-        if values is None:
-            return self.weights
-        return np.asarray(values if self.weights is None else self.weights * values)
+        return _times(values, self.weights)
 
     def totals(self, cells: Ints, n_cells: int, values: Floats | Bools | None = None) -> Floats:
         """The weighted sum of `values`, or of 1, in each cell."""
         return summed(
-            lambda part, own: np.bincount(part, own, n_cells), cells, self.weighted(values)
+            lambda part, own, weights: binned(part, _times(own, weights), n_cells),
+            cells,
+            values,
+            self.weights,
         )
 
     def products(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
@@ -119,7 +120,7 @@ class Design:
         if self.clusters is None:
             return np.diag(
                 summed(
-                    lambda part, own: np.bincount(part, own if own is None else own**2, n_cells),
+                    lambda part, own: binned(part, own if own is None else own**2, n_cells),
                     cells,
                     values,
                 )
@@ -130,6 +131,12 @@ class Design:
         shape = (int(self.clusters.max(initial=0)) + 1, n_cells)
         by_unit = csr_array((filled, (self.clusters, cells)), shape=shape)
         return np.asarray((by_unit.T @ by_unit).toarray())
+
+
+def _times(values: Any, weights: Floats | None) -> Floats | None:
+    if values is None:
+        return weights
+    return np.asarray(values if weights is None else weights * values)
 
 
 def ratio(top: Floats | Ints | float, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:

@@ -55,10 +55,10 @@ class Ranking:
         """Groups with no rows count too."""
         return len(self.counts)
 
-    @property
+    @cached_property
     def cells(self) -> Ints:
         """Each sorted score's cell: 2 * group + case."""
-        return np.repeat(np.arange(2 * self.n_groups), self.counts.ravel())
+        return np.repeat(np.arange(2 * self.n_groups, dtype=np.int16), self.counts.ravel())
 
     @cached_property
     def _ends(self) -> Ints:

@@ -10,7 +10,7 @@ cumulants. That ratio is the variance's gradient.
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.blocks import summed
+from healthparity.stats.blocks import binned, summed
 from healthparity.stats.design import Design, ratio
 
 # Found by simulation. The samples that miss the tail are those that most understate skewness.
@@ -33,8 +33,8 @@ def cumulants(design: Design, groups: Ints, n_groups: int, influence: Floats) ->
         units, groups = totals.data, totals.indices
 
     def powers(unit: Floats, group: Ints) -> Floats:
-        squares, group = unit * unit, group.astype(np.intp)
-        return np.array([np.bincount(group, x, n_groups) for x in (squares, squares * unit)])
+        squares = unit * unit
+        return np.array([binned(group, x, n_groups) for x in (squares, squares * unit)])
 
     return summed(powers, units, groups)
 

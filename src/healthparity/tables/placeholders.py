@@ -131,6 +131,8 @@ def refuse_totals(table: Table, column: str, values: Floats) -> None:
             if cells.dtype.is_nested() or cells.dtype.is_object():
                 continue
             alike = cells.eq_missing(cells.gather([row])).to_numpy()
+            if (2 * np.abs(values[:end][:1000][~alike[:1000]]) >= abs(values[row])).any():
+                continue
             total, rest = np.nansum(values[:end][alike]), np.nan_to_num(values[:end][~alike])
             # The cells may have been rounded after they were summed.
             equal = abs(total - rest.sum()) <= min(2e-3 * abs(total), np.sqrt(len(rest)))
