@@ -23,6 +23,8 @@ PUBLIC = {
     "SVI2018_US_COUNTY.csv": "counties/SVI2018_US_COUNTY.csv.gz",
     "state_serosurveys.csv": "counties/state_serosurveys.csv",
     "diabetes130.csv": "patients/diabetes130.csv.gz",
+    "flchain_cvd.csv": "patients/flchain_cvd.csv.gz",
+    "ecg_code_test.csv": "patients/ecg_code_test.csv.gz",
     "vietnam_monthly.csv": "surveillance/vietnam_monthly.csv",
     "laos_weekly.csv": "surveillance/laos_weekly.csv",
     "covid-hub": "covid-hub",
