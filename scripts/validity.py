@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scenarios import classifiers, regions, regression, survival
+from scenarios import classifiers, monitoring, regions, regression, survival
 from scenarios.scenario import Gap, Scenario
 
 import healthparity as hp
@@ -28,9 +28,12 @@ import healthparity as hp
 MOST_POWER_RUNS = 200
 SCENARIOS = {
     scenario.name: scenario
-    for kind in (survival, classifiers, regression, regions)
+    for kind in (classifiers, survival, regression, regions)
     for scenario in kind.scenarios()
 }
+
+
+TRIALS = {trial.name: trial for trial in monitoring.trials()}
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,16 @@ class Counts:
 
 
 def results(scenario: Scenario, experiment: str, runs: int) -> Iterator[hp.Result]:
-    seed = zlib.crc32(f"{scenario.name}, {experiment}".encode())
-    for run in range(runs):
-        random = np.random.default_rng([seed, run])
+    for random in generators(f"{scenario.name}, {experiment}", runs):
         yield scenario.simulate(random, getattr(scenario.gap, experiment))
+
+
+def generators(name: str, runs: int) -> Iterator[np.random.Generator]:
+    return (np.random.default_rng([zlib.crc32(name.encode()), run]) for run in range(runs))
+
+
+def times_it_happens(name: str, runs: int) -> int:
+    return sum(bool(TRIALS[name].happens(random)) for random in generators(name, runs))
 
 
 def raises_alarm(result: hp.Result, unequal: Sequence[str]) -> bool:
@@ -144,7 +153,8 @@ def main(arguments: Sequence[str]) -> None:
     if options.jobs < 1 or (options.runs is not None and options.runs < 1):
         parser.error("--runs and --jobs must be at least 1.")
     names = [name for name in SCENARIOS if options.only.lower() in name.lower()]
-    if not names:
+    trials = [trial for name, trial in TRIALS.items() if options.only.lower() in name.lower()]
+    if not names and not trials:
         parser.error(f'No scenario has "{options.only}" in its name.')
 
     print(KEY)
@@ -155,6 +165,12 @@ def main(arguments: Sequence[str]) -> None:
             audit = scenario.audit
             print(f"\n### `{audit}`\n\n{HEADER}")
         print(table_row(scenario, counts), flush=True)
+    if trials:
+        print("\n### `monitor`\n\n| Scenario | Runs | Counted | Share of runs |\n|---|--:|---|--:|")
+    for trial in trials:
+        runs = options.runs or trial.runs
+        share = times_it_happens(trial.name, runs) / runs
+        print(f"| {trial.title} | {runs} | {trial.counted} | {share:.1%} |", flush=True)
 
 
 if __name__ == "__main__":

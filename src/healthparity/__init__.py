@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.load import load_model
+from healthparity.patients.monitor.command import monitor
 from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
@@ -43,6 +44,7 @@ __all__ = [
     "fairness_scorer",
     "load_model",
     "load_result",
+    "monitor",
     "recalibrate",
     "reproduce",
     "run",

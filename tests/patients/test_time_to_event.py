@@ -122,7 +122,7 @@ def test_a_useless_a_perfect_and_a_miscalibrated_model():
     perfect = table.with_columns(score=2.0 * ((pl.col("status") == 1) & (pl.col("years") <= 10)))
     assert audit_classifier(perfect, **AUDIT).decision == "clear"
     planted = audit_classifier(people(ratio=2, lost=(0.1, 0.6)), **AUDIT)
-    assert "understates risk for the group with group B" in planted.summary
+    assert "understates risk for group B" in planted.summary
     assert row(planted, "diagnosis", metric="sensitivity")["cause"] == "miscalibration"
 
 

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Part: TypeAlias = str | int | float | bool | None
+# The code of a finding that fails a gate by itself: a monitor has shown a change for the worse.
+SIGNAL = "signal"
 
 
 class Finding(str):

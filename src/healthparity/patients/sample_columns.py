@@ -81,6 +81,19 @@ class SampleColumns:
         outcome: Binary | None = None,
     ) -> Sample:
         """The rows that have an outcome, and none of the `reasons` to be left out."""
+        sample = self.unprotected(table, reasons, outcome)
+        if (exposed := sample.exposed()).all():
+            raise InputError(
+                f"{table.name} has no group of {smallest_group()} people that can be shown.",
+                "Add data, or choose fewer or coarser groups.",
+            )
+        sample = sample.protecting(exposed)
+        return at_horizon(sample, outcome) if isinstance(outcome, Events) else sample
+
+    def unprotected(
+        self, table: Table, reasons: Mapping[str, Bools], outcome: Binary | None = None
+    ) -> Sample:
+        """With the people whom a subtraction would give away, so no total of it may be shown."""
         if outcome:
             reasons = {"missing outcome": ~outcome.known, **reasons}
         if isinstance(outcome, Events):
@@ -130,14 +143,7 @@ class SampleColumns:
             found = [_without_empty_missing(grouping.take(kept)) for grouping in found]
         findings = lost_groups(found, excluded) + findings
         findings += [_repeated(repeated[0])] if repeated else []
-        sample = Sample(found, by, design, rows, excluded, table.name, about, findings, losses)
-        if (exposed := sample.exposed()).all():
-            raise InputError(
-                f"{table.name} has no group of {smallest_group()} people that can be shown.",
-                "Add data, or choose fewer or coarser groups.",
-            )
-        sample = sample.protecting(exposed)
-        return at_horizon(sample, outcome) if isinstance(outcome, Events) else sample
+        return Sample(found, by, design, rows, excluded, table.name, about, findings, losses)
 
     def _design(self, table: Table, clusters: Ints | None) -> Design:
         design = Design.of(

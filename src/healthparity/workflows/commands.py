@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from healthparity.patients.classifier.command import audit_classifier
+from healthparity.patients.monitor.command import monitor
 from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
@@ -22,6 +23,7 @@ _FUNCTIONS: list[Any] = [
     choose_thresholds,
     recalibrate,
     study,
+    monitor,
     reproduce,
 ]
 COMMANDS: dict[str, Callable[..., Any]] = {

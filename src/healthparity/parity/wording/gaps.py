@@ -41,6 +41,8 @@ def the_group(attribute: str, name: str) -> str:
     """As in "the Asian group". A code, a range or an answer means nothing without its column."""
     if re.match(r"[^\W\d_]{3}", name) and name.casefold() not in _ANSWERS:
         return f"the {name} group"
+    if attribute.casefold() == "group":
+        return f"group {name}"
     return f"the group with {attribute.split(':')[0]} {name}"
 
 

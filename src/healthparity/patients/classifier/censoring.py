@@ -108,7 +108,9 @@ def censoring_analysis(outcome: SurvivalOutcome, sample: Sample) -> Analysis:
                 )
                 rest = (
                     "The weights assume that those who leave are like the rest of their group. If "
-                    "they left through an event such as death, name it with --competing."
+                    "they left through an event such as death, name it with --competing. "
+                    "If they differ "
+                    "in a column such as age, add it as --by."
                 )
                 findings.append(doubt("informative-censoring", lead, rest, **parts_of(gap)))
         return WriteUp(findings=findings)

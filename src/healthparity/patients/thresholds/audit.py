@@ -215,11 +215,11 @@ def _rule_analysis(
     return Analysis(write_up, [harms])
 
 
-def require_fixed_groups(grouping: Grouping) -> None:
-    """A saved rule must find the same groups in new rows."""
+def require_fixed_groups(grouping: Grouping, what: str = "A rule") -> None:
+    """A saved rule, or a monitor, must find the same groups in new rows."""
     if any(map(quantile_cut, grouping.attribute.split("+"))):
         raise InputError(
-            f"A rule cannot go by {quoted(grouping.attribute)}: new rows would have "
+            f"{what} cannot go by {quoted(grouping.attribute)}: new rows would have "
             "other quantiles.",
             "Give the cut points themselves, as in age:40,65.",
         )

@@ -17,6 +17,7 @@ from healthparity.report.sections import (
     explorer,
     forecasts,
     gaps,
+    monitoring,
     paper,
     people,
     places,
@@ -113,6 +114,12 @@ _OUTLINES: dict[str, Outline] = {
         ("remedies", study.remedies),
         ("deployment", study.deployment),
         ("calibration", curves.calibration),
+        *_FIGURES,
+    ],
+    "monitor": [
+        ("signals", monitoring.signals),
+        ("cusum", monitoring.control_charts),
+        *_VERDICTS,
         *_FIGURES,
     ],
     "audit forecasts": [

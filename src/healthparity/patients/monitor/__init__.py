@@ -1,0 +1,1 @@
+"""`monitor`: a model over time, with false alarms held down over every look."""

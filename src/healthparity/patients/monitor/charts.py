@@ -1,0 +1,225 @@
+"""A control chart for each group and measure, and the signals that they give."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from healthparity.parity.groups import FEWEST, Grouping, smallest_group
+from healthparity.parity.metrics.decisions import SELECTION_RATE, SENSITIVITY
+from healthparity.parity.metrics.scores import OBSERVED_EXPECTED
+from healthparity.patients.monitor.stream import BASELINE, Stream
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.errors import InputError
+from healthparity.stats.blocks import members_of
+from healthparity.stats.cusum import Baseline, Cusum, limit_for
+from healthparity.stats.recalibration import log_odds, wants_logs
+
+CALIBRATION, FOUND, FLAGGED = OBSERVED_EXPECTED.name, SENSITIVITY.name, SELECTION_RATE.name
+DIRECTIONS = ("up", "down")
+_SUREST = 1e-6
+_LABELS = {**dict.fromkeys(("attribute", "group", "metric"), pl.String), "date": pl.Date}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The options of the same names."""
+
+    odds_ratio: float
+    span: int
+    limit: float | None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One measure in one group.
+
+    Attributes:
+        attribute: What the groups go by.
+        group: Its name.
+        metric: The measure's name.
+        rows: The group's rows of the stream.
+        baseline: Its steady state.
+        cusum: At each of `looks`.
+        looks: Those at which it had anyone.
+        shown: The looks at which it can be shown, each with enough people since the last.
+    """
+
+    attribute: str
+    group: str
+    metric: str
+    rows: Ints
+    baseline: Baseline
+    cusum: Cusum
+    looks: Ints
+    shown: Ints
+
+    def points(self) -> Iterator[tuple[int, float]]:
+        """At each look shown, the strongest evidence since the last. A fall is negative."""
+        ends = np.searchsorted(self.looks, self.shown, "right")
+        for look, part in zip(
+            self.shown.tolist(), np.split(self.cusum.evidence, ends, 1), strict=False
+        ):
+            up, down = part.max(axis=1, initial=0).tolist()
+            yield look, round(up if up >= down else -down, 2)
+
+    def signals(self, limit: float) -> Iterator["Signal"]:
+        """A date that stood for a few people would tell their outcomes, so each is a point's."""
+        points = np.searchsorted(self.shown, self.looks)
+        for side, place in self.cusum.alarms(limit):
+            if points[place] < len(self.shown):
+                began = self.looks[points == points[self.cusum.began[side, place]]][0]
+                peak = self.cusum.peak_if_over(side, place)
+                ended = (
+                    None
+                    if peak is None
+                    else int(self.shown[min(points[peak], len(self.shown) - 1)])
+                )
+                yield Signal(
+                    self, DIRECTIONS[side], int(self.shown[points[place]]), int(began), ended
+                )
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One alarm, with its look, and those at which the change probably began and ended."""
+
+    chart: Chart
+    direction: str
+    look: int
+    began: int
+    ended: int | None
+
+
+@dataclass(frozen=True)
+class Charts:
+    """All of them. Which there are, and so their limit, follows from the baseline alone.
+
+    Attributes:
+        each: Everyone's, and then each group's.
+        unwatched: The attribute and name of each group whose baseline is too small for a measure.
+        limit: At which a chart signals.
+        x: Each row's score, on the scale of the baseline's line.
+    """
+
+    each: Sequence[Chart]
+    unwatched: dict[tuple[str, str], list[str]]
+    limit: float
+    x: Floats
+
+    @classmethod
+    def of(cls, stream: Stream, tuning: Tuning) -> "Charts":
+        """With no baseline, the limit allows for the groups that the first look has."""
+        model, x = stream.model, _scale(stream)
+        unwatched: dict[tuple[str, str], list[str]] = {}
+        flat, everyone = np.zeros(len(x)), np.ones(len(x), dtype=bool)
+        measures = {} if model.score is None else {CALIBRATION: (stream.settled, stream.case, x)}
+        if model.flagged is not None and stream.calendar.until:
+            measures[FOUND] = (stream.settled & stream.case, model.flagged, flat)
+            measures[FLAGGED] = (everyone, model.flagged, flat)
+        each = []
+        for grouping in stream.everyone.with_overall:
+            for group, rows in enumerate(members_of(grouping.codes, grouping.n_groups)):
+                for name, (among, yes, own_x) in measures.items():
+                    chart = _chart(stream, grouping, group, rows, name, among, yes, own_x, tuning)
+                    if chart:
+                        each.append(chart)
+                    elif len(rows) >= smallest_group():
+                        unwatched.setdefault(
+                            (grouping.attribute, grouping.names[group]), []
+                        ).append(name)
+        first = stream.looks.min()
+        at_first = sum(stream.looks[one.rows].min() == first for one in each)
+        return cls(each, unwatched, tuning.limit or limit_for(at_first, tuning.span), x)
+
+    def signals(self) -> list[Signal]:
+        """In order of time."""
+        found = [signal for chart in self.each for signal in chart.signals(self.limit)]
+        return sorted(found, key=lambda signal: signal.look)
+
+    def tables(self, stream: Stream) -> dict[str, pl.DataFrame]:
+        """`signals` and `cusum`. A date is the first day of its period."""
+        day = dict(enumerate(stream.calendar.starts, 1))
+
+        def labels(chart: Chart, look: int) -> tuple[object, ...]:
+            return chart.attribute, chart.group, chart.metric, day[look]
+
+        signals = [
+            (*labels(one.chart, one.look), one.direction, day[one.began]) for one in self.signals()
+        ]
+        points = [
+            (*labels(chart, look), value, self.limit)
+            for chart in self.each
+            for look, value in chart.points()
+        ]
+        return {
+            "signals": pl.DataFrame(
+                signals, {**_LABELS, "direction": pl.String, "began": pl.Date}, orient="row"
+            ),
+            "cusum": pl.DataFrame(
+                points, {**_LABELS, "evidence": pl.Float64, "limit": pl.Float64}, orient="row"
+            ),
+        }
+
+
+def _scale(stream: Stream) -> Floats:
+    """A risk's log odds. Another score is taken in logs if the baseline's are skewed."""
+    model = stream.model
+    if stream.calendar.until is None and not (model.probability and stream.everyone.design.simple):
+        why = "the score is no risk" if not model.probability else "rows are weighted or clustered"
+        raise InputError(
+            f"A baseline is needed, as {why}.", "Add --baseline-until with its last day."
+        )
+    if model.score is None:
+        return np.zeros(len(stream.looks))
+    if model.probability:
+        return log_odds(model.risk_at(model.score), _SUREST)
+    before = model.score[stream.looks == BASELINE]
+    return np.log(model.score.clip(before.min() / 2)) if wants_logs(before) else model.score
+
+
+def _chart(
+    stream: Stream,
+    grouping: Grouping,
+    group: int,
+    rows: Ints,
+    metric: str,
+    among: Bools,
+    yes: Bools,
+    x: Floats,
+    tuning: Tuning,
+) -> Chart | None:
+    """None if the baseline has too few of the people whom the measure is about."""
+    own, design = rows[among[rows]], stream.everyone.design
+    early = stream.looks[own] == BASELINE
+    before, after = own[early], own[~early]
+    if stream.calendar.until is None:
+        baseline = Baseline.as_given()
+    else:
+        hits = np.count_nonzero(yes[before])
+        fewest = min(hits, len(before) - hits) if metric == CALIBRATION else len(before)
+        if fewest < FEWEST or len(before) < smallest_group():
+            return None
+        baseline = Baseline.fitted(yes[before], x[before], design.take(before))
+    if not len(rows):
+        return None
+    counts = np.bincount(stream.looks[after])
+    looks = np.flatnonzero(counts)
+    places = (np.cumsum(counts > 0) - 1)[stream.looks[after]]
+    cusum = Cusum.of(yes[after], x[after], places, design.take(after), baseline, tuning.odds_ratio)
+    people = rows if metric == FLAGGED else rows[stream.settled[rows]]
+    shown = _shown(np.bincount(stream.looks[people]))
+    return Chart(
+        grouping.attribute, grouping.names[group], metric, rows, baseline, cusum, looks, shown
+    )
+
+
+def _shown(people: Ints) -> Ints:
+    """It looks only backwards, so that later rows move no earlier point."""
+    shown, waiting = [], 0
+    for look, count in enumerate(people.tolist()[1:], 1):
+        if (waiting := waiting + count) >= smallest_group():
+            shown.append(look)
+            waiting = 0
+    return np.array(shown, dtype=int)
