@@ -1,29 +1,41 @@
-"""The threshold explorer. It shows rows of the ROC table, and never anything between them."""
+"""The threshold explorer. It shows rows of a table, and never anything between them."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.wording.vocabulary import shown
-from healthparity.report.grids import Row
 from healthparity.report.judged import judged_rows
 from healthparity.report.page import Page
 from healthparity.report.parts import Section, Widget
 from healthparity.report.sections.curves import by_attribute
 
+# Under each heading, a column of the table and how its values are written.
+Columns = Mapping[str, tuple[str, Callable[[float], str]]]
+share = partial(shown, "sensitivity")
+_OF_ROC: Columns = {
+    "Cases found": ("sensitivity", share),
+    "Non-cases cleared": ("specificity", share),
+    "Flagged who are cases": ("ppv", share),
+    "Cases missed per 1,000": ("missed_per_1000", "{:.0f}".format),
+    "False alarms per 1,000": ("false_alarms_per_1000", "{:.0f}".format),
+}
 
-def explorer(table: pl.DataFrame, page: Page) -> Section | None:
+
+def explorer(table: pl.DataFrame, page: Page, columns: Columns = _OF_ROC) -> Section | None:
     """A slider over round thresholds, at which each group has its true figures or none."""
     if table.is_empty():
         return None
     steps = table.drop_nulls("threshold").filter(
         (pl.col("attribute") != OVERALL) | pl.col("in_use")
     )
-    # A result of an earlier release marks no round thresholds, so all that it has are offered.
+    # Where a table marks no round thresholds, all that it has are offered.
     offered = steps.filter("in_explorer") if "in_explorer" in steps else steps
     parts = list(by_attribute(page, table))
-    views = [_view(which, part, offered, page) for which, part in parts]
+    views = [_view(which, part, offered, page, columns) for which, part in parts]
     if not any(group["steps"] for view in views for group in view["groups"]):
         return None
     gravest = next(iter(judged_rows(page.result).head(1).to_dicts()), {})
@@ -38,12 +50,12 @@ def explorer(table: pl.DataFrame, page: Page) -> Section | None:
         "people apart. There are no intervals, and a threshold that you pick here will look "
         "better on these people than on new ones."
     )
-    data = {"views": views, "first": next(matches, 0)}
+    data = {"columns": list(columns), "views": views, "first": next(matches, 0)}
     return Section("Explore the threshold", explanation, widget=Widget("explorer", data))
 
 
 def _view(
-    which: dict[str, Any], part: pl.DataFrame, offered: pl.DataFrame, page: Page
+    which: dict[str, Any], part: pl.DataFrame, offered: pl.DataFrame, page: Page, columns: Columns
 ) -> dict[str, Any]:
     """All the views of one score offer the same thresholds, so that the slider can stay put."""
     score = part["model"][0]
@@ -53,7 +65,9 @@ def _view(
     colours = page.palette.colours(which["attribute"], part["group"])
     steps: dict[str, dict[int, list[str]]] = {name: {} for name in colours}
     for row in part.filter(pl.col("threshold").is_in(thresholds)).to_dicts():
-        steps[row["group"]][places[row["threshold"]]] = _figures(row)
+        steps[row["group"]][places[row["threshold"]]] = [
+            "undefined" if row[name] is None else text(row[name]) for name, text in columns.values()
+        ]
     in_use = of_score.filter("in_use")["threshold"]
     return {
         "title": page.titled(which["attribute"], which),
@@ -65,11 +79,3 @@ def _view(
             for name, colour in colours.items()
         ],
     }
-
-
-def _figures(row: Row) -> list[str]:
-    rates = (shown(name, row[name]) for name in ("sensitivity", "specificity", "ppv"))
-    return [
-        *(rate or "undefined" for rate in rates),
-        *(f"{row[name]:.0f}" for name in ("missed_per_1000", "false_alarms_per_1000")),
-    ]

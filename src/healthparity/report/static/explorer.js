@@ -1,6 +1,6 @@
-// The threshold explorer. It only looks up rows of the ROC table.
+// The threshold explorer. It only looks up rows of a table.
 for (const widget of document.querySelectorAll(".widget.explorer")) {
-  const { views } = dataOf(widget);
+  const { columns, views } = dataOf(widget);
   const [menu, slider, output, caption, body] = ["select", "input", "output", "caption", "tbody"].map((tag) => widget.querySelector(tag));
   // Where the slider was left for each score.
   const places = new Map();
@@ -24,7 +24,7 @@ for (const widget of document.querySelectorAll(".widget.explorer")) {
     for (const { name, colour, steps } of groups) {
       const row = body.insertRow();
       Object.assign(row.insertCell(), { className: "unbroken" }).append(mark("swatch", colour), isolated(name));
-      if (!steps[place]) Object.assign(row.insertCell(), { colSpan: 5, className: "withheld" }).append("Not shown at this threshold");
+      if (!steps[place]) Object.assign(row.insertCell(), { colSpan: columns.length, className: "withheld" }).append("Not shown at this threshold");
       for (const text of steps[place] ?? []) row.insertCell().append(text, text.endsWith("%") ? mark("bar", colour, text) : "");
     }
   }
