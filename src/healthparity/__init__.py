@@ -6,6 +6,7 @@ Each command of the `healthparity` program is one function here, and returns a `
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from healthparity.patients.alerts.command import audit_alerts
 from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.load import load_model
 from healthparity.patients.recalibrate.command import recalibrate
@@ -34,6 +35,7 @@ __all__ = [
     "PrevalenceShift",
     "Result",
     "ThresholdClassifier",
+    "audit_alerts",
     "audit_classifier",
     "audit_corrections",
     "audit_forecasts",

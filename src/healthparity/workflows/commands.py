@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from healthparity.patients.alerts.command import audit_alerts
 from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
@@ -16,6 +17,7 @@ from healthparity.regions.paper.command import reproduce
 _FUNCTIONS: list[Any] = [
     audit_classifier,
     audit_regression,
+    audit_alerts,
     audit_forecasts,
     audit_corrections,
     correct,

@@ -10,6 +10,7 @@ from healthparity.parity.result import Result
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections import (
+    alerts,
     corrections,
     curves,
     cutoffs,
@@ -73,6 +74,12 @@ _OUTLINES: dict[str, Outline] = {
         *_VERDICTS,
         ("adjusted_gaps", people.adjusted_gaps),
         ("binned", curves.binned),
+        *_FIGURES,
+    ],
+    "audit alerts": [
+        *_VERDICTS,
+        ("alert_thresholds", alerts.explorer),
+        ("lead_times", alerts.lead_times),
         *_FIGURES,
     ],
     "thresholds": [

@@ -1,0 +1,1 @@
+"""`audit alerts`: an alarm that scores each encounter many times, by group."""
