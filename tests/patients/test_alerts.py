@@ -179,6 +179,7 @@ def stamped(form=None, zone=None, unit=timedelta(hours=1)):
         (stamped("%-m/%-d/%y %-I:%M %p"), {}),
         (stamped("%d%b%Y:%H:%M:%S").fill_null("NA"), {}),
         (HOURS * timedelta(hours=1), {}),
+        ((HOURS / 24 + 44282.8125).round(5), {}),
         (HOURS * 0.1 + 0.7, {"window": 0.6, "silence": 0.2}),
         (pl.when(hour=4).then("onset").alias("onset"), {}),
         (pl.when(hour=4).then("sex").alias("sex"), {}),
@@ -214,7 +215,8 @@ def at_3(column, value):
         ([pl.col("hour") - 2], "cannot be negative"),
         ([pl.col("onset").fill_null(-1)], "--missing onset=-1"),
         ([pl.col("onset").fill_null(0)], "every encounter an onset"),
-        ([pl.lit(None).alias("onset")], "no encounter an onset"),
+        ([pl.lit(None).alias("onset")], "is empty"),
+        ([pl.col("onset") > 0], "only says yes or no"),
         ([pl.when(stay=0).then(9999).otherwise("onset").alias("onset")], "looks like a code"),
         ([at_3("stay", None)], "its encounter is unknown"),
         ([(pl.col("hour") // 6).alias("patient_id")], "one stay of one patient"),
@@ -272,6 +274,14 @@ def test_a_group_that_is_warned_as_often_but_later_is_found_at_its_site():
     beyond = result.tables["gaps"].filter(verdict="exceeds")
     assert beyond.select("by", "group", "metric").rows() == [("B", "female", "mean_lead_time")]
     assert result.decision == "problem" and "alerts per 100 encounters" in result.summary
+
+
+def test_a_group_whose_alerts_come_only_at_onset_is_a_problem():
+    late = (pl.col("sex") == "female") & (pl.col("hour") < 11)
+    table = ward(signal=40).with_columns(
+        pl.col("onset") - 1, score=pl.when(late).then(0).otherwise("score")
+    )
+    assert audit(table, threshold=20).summary.startswith("Problem. In the female group, no case")
 
 
 def test_longer_stays_are_named_beside_the_false_alarms_that_they_bring():

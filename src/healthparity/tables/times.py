@@ -66,6 +66,15 @@ def _from_values(table: Table, column: str) -> tuple[pl.Series, str]:
     if _RUN_TOGETHER.fullmatch(least) and _RUN_TOGETHER.fullmatch(most):
         problem = "which looks like a date with its parts run together"
         table.refuse(column, values.is_not_nan(), problem, "Write it as in 2020-12-31 14:30.")
+    if (
+        kind == _NUMBERS
+        and 30_000 <= float(least) <= float(most) < 70_000
+        and (values % 1).drop_nans().sum()
+    ):
+        table.assume(
+            column, "was read as a spreadsheet's timestamps: 43831.5 is noon on 2020-01-01."
+        )
+        return (values * 86_400).round() / 3600, _LOCAL
     table.refuse(
         column,
         values < 0,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, note, warning
-from healthparity.parity.groups import BY
+from healthparity.parity.findings import Finding, doubt, note, warning
+from healthparity.parity.groups import BY, OVERALL, Keys
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.alerts import MEAN_LEAD_TIME, SCORES_PER_CASE, SCORES_PER_NON_CASE
@@ -67,7 +67,7 @@ class Account:
                 "another threshold would cost, and --silence what a pause after each would save."
             )
             return WriteUp(
-                findings=own,
+                findings=[*own, *_never_ahead(audit)],
                 leading=self._burden(overall),
                 caveats=[one.lead for one in own if one.verdict == "warning"],
                 next_steps=steps + data_steps(verdicts.counted),
@@ -155,6 +155,27 @@ class Account:
             yield kind("unused-rows", lead, **self.unused)
 
 
+def _never_ahead(audit: Audit) -> list[Finding]:
+    """A mean lead time of 0 has no ratio to test, yet it is the widest gap that there can be."""
+    figures = (one for measured in audit.measurements for one in measured.figures())
+    leads = [one for one in figures if one.metric == MEAN_LEAD_TIME.name]
+    return [
+        doubt(
+            "no-lead",
+            f"In {the_group(one.attribute, one.group)}{_where(one.keys)}, no case that is found "
+            "gets an alert before onset itself, as others do.",
+            attribute=one.attribute,
+            group=one.group,
+        )
+        for one in leads
+        if one.estimate == 0 and leads[0].estimate and one.attribute != OVERALL
+    ]
+
+
+def _where(keys: Keys) -> str:
+    return f" at the level {keys[BY]}" if BY in keys else ""
+
+
 def _unequal_chances(gaps: Sequence[Gap]) -> Iterator[Finding]:
     """A warning if that could be behind one of the group's gaps, and otherwise a note."""
     real = {(g.keys.get(BY), g.attribute, g.group, g.metric) for g in gaps if g.of_concern}
@@ -165,7 +186,7 @@ def _unequal_chances(gaps: Sequence[Gap]) -> Iterator[Finding]:
         (chance, metrics), level = _CHANCES[gap.metric], gap.keys.get(BY)
         behind = any((level, gap.attribute, gap.group, name) in real for name in metrics)
         lead = (
-            f"{f'at the level {level}, ' if level else ''}{the_group(gap.attribute, gap.group)} "
+            f"{the_group(gap.attribute, gap.group)}{_where(gap.keys)} "
             f"has {number(gap.group_value, 2)} {metric(gap.metric).label} against "
             f"{number(gap.reference_value, 2)} for {gap.reference}, and so "
             f"{'more' if gap.side > 0 else 'fewer'} chances of {chance}."

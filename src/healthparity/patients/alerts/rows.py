@@ -81,12 +81,14 @@ def read_rows(
 
 
 def _check_onsets(table: Table, column: str, onsets: Floats, in_hours: bool) -> None:
-    if np.isnan(onsets).all() or not np.isnan(onsets).any():
+    known = onsets[~np.isnan(onsets)]
+    meant = "--onset is the time of the event, and is empty where there was none."
+    if np.isin(known, [0, 1]).all():
+        raise InputError(f"{table.place(column)} is empty, or only says yes or no.", meant)
+    if len(known) == len(onsets):
         raise InputError(
-            f"{table.place(column)} gives {'no' if np.isnan(onsets[0]) else 'every'} encounter an "
-            "onset, and an audit needs both cases and non-cases.",
-            "--onset is the time of the event, and is empty where there was none. If a code such "
-            f"as 0 means none, add {declaring(column, '0')}.",
+            f"{table.place(column)} gives every encounter an onset, so there is no non-case.",
+            f"{meant} If a code such as 0 means none, add {declaring(column, '0')}.",
         )
     if not in_hours:  # Once an encounter: on every row, a real onset would look like a heap.
         refuse_codes(
