@@ -64,8 +64,9 @@ def read_rows(
         )
     order = pl.arg_sort_by("code", "time")
     places = pl.DataFrame({"code": codes, "time": clock}).select(order).to_series().to_numpy()
-    starts = np.flatnonzero(np.diff(codes[places], prepend=-1))
-    ordered = np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(codes)))
+    sizes = np.bincount(codes)
+    sizes = sizes[sizes > 0]
+    starts, ordered = sizes.cumsum() - sizes, np.arange(len(sizes), dtype=np.int32).repeat(sizes)
 
     onsets = onsets[places]
     earliest = np.fmin.reduceat(onsets, starts)
