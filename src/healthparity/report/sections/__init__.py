@@ -11,6 +11,7 @@ from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections import (
     agreement,
+    alerts,
     corrections,
     curves,
     cutoffs,
@@ -78,6 +79,12 @@ _OUTLINES: dict[str, Outline] = {
         ("adjusted_gaps", people.adjusted_gaps),
         ("agreement", agreement.bland_altman),
         ("binned", curves.binned),
+        *_FIGURES,
+    ],
+    "audit alerts": [
+        *_VERDICTS,
+        ("alert_thresholds", alerts.explorer),
+        ("lead_times", alerts.lead_times),
         *_FIGURES,
     ],
     "thresholds": [
