@@ -25,6 +25,7 @@ PUBLIC = {
     "diabetes130.csv": "patients/diabetes130.csv.gz",
     "flchain_cvd.csv": "patients/flchain_cvd.csv.gz",
     "ecg_code_test.csv": "patients/ecg_code_test.csv.gz",
+    "sepsis_hourly.csv": "patients/sepsis_hourly.csv.gz",
     "vietnam_monthly.csv": "surveillance/vietnam_monthly.csv",
     "laos_weekly.csv": "surveillance/laos_weekly.csv",
     "covid-hub": "covid-hub",

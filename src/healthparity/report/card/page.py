@@ -20,7 +20,8 @@ from healthparity.report.sections.gaps import gap_grid, metrics_grid
 _MEASURES = {
     "Decisions": ["sensitivity", "specificity", "ppv", "npv", "ppv_target", "npv_target"],
     "Ranking and calibration": ["auc", "observed_expected", "calibration_slope"],
-    "Errors": ["mae", "rmse", "bias", "r_squared"],
+    "Errors": ["mae", "rmse", "bias", "r_squared", "agreement_low", "agreement_high"],
+    "Alerts": ["lead_time", "mean_lead_time", "alerts_per_100"],
 }
 # The tables that say what a saved rule or recalibration is.
 _SAVED = {"thresholds": "The saved cut-offs", "recalibration": "The saved recalibration"}

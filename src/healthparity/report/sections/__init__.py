@@ -16,6 +16,7 @@ from healthparity.report.sections import (
     curves,
     cutoffs,
     explorer,
+    findings,
     forecasts,
     gaps,
     monitoring,
@@ -59,6 +60,7 @@ _BELIEF: Outline = [("plausibility", surveys.plausibility), ("survey_check", sur
 _BY_NAME = ("excluded_regions", corrections.excluded_regions)
 _OUTLINES: dict[str, Outline] = {
     "audit classifier": [
+        ("gaps", findings.findings_by_groups),
         *_VERDICTS,
         ("incidence", curves.incidence),
         ("adjusted_gaps", people.adjusted_gaps),

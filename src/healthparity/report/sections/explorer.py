@@ -58,8 +58,9 @@ def _view(
     which: dict[str, Any], part: pl.DataFrame, offered: pl.DataFrame, page: Page, columns: Columns
 ) -> dict[str, Any]:
     """All the views of one score offer the same thresholds, so that the slider can stay put."""
-    score = part["model"][0]
-    of_score = offered.filter(model=score)
+    key = page.result.keys[0]  # The model or, among several findings, the outcome.
+    score = part[key][0]
+    of_score = offered.filter(pl.col(key) == score)
     thresholds = of_score["threshold"].unique().sort().to_list()
     places = {threshold: place for place, threshold in enumerate(thresholds)}
     colours = page.palette.colours(which["attribute"], part["group"])
