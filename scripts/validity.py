@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scenarios import classifiers, regions, regression
+from scenarios import classes, classifiers, regions, regression
 from scenarios.scenario import Gap, Scenario
 
 import healthparity as hp
@@ -28,7 +28,7 @@ import healthparity as hp
 MOST_POWER_RUNS = 200
 SCENARIOS = {
     scenario.name: scenario
-    for kind in (classifiers, regression, regions)
+    for kind in (classifiers, regression, classes, regions)
     for scenario in kind.scenarios()
 }
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.load import load_model
+from healthparity.patients.multiclass.command import audit_multiclass
 from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
@@ -37,6 +38,7 @@ __all__ = [
     "audit_classifier",
     "audit_corrections",
     "audit_forecasts",
+    "audit_multiclass",
     "audit_regression",
     "choose_thresholds",
     "correct",

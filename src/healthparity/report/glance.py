@@ -9,6 +9,7 @@ import polars as pl
 
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics import metric
+from healthparity.parity.metrics.classes import CLASS
 from healthparity.parity.result import Result
 from healthparity.parity.specs import quantile_cut
 from healthparity.parity.wording.vocabulary import figure_text, unit_text
@@ -41,6 +42,8 @@ class _Block(NamedTuple):
 class _Column(NamedTuple):
     source: str
     metric: str
+    # Classes stand side by side, so that a group has one line for them all.
+    of_class: str | None
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ def glance(page: Page) -> Glance | None:
     if page.result.kind == "reproduce":
         return None
     judged = judged_rows(page.result)
-    keys = page.keys_of(judged)
+    keys = [key for key in page.keys_of(judged) if key != CLASS]
     if len(judged) and page.result.kind == "audit forecasts":
         judged = _of_forecasts(judged, page.result)
     if (
@@ -109,7 +112,7 @@ def glance(page: Page) -> Glance | None:
     groups: dict[tuple[_Block, str], _Verdicts] = {}
     for row in judged.to_dicts():
         verdicts = groups.setdefault((_block(row, keys), row["group"]), {})
-        verdicts.setdefault(_Column(row["source"], row["metric"]), row)
+        verdicts.setdefault(_column(row), row)
     gaps = judged.filter(source="gaps").to_dicts()
     references = {_block(row, keys): row["reference"] for row in gaps}
     every = _columns(judged)
@@ -122,11 +125,13 @@ def glance(page: Page) -> Glance | None:
         figures = _figures(page.result, next(rows))
         if quantile_cut(block.attribute) or page.result.kind == "audit forecasts":
             # These groups can have an order of their own, which is that of the table.
-            order = {name: place for place, (name, _) in enumerate(figures)}
+            order = {name: place for place, (name, *_) in enumerate(figures)}
             names.sort(key=lambda name: (name != references.get(block), order.get(name, 0)))
         own = [groups.get((block, name), {}) for name in names]
         strips = [
-            _strips(column, [figures.get((name, column.metric)) for name in names], own)
+            _strips(
+                column, [figures.get((name, column.metric, column.of_class)) for name in names], own
+            )
             for column in columns
         ]
         if page.result.kind == "audit forecasts" and block in references:
@@ -220,15 +225,17 @@ def _all_that_fit(
     return chosen
 
 
-def _figures(result: Result, judged: Row) -> dict[tuple[str, str], Row]:
-    """The rows of `metrics` in the same block as this verdict, by group and metric."""
+def _figures(result: Result, judged: Row) -> dict[tuple[str, str, str | None], Row]:
+    """The rows of `metrics` in the same block as this verdict, by group, metric and class."""
     table = result.tables["metrics"]
     same = (
         pl.col(key).eq_missing(judged.get(key))
         for key in (*result.keys, "attribute")
-        if key in table
+        if key in table and key != CLASS
     )
-    return {(row["group"], row["metric"]): row for row in table.filter(same).to_dicts()}
+    return {
+        (row["group"], row["metric"], row.get(CLASS)): row for row in table.filter(same).to_dicts()
+    }
 
 
 def _heading(block: _Block, page: Page) -> str:
@@ -240,13 +247,17 @@ def _block(row: Row, keys: Sequence[str]) -> _Block:
     return _Block(tuple((key, row[key]) for key in keys), row["attribute"])
 
 
+def _column(row: Row) -> _Column:
+    return _Column(row["source"], row["metric"], row.get(CLASS))
+
+
 def _columns(judged: pl.DataFrame) -> list[_Column]:
-    pairs = judged.select("source", "metric").unique(maintain_order=True)
-    return [_Column(*pair) for pair in pairs.rows()]
+    return list(dict.fromkeys(map(_column, judged.to_dicts())))
 
 
 def _label(column: _Column) -> str:
     label = metric(column.metric).label
+    label += f" in class {column.of_class}" if column.of_class else ""
     return label if column.source == "gaps" else f"{label} against the {_GUIDES[column.source]}"
 
 

@@ -43,27 +43,43 @@ class Confusion:
     def of(
         cls, case: Bools, flagged: Bools, groups: Ints, n_groups: int, design: Design
     ) -> "Confusion":
-        """Count the rows once, for every measure to share.
+        """The four cells of a yes-or-no decision."""
+        cells = groups.astype(np.int16) * 4 + cell_of(case, flagged)
+        return cls.of_cells(cells, n_groups, 4, design)
+
+    @classmethod
+    def of_cells(cls, cells: Ints, n_groups: int, size: int, design: Design) -> "Confusion":
+        """Count the rows once, for every measure to share. Each group has `size` cells in a run.
 
         In a simple sample the counts are given Poisson variances. For a measure that does not
         change with scale, those come to the same as multinomial ones.
         """
-        cells = groups.astype(np.int16) * 4 + cell_of(case, flagged)
-        counts = counted(cells, 4 * n_groups)
+        counts = counted(cells, size * n_groups)
         if design.simple:
             totals = counts.astype(float)
             covariance = products = np.diag(totals)
         else:
-            totals = design.totals(cells, 4 * n_groups)
-            covariance = design.covariance(cells, 4 * n_groups)
-            products = design.products(cells, 4 * n_groups)
-        square = (n_groups, 4, n_groups, 4)
+            totals = design.totals(cells, size * n_groups)
+            covariance = design.covariance(cells, size * n_groups)
+            products = design.products(cells, size * n_groups)
+        square = (n_groups, size, n_groups, size)
         return cls(
             design,
-            counts.reshape(n_groups, 4),
-            totals.reshape(n_groups, 4),
+            counts.reshape(n_groups, size),
+            totals.reshape(n_groups, size),
             covariance.reshape(square),
             products.reshape(square),
+        )
+
+    def merged(self, into: Ints) -> "Confusion":
+        """The four cells of a yes-or-no decision, given which of them each cell here is part of."""
+        parts = np.eye(4, dtype=int)[into]
+        covariance, products = (
+            np.einsum("ac,gahd->gchd", parts, moments @ parts)
+            for moments in (self.covariance, self.products)
+        )
+        return Confusion(
+            self.design, self.counts @ parts, self.totals @ parts, covariance, products
         )
 
     def rate(self, definition: Rate) -> Estimates:
@@ -97,10 +113,8 @@ class Confusion:
         """
         j = self.rate(Rate(TP, TP + FP + FN, "no cases and no positive decisions"))
         slope = 2 / (1 + j.estimate) ** 2
-        # Wald's variance vanishes at 0 and 1. The one that Wilson's interval implies does not.
-        implied = ((j.high - j.low) / (2 * critical(j.sampling.df))) ** 2
         covariance = j.sampling.covariance.copy()
-        np.fill_diagonal(covariance, np.fmax(j.sampling.variance, implied))
+        np.fill_diagonal(covariance, wider_variance(j))
         covariance *= np.outer(slope, slope)
         parts = covariance.diagonal()[:, None]
         sampling = replace(j.sampling, se=j.sampling.se * slope, covariance=covariance, parts=parts)
@@ -193,6 +207,12 @@ class Confusion:
         return SamplingVariance(
             se, covariance, df, covariance.diagonal()[:, None], effective_size[:, None]
         )
+
+
+def wider_variance(rate: Estimates) -> Floats:
+    """Wald's variance vanishes at 0 and 1. The one that Wilson's interval implies does not."""
+    implied = ((rate.high - rate.low) / (2 * critical(rate.sampling.df))) ** 2
+    return np.asarray(np.fmax(rate.sampling.variance, implied))
 
 
 def _mcc(totals: Floats) -> tuple[Floats, Floats]:

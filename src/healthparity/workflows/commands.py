@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from healthparity.patients.classifier.command import audit_classifier
+from healthparity.patients.multiclass.command import audit_multiclass
 from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
@@ -16,6 +17,7 @@ from healthparity.regions.paper.command import reproduce
 _FUNCTIONS: list[Any] = [
     audit_classifier,
     audit_regression,
+    audit_multiclass,
     audit_forecasts,
     audit_corrections,
     correct,

@@ -1,11 +1,12 @@
 """Every metric, defined once: its estimator, scale, direction, wording and source."""
 
-from healthparity.parity.metrics import continuous, decisions, forecasts, scores
+from healthparity.parity.metrics import classes, continuous, decisions, forecasts, scores
 from healthparity.parity.metrics.definition import METRICS, Metric, define, metric
 
 __all__ = [
     "METRICS",
     "Metric",
+    "classes",
     "continuous",
     "decisions",
     "define",

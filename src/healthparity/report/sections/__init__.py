@@ -10,6 +10,7 @@ from healthparity.parity.result import Result
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections import (
+    classes,
     corrections,
     curves,
     cutoffs,
@@ -75,6 +76,7 @@ _OUTLINES: dict[str, Outline] = {
         ("binned", curves.binned),
         *_FIGURES,
     ],
+    "audit multiclass": [*_VERDICTS, ("confusion", classes.confusion), *_FIGURES],
     "thresholds": [
         ("recommendation", cutoffs.recommendation),
         ("thresholds", cutoffs.thresholds),

@@ -1,0 +1,1 @@
+"""`audit multiclass`: a choice among several classes or grades, by group."""
