@@ -40,8 +40,8 @@ class Classes:
             )
         for flag, own in named.items():
             if own and (left := [name for key, name in keyed.items() if key not in own]):
-                unknown = [name for key, name in own.items() if key not in self._held]
-                names = f"names {quoted(unknown[0])}, which the outcome never holds, and "
+                unknown = listing(quoted(own[key]) for key in own if key not in self._held)
+                names = f"names {unknown}, which the outcome never holds, and "
                 raise InputError(
                     f"{flag} {names if unknown else ''}leaves out {listing(map(quoted, left))}.",
                     f"Name every class once: {listing(map(quoted, found.names), _MOST_CLASSES)}. "

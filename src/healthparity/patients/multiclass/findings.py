@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from healthparity.parity.audit import Sentences, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, doubt, warning
+from healthparity.parity.findings import Finding, doubt, note
 from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics.classes import CLASS
@@ -98,4 +98,4 @@ def _rare(measurements: Sequence[Measurement]) -> list[Finding]:
         "Means over the classes, such as balanced accuracy, cannot be tested there either. Add "
         "data, or merge a rare class with one like it."
     )
-    return [warning("rare-class", lead, rest)] if places else []
+    return [note("rare-class", lead, rest)] if places else []
