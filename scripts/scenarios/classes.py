@@ -81,6 +81,7 @@ def scenarios() -> Iterator[Scenario]:
         "sicker, errors turned downwards", Gap("under_triage", 0, 0.05, 0.12, {"class": "2"}), 2000
     )
     yield one("sicker, with scores", Gap("auc", 0, -0.05, -0.12), 300)
+    yield one("sicker, with scores", Gap("auc", 0, -0.05, -0.12), 1000)
     yield one("sicker, lognormal weights", accuracy, 1000, weights=True)
     yield one("sicker, seen 3 times", under, 600, visits=3)
     yield one("15 in the top grade, few errors", accuracy, 500, mix=RARE, errs=0.02)

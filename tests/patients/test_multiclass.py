@@ -174,6 +174,14 @@ def test_errors_that_only_turn_downwards_are_found():
     assert 'In class "moderate", by site, the model under-triages 20% for B' in result.summary
 
 
+def test_under_triage_of_the_reference_is_not_hidden_by_over_triage_of_another_group():
+    up = [[0.5, 0.45, 0.05], FAIR[1], [0, 0.05, 0.95]]
+    result = hp.audit_multiclass(exactly(A=([900] * 3, FAIR), B=([800] * 3, up)), **AUDIT)
+    assert result.summary.startswith(
+        "Problem. A gap in under-triage goes against the group with site A."
+    )
+
+
 @pytest.mark.parametrize("severe", [0, 5])
 def test_a_rare_class_is_never_cleared_and_leaves_the_rest_to_be_judged(severe):
     table = exactly(A=([3000] * 3, FAIR), B=([3000, 3000, severe], FAIR))
@@ -223,6 +231,14 @@ def test_losing_one_groups_severe_cases_is_a_doubt():
     result = hp.audit_multiclass(table.with_columns(pl.when(~missed).then("said")), **AUDIT)
     assert result.decision == "problem" and '20% of the cases of "severe" in' in result.summary
     assert row(result, "excluded", attribute="overall")["count"] == 20
+
+
+def test_a_class_that_is_lost_or_absent_in_every_group_is_told():
+    table, severe = exactly(A=([3000] * 3, FAIR), B=([3000] * 3, FAIR)), pl.col("grade") == "severe"
+    lost = hp.audit_multiclass(table.with_columns(pl.when(~severe).then("said")), **AUDIT)
+    assert lost.decision == "problem" and "class-lost" in codes(lost)
+    absent = hp.audit_multiclass(table.filter(~severe), **AUDIT)
+    assert "with a warning" in absent.summary and 'no cases of "severe"' in absent.summary
 
 
 def test_the_highest_score_decides_and_a_tie_goes_to_the_more_severe():

@@ -56,10 +56,10 @@ def one_against_one_auc(
 
 def _placements(scores: Sequence[Floats], rows: Sequence[Ints], design: Design) -> list[Floats]:
     """For the `rows` of each class in one group, their placements added up over every pair."""
-    totals = [np.zeros(len(own)) for own in rows]
+    totals: list[Floats] = [np.zeros(len(own)) for own in rows]
     for one, score in enumerate(scores):
         # Each class is sorted once for a score, and serves in all of that score's pairs.
-        values = [score[own] for own in rows]
+        values = [score.take(own) for own in rows]
         orders = [np.argsort(own) for own in values]
         weights = [
             None if design.weights is None else design.weights[own[order]]
@@ -69,7 +69,7 @@ def _placements(scores: Sequence[Floats], rows: Sequence[Ints], design: Design) 
         for other, order in enumerate(orders):
             if other != one:
                 theirs, own = _place_sorted(
-                    values[other][order], cases, weights[other], weights[one]
+                    values[other].take(order), cases, weights[other], weights[one]
                 )
                 np.add.at(totals[other], order, theirs)
                 as_cases += own

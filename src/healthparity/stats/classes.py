@@ -14,6 +14,7 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.confusion import Confusion, Rate, cell_of, wider_variance
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, undefined_estimates
+from healthparity.stats.intervals import critical
 from healthparity.stats.means import with_t_interval
 
 LACKS_A_CLASS = "needs cases of every class"
@@ -85,6 +86,10 @@ def balanced_share(table: Confusion, classes: Sequence[int], *, way: int) -> Est
     below = shared * np.linalg.norm(each - [rate.low for rate in rates], axis=0)
     above = shared * np.linalg.norm(each - [rate.high for rate in rates], axis=0)
     low, high = np.clip([mean - below, mean + above], 0, 1)
+    # With few cases the limits are lopsided. This makes a gap's reach as far on the longer side.
+    reach = np.array([below, above])
+    slopes = ratio((reach / critical(sampling.df)) ** 2 - sampling.variance, reach, 0)
+    sampling = replace(sampling, variance_gradient=slopes.clip(min=0).T)
     return Estimates(
         "level", counts.sum(axis=0), counts.min(axis=0), mean, low, high, sampling, LACKS_A_CLASS
     )

@@ -31,12 +31,13 @@ def multiclass_audit(column: str, outcomes: Mapping[str, ClassOutcome], sample: 
         )
     title = f"Audit of {listing(outcomes)} for {column}"
     about = {"Model": listing(map(quoted, outcomes)), "Classes": ", ".join(first.names)}
-    if first.graded:
+    most_severe = first.names[-1] if first.graded else None
+    if most_severe:
         # No data can show that the order is the wrong way round, so it goes where all will read it.
-        title += f", where {first.names[-1]} is the most severe"
+        title += f", where {most_severe} is the most severe"
         about["Classes"] += ", from the least severe to the most; kappa has quadratic weights"
         assume(
-            f"By --order, {quoted(first.names[-1])} is the most severe class, so under-triage is "
+            f"By --order, {quoted(most_severe)} is the most severe class, so under-triage is "
             f"an error towards {quoted(first.names[0])}. If that is wrong, reverse --order."
         )
     if first.scores:
@@ -48,7 +49,7 @@ def multiclass_audit(column: str, outcomes: Mapping[str, ClassOutcome], sample: 
         audit,
         families=[replace(family, measurements=list(map(_comparable, family.measurements)))],
         describe=partial(findings.class_sentences, audit.describe, outcomes, sample),
-    ).also_with(Analysis(partial(findings.write_up, family.measurements)), **about)
+    ).also_with(Analysis(partial(findings.write_up, family.measurements, most_severe)), **about)
 
 
 def _comparable(measured: Measurement) -> Measurement:

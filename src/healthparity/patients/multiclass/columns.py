@@ -5,6 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from healthparity.parity.doubts import MEND
+from healthparity.parity.findings import doubt
+from healthparity.parity.groups import FEWEST
+from healthparity.parity.metrics.classes import CLASS
 from healthparity.parity.verdicts import Family
 from healthparity.patients.losses import loss_family
 from healthparity.patients.multiclass.classes import Classes
@@ -12,7 +16,7 @@ from healthparity.patients.outcomes.classes import ClassOutcome
 from healthparity.patients.sample import Sample
 from healthparity.patients.sample_columns import SampleColumns
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.runtime.errors import InputError, listing, quoted
+from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Column, Columns, Value
 from healthparity.runtime.record import assume
 from healthparity.tables.numbers import numbers
@@ -54,7 +58,7 @@ class ClassColumns:
         in_order = sorted(self._scores, key=lambda pair: classes.place(pair[0]))
         scores = [numbers(table, column) for _, column in in_order]
         said = {name: classes.predicted(name) for name in self._predictions}
-        self._check_unseen(table, classes, said)
+        self._check_unseen(classes, said)
         lacking = {
             f"missing prediction ({name})" if len(said) > 1 else "missing prediction": own < 0
             for name, own in said.items()
@@ -70,8 +74,8 @@ class ClassColumns:
             for name, own in (said or {_HIGHEST: _highest(scores, graded)}).items()
         }, sample
 
-    def _check_unseen(self, table: Table, classes: Classes, said: Mapping[str, Ints]) -> None:
-        """A model can know of a class that these people lack."""
+    def _check_unseen(self, classes: Classes, said: Mapping[str, Ints]) -> None:
+        """A class that these people lack is a slip, unless the model knows of it."""
         for name in classes.unseen:
             if not (
                 self._scores or any((own == classes.place(name)).any() for own in said.values())
@@ -80,8 +84,6 @@ class ClassColumns:
                     f"--order names {quoted(name)}, which is in no outcome and no prediction.",
                     "Correct it, or leave it out.",
                 )
-        if unseen := listing(map(quoted, classes.unseen)):
-            table.assume(self.outcome, f"never holds {unseen}, taken as a class with no cases.")
 
 
 def _pairs(score: Sequence[str] | Mapping[Value, Column]) -> list[tuple[str, Column]]:
@@ -120,9 +122,16 @@ def _sample(
     if (kept := ~np.any(list(lacking.values()), axis=0)).all():
         return sample
     whole, losses = sampling.sample(table, unknown), list(sample.losses.measurements)
+    findings = list(sample.findings)
     for one, name in enumerate(classes.names):
         rows = classes.truth[whole.rows] == one
         if not (left := kept[whole.rows][rows]).all():
             own, noun = whole.take(rows), f"cases of {quoted(name)}"
             losses += loss_family(own.levels(), own.design, left, rows=noun).measurements
-    return replace(sample, losses=Family(losses, margin="default"))
+            if (gone := int((~left).sum())) >= FEWEST and gone > left.sum():
+                lead = (
+                    f"{gone:,} of the {len(left):,} {noun} were excluded, and any that are left "
+                    "may not be like them."
+                )
+                findings.append(doubt("class-lost", lead, MEND, **{CLASS: name}))
+    return replace(sample, findings=findings, losses=Family(losses, margin="default"))

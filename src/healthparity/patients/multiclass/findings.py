@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from healthparity.parity.audit import Sentences, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, doubt, note
+from healthparity.parity.findings import Finding, doubt, note, warning
 from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.metrics.classes import CLASS
+from healthparity.parity.metrics.classes import BALANCED_UNDER_TRIAGE, CLASS, UNDER_TRIAGE
 from healthparity.parity.metrics.decisions import SENSITIVITY
 from healthparity.parity.verdicts import Gap
-from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps, worse_off
+from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps, the_group, worse_off
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.outcomes.binary import _LEAST_RATE
 from healthparity.patients.outcomes.classes import ClassOutcome
@@ -52,17 +52,33 @@ def _shares(outcome: ClassOutcome, one: int, sample: Sample, gap: Gap, group: st
     return np.asarray(totals / totals.sum())
 
 
-def write_up(measurements: Sequence[Measurement], verdicts: Verdicts) -> WriteUp:
-    """The classes that are not found or are too rare to compare, and what to do."""
-    gaps, rare = verdicts.counted, _rare(measurements)
+def write_up(
+    measurements: Sequence[Measurement], most_severe: str | None, verdicts: Verdicts
+) -> WriteUp:
+    """Who is under-triaged, the classes that are not found or are too rare, and what to do."""
+    gaps, rare = verdicts.counted, [*_absent(measurements), *_rare(measurements)]
     steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in gaps) else []
     if any(gap.of_concern for gap in gaps):
         steps.append("See in the confusion matrices where cases go, and review some of them.")
     return WriteUp(
         findings=[*_not_found(measurements), *rare],
+        leading=_under_triaged(gaps, most_severe),
         caveats=[finding.lead for finding in rare],
         next_steps=steps + data_steps(gaps),
     )
+
+
+def _under_triaged(gaps: Sequence[Gap], most_severe: str | None) -> list[Finding]:
+    """The widest gap can be one group's over-triage, which must not hide another's graver harm."""
+    groups = dict.fromkeys(
+        the_group(gap.attribute, worse)
+        for gap in gaps
+        if gap.verdict == "exceeds" and (worse := worse_off(gap))
+        if gap.metric in (UNDER_TRIAGE.name, BALANCED_UNDER_TRIAGE.name)
+        or (gap.metric, gap.keys[CLASS]) == (SENSITIVITY.name, most_severe)
+    )
+    lead = f"A gap in under-triage goes against {listing(groups, 3)}."
+    return [note("under-triaged", lead)] if groups else []
 
 
 def _not_found(measurements: Sequence[Measurement]) -> list[Finding]:
@@ -81,6 +97,17 @@ def _not_found(measurements: Sequence[Measurement]) -> list[Finding]:
         if (found := one.by_metric()[SENSITIVITY.name]).estimate is not None
         if found.estimate < _LEAST_RATE and (found.n or 0) >= FEWEST
     ]
+
+
+def _absent(measurements: Sequence[Measurement]) -> list[Finding]:
+    """No verdict covers a class of which nobody is a case."""
+    names = dict.fromkeys(
+        quoted(one.keys[CLASS])
+        for one in measurements
+        if one.of_everyone and one.keys[CLASS] is not None and not one.judged
+    )
+    lead = f"There are no cases of {listing(names)}, so nothing shows that they would be found."
+    return [warning("no-cases", lead)] if names else []
 
 
 def _rare(measurements: Sequence[Measurement]) -> list[Finding]:
