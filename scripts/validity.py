@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scenarios import alerts, classifiers, monitoring, regions, regression, survival
+from scenarios import alerts, classes, classifiers, monitoring, regions, regression, survival
 from scenarios.scenario import Gap, Scenario
 
 import healthparity as hp
@@ -28,7 +28,7 @@ import healthparity as hp
 MOST_POWER_RUNS = 200
 SCENARIOS = {
     scenario.name: scenario
-    for kind in (classifiers, survival, regression, alerts, regions)
+    for kind in (classifiers, survival, regression, classes, alerts, regions)
     for scenario in kind.scenarios()
 }
 

@@ -10,6 +10,7 @@ from healthparity.patients.alerts.command import audit_alerts
 from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.load import load_model
 from healthparity.patients.monitor.command import monitor
+from healthparity.patients.multiclass.command import audit_multiclass
 from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
@@ -40,6 +41,7 @@ __all__ = [
     "audit_classifier",
     "audit_corrections",
     "audit_forecasts",
+    "audit_multiclass",
     "audit_regression",
     "choose_thresholds",
     "correct",

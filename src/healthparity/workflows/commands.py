@@ -6,6 +6,7 @@ from typing import Any
 from healthparity.patients.alerts.command import audit_alerts
 from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.monitor.command import monitor
+from healthparity.patients.multiclass.command import audit_multiclass
 from healthparity.patients.recalibrate.command import recalibrate
 from healthparity.patients.regression.command import audit_regression
 from healthparity.patients.study.command import study
@@ -19,6 +20,7 @@ _FUNCTIONS: list[Any] = [
     audit_classifier,
     audit_regression,
     audit_alerts,
+    audit_multiclass,
     audit_forecasts,
     audit_corrections,
     correct,

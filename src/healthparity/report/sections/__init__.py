@@ -12,6 +12,7 @@ from healthparity.report.parts import Section
 from healthparity.report.sections import (
     agreement,
     alerts,
+    classes,
     corrections,
     curves,
     cutoffs,
@@ -89,6 +90,7 @@ _OUTLINES: dict[str, Outline] = {
         ("lead_times", alerts.lead_times),
         *_FIGURES,
     ],
+    "audit multiclass": [*_VERDICTS, ("confusion", classes.confusion), *_FIGURES],
     "thresholds": [
         ("recommendation", cutoffs.recommendation),
         ("thresholds", cutoffs.thresholds),
