@@ -18,6 +18,7 @@ from healthparity.regions.forecasts.command import audit_forecasts
 from healthparity.regions.paper.command import reproduce
 from healthparity.runtime.errors import HealthparityError, InputError
 from healthparity.runtime.version import VERSION
+from healthparity.workflows.pool import pool
 from healthparity.workflows.run import run
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ __all__ = [
     "fairness_scorer",
     "load_model",
     "load_result",
+    "pool",
     "recalibrate",
     "reproduce",
     "run",

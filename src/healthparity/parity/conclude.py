@@ -14,6 +14,8 @@ from healthparity.parity.gate import Standing, decide, gate
 from healthparity.parity.groups import BY
 from healthparity.parity.measurement import Measurement, metrics_table
 from healthparity.parity.pairs import widest_pairs
+from healthparity.parity.pooling.gaps import pooled_table
+from healthparity.parity.pooling.levels import pooled_over_levels
 from healthparity.parity.result import GroupEstimates, Result
 from healthparity.parity.verdicts import Family, Gap, Margins, gaps_table, judge
 from healthparity.parity.wording.conclusions import Writer
@@ -22,6 +24,7 @@ from healthparity.parity.wording.vocabulary import margins_text
 from healthparity.runtime.record import current_record
 
 _GRAVITY = ("warning", "exceeds", "below", "differs", "inconclusive", "within", "meets", "note")
+_COUNTS = {"if real": ("exceeds", "differs"), "if beyond": ("exceeds",)}
 
 
 def conclude(audit: Audit, standard: Standard) -> Result:
@@ -34,16 +37,23 @@ def conclude(audit: Audit, standard: Standard) -> Result:
 
     verdicts = _judge_all(audit, standard.margins)
     write_ups = [analysis.write_up(verdicts) for analysis in audit.analyses]
-    searches = [family for family in verdicts.of if family.counts == "if real"]
-    found = [gap for family in searches for gap in verdicts.of[family] if gap.of_concern]
-    pooled = [gap for family in deciding for gap in verdicts.over_all_levels[family] if audit.by]
-    # The levels can speak for a gap among all the rows only if each shows it to be tolerable.
-    found += (unexplained := unexplained_by_levels(pooled, verdicts.counted))
-    pairs = widest_pairs(measured, standard.margins)
+    found = [
+        gap
+        for family, gaps in verdicts.of.items()
+        for gap in gaps
+        if gap.verdict in _COUNTS.get(family.counts, ())
+    ]
+    of_all = [gap for family in deciding for gap in verdicts.over_all_levels[family] if audit.by]
+    pooled, not_pooled = pooled_over_levels(audit, deciding, standard.margins)
+    # The levels can speak for a gap among all the rows only if they show it to be tolerable.
+    found += (unexplained := unexplained_by_levels(of_all, verdicts.counted, pooled))
+    # Pooled figures can come from different sites, so no two of them make a pair.
+    ready_made = any(family.given for family in deciding)
+    pairs = [] if ready_made else widest_pairs(measured, standard.margins)
     floors = check_floors(standard.floors, measured)
 
-    own = [finding for write_up in write_ups for finding in write_up.findings]
-    own += blind_spots(measured, verdicts.counted) + never_compared(pooled, verdicts.counted)
+    own = [finding for write_up in write_ups for finding in write_up.findings] + not_pooled
+    own += blind_spots(measured, verdicts.counted) + never_compared(of_all, verdicts.counted)
     standing = Standing(
         [*verdicts.counted, *found],
         floors,
@@ -54,16 +64,19 @@ def conclude(audit: Audit, standard: Standard) -> Result:
 
     writer = Writer(audit, verdicts.counted)
     unseen = writer.pairs(pairs) + writer.pooled(pooled, unexplained)
+    unseen += writer.over_all_levels(of_all, unexplained, pooled)
     missed = writer.could_be_missed() if passed and standard.require == "no-excess" else []
     leading = [finding for write_up in write_ups for finding in write_up.leading]
     told = _by_gravity([*writer.gaps(), *writer.floors(floors), *unseen, *own, *missed])
     findings = list(dict.fromkeys([*standing.doubts, *leading, *told]))
-    caveats = [finding.lead for finding in unseen if finding.verdict == "warning"][:1]
+    caveats = [finding.lead for finding in unseen if finding.verdict in ("warning", "differs")][:1]
     caveats += [caveat for write_up in write_ups for caveat in write_up.caveats]
     advice = [sentence for write_up in write_ups for sentence in write_up.if_failed]
     steps = [step for write_up in write_ups for step in write_up.next_steps]
 
     tables = _common_tables(audit, verdicts)
+    if pooled:
+        tables["pooled_gaps"] = pooled_table(pooled)
     if floors:
         tables["floors"] = floors_table(floors)
     if pairs:
@@ -113,6 +126,7 @@ def _judge_all(audit: Audit, margins: Margins) -> Verdicts:
 
 def _judge(family: Family, measurements: Sequence[Measurement], margins: Margins) -> list[Gap]:
     made = [one for one in contrasts(measurements) if not (family.testable_only and one.note)]
+    made += family.given
     return judge(made, {"audit": margins, "default": Margins(), "none": None}[family.margin])
 
 

@@ -44,6 +44,18 @@ class Evidence:
     exact: bool = False
 
 
+@dataclass(frozen=True)
+class Spread:
+    """How much a pooled figure differs between sites, and its 95% range at a new one."""
+
+    sites: int
+    tau: float | None = None
+    predicted_low: float | None = None
+    predicted_high: float | None = None
+    # Of a judged gap: each site's own.
+    each: Sequence["Contrast"] = ()
+
+
 @dataclass(kw_only=True, eq=False)
 class Contrast:
     """One group's metric against the reference group's, or against its ideal value.
@@ -74,6 +86,10 @@ class Contrast:
     judged: bool = False
     own_margin: float | None = None
     evidence: Evidence | None = field(default=None, repr=False)
+    spread: Spread | None = field(default=None, repr=False)
+    # Of one site's gap: its share of the pooled gap, and the variance that set that share.
+    weight: float | None = None
+    variance: float | None = None
 
     @property
     def side(self) -> int:
@@ -103,6 +119,23 @@ def contrasts_table(made: Sequence[Contrast]) -> pl.DataFrame:
     return table_of(made, COLUMNS)
 
 
+def unmeasured(measured: Measurement, values: Estimates, group: int) -> Contrast:
+    """A group against the reference, as yet with no figures."""
+    grouping = measured.grouping
+    return Contrast(
+        keys=measured.keys,
+        attribute=grouping.attribute,
+        group=grouping.names[group],
+        reference=grouping.names[grouping.reference],
+        metric=values.metric,
+        measure="ratio" if values.kind == "amount" else "difference",
+        unit=measured.units.get(values.metric),
+        definite=group in grouping.definite,
+        judged=values.metric in measured.judged and group in grouping.judged,
+        own_margin=measured.margin,
+    )
+
+
 def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Contrast]:
     grouping, hidden = measured.grouping, measured.withheld
     reference, found = grouping.reference, contrast(values, grouping.reference)
@@ -110,21 +143,10 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
     if second:
         found = found.also_tested(second)
     p_beyond = cache(found.p_beyond)
-    for group, name in enumerate(grouping.names):
+    for group in range(grouping.n_groups):
         if group == reference:
             continue
-        gap = Contrast(
-            keys=measured.keys,
-            attribute=grouping.attribute,
-            group=name,
-            reference=grouping.names[reference],
-            metric=values.metric,
-            measure="ratio" if values.kind == "amount" else "difference",
-            unit=measured.units.get(values.metric),
-            definite=group in grouping.definite,
-            judged=values.metric in measured.judged and group in grouping.judged,
-            own_margin=measured.margin,
-        )
+        gap = unmeasured(measured, values, group)
         pair = [group, reference]
         if hidden[pair].any():
             gap.note = withheld_note()

@@ -63,7 +63,7 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
     return findings
 
 
-def never_compared(pooled: Sequence[Gap], in_levels: Sequence[Gap]) -> list[Finding]:
+def never_compared(of_all: Sequence[Gap], in_levels: Sequence[Gap]) -> list[Finding]:
     """The groups that share no level of `--by` with another."""
     compared = {
         (g.attribute, name)
@@ -71,7 +71,7 @@ def never_compared(pooled: Sequence[Gap], in_levels: Sequence[Gap]) -> list[Find
         if not g.against_ideal
         for name in (g.group, g.reference)
     }
-    judged = (gap for gap in pooled if gap.verdict and not gap.against_ideal)
+    judged = (gap for gap in of_all if gap.verdict and not gap.against_ideal)
     groups = dict.fromkeys((g.attribute, name) for g in judged for name in (g.group, g.reference))
     return [
         unjudged(
@@ -86,16 +86,21 @@ def never_compared(pooled: Sequence[Gap], in_levels: Sequence[Gap]) -> list[Find
     ]
 
 
-def unexplained_by_levels(pooled: Sequence[Gap], in_levels: Sequence[Gap]) -> list[Gap]:
-    """The gaps among all the rows that are beyond the margin, where the group's own gaps in the
-    levels neither are so too, nor are all shown to be within it.
+def unexplained_by_levels(
+    of_all: Sequence[Gap], in_levels: Sequence[Gap], pooled: Sequence[Gap]
+) -> list[Gap]:
+    """The gaps beyond the margin that no level shows. Those `pooled` over the levels count. Those
+    among all the rows do unless the pooled gap has a verdict of its own, `exceeds` or `within`, or
+    the gap is within the margin in every level.
     """
+    settled = {(*g.question, g.group) for g in pooled if g.verdict in ("exceeds", "within")}
+    open_gaps = [gap for gap in of_all if (*gap.question, gap.group) not in settled]
     seen: dict[tuple[object, ...], set[str | None]] = {}
     for gap in in_levels:
         seen.setdefault((*gap.question, gap.group), set()).add(gap.verdict)
     return [
         gap
-        for gap in pooled
+        for gap in (*pooled, *open_gaps)
         if gap.verdict == "exceeds"
         and (own := seen.get((*gap.question, gap.group), set())) != {"within"}
         and "exceeds" not in own

@@ -53,17 +53,20 @@ class Family:
     Attributes:
         measurements: Their judged contrasts are the tests.
         counts: Whether its verdicts bear on the decision and the gate. Those of a search count
-            only `if real`, as a search that finds nothing has asked nothing.
+            only `if real`, as a search that finds nothing has asked nothing. Those of single
+            sites count only `if beyond` the margin.
         margin: What a gap is set against. With `none`, the only question is whether there is a
             gap, and the verdict is `differs` or `inconclusive`. The `default` margins are for
             shares that are not in the audit's own units.
         testable_only: Whether to leave out the contrasts that have a note.
+        given: Contrasts that are ready made, as pooled ones are.
     """
 
     measurements: Sequence[Measurement]
-    counts: Literal["always", "if real", "never"] = "never"
+    counts: Literal["always", "if real", "if beyond", "never"] = "never"
     margin: Literal["audit", "default", "none"] = "audit"
     testable_only: bool = False
+    given: Sequence[Contrast] = ()
 
 
 @dataclass(kw_only=True, eq=False)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
@@ -96,12 +96,20 @@ class _Estimates(BaseModel):
         return GroupEstimates(*labels, np.array(self.estimate), covariance, df, self.log_scale)
 
 
+_ESTIMATES = TypeAdapter(list[_Estimates])
+
+
 def load_result(folder: FilePath) -> Result:
     """A saved result, with every table as it was, and any rule or model that it exported.
 
     `folder` is the `out` of an earlier run, or its result.json. A table that has been changed
     since is refused, as the findings would no longer be those of its numbers.
     """
+    return load_part(folder, None)
+
+
+def load_part(folder: FilePath, tables: Collection[str] | None) -> Result:
+    """A saved result with only these of its tables, or with all."""
     home = folder_of(folder)
     recover(home)
     try:
@@ -116,7 +124,10 @@ def load_result(folder: FilePath) -> Result:
         read = partial(_unchanged, home, content["files"])
         if content["format"] == 1:
             content = upgraded(content, home, read)
-        result = _result(_Index.model_validate(content), home, read)
+        index = _Index.model_validate(content)
+        if tables is not None:
+            index.columns = {name: index.columns[name] for name in index.columns if name in tables}
+        result = _result(index, home, read)
         return _with_warnings(result) if result.kind == "study" else result
     except InputError:
         raise
@@ -165,7 +176,7 @@ def _result(index: _Index, home: Path, read: Callable[[str], bytes]) -> Result:
     if SHAPES in index.files:
         artifacts["shapes"] = json.loads(read(SHAPES))
     saved = read(ESTIMATES) if ESTIMATES in index.files else "[]"
-    estimates = TypeAdapter(list[_Estimates]).validate_python(json.loads(saved))
+    estimates = _ESTIMATES.validate_python(json.loads(saved))
     return Result(
         title=index.title,
         kind=index.command,

@@ -12,6 +12,7 @@ from healthparity.regions.corrections.command import audit_corrections
 from healthparity.regions.corrections.correct import correct
 from healthparity.regions.forecasts.command import audit_forecasts
 from healthparity.regions.paper.command import reproduce
+from healthparity.workflows.pool import pool
 
 _FUNCTIONS: list[Any] = [
     audit_classifier,
@@ -21,6 +22,7 @@ _FUNCTIONS: list[Any] = [
     correct,
     choose_thresholds,
     recalibrate,
+    pool,
     study,
     reproduce,
 ]

@@ -106,8 +106,21 @@ class Writer:
         return sorted(findings.values(), key=lambda one: one.verdict != "warning")[:_MOST_TOLD]
 
     def pooled(self, gaps: Sequence[Gap], counted: Sequence[Gap]) -> list[Finding]:
+        """The real gaps, of those that are pooled over the levels."""
+        findings = []
+        for gap in sorted((gap for gap in gaps if gap.of_concern), key=gravity):
+            if gap.verdict and gap.spread and (words := self.describe(gap)):
+                lead = f"pooled over {gap.spread.sites:,} levels of {self._by}, {words.lead}"
+                told = (lead, words.rest, gap.verdict, gap in counted, parts_of(gap))
+                findings.append(Finding("pooled-gap", *told))
+        return sorted(findings, key=lambda finding: not finding.blocks)[:_MOST_TOLD]
+
+    def over_all_levels(
+        self, gaps: Sequence[Gap], counted: Sequence[Gap], pooled: Sequence[Gap]
+    ) -> list[Finding]:
         """The gaps among all the rows that are beyond the margin, when those in no level are."""
-        failing = {(*gap.question, gap.group) for gap in self._with("exceeds")}
+        beyond = (gap for gap in (*self._gaps, *pooled) if gap.verdict == "exceeds")
+        failing = {(*gap.question, gap.group) for gap in beyond}
         findings = []
         for gap in sorted((gap for gap in gaps if gap.verdict == "exceeds"), key=gravity):
             if (*gap.question, gap.group) in failing or not (words := self.describe(gap)):
@@ -116,8 +129,8 @@ class Writer:
             why = (
                 "The levels are too small, or too unlike in their groups, to show otherwise."
                 if gap in counted
-                else "In each level it is within the margin, so it comes from the levels that each "
-                "group is in."
+                else "Compared inside the levels, the groups are within the margin, so it comes "
+                "from the levels that each group is in."
             )
             verdict, rest = (
                 "exceeds" if gap in counted else "warning",

@@ -20,6 +20,7 @@ from healthparity.report.sections import (
     paper,
     people,
     places,
+    pooling,
     recalibration,
     robustness,
     study,
@@ -46,6 +47,7 @@ _VERDICTS: Outline = [
     ("calibration_gaps", gaps.against_truth),
     ("floors", gaps.floors),
     ("widest_pairs", gaps.widest_pairs),
+    ("pooled_gaps", pooling.over_levels),
     ("overall_gaps", gaps.over_all_levels),
 ]
 _FIGURES: Outline = [("metrics", gaps.metrics), ("excluded", gaps.excluded)]
@@ -99,6 +101,7 @@ _OUTLINES: dict[str, Outline] = {
         *_VERDICTS,
         *_FIGURES,
     ],
+    "pool": [_VERDICTS[0], ("site_gaps", pooling.forests), *_VERDICTS[1:], *_FIGURES],
     "study": [
         ("answers", study.answers),
         ("checks", study.checks),
