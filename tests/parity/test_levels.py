@@ -127,7 +127,7 @@ def test_levels_too_small_to_show_a_gap_do_not_hide_it():
         False,
         "problem",
     )
-    assert "With all levels of ward together" in result.summary and result.findings[0].blocks
+    assert "Pooled over 20 levels of ward" in result.summary and result.findings[0].blocks
 
 
 def test_losses_that_cancel_over_levels_pass_no_gate():

@@ -37,7 +37,7 @@ class Pooled:
 
     def limits(self, se: float) -> Floats:
         """The confidence interval for `se`, and the prediction interval for `se_new`."""
-        return self.estimate + np.array([-1, 1]) * critical(self.df) * se
+        return np.asarray(self.estimate + np.array([-1, 1]) * critical(self.df) * se)
 
 
 def random_effects(values: Floats, variances: Floats) -> Pooled:
@@ -91,7 +91,8 @@ def pool_sites(
         scale = level * means
         relative = (values / scale, variances / scale**2, covariances / scale.prod(axis=1))
         pooled = random_effects(relative[0] @ signs, _smoothed(kind, *relative, sizes))
-        means = np.average(values, axis=0, weights=pooled.weights / level[:, 0])
+        means = pooled.weights @ (values / level)
+    means /= pooled.weights @ (1 / level)
     return replace(pooled, estimate=float(np.log(means) @ signs)), means
 
 
@@ -105,7 +106,7 @@ def _smoothed(
     """
     worth, own, total = _worth(sizes), variances * sizes, sizes.sum(axis=0)
     spread = np.average(own, axis=0, weights=worth)
-    factor = _site_factor(ratio(own, np.average(own, weights=sizes), 1), sizes)
+    factor = _site_factor(ratio(own, np.asarray(np.average(own, weights=sizes)), 1), sizes)
     if kind == "rate":  # Two hits and two misses are added, as by Agresti and Coull (1998).
         eased = (np.average(values, axis=0, weights=worth) * total + 2) / (total + 4)
         spread = np.maximum(spread, eased * (1 - eased))
@@ -114,7 +115,7 @@ def _smoothed(
     # As in one audit, the smaller group is taken to vary no less than the larger.
     spread = np.maximum(spread, spread[total.argmax()])
     shared = ratio(2 * worth**2 @ covariances, worth**2 @ variances.sum(axis=1), 0)
-    return np.maximum(factor * (spread / sizes).sum(axis=1) * (1 - shared), _LEAST_VARIANCE)
+    return np.asarray(factor * (spread / sizes).sum(axis=1) * (1 - shared)).clip(_LEAST_VARIANCE)
 
 
 def _worth(sizes: Floats) -> Floats:

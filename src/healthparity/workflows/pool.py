@@ -89,7 +89,8 @@ def pool(
         raise InputError(f"--margin cannot be {margin:g}.", "Give a share: 0.05 is 5 points.")
     references = common.listed(reference) or _shared_references(audits)
     judged = rule.judged() if criterion else None
-    audit = pooled_audit(audits, Asked(references, judged, rule.ideals(), rate_margin))
+    asked = Asked(references, judged, rule.ideals(), rate_margin, standard.floors)
+    audit = pooled_audit(audits, asked)
     if criterion:
         measured = {values.metric for one in audit.measurements for values in one.estimates}
         if lacking := [name for name in CRITERIA[criterion] if name not in measured]:

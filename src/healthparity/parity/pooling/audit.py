@@ -8,6 +8,7 @@ import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Sentences, Verdicts, WriteUp
 from healthparity.parity.contrasts import Spread
+from healthparity.parity.floors import Floor
 from healthparity.parity.groups import BY, OVERALL, Grouping, with_references
 from healthparity.parity.measurement import Measurement, metrics_table, table_of
 from healthparity.parity.metrics import metric
@@ -39,12 +40,14 @@ class Asked:
         judged: The metrics whose gaps get a verdict. None means those that had one at the sites.
         ideals: As for a `Measurement`.
         rate_margin: For rates, where the audit's own margin is in the units of an outcome.
+        floors: Those of the standard.
     """
 
     references: Sequence[str]
     judged: Collection[str] | None
     ideals: Mapping[str, float]
     rate_margin: float | None
+    floors: Sequence[Floor]
 
 
 def pooled_audit(audits: Mapping[str, Result], asked: Asked) -> Audit:
@@ -76,7 +79,8 @@ def pooled_audit(audits: Mapping[str, Result], asked: Asked) -> Audit:
             "sites": _sites_table(sites),
         }
         judged = {name for name, keyed in at_sites.items() if keyed and asked.judged is None}
-        told = words.write_up(audits, sites, measured, judged, gaps, own, describe)
+        of_floors = words.floor_ranges(tables["metrics"], asked.floors)
+        told = words.write_up(audits, sites, measured, judged, gaps, own, describe, of_floors)
         return replace(told, tables=tables)
 
     names = list(sites.audit_of)

@@ -1,10 +1,13 @@
 """What a mean over sites can hide, and what the sites left out."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
+
+import polars as pl
 
 from healthparity.parity.audit import Sentences, WriteUp
 from healthparity.parity.findings import Finding, doubt, note, unjudged, warning
+from healthparity.parity.floors import Floor
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.metrics import metric
@@ -15,7 +18,9 @@ from healthparity.parity.result import Result
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import DO_NOT_SIGN, gravity, margin_text, parts_of
 from healthparity.parity.wording.rounding import number, plural, points, ratio_text
+from healthparity.parity.wording.vocabulary import shown
 from healthparity.runtime.errors import listing, quoted
+from healthparity.runtime.record import current_record
 
 _MOST_TOLD, _FEW_SITES = 4, 5
 # Under this many cases, a site can fail to show that a useful model is useful.
@@ -24,6 +29,24 @@ _OF_SKILL = ("no-skill", "one-sided", "one-class")
 _CHANCE = {"auc": 0.5, "mcc": 0.0, "kappa": 0.0, "r_squared": 0.0}
 # What one site could not judge for want of groups, the pool judges afresh.
 _AFRESH = ("untestable", "one-group", "never-compared", "no-groups", "gap-over-all-levels")
+# What a site can be shown to miss, and the options that set it.
+_STANDARDS = {"floor-below": ["floor"], "miscalibrated": ["criterion", "ratio_margin"]}
+
+
+def floor_ranges(metrics: pl.DataFrame, floors: Sequence[Floor]) -> Iterator[Finding]:
+    """A mean that reaches a floor is no promise for any one site."""
+    for floor in floors:
+        least, most = floor.allowed
+        met = (pl.col("low") >= least) & (pl.col("high") <= most)
+        short = (pl.col("predicted_low") < least) | (pl.col("predicted_high") > most)
+        for row in metrics.filter(met, short, metric=floor.metric).tail(1).to_dicts():
+            who = "everyone" if row["attribute"] == OVERALL else "{attribute} {group}".format(**row)
+            span = (shown(floor.metric, row[end]) for end in ("predicted_low", "predicted_high"))
+            lead = (
+                f"{metric(floor.metric).label} for {who} reaches the floor only on average: at a "
+                f"new site it could be {' to '.join(span)}."
+            )
+            yield warning("sites-differ", lead, metric=floor.metric, group=row["group"])
 
 
 def write_up(
@@ -34,12 +57,13 @@ def write_up(
     gaps: Sequence[Gap],
     at_sites: Sequence[Gap],
     describe: Callable[[Gap], Sentences],
+    of_floors: Iterable[Finding],
 ) -> WriteUp:
     """`gaps` are the pooled ones, and `at_sites` each site's own."""
     beyond = sorted((gap for gap in at_sites if gap.verdict == "exceeds"), key=gravity)
     failing = {(*gap.question, gap.group) for gap in gaps if gap.verdict == "exceeds"}
     findings = [_at_one_site(gap, describe) for gap in beyond[:_MOST_TOLD]]
-    findings += [*_ranges(gaps), *_spellings(sites), *_lacking(sites)]
+    findings += [*_ranges(gaps), *of_floors, *_spellings(sites), *_lacking(sites)]
     findings += _from_sites(audits, _skill_is_shown(sites), told=bool(failing or beyond))
     pooled = {values.metric for one in measured for values in one.estimates}
     for label in (metric(name).label for name in judged_at_sites if name not in pooled):
@@ -137,13 +161,13 @@ def _lacking(sites: Sites) -> Iterator[Finding]:
 
 def _skill_is_shown(sites: Sites) -> bool:
     """Whether each model beats chance at these sites together, whatever it may do at others."""
-    shown = []
+    beats = []
     for keys in (keys for (_, attribute), keys in sites.keys.items() if attribute == OVERALL):
         for name, chance in _CHANCE.items():
             figure = sites.figures.shown(subject_of(keys, OVERALL), name, "all")
             if figure and (found := figure.pooled()):
-                shown.append(found[0].estimate - 1.96 * found[0].se > chance)
-    return bool(shown) and all(shown)
+                beats.append(found[0].estimate - 1.96 * found[0].se > chance)
+    return bool(beats) and all(beats)
 
 
 def _from_sites(audits: Mapping[str, Result], useful: bool, *, told: bool) -> Iterator[Finding]:
@@ -158,19 +182,28 @@ def _from_sites(audits: Mapping[str, Result], useful: bool, *, told: bool) -> It
                 kind = unjudged
             elif finding.verdict in ("warning", "inconclusive") and finding.blocks:
                 kind = doubt if finding.verdict == "warning" else unjudged
-            elif finding.verdict in ("warning", "below") or (
-                finding.code in ("gap", "miscalibrated") and finding.blocks and not told
-            ):
+            elif finding.code in _STANDARDS and finding.blocks:
+                kind = unjudged if _same_standard(audit, _STANDARDS[finding.code]) else warning
+            elif finding.verdict == "warning" or (finding.blocks and not told):
                 kind = warning
             else:
                 continue
             kinds.setdefault((finding.code, kind), {}).setdefault(name, finding)
     for (code, kind), each in kinds.items():
+        # One site in many can miss a standard by chance, and half of them cannot.
+        common = code in _STANDARDS and kind is unjudged and 2 * len(each) >= len(audits)
         (name, finding), *others = each.items()
         more = f" (and likewise at {len(others):,} more)" if others else ""
         own = finding.lead[0].lower() + finding.lead[1:]
         lead = f"the audit at {quoted(name)}{more} says that {own}"
-        yield kind(f"at-site-{code}", lead, finding.rest, site=name, sites=len(each))
+        make = doubt if common else kind
+        yield make(f"at-site-{code}", lead, finding.rest, site=name, sites=len(each))
+
+
+def _same_standard(audit: Result, options: Sequence[str]) -> bool:
+    """Whether the pool leaves these options as the site had them."""
+    ours, theirs = current_record().settings, audit.record.settings
+    return all(ours[option] == theirs.get(option) for option in options if option in ours)
 
 
 def _small(audit: Result) -> bool:

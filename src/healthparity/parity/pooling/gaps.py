@@ -88,7 +88,7 @@ def _tested(gap: Contrast, sizes: Floats, se: Floats, df: Floats) -> list[Contra
 
 def _on_its_scale(gap: Contrast, values: Floats) -> Floats:
     if gap.measure == "ratio":
-        return np.exp(values.clip(-700, 700))
+        return np.asarray(np.exp(values.clip(-700, 700)))
     return values.clip(-1, 1) if metric(gap.metric).percent or gap.metric == "auc" else values
 
 

@@ -51,7 +51,7 @@ def _mean(shown: Shown | None) -> tuple[_Mean, Spread]:
         # Wilson's limits, on the sample size that gives this variance, stay inside 0 to 1.
         mean, eased = min(mean, 1), (mean * counts[1] + 2) / (counts[1] + 4)
         sizes = eased * (1 - eased) / errors**2
-        ends = np.array(wilson(mean, sizes, critical(pooled.df))).T
+        ends = np.array(wilson(np.array(mean), sizes, critical(pooled.df))).T
     else:
         ends = np.array([pooled.limits(se) for se in errors])
         ends = np.exp(ends.clip(-700, 700)) if kind == "amount" else ends
