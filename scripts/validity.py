@@ -19,7 +19,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scenarios import alerts, classes, classifiers, monitoring, regions, regression, survival
+from scenarios import (
+    alerts,
+    classes,
+    classifiers,
+    monitoring,
+    pooling,
+    regions,
+    regression,
+    survival,
+)
 from scenarios.scenario import Gap, Scenario
 
 import healthparity as hp
@@ -28,7 +37,7 @@ import healthparity as hp
 MOST_POWER_RUNS = 200
 SCENARIOS = {
     scenario.name: scenario
-    for kind in (classifiers, survival, regression, classes, alerts, regions)
+    for kind in (classifiers, survival, regression, classes, alerts, pooling, regions)
     for scenario in kind.scenarios()
 }
 
