@@ -13,7 +13,7 @@ from healthparity.runtime.command import declared_options
 from healthparity.workflows.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text("utf-8")
 # The public files that examples name, and their places in the folder of real data.
 PUBLIC = {
@@ -32,6 +32,10 @@ PUBLIC = {
     "rsv-hub": "rsv-hub",
     "respinow-hub": "respinow-hub",
 }
+
+
+def name_of(page):
+    return page.relative_to(ROOT).with_suffix("").as_posix().removeprefix("docs/")
 
 
 def examples(page):
@@ -61,7 +65,7 @@ def demo(tmp_path_factory):
 @pytest.mark.parametrize(
     ("page", "public"),
     [
-        pytest.param(page, public, id=page.stem + "-public-data" * public)
+        pytest.param(page, public, id=name_of(page) + "-public-data" * public)
         for page in PAGES
         for public in sorted({needs_data(example) for example in examples(page)})
     ],
@@ -85,7 +89,7 @@ def test_every_metric_and_command_is_in_the_reference():
     assert [name for name in (*METRICS, *COMMANDS) if f"`{name}`" not in REFERENCE] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_flags_and_functions_exist(page):
     text = page.read_text("utf-8")
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
@@ -98,5 +102,5 @@ def test_links_flags_and_functions_exist(page):
     named = {flag.replace("--no-", "--") for flag in re.findall(r"`(--[a-z-]+)", text)}
     assert named - flags <= {"--help", "--quiet", "--overwrite"}
     layers = "report|patients|regions|parity|stats|solvers|runtime"
-    for name in re.findall(rf"`((?:{layers})(?:\.\w+){{2,}})`", text):
+    for name in re.findall(rf"`((?:{layers})(?:\.(?!html`|csv`)\w+)+)`", text):
         pkgutil.resolve_name(f"healthparity.{name}")
