@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -103,10 +104,12 @@ def test_the_demo_runs_without_a_network(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("used the network"))
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
-    assert "understates risk for the Asian group" in capsys.readouterr().out
-    assert (
-        "SIMULATED" in (tmp_path / "healthparity-demo/simulated-epidemic/report.html").read_text()
-    )
+    said = capsys.readouterr().out
+    assert "understates risk for the Asian group" in said
+    assert "Since about July 2024, cases were commoner at the same score for the Spanish" in said
+    assert re.search(r"Over 12 sites, by language, the model finds \d+% of cases for Somali", said)
+    reports = list(tmp_path.glob("healthparity-demo/simulated-*/report.html"))
+    assert len(reports) == 5 and all("SIMULATED" in one.read_text("utf-8") for one in reports)
 
 
 @pytest.mark.parametrize(

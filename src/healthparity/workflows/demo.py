@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from healthparity.patients.classifier.command import audit_classifier
+from healthparity.patients.monitor.command import monitor
 from healthparity.patients.study.command import study
 from healthparity.regions.corrections.command import audit_corrections
 from healthparity.regions.forecasts.command import audit_forecasts
@@ -12,6 +13,7 @@ from healthparity.runtime import options as common
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.options import Option
 from healthparity.runtime.writing import write_together
+from healthparity.workflows.pool import pool
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +26,8 @@ _NHANES = "CDC's NHANES 2017-2018 (public domain), without its survey weights"
 _SIMULATED = (
     "SIMULATED. No region and no count is real. Remote regions report half of their deaths."
 )
+_ADMISSIONS = "SIMULATED. No patient is real. Spanish speakers' risks are too low from July 2024."
+_HOSPITALS = "SIMULATED. No hospital and no patient is real. Somali speakers' risks are too low."
 
 
 def demo(
@@ -33,12 +37,13 @@ def demo(
     ] = "healthparity-demo",
     jobs: common.Jobs = None,
 ) -> "list[Result]":
-    """Run the main audits offline, on a real diabetes screen and a simulated epidemic.
+    """Run the main audits offline, on a real diabetes screen and on simulated data.
 
     Example:
         healthparity demo
     """
     from healthparity.regions.simulate import simulate_epidemic, simulate_forecasts
+    from healthparity.workflows.admissions import simulate_admissions, simulate_hospitals
 
     epidemic = simulate_epidemic(200, 400, remote_deaths_reported=0.5)
     folder = Path(out).expanduser()
@@ -49,6 +54,8 @@ def demo(
             "simulated_regions.csv": epidemic.regions,
             "simulated_forecasts.csv": simulate_forecasts(epidemic),
             "simulated_truth.csv": epidemic.truth,
+            "simulated_admissions.csv": simulate_admissions(),
+            "simulated_hospitals.csv": simulate_hospitals(),
         },
     )
     screen = audit_classifier(
@@ -87,6 +94,21 @@ def demo(
         refits=200,
         jobs=jobs,
     )
+    deaths: dict[str, Any] = {
+        "outcome": "died",
+        "score": "risk",
+        "threshold": 0.2,
+        "group": "language",
+    }
+    watched = monitor(
+        data / "simulated_admissions.csv", **deaths, date="admitted", baseline_until="2023-12-31"
+    )
+    sites = _titled(
+        audit_classifier(data / "simulated_hospitals.csv", **deaths, by="hospital"),
+        "A simulated risk of death, in each of twelve hospitals",
+        _HOSPITALS,
+    )
+    sites.save(folder / "simulated-sites")
     results = {
         folder / "diabetes-screen": _titled(
             screen, "A diabetes screen, audited on real survey data", _NHANES
@@ -99,6 +121,16 @@ def demo(
         ),
         folder / "simulated-forecasts": _titled(
             forecasts, "Two simulated forecasters, by kind of region", _SIMULATED
+        ),
+        folder / "simulated-monitor": _titled(
+            watched,
+            "A simulated risk of death, watched for a year",
+            _ADMISSIONS,
+        ),
+        folder / "simulated-pool": _titled(
+            pool(folder / "simulated-sites"),
+            "A simulated risk of death, pooled over twelve hospitals",
+            _HOSPITALS,
         ),
     }
     for place, result in results.items():

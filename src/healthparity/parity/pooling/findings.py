@@ -178,6 +178,8 @@ def _from_sites(audits: Mapping[str, Result], useful: bool, *, told: bool) -> It
     kinds: dict[tuple[str, Callable[..., Finding]], dict[str, Finding]] = {}
     for name, audit in audits.items():
         for finding in (one for one in audit.findings if one.code not in _AFRESH):
+            if told and finding.code == "widest-pair":
+                continue
             if finding.code in _OF_SKILL and useful and _small(audit):
                 kind = unjudged
             elif finding.verdict in ("warning", "inconclusive") and finding.blocks:
