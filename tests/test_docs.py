@@ -93,7 +93,8 @@ def test_links_flags_and_functions_exist(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+            names = [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
+            assert anchor in names, anchor
     flags = {one.flag for run in COMMANDS.values() for one in declared_options(run).values()}
     named = {flag.replace("--no-", "--") for flag in re.findall(r"`(--[a-z-]+)", text)}
     assert named - flags <= {"--help", "--quiet", "--overwrite"}

@@ -189,7 +189,9 @@ def test_a_rare_class_is_never_cleared_and_leaves_the_rest_to_be_judged(severe):
     assert result.decision == "unsettled" and '10 cases of "severe" for site B' in result.summary
     assert figure(result, "balanced_accuracy", "B", table="gaps")["verdict"] is None
     assert (figure(result, "balanced_accuracy", "B")["estimate"] is None) == (severe == 0)
-    gates = [gate(hp.audit_multiclass, table, **AUDIT, require=x) for x in ("within", "no-excess")]
+    assert gate(hp.audit_multiclass, table, **AUDIT, require="no-excess") is None
+    more = exactly(A=([3000] * 3, FAIR), B=([3000, 3000, severe], FAIR), C=([2900] * 3, FAIR))
+    gates = [gate(hp.audit_multiclass, more, **AUDIT, require=x) for x in ("within", "no-excess")]
     assert gates == [False, True]
 
 

@@ -17,6 +17,7 @@ _YES_OR_NO = ({"0", "1"}, {"0.0", "1.0"}, {"no", "yes"}, {"false", "true"}, {"n"
 _FLAGS = {
     "audit classifier": {"outcome": "yes or no", "score": "number", "group": "labels"},
     "audit regression": {"outcome": "number", "prediction": "number", "group": "labels"},
+    "audit multiclass": {"outcome": "labels", "prediction": "labels", "group": "labels"},
     "study": {"outcome": "yes or no", "feature": "number", "group": "labels"},
 }
 _FLAGS |= dict.fromkeys(("thresholds", "recalibrate"), _FLAGS["audit classifier"])

@@ -20,6 +20,7 @@ from healthparity.report.sections.gaps import gap_grid, metrics_grid
 _MEASURES = {
     "Decisions": ["sensitivity", "specificity", "ppv", "npv", "ppv_target", "npv_target"],
     "Ranking and calibration": ["auc", "observed_expected", "calibration_slope"],
+    "Classes": ["balanced_accuracy", "kappa", "under_triage", "over_triage"],
     "Errors": ["mae", "rmse", "bias", "r_squared", "agreement_low", "agreement_high"],
     "Alerts": ["lead_time", "mean_lead_time", "alerts_per_100"],
 }
