@@ -308,3 +308,17 @@ def test_floors_the_card_and_saving_and_no_small_group_in_any_table(tmp_path):
     again = hp.run(out / "settings.toml")
     assert again.summary == result.summary
     assert again.tables["confusion"].equals(result.tables["confusion"])
+
+
+def test_under_triage_that_is_as_common_and_goes_further_fails():
+    near, far = ([*FAIR[:2], severe] for severe in ([0, 0.2, 0.8], [0.15, 0.05, 0.8]))
+    result = hp.audit_multiclass(exactly(A=([3000] * 3, near), B=([2000] * 3, far)), **AUDIT)
+    gap = figure(result, "far_under_triage", "B", "severe", "gaps")
+    assert (gap["estimate"], gap["verdict"]) == (pytest.approx(0.15), "exceeds")
+    assert result.summary.startswith("Problem. A gap in under-triage goes against")
+
+
+def test_missing_most_of_the_most_severe_grade_in_everyone_is_not_plainly_clear():
+    poor = ([3000] * 3, [*FAIR[:2], [0.05, 0.75, 0.2]])
+    summary = hp.audit_multiclass(exactly(A=poor, B=poor), **AUDIT).summary
+    assert "with a warning" in summary and 'finds 20% of the 6,000 cases of "severe"' in summary

@@ -47,6 +47,13 @@ def share_called(table: Confusion, one: int | None = None, *, way: int) -> Estim
     return table.rate(_called(table, one, way))
 
 
+def share_far_below(table: Confusion, one: int) -> Estimates:
+    """The share of a grade that is put two or more grades lower."""
+    truth, said = classes_of(table)
+    among = (truth == one).astype(float)
+    return table.rate(Rate(among * (said <= one - 2), among, "no cases"))
+
+
 def _called(table: Confusion, one: int | None, way: int) -> Rate:
     truth, said = classes_of(table)
     among = np.ones(len(truth)) if one is None else (truth == one).astype(float)

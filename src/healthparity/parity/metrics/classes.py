@@ -3,7 +3,7 @@
 from functools import partial
 
 from healthparity.parity.metrics.definition import Metric, define
-from healthparity.stats.classes import balanced_share, kappa, share_called
+from healthparity.stats.classes import balanced_share, kappa, share_called, share_far_below
 
 # The key that holds the class. It is empty for all classes together.
 CLASS = "class"
@@ -44,6 +44,20 @@ UNDER_TRIAGE = define(
         _TRIAGE,
         "cases",
         "{subject} under-triages {own} for {group} and {theirs} for {reference}",
+    )
+)
+FAR_UNDER_TRIAGE = define(
+    Metric(
+        "far_under_triage",
+        "far under-triage",
+        "the share of people who are put two or more grades below their own",
+        share_far_below,
+        "proportion",
+        "lower",
+        f"after {_TRIAGE}",
+        "cases",
+        "{subject} under-triages by two grades or more {own} for {group} and {theirs} for "
+        "{reference}",
     )
 )
 OVER_TRIAGE = define(

@@ -1,6 +1,6 @@
 """The sentences of an audit of several classes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -8,12 +8,17 @@ from healthparity.parity.audit import Sentences, Verdicts, WriteUp
 from healthparity.parity.findings import Finding, doubt, note, warning
 from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import Measurement
-from healthparity.parity.metrics.classes import BALANCED_UNDER_TRIAGE, CLASS, UNDER_TRIAGE
+from healthparity.parity.metrics.classes import (
+    BALANCED_UNDER_TRIAGE,
+    CLASS,
+    FAR_UNDER_TRIAGE,
+    UNDER_TRIAGE,
+)
 from healthparity.parity.metrics.decisions import SENSITIVITY
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps, the_group, worse_off
 from healthparity.parity.wording.vocabulary import shown
-from healthparity.patients.outcomes.binary import _LEAST_RATE
+from healthparity.patients.outcomes.binary import LEAST_RATE
 from healthparity.patients.outcomes.classes import ClassOutcome
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats
@@ -60,10 +65,11 @@ def write_up(
     steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in gaps) else []
     if any(gap.of_concern for gap in gaps):
         steps.append("See in the confusion matrices where cases go, and review some of them.")
+    missed = list(_mostly_missed(measurements, most_severe))
     return WriteUp(
-        findings=[*_not_found(measurements), *rare],
+        findings=[*missed, *rare],
         leading=_under_triaged(gaps, most_severe),
-        caveats=[finding.lead for finding in rare],
+        caveats=[finding.lead for finding in (*missed, *rare) if not finding.blocks],
         next_steps=steps + data_steps(gaps),
     )
 
@@ -74,29 +80,34 @@ def _under_triaged(gaps: Sequence[Gap], most_severe: str | None) -> list[Finding
         the_group(gap.attribute, worse)
         for gap in gaps
         if gap.verdict == "exceeds" and (worse := worse_off(gap))
-        if gap.metric in (UNDER_TRIAGE.name, BALANCED_UNDER_TRIAGE.name)
+        if gap.metric in (UNDER_TRIAGE.name, FAR_UNDER_TRIAGE.name, BALANCED_UNDER_TRIAGE.name)
         or (gap.metric, gap.keys[CLASS]) == (SENSITIVITY.name, most_severe)
     )
     lead = f"A gap in under-triage goes against {listing(groups, 3)}."
     return [note("under-triaged", lead)] if groups else []
 
 
-def _not_found(measurements: Sequence[Measurement]) -> list[Finding]:
+def _mostly_missed(
+    measurements: Sequence[Measurement], most_severe: str | None
+) -> Iterator[Finding]:
     """A class that is missed in everyone is missed equally in every group."""
-    return [
-        doubt(
-            "class-not-found",
+    for one in (one for one in measurements if one.of_everyone and one.keys[CLASS] is not None):
+        found = one.by_metric()[SENSITIVITY.name]
+        if found.estimate is None or (found.n or 0) < FEWEST:
+            continue
+        lead = (
             f"{quoted(one.keys['model'])} finds {shown(found.metric, found.estimate)} of the "
-            f"{found.n:,} cases of {quoted(one.keys[CLASS])}, so equal rates say little for it.",
-            "If the model is not meant to find that class, merge it with another.",
-            **one.keys,
-            sensitivity=found.estimate,
+            f"{found.n:,} cases of {quoted(one.keys[CLASS])}, so equal rates say little for it."
         )
-        for one in measurements
-        if one.of_everyone and one.keys[CLASS] is not None
-        if (found := one.by_metric()[SENSITIVITY.name]).estimate is not None
-        if found.estimate < _LEAST_RATE and (found.n or 0) >= FEWEST
-    ]
+        parts = {**one.keys, "sensitivity": found.estimate}
+        if found.estimate < LEAST_RATE:
+            rest = "If the model is not meant to find that class, merge it with another."
+            yield doubt("class-not-found", lead, rest, **parts)
+        elif found.shown_below(0.5) and most_severe in (None, one.keys[CLASS]):
+            rest = (
+                "Check that each --score or code belongs to its class. --floor sets a least rate."
+            )
+            yield warning("class-mostly-missed", lead, rest, **parts)
 
 
 def _absent(measurements: Sequence[Measurement]) -> list[Finding]:

@@ -34,7 +34,7 @@ from healthparity.stats.overlap import Statistic, ratio_of
 from healthparity.stats.ranking import Ranking
 
 _NEARLY = {"specificity": "everybody", "sensitivity": "no case"}
-_LEAST_RATE = 0.05
+LEAST_RATE = 0.05
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class BinaryOutcome(Outcome):
             lead = f"{subject} flags {whom}, so equal rates say nothing for it."
             doubts.append(doubt("one-sided", lead, self.if_one_sided, selection_rate=flagged))
         else:
-            for name, rate in ((name, rate) for name, rate in rates.items() if rate < _LEAST_RATE):
+            for name, rate in ((name, rate) for name, rate in rates.items() if rate < LEAST_RATE):
                 lead = (
                     f"{subject} flags almost {_NEARLY[name]}: its {name} is {shown(name, rate)}, "
                     "so equal rates say little for it."
