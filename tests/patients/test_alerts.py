@@ -333,3 +333,31 @@ def test_the_report_its_explorer_and_the_card(browser, tmp_path):
     assert "Sensitivity" in (tmp_path / "model_card.html").read_text("utf-8")
     loaded = hp.load_result(tmp_path)
     assert all(loaded.tables[name].equals(table) for name, table in result.tables.items())
+
+
+def test_one_cases_own_figures_cannot_be_had_by_subtraction():
+    table = ward()
+    case = table.filter(pl.col("onset").is_not_null(), pl.col("hour") > 6, pl.col("score") >= 6)
+    others = table.filter(pl.col("onset").is_null())["stay"].unique().head(20)
+    rare = pl.col("stay").is_in([case["stay"][0], *others])
+    result = audit(table.with_columns(sex=pl.when(rare).then(pl.lit("x")).otherwise("sex")))
+    for name in ("mean_lead_time", "scores_per_case"):
+        everyone, *groups = result.tables["metrics"].filter(metric=name).drop_nulls("estimate")["n"]
+        assert len(groups) == 2 and everyone == sum(groups)
+    assert codes(result)["lead-times-withheld"].parts["count"] == 1
+
+
+def test_a_window_in_other_units_and_a_date_for_no_onset_get_the_right_advice():
+    with pytest.raises(hp.InputError, match="--window is in the units of --time"):
+        audit(ward().with_columns(HOURS * 60), require="no-excess")
+    start = datetime(2024, 1, 1)
+    stamps = ward().with_columns((HOURS * timedelta(hours=1) + start).dt.to_string("%F %R"))
+    coded = stamps.with_columns(pl.col("onset").fill_null("1900-01-01 00:00"))
+    with pytest.raises(hp.InputError, match="onset=1900-01-01 00:00"):
+        audit(coded)
+    assert audit(coded, missing="onset=1900-01-01 00:00").summary == audit(stamps).summary
+
+
+def test_lead_times_are_pooled_over_sites():
+    gaps = hp.pool([audit(ward(seed)) for seed in range(3)]).tables["gaps"]
+    assert gaps.filter(metric="mean_lead_time")["sites"].to_list() == [3]

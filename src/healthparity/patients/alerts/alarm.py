@@ -53,9 +53,9 @@ def run_alarm(alarm: Alarm, rows: Rows) -> tuple[AlertOutcome, dict[str, int]]:
     lead = np.fmax.reduceat(np.where(alerts(threshold) & watched, ahead, np.nan), rows.starts)
     model = Predictions(alarm.score, highest, threshold, flagged[0], alarm.lower_is_positive)
     case, high = ~np.isnan(rows.onset), count(watched & (score >= threshold))
-    return AlertOutcome(
-        case, model, count(watched), high, lead, alarm.window, cuts, sent, flagged
-    ), unused
+    shown = case & flagged[0], np.ones_like(case)
+    own = (count(watched), high, lead, alarm.window, cuts, sent, flagged)
+    return AlertOutcome(case, model, *own, *shown), unused
 
 
 def _counted_scores(rows: Rows, score: Floats, ahead: Floats) -> tuple[Floats, dict[str, int]]:

@@ -132,7 +132,7 @@ def audit_alerts(
     sample = sampling.sample(
         encounters, unscored, Binary(outcome.case, np.ones_like(outcome.case), {})
     )
-    outcome = outcome.take(sample.rows)
+    outcome = outcome.take(sample.rows).protecting(sample.exposed)
 
     audit = audit_people(f"Audit of alerts from {score} for {onset}", {score: outcome}, sample)
     account = Account(

@@ -140,6 +140,13 @@ class Account:
             "cases count as missed because an earlier alert silenced the one in their window",
             "The AUC takes no account of silence.",
         )
+        found = own.case & own.flagged[0]
+        if hidden := int((found & ~own.timed).sum()):
+            lead = (
+                f"The lead times of {plural(hidden, 'case')} are left out of every mean and "
+                "median, as a subtraction would give them away."
+            )
+            yield note("lead-times-withheld", lead, count=hidden)
         for column, count in self.changes.items():
             text = f"encounters change their {quoted(column)}, and were given its earliest value"
             rest = "Check that --encounter names one stay of one patient."

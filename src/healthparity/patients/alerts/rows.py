@@ -87,9 +87,10 @@ def _check_onsets(table: Table, column: str, onsets: Floats, in_hours: bool) -> 
     if np.isin(known, [0, 1]).all():
         raise InputError(f"{table.place(column)} is empty, or only says yes or no.", meant)
     if len(known) == len(onsets):
+        commonest = str(table.cells(column).cast(pl.String).drop_nulls().mode().min())
         raise InputError(
             f"{table.place(column)} gives every encounter an onset, so there is no non-case.",
-            f"{meant} If a code such as 0 means none, add {declaring(column, '0')}.",
+            f"{meant} If one value means none, add {declaring(column, commonest)}.",
         )
     if not in_hours:  # Once an encounter: on every row, a real onset would look like a heap.
         refuse_codes(

@@ -1,6 +1,6 @@
 """An onset that may come during an encounter, with what an alarm did before it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -44,6 +44,8 @@ class AlertOutcome(Outcome):
         cuts: The thresholds of the explorer. The first is the one in use.
         sent: For each of them, the alerts delivered up to any onset.
         flagged: For each of them, whether one was delivered while it was watched.
+        timed: Whether its lead counts in the mean and the median.
+        counted: Whether its number of scores counts in the mean of its class.
     """
 
     case: Bools
@@ -55,12 +57,19 @@ class AlertOutcome(Outcome):
     cuts: Floats
     sent: Ints
     flagged: Bools
+    timed: Bools
+    counted: Bools
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         """Some of the encounters."""
-        names = ("case", "scores", "high", "lead", "sent", "flagged")
+        names = ("case", "scores", "high", "lead", "sent", "flagged", "timed", "counted")
         taken = {name: getattr(self, name)[..., rows] for name in names}
         return replace(self, model=self.model.take(rows), **taken)
+
+    def protecting(self, exposed: Callable[[Bools], Bools]) -> Self:
+        """Without the values that a mean over everyone, less those of groups, would give away."""
+        counted = ~exposed(self.case) & ~exposed(~self.case)
+        return replace(self, timed=self.timed & ~exposed(self.timed), counted=counted)
 
     @property
     def _binary(self) -> BinaryOutcome:
@@ -73,7 +82,7 @@ class AlertOutcome(Outcome):
 
     def measure(self, groupings: Sequence[Grouping], design: Design) -> Iterator[Measured]:
         """The rates by encounter, the lead time, the burden, and the chances of an alert."""
-        found, scored = self.case & self.flagged[0], self.scores > 0
+        scored, cases, others = self.scores > 0, self.case & self.counted, ~self.case & self.counted
         for grouping, binary, thresholds, leads in zip(
             groupings,
             self._binary.measure(groupings, design),
@@ -83,11 +92,11 @@ class AlertOutcome(Outcome):
         ):
             estimates = [one for one in binary.estimates if one.metric in _OF_BINARY]
             estimates += [
-                _among(found, alerts.LEAD_TIME, self.lead, grouping, design),
-                _among(found, alerts.MEAN_LEAD_TIME, self.lead, grouping, design),
+                _among(self.timed, alerts.LEAD_TIME, self.lead, grouping, design),
+                _among(self.timed, alerts.MEAN_LEAD_TIME, self.lead, grouping, design),
                 _among(slice(None), alerts.ALERTS_PER_100, 100.0 * self.sent[0], grouping, design),
-                _among(self.case, alerts.SCORES_PER_CASE, self.scores, grouping, design),
-                _among(~self.case, alerts.SCORES_PER_NON_CASE, self.scores, grouping, design),
+                _among(cases, alerts.SCORES_PER_CASE, self.scores, grouping, design),
+                _among(others, alerts.SCORES_PER_NON_CASE, self.scores, grouping, design),
             ]
             if grouping.attribute == OVERALL:
                 share, case = self.high[scored] / self.scores[scored], self.case[scored]
@@ -96,6 +105,10 @@ class AlertOutcome(Outcome):
 
     def doubts(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
         """By encounter, even noise beats guessing if cases have more scores than non-cases."""
+        unscored = np.count_nonzero(self.case & (self.scores == 0))
+        if 2 * unscored > np.count_nonzero(self.case):
+            lead = f"Most cases have no score in the window of {self.window:g} before their onset."
+            return [doubt("unscored-cases", lead, "Check that --window is in the units of --time.")]
         doubts, excess = self._binary.doubts(subject, overall), overall[alerts.WINDOW_EXCESS.name]
         if doubts or excess.estimate is None or excess.shown_above(0):
             return doubts
