@@ -226,3 +226,11 @@ def test_a_bin_holds_ten_patients_and_not_just_ten_readings():
     table = pl.DataFrame({"patient_id": patient, "skin": "Light", "sao2": 80 + patient / 2.5})
     result = audit_regression(table.with_columns(spo2=pl.col("sao2") + 1), **DEVICE)
     assert result.tables["agreement"]["n"].to_list() == [200] * 5
+
+
+def test_the_summary_names_a_harmed_reference_and_a_device_that_hides_many_events_in_everyone():
+    harmed = audit_regression(readings(fault=3), **DEVICE | {"reference": "skin=Dark"})
+    assert harmed.summary.startswith("Problem. More true events are hidden in the Dark group")
+    high = readings(patients=20_000).with_columns(pl.col("spo2") + 3)
+    blind = audit_regression(high, **DEVICE, margin=1)
+    assert "with a warning" in blind.summary and "Warning: Over everyone" in blind.summary

@@ -22,6 +22,7 @@ from healthparity.stats.intervals import ALPHA
 from healthparity.stats.one_sample import p_outside
 
 TOO_FEW = f"rests on fewer than {FEWEST}"
+TO_ZERO = "undefined: a ratio to zero"
 # The reference of a group that is set against an ideal value.
 IDEAL = "ideal"
 COLUMNS = {
@@ -151,8 +152,8 @@ def _against_reference(measured: Measurement, values: Estimates) -> Iterator[Con
         if hidden[pair].any():
             gap.note = withheld_note()
         elif np.isnan(found.estimate[group]):
-            why = values.undefined if np.isnan(values.estimate[pair]).any() else "a ratio to zero"
-            gap.note = f"undefined: {why}"
+            lacking = np.isnan(values.estimate[pair]).any()
+            gap.note = f"undefined: {values.undefined}" if lacking else TO_ZERO
         else:
             ends = np.array([found.low[group], found.high[group]])
             gap.low, gap.high = map(known, ends.clip(-1, 1) if in_points else ends)

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from healthparity.parity.contrasts import TO_ZERO
 from healthparity.parity.exclusions import ZERO_WEIGHT, reasons_text
 from healthparity.parity.findings import Finding, doubt, unjudged
 from healthparity.parity.groups import BY, FEWEST, OVERALL, Grouping
@@ -17,6 +18,8 @@ from healthparity.runtime.errors import quoted
 from healthparity.stats.blocks import counted
 
 _BY_CHANCE = 1e-6
+_IF_FEW = "Add data, merge small groups, or leave that attribute out."
+_IF_EXACT = "If there is no error at all, check that the prediction is not a copy of the outcome."
 MEND = "Mend those rows, or take them out if they are not meant to count."
 
 
@@ -55,7 +58,7 @@ def blind_spots(measurements: Sequence[Measurement], gaps: Sequence[Gap]) -> lis
                     "untestable",
                     f"No gap in {metric(first.metric).label} by {quoted(first.attribute)} can be "
                     f"tested{whose} ({first.note}).",
-                    "Add data, merge small groups, or leave that attribute out.",
+                    _IF_EXACT if first.note == TO_ZERO else _IF_FEW,
                     attribute=first.attribute,
                     metric=first.metric,
                 )

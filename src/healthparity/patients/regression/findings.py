@@ -23,6 +23,9 @@ from healthparity.parity.wording.vocabulary import VERDICTS, shown
 from healthparity.patients.walk import Walk
 from healthparity.runtime.errors import quoted
 
+# A device that hides this share of events in everyone is not plainly clear, however evenly.
+_MANY_HIDDEN = 0.25
+
 
 @dataclass(frozen=True)
 class DeviceWords:
@@ -62,11 +65,14 @@ class DeviceWords:
             for doubt in walk.analysis(quoted(name)).write_up(verdicts).findings
             if doubt.blocks
         ]
+        overall = [self._overall(name, walk.overall) for name, walk in walks.items()]
         written = WriteUp(
             {"depth_gaps": gaps_table(verdicts.of[depth])} if depth.measurements else {},
             [*doubts, *depths.values()],
-            leading=[self._overall(name, walk.overall) for name, walk in walks.items()],
-            caveats=[one.lead for one in depths.values() if one.verdict == "warning"][:1],
+            leading=overall,
+            caveats=[one.lead for one in (*overall, *depths.values()) if one.verdict == "warning"][
+                :1
+            ],
             next_steps=_steps(verdicts.counted),
         )
         if not hidden:
@@ -79,6 +85,9 @@ class DeviceWords:
             aside = f" (false alarms: {own} against {theirs}), so it hides"
         lead = self._where(worst) + self.sentences(worst, aside).lead
         lines = [lead[:1].upper() + lead[1:], verdict_sentence(worst)]
+        if worst.of_concern and worst.side > 0:
+            harmed = the_group(worst.attribute, worst.reference)
+            lines.insert(0, f"More true events are hidden in {harmed}, which is the reference.")
         lines += [depths[worst].lead] if worst in depths else []
         return replace(written, headline=Headline(lines, {}, [worst]))
 
@@ -108,7 +117,8 @@ class DeviceWords:
             f"({self.event}; 95% interval {_rest(found.high)} to {_rest(found.low)}), and gives a "
             f"false alarm in {_rest(cleared.estimate)} of non-events."
         )
-        return note("hidden-events", lead, model=name, sensitivity=found.estimate)
+        kind = warning if found.shown_below(1 - _MANY_HIDDEN) else note
+        return kind("hidden-events", lead, model=name, sensitivity=found.estimate)
 
     def _subject(self, name: object) -> str:
         return quoted(name) if self.several else "the device"
