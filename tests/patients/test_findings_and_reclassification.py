@@ -119,3 +119,20 @@ def test_with_no_outcome_it_says_who_moves_and_never_passes(tmp_path):
     strict = {"criterion": "demographic-parity", "require": "no-excess"}
     assert gate(audit_classifier, same, **SWAP, **strict) is None
     assert gate(audit_classifier, replaced(), **SWAP, **strict) is False
+
+
+def test_moves_that_cancel_over_sites_are_found_within_them():
+    lower = (pl.col("sex") == "female") == (pl.col("ward") == "north")
+    table = people(0, 4000).with_columns(ward=np.resize(["north", "south"], 4000))
+    result = audit_classifier(
+        table.with_columns(new=pl.col("risk") - 0.1 * lower), **SWAP, by="ward"
+    )
+    assert "Where ward is north" in result.summary and "Where ward is south" in result.summary
+    assert set(result.tables["reclassification"]["by"]) == {None, "north", "south"}
+
+
+def test_a_replacement_that_misses_more_cases_in_every_group_gets_a_warning():
+    table = people(0, 3000).with_columns(new=pl.col("risk") - 0.2)
+    for scores, warned in ((["risk", "new"], True), (["new", "risk"], False)):
+        result = audit_classifier(table, outcome="sick", **SWAP | {"score": scores})
+        assert any(one.code == "cases-lost" for one in result.findings) == warned

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, note, unjudged
-from healthparity.parity.groups import Grouping
+from healthparity.parity.findings import Finding, note, unjudged, warning
+from healthparity.parity.groups import BY, Grouping
 from healthparity.parity.measurement import Figure, Measurement, metrics_table
 from healthparity.parity.metrics.decisions import NEWLY_FLAGGED, NO_LONGER_FLAGGED, SELECTION_RATE
-from healthparity.parity.verdicts import Family, Gap
+from healthparity.parity.verdicts import Family, Gap, Margins
 from healthparity.parity.wording.gaps import gap_size, parts_of, the_group
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.outcomes.interface import Measured, Outcome
@@ -38,13 +38,15 @@ def reclassification_analysis(
         for new in others:
             if old.flagged is None or new.flagged is None:
                 continue
-            keys = {"model": new.name, "against": old.name, "among": noun}
-            for grouping in part.with_overall:
-                moves = Confusion.of(
-                    old.flagged[rows], new.flagged[rows], *grouping.under(part.design)
-                )
-                estimates = [one.estimate(moves) for one in (NEWLY_FLAGGED, NO_LONGER_FLAGGED)]
-                measurements.append(Measurement(grouping, estimates, list(_MOVES), keys))
+            before, after = old.flagged[rows], new.flagged[rows]
+            for level in part.levels():
+                keys = {"model": new.name, "against": old.name, "among": noun, **level.keys}
+                design = part.design.take(level.rows)
+                for grouping in level.groupings:
+                    groups = grouping.under(design)
+                    moves = Confusion.of(before[level.rows], after[level.rows], *groups)
+                    estimates = [one.estimate(moves) for one in (NEWLY_FLAGGED, NO_LONGER_FLAGGED)]
+                    measurements.append(Measurement(grouping, estimates, list(_MOVES), keys))
     family = Family(measurements, margin="none")
 
     def write_up(verdicts: Verdicts) -> WriteUp:
@@ -59,18 +61,24 @@ def reclassification_analysis(
             if noun == _EVERYONE
         ]
         # Cases who lose their flag are the harm, so they come first.
+        gaps = dict.fromkeys([*verdicts.over_all_levels[family], *verdicts.of[family]])
         real = sorted(
-            (gap for gap in verdicts.of[family] if gap.real),
+            (gap for gap in gaps if gap.real),
             key=lambda gap: (
                 (gap.keys["among"], gap.metric) != ("cases", NO_LONGER_FLAGGED.name),
                 gap.keys["among"] != _EVERYONE,
                 -abs(gap.estimate or 0),
             ),
         )
-        uneven = [_uneven(gap) for gap in real[:_MOST_TOLD]]
+        uneven = [_uneven(gap, sample.by) for gap in real[:_MOST_TOLD]]
         tables = {"reclassification": metrics_table(measurements)}
         if case is not None:
-            return WriteUp(tables, [*moved, *uneven])
+            lost = [
+                finding
+                for (_, noun), one in overall.items()
+                if noun == "cases" and (finding := _cases_lost(one))
+            ]
+            return WriteUp(tables, [*lost, *moved, *uneven], caveats=[one.lead for one in lost[:1]])
         return WriteUp(tables, leading=[*moved, *uneven], caveats=[one.lead for one in uneven[:2]])
 
     return Analysis(write_up, [family])
@@ -91,11 +99,26 @@ def _over_everyone(people: Measurement, cases: Measurement | None) -> Finding:
     return note("reclassified", lead, rest, **keys)
 
 
-def _uneven(gap: Gap) -> Finding:
+def _cases_lost(cases: Measurement) -> Finding | None:
+    """A replacement can be as fair as the old model, and miss more cases in every group."""
+    gained, lost = (cases.by_metric()[name] for name in _MOVES)
+    if gained.high is None or not lost.shown_above(gained.high + Margins.difference):
+        return None
+    keys = cases.keys
+    lead = (
+        f"In place of {quoted(keys['against'])}, {quoted(keys['model'])} would no longer flag "
+        f"{shown(lost.metric, lost.estimate)} of cases, and newly flag "
+        f"{shown(gained.metric, gained.estimate)}."
+    )
+    return warning("cases-lost", lead, "Weigh that against the false alarms that it saves.", **keys)
+
+
+def _uneven(gap: Gap, by: Grouping | None) -> Finding:
+    where = f"where {by.attribute} is {gap.keys[BY]}, " if by and BY in gap.keys else ""
     own, theirs = (shown(gap.metric, value) for value in (gap.group_value, gap.reference_value))
     lead = (
-        f"{quoted(gap.keys['model'])} would {_MOVES[gap.metric]} {own} of {gap.keys['among']} in "
-        f"{the_group(gap.attribute, gap.group)} and {theirs} in "
+        f"{where}{quoted(gap.keys['model'])} would {_MOVES[gap.metric]} {own} of "
+        f"{gap.keys['among']} in {the_group(gap.attribute, gap.group)} and {theirs} in "
         f"{the_group(gap.attribute, gap.reference)}: {gap_size(gap)}."
     )
     return note("reclassified-unevenly", lead, **parts_of(gap))

@@ -74,6 +74,7 @@ def reclassification(table: pl.DataFrame, page: Page) -> Section:
     """The share of each group that would get another decision."""
     moves = table.with_columns(move=pl.col("metric").str.replace_all("_", " "))
     charts, drawn = [], moves.filter(pl.col("attribute") != "overall").drop_nulls("estimate")
+    drawn = drawn.filter(pl.col("by").is_null()) if "by" in drawn else drawn
     for which, part in split(
         drawn.filter(pl.col("among") != "non-cases"), "model", "among", "attribute"
     ):
