@@ -201,3 +201,10 @@ def test_a_forgotten_competing_event_or_a_wrong_unit_is_on_the_first_screen():
 def test_bad_input_is_refused(change, options, message):
     with pytest.raises(InputError, match=message):
         audit_classifier(people().with_columns(change), **{**AUDIT, **options})
+
+
+@pytest.mark.parametrize("command", [audit_classifier, hp.choose_thresholds, hp.recalibrate])
+def test_a_horizon_in_years_on_times_in_months_is_in_every_summary(command):
+    months = people().with_columns(pl.col("years") * 12)
+    assert "predicts by the time 10 in the units of" in command(months, **AUDIT).summary
+    assert "horizon-units" not in codes(command(people(), **AUDIT))

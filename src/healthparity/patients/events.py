@@ -1,13 +1,15 @@
 """Reads an outcome that is an event at a time, as it stands at the horizon."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from healthparity.parity.findings import Finding, warning
+from healthparity.parity.findings import Finding, doubt, warning
+from healthparity.parity.groups import FEWEST
 from healthparity.parity.wording.rounding import number
+from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Column
@@ -16,8 +18,11 @@ from healthparity.tables.numbers import numbers
 from healthparity.tables.request import Request
 from healthparity.tables.table import Table
 
+_UNITS = "horizon-units"
 # A horizon this many times shorter than the usual follow-up may well be in other units.
 _FAR_SHORTER = 25
+# So may one by which there are this many times more, or fewer, events than were predicted.
+_FAR_OFF = 4
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,37 @@ class TimeColumn:
         )
 
 
+def checked_against(truth: Binary, models: Sequence[Predictions]) -> Binary:
+    """With a doubt if the risks seem to be for another horizon, as of years in place of months."""
+    if not isinstance(truth, Events):
+        return truth
+    for model in (one for one in models if one.probability):
+        assert model.score is not None
+        rows = truth.known & ~np.isnan(model.score + truth.time)
+        if not (rows.any() and model.take(rows).zero_to_one):
+            continue
+        risk, seen = model.risk_at(model.score[rows]), np.count_nonzero(truth.yes[rows])
+        # The censored could have had the event or not, so each side gets the benefit of the doubt.
+        least, most = risk[~truth.censored[rows]].sum(), risk.sum()
+        if least > _FAR_OFF * (seen + FEWEST) or seen > _FAR_OFF * (most + FEWEST):
+            lead = (
+                f"Check that {quoted(model.name)} predicts by the time {truth.horizon:g} in the "
+                f"units of {quoted(truth.column)}: it foretells over {_FAR_OFF} times too "
+                f"{'many' if least > seen else 'few'} events by then."
+            )
+            found = doubt(
+                _UNITS,
+                lead,
+                "If it does, its risks are that far off.",
+                column=truth.column,
+                horizon=truth.horizon,
+            )
+            return replace(
+                truth, warnings=[found, *(w for w in truth.warnings if w.code != _UNITS)]
+            )
+    return truth
+
+
 def _several_censored(table: Table, column: str, rest: Sequence[str]) -> list[Finding]:
     """Taking other deaths as censoring overstates the observed risk, most of all in the frail."""
     if len(rest) < 2 or len(rest) <= len(table.conventions.negative):
@@ -113,4 +149,4 @@ def _short_horizon(column: str, time: Floats, horizon: float) -> list[Finding]:
         f"The horizon of {horizon:g} may not be in the units of {quoted(column)}, in which most "
         f"people are followed beyond {number(_FAR_SHORTER * horizon)}."
     )
-    return [warning("short-horizon", lead, column=column, horizon=horizon)]
+    return [warning(_UNITS, lead, column=column, horizon=horizon)]

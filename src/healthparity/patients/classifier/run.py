@@ -12,7 +12,7 @@ from healthparity.patients.classifier.further import Further
 from healthparity.patients.classifier.reclassification import audit_without_outcome
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.description import described_sample
-from healthparity.patients.events import Events, TimeColumn
+from healthparity.patients.events import Events, TimeColumn, checked_against
 from healthparity.patients.predictions import ModelColumns, Predictions
 from healthparity.patients.sample_columns import SampleColumns
 from healthparity.patients.target import for_this_sample, prevalences, with_target
@@ -41,7 +41,7 @@ class Run:
         table, share = self.request.read(), target.share if target else None
         truth = self.timed.outcome(table, column, self.positive)
         models, lacking = self.models.read(table, truth)
-        sample = self.sampling.sample(table, lacking, truth)
+        sample = self.sampling.sample(table, lacking, checked_against(truth, models))
         case, rule = truth.yes[sample.rows], self._criterion(models)
         if share:
             models = [for_this_sample(model, case, sample, share) for model in models]
@@ -75,7 +75,7 @@ class Run:
             (model,), lacking = own.read(table, truth)
             read[column], samples[column] = (
                 (truth, model),
-                self.sampling.sample(table, lacking, truth),
+                self.sampling.sample(table, lacking, checked_against(truth, [model])),
             )
         rule = self._criterion([model for _, model in read.values()])
         outcomes = {name: outcome_of(*read[name], samples[name], rule) for name in columns}

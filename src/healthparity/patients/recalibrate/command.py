@@ -1,5 +1,6 @@
 """`recalibrate`: risks that are right in each group, if new rows show that a change helps."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from healthparity.patients import options as people
@@ -75,7 +76,7 @@ def recalibrate(
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.patients.criteria import Criterion
-    from healthparity.patients.events import TimeColumn
+    from healthparity.patients.events import TimeColumn, checked_against
     from healthparity.patients.predictions import ModelColumns
     from healthparity.patients.recalibrate.audit import recalibration_audit
     from healthparity.patients.sample_columns import SampleColumns
@@ -103,7 +104,8 @@ def recalibrate(
     starting = [] if threshold is None else [threshold]
     columns = ModelColumns([score_column], (), starting, (), lower_is_positive)
     (model,), lacking = columns.read(table, truth)
-    sample = sampling.sample(table, lacking, truth)
+    as_risks = replace(model, probability=True)
+    sample = sampling.sample(table, lacking, checked_against(truth, [as_risks]))
     audit = recalibration_audit(
         model.take(sample.rows),
         truth.yes[sample.rows],
