@@ -131,7 +131,8 @@ def test_sites_may_differ_in_reference_spelling_and_groups():
         decisions(3, old=SOUND, young=SOUND).rename({"site": "age"}), **DECIDED | {"group": "age"}
     )
     result = hp.pool([*each, other], reference="site=female")
-    own = result.tables["site_gaps"].filter(group="Male", metric="sensitivity")["estimate"]
+    own = result.tables["site_gaps"].filter(group="Male", reference="Female")
+    own = own.filter(metric="sensitivity")["estimate"]
     theirs = [found(each[0], group="Male"), found(each[1], group="female")]
     assert own.to_list() == pytest.approx([theirs[0]["estimate"], -theirs[1]["estimate"]])
     text = " ".join(result.findings)
@@ -230,3 +231,27 @@ def test_four_real_hospitals_pool_alike_from_one_file_and_from_four(data):
     by = hp.audit_classifier(table, **options, by="dataset")
     apart, together = found(hp.pool(each), group="Female"), found(by, "pooled_gaps", "Female")
     assert apart["sites"] == 3 and apart["low"] == pytest.approx(together["low"])
+
+
+def test_a_site_that_lacks_the_reference_still_fails_on_its_own_gap(fair, tmp_path):
+    (odd,) = audits({"B": (900, 900, 0.8, 0.8), "C": (300, 300, 0.3, 0.8)})
+    result = hp.pool([*fair, odd], require="no-excess", out=tmp_path)
+    own = row(result, "site_gaps", group="C", metric="sensitivity")
+    assert (own["reference"], own["weight"], own["verdict"]) == ("B", 0, "exceeds")
+    assert own["estimate"] == pytest.approx(found(odd, group="C")["estimate"])
+    assert result.passed is False and 'At site "6"' in result.summary
+
+
+def test_a_site_that_fails_all_its_groups_alike_is_named(fair):
+    (poor,) = audits({"A": (3000, 3000, 0.3, 0.8), "B": (2500, 2500, 0.3, 0.8)})
+    assert 'At site "6", the sensitivity for everyone is' in hp.pool([*fair, poor]).summary
+    floored = {"floor": "sensitivity=0.6", "require": "no-excess"}
+    result = hp.pool([*fair, poor], **floored)
+    assert result.passed is False and result.summary.startswith('Problem. At site "6"')
+    assert hp.pool(fair, **floored).passed
+
+
+def test_the_same_rows_in_another_order_are_one_site():
+    table = people(n=3000)
+    with pytest.raises(hp.InputError, match="the same people"):
+        hp.pool([hp.audit_classifier(one, **AUDIT) for one in (table, table.sort("risk"))])

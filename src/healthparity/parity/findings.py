@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Part: TypeAlias = str | int | float | bool | None
-# The code of a finding that fails a gate by itself: a monitor has shown a change for the worse.
-SIGNAL = "signal"
+# The codes of findings that fail a gate by themselves: a monitor has shown a change for the worse,
+# and one site of a pool is shown to miss a floor.
+SIGNAL, SITE_BELOW = FAULTS = ("signal", "site-below")
 
 
 class Finding(str):

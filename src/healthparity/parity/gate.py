@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from healthparity.parity.findings import SIGNAL, Finding
+from healthparity.parity.findings import FAULTS, Finding
 from healthparity.parity.floors import FloorCheck
 from healthparity.parity.verdicts import Gap
 from healthparity.runtime.errors import InputError
@@ -41,12 +41,14 @@ class Standing:
     @property
     def doubts(self) -> list[Finding]:
         """The obstacles that are signs of a fault."""
-        return [one for one in self.obstacles if one.verdict == "warning" and one.code != SIGNAL]
+        return [
+            one for one in self.obstacles if one.verdict == "warning" and one.code not in FAULTS
+        ]
 
     @property
-    def signalled(self) -> bool:
-        """Whether a monitor has shown a fault."""
-        return any(finding.code == SIGNAL for finding in self.obstacles)
+    def faulted(self) -> bool:
+        """Whether a finding shows a fault by itself."""
+        return any(finding.code in FAULTS for finding in self.obstacles)
 
     @property
     def all_inside(self) -> bool:
@@ -58,7 +60,7 @@ class Standing:
 def decide(standing: Standing) -> Decision:
     """The answer in one word."""
     faults = [gap for gap in standing.beyond if gap not in standing.from_base_rates]
-    if faults or standing.below or standing.doubts or standing.signalled:
+    if faults or standing.below or standing.doubts or standing.faulted:
         return "problem"
     if standing.beyond:
         return "trade-off"
@@ -69,7 +71,7 @@ def gate(standing: Standing, require: str | None) -> bool | None:
     """A gate never passes for want of anything to judge, nor in spite of a doubt."""
     if require is None:
         return None
-    if standing.beyond or standing.below or standing.signalled:
+    if standing.beyond or standing.below or standing.faulted:
         return False
     if standing.obstacles:
         raise InputError(f"--require {require} cannot be judged.", standing.obstacles[0])

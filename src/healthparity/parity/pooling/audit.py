@@ -13,8 +13,14 @@ from healthparity.parity.groups import BY, OVERALL, Grouping, with_references
 from healthparity.parity.measurement import Measurement, metrics_table, table_of
 from healthparity.parity.metrics import metric
 from healthparity.parity.pooling import findings as words
-from healthparity.parity.pooling.gaps import pooled_contrasts, pooled_table, with_spread
+from healthparity.parity.pooling.gaps import (
+    pooled_contrasts,
+    pooled_table,
+    with_spread,
+    without_the_reference,
+)
 from healthparity.parity.pooling.metrics import pooled_estimates
+from healthparity.parity.pooling.shortfalls import singly_short
 from healthparity.parity.pooling.sites import Sites
 from healthparity.parity.result import Result
 from healthparity.parity.specs import quantile_cut
@@ -59,7 +65,8 @@ def pooled_audit(audits: Mapping[str, Result], asked: Asked) -> Audit:
     compared = [one for one in measured if one.estimates[0].metric in at_sites]
     given = list(pooled_contrasts(compared, sites.figures))
     main = Family(measured, "always", given=given)
-    singly = Family([], "if beyond", given=[e for g in given if g.spread for e in g.spread.each])
+    each = [one for gap in given if gap.spread for one in gap.spread.each]
+    singly = Family([], "if beyond", given=[*each, *without_the_reference(compared, sites.figures)])
     varying = [key for key in keys if len({one.keys.get(key) for one in measured}) > 1]
 
     def describe(gap: Gap) -> Sentences:
@@ -79,7 +86,10 @@ def pooled_audit(audits: Mapping[str, Result], asked: Asked) -> Audit:
             "sites": _sites_table(sites),
         }
         judged = {name for name, keyed in at_sites.items() if keyed and asked.judged is None}
-        of_floors = words.floor_ranges(tables["metrics"], asked.floors)
+        of_floors = [
+            *singly_short(audits, asked.floors, tables["metrics"]),
+            *words.floor_ranges(tables["metrics"], asked.floors),
+        ]
         told = words.write_up(audits, sites, measured, judged, gaps, own, describe, of_floors)
         return replace(told, tables=tables)
 

@@ -15,7 +15,10 @@ from healthparity.stats.estimates import Kind
 from healthparity.stats.meta_analysis import Pooled, pool_sites
 
 # Like rates, these are right on average in a sample of any size. Others, such as a slope, are not.
-_UNBIASED = ("auc", "observed_expected", "brier", "net_benefit", "mae", "rmse", "bias")
+_UNBIASED = (
+    *("auc", "observed_expected", "brier", "net_benefit", "mae", "rmse", "bias"),
+    *("mean_lead_time", "alerts_per_100", "scores_per_case", "scores_per_non_case"),
+)
 # The keys that have a value, and the attribute.
 Subject: TypeAlias = tuple[frozenset[tuple[str, object]], str]
 
@@ -129,7 +132,7 @@ class SiteFigures:
             each = zip(one.groups, one.estimate.tolist(), one.df.tolist(), strict=True)
             for place, (name, value, df) in enumerate(each):
                 count, own = n[one.metric, name], cases.get(name, np.nan)
-                if any_size or not (own < FEWEST or count - own < FEWEST):
+                if any_size or not (own < FEWEST or 0 < count - own < FEWEST):
                     groups[spellings.get(name, name)] = (place, value, df, count, own)
             blocks.setdefault(one.metric, []).append(_Block(site, one.covariance, groups))
 
@@ -137,11 +140,19 @@ class SiteFigures:
         """Those that any site has."""
         return list(self._blocks.get(subject, ()))
 
-    def shown(self, subject: Subject, name: str, *groups: str) -> Shown | None:
-        """The sites that show this metric for each of the groups, if any does."""
+    def without(self, subject: Subject, name: str, group: str) -> dict[str, list[str]]:
+        """The sites that do not show this metric for a group, with theirs from the largest down."""
+        return {
+            site: sorted(own, key=lambda other: -own[other][3])
+            for site, _, own in self._blocks.get(subject, {}).get(name, ())
+            if group not in own
+        }
+
+    def shown(self, subject: Subject, name: str, *groups: str, at: str = "") -> Shown | None:
+        """The sites that show this metric for each of the groups, if any does, or the one `at`."""
         sites, rows, covariances, wanted = [], [], [], set(groups)
         for site, covariance, own in self._blocks.get(subject, {}).get(name, ()):
-            if wanted <= own.keys():
+            if wanted <= own.keys() and at in ("", site):
                 each = [own[group] for group in groups]
                 sites.append(site)
                 rows.append([(*one[1:], covariance[one[0], one[0]]) for one in each])

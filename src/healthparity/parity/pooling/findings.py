@@ -6,7 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from healthparity.parity.audit import Sentences, WriteUp
-from healthparity.parity.findings import Finding, doubt, note, unjudged, warning
+from healthparity.parity.findings import FAULTS, Finding, doubt, note, unjudged, warning
 from healthparity.parity.floors import Floor
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import Measurement
@@ -27,10 +27,13 @@ _MOST_TOLD, _FEW_SITES = 4, 5
 _SMALL_SITE = 50
 _OF_SKILL = ("no-skill", "one-sided", "one-class")
 _CHANCE = {"auc": 0.5, "mcc": 0.0, "kappa": 0.0, "r_squared": 0.0}
-# What one site could not judge for want of groups, the pool judges afresh.
-_AFRESH = ("untestable", "one-group", "never-compared", "no-groups", "gap-over-all-levels")
-# What a site can be shown to miss, and the options that set it.
-_STANDARDS = {"floor-below": ["floor"], "miscalibrated": ["criterion", "ratio_margin"]}
+# The pool judges floors afresh, and what one site could not judge for want of groups.
+_AFRESH = (
+    *("untestable", "one-group", "never-compared", "no-groups"),
+    *("gap-over-all-levels", "floor-below"),
+)
+# A site can be shown to miss the truth, by a standard that these options set.
+_WRONG, _ITS_OPTIONS = "miscalibrated", ("criterion", "ratio_margin")
 
 
 def floor_ranges(metrics: pl.DataFrame, floors: Sequence[Floor]) -> Iterator[Finding]:
@@ -76,7 +79,7 @@ def write_up(
             "interval can be wider than a site's own."
         )
         findings.append(note("few-sites", lead, "More sites would help more than more patients."))
-    steps = [DO_NOT_SIGN] if failing or beyond else []
+    steps = [DO_NOT_SIGN] if failing or beyond or any(f.code in FAULTS for f in findings) else []
     steps += ["For the cause of a gap, read the reports of the sites that show it."] * len(steps)
     steps += ["Add sites, or data at these, where a gap is unsettled."] if unsettled else []
     steps += ["Audit the model at each new site before it is used there."]
@@ -184,8 +187,8 @@ def _from_sites(audits: Mapping[str, Result], useful: bool, *, told: bool) -> It
                 kind = unjudged
             elif finding.verdict in ("warning", "inconclusive") and finding.blocks:
                 kind = doubt if finding.verdict == "warning" else unjudged
-            elif finding.code in _STANDARDS and finding.blocks:
-                kind = unjudged if _same_standard(audit, _STANDARDS[finding.code]) else warning
+            elif finding.code == _WRONG and finding.blocks:
+                kind = unjudged if _same_standard(audit) else warning
             elif finding.verdict == "warning" or (finding.blocks and not told):
                 kind = warning
             else:
@@ -193,7 +196,7 @@ def _from_sites(audits: Mapping[str, Result], useful: bool, *, told: bool) -> It
             kinds.setdefault((finding.code, kind), {}).setdefault(name, finding)
     for (code, kind), each in kinds.items():
         # One site in many can miss a standard by chance, and half of them cannot.
-        common = code in _STANDARDS and kind is unjudged and 2 * len(each) >= len(audits)
+        common = code == _WRONG and kind is unjudged and 2 * len(each) >= len(audits)
         (name, finding), *others = each.items()
         more = f" (and likewise at {len(others):,} more)" if others else ""
         own = finding.lead[0].lower() + finding.lead[1:]
@@ -202,10 +205,10 @@ def _from_sites(audits: Mapping[str, Result], useful: bool, *, told: bool) -> It
         yield make(f"at-site-{code}", lead, finding.rest, site=name, sites=len(each))
 
 
-def _same_standard(audit: Result, options: Sequence[str]) -> bool:
+def _same_standard(audit: Result) -> bool:
     """Whether the pool leaves these options as the site had them."""
     ours, theirs = current_record().settings, audit.record.settings
-    return all(ours[option] == theirs.get(option) for option in options if option in ours)
+    return all(ours[option] == theirs.get(option) for option in _ITS_OPTIONS if option in ours)
 
 
 def _small(audit: Result) -> bool:

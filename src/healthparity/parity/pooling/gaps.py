@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from healthparity.parity.contrasts import TOO_FEW, Contrast, Evidence, Spread, unmeasured
+from healthparity.parity.contrasts import TO_ZERO, TOO_FEW, Contrast, Evidence, Spread, unmeasured
 from healthparity.parity.groups import FEWEST, OVERALL
 from healthparity.parity.measurement import Measurement, known
 from healthparity.parity.metrics import metric
@@ -34,11 +34,28 @@ def pooled_contrasts(
                     yield _pooled(gap, figures.shown(subject, gap.metric, gap.group, gap.reference))
 
 
+def without_the_reference(
+    measurements: Iterable[Measurement], figures: SiteFigures
+) -> Iterator[Contrast]:
+    """A site that lacks the reference adds to no mean, yet its own gaps must still be judged."""
+    for measured in (one for one in measurements if one.grouping.attribute != OVERALL):
+        names = measured.grouping.names
+        subject = subject_of(measured.keys, measured.grouping.attribute)
+        for values in (one for one in measured.estimates if one.metric in measured.judged):
+            lacking = figures.without(subject, values.metric, names[measured.grouping.reference])
+            for site, groups in lacking.items():
+                for group in groups[1:]:
+                    gap = unmeasured(measured, values, names.index(group))
+                    shown = figures.shown(subject, gap.metric, group, groups[0], at=site)
+                    spread = _pooled(replace(gap, reference=groups[0]), shown).spread
+                    yield from (replace(one, weight=0.0) for one in spread.each) if spread else ()
+
+
 def _pooled(gap: Contrast, shown: Shown | None) -> Contrast:
     if shown is None:
         return replace(gap, note="no site shows it for both groups", spread=Spread(0))
     if (found := shown.pooled()) is None:
-        return replace(gap, note="undefined: a ratio to zero", spread=Spread(len(shown.sites)))
+        return replace(gap, note=TO_ZERO, spread=Spread(len(shown.sites)))
     pooled, means = found
     each = _at_sites(gap, shown, pooled) if gap.judged or not pooled.df else []
     if not pooled.df:

@@ -146,7 +146,10 @@ class Sites:
             for group, count in most.items():
                 sizes = self.people.setdefault(attribute, {}).setdefault(spellings[group], {})
                 sizes[site] = max(count, sizes.get(site) or 0) or None
-            figures = {one.metric: frozenset(one.estimate.tolist()) for one in estimates[labels]}
+            # Rounded, as rows in another order give sums that differ in their last digits.
+            figures = {
+                one.metric: frozenset(one.estimate.round(10).tolist()) for one in estimates[labels]
+            }
             many = attribute != OVERALL and most.total() >= _NO_COINCIDENCE
             if figures and (many or (attribute == OVERALL and figures.keys() & {"brier", "mae"})):
                 yield subject, frozenset(most.values()), frozenset(figures.items())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from healthparity.parity.audit import Headline, WriteUp
-from healthparity.parity.findings import Finding
+from healthparity.parity.findings import FAULTS, Finding
 from healthparity.parity.gate import Decision, Standing
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics.decisions import SENSITIVITY
@@ -118,9 +118,10 @@ def _grounds(
 ) -> list[str]:
     floors = [finding.lead for finding in writer.floors(standing.floors)][:1]
     grounds = floors if standing.below else []
+    grounds += [finding.lead for finding in standing.obstacles if finding.code in FAULTS][:1]
     if standing.beyond:
         return grounds + _beyond(standing, writer, findings, story)
-    if standing.doubts:
+    if standing.doubts or standing.faulted:
         return grounds
     grounds = grounds + [finding.lead for finding in standing.obstacles[:1]]
     grounds += _none_beyond(standing, writer) if standing.gaps else []

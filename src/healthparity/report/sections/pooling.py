@@ -22,7 +22,13 @@ def forests(table: pl.DataFrame, page: Page) -> Section | None:
     if table.is_empty():
         return None
     judged = page.result.tables["gaps"].drop_nulls("verdict")
-    labels = [*(key for key in page.result.keys if key in table), "attribute", "group", "metric"]
+    labels = [
+        *(key for key in page.result.keys if key in table),
+        "attribute",
+        "group",
+        "reference",
+        "metric",
+    ]
     parts = table.partition_by(labels, as_dict=True)
     drawn = [
         (gap, parts[tuple(gap[label] for label in labels)])
@@ -34,6 +40,7 @@ def forests(table: pl.DataFrame, page: Page) -> Section | None:
     columns: Columns = {
         "Attribute": "attribute",
         "Group": "group",
+        "Reference": "reference",
         "Measure": lambda gap: metric(gap["metric"]).label,
         "Site": "site",
         "Gap (95% interval)": gap_text,
