@@ -152,3 +152,51 @@ def test_it_says_when_the_span_is_over_or_nothing_is_watched():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         watched(months(sizes=(60, 25)), **options)
+
+
+LATE = pl.col("day") >= MONTHS[40]
+IN_B = pl.col("group") == "B"
+
+
+@pytest.mark.parametrize(
+    ("lapse", "passes", "words"),
+    [
+        (pl.when(~LATE).then("risk"), False, "nothing for 100% of the rows for everyone"),
+        (pl.when(~IN_B | (pl.col("day") != MONTHS[40])).then("risk"), False, "In 1 month from May"),
+        (pl.when(~LATE).then("day"), None, "rows have no date"),
+        (pl.when(IN_B & LATE).then(pl.lit("A")).otherwise("group").alias("group"), None, "no rows"),
+    ],
+)
+def test_rows_that_stop_coming_never_pass_as_no_change(lapse, passes, words):
+    table = months().with_columns(lapse)
+    options = {**MONITOR, "baseline_until": "2020-12-31"}
+    summary = hp.monitor(table, **options).summary
+    assert words in summary and "no change" not in summary
+    assert gate(hp.monitor, table, **options, require="no-excess") is passes
+
+
+def test_scores_that_are_blank_at_a_steady_rate_are_no_lapse():
+    table = months()
+    kept = pl.Series(np.random.default_rng(1).random(len(table)) > 0.15)
+    assert watched(table.with_columns(pl.when(kept).then("risk")), require="no-excess").passed
+
+
+@pytest.mark.parametrize(("odds", "passes"), [(4, False), (1, True)])
+def test_pending_periods_signal_a_rise_that_no_blank_could_undo(odds, passes):
+    table = months(odds=odds).filter(pl.col("day") < MONTHS[29])
+    blank = (pl.col("day") >= MONTHS[24]) & (pl.int_range(pl.len()) % 8 == 0)
+    result = watched(table.with_columns(pl.when(~blank).then("sick")), require="no-excess")
+    assert result.passed is passes and ("at least" in result.summary) != passes
+    assert len(result.tables["signals"].filter(group="B", direction="up")) == (not passes)
+
+
+def test_a_break_with_no_outcomes_yet_is_not_put_down_to_an_earlier_change_in_patients():
+    table = months(sicker=1)
+    assert set(watched(table).tables["changes"]["cause"]) == {"patients"}
+    broken = table.with_columns(
+        pl.when(~LATE).then("sick"),
+        risk=pl.col("risk").pow(pl.when(IN_B & LATE).then(0.3).otherwise(1)),
+    )
+    result = watched(broken, require="no-excess")
+    assert result.passed is False
+    assert row(result, "changes", group="B", metric="selection_rate")["cause"] == "unclear"

@@ -39,6 +39,14 @@ def _describe(gap: Gap) -> Sentences:
     return Sentences(f"in all rows so far, {lead}", rest)
 
 
+def _without_advice(analysis: Analysis) -> Analysis:
+    """Advice that rests on all the rows so far is wrong once they are known to have changed."""
+    return replace(
+        analysis,
+        write_up=lambda verdicts: replace(analysis.write_up(verdicts), if_failed=[], next_steps=[]),
+    )
+
+
 def monitoring_audit(
     outcome: str, stream: Stream, tuning: Tuning, criterion: str | None, context: FilePath | None
 ) -> Audit:
@@ -54,6 +62,7 @@ def monitoring_audit(
     )
     so_far = _SoFar(case, model, rule, factor=widening(stream.growth))
     audit = classifier_audit(outcome, {model.name: so_far}, sample, explained=True, not_risks=False)
+    others = list(map(_without_advice, audit.analyses)) if signals.next_steps else audit.analyses
     promise = f"5% false alarms over {plural(tuning.span, calendar.every)}"
     about = {
         **audit.about,
@@ -67,7 +76,7 @@ def monitoring_audit(
         audit,
         title=f"Monitoring of {model.name} for {outcome}, by {calendar.every}",
         describe=_describe,
-        analyses=[Analysis.untested(signals), *audit.analyses],
+        analyses=[Analysis.untested(signals), *others],
         about=about,
     )
     return with_context(audit, context, sample, case)

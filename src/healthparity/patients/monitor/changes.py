@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from healthparity.parity.verdicts import Margins
 from healthparity.patients.monitor.charts import CALIBRATION, FOUND, Charts, Signal
 from healthparity.patients.monitor.stream import BASELINE, Stream
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -79,7 +80,8 @@ def _change(stream: Stream, charts: Charts, signal: Signal) -> Change:
         stated = (
             model.risk_at(model.score) if model.probability and model.score is not None else risk
         )
-        then, now = runs.ratios(cases, stated * stream.settled)
+        counted = stream.settled | (stream.pending & signal.early)
+        then, now = runs.ratios(counted & stream.case, stated * counted)
         return Change(signal, then if len(runs.before) else 1, now, "model")
     assert model.flagged is not None
     among = cases if chart.metric == FOUND else np.ones(len(cases), dtype=bool)
@@ -94,6 +96,8 @@ def _change(stream: Stream, charts: Charts, signal: Signal) -> Change:
     foreseen = np.diff(runs.ratios(model.flagged * risk, risk))[0]
     if chart.metric == FOUND and foreseen / (now - then) < 0.5:
         cause = "model"
+    if cause == "patients" and _has_moved_on(runs, model.flagged):
+        cause = "unclear"
     return Change(signal, then, now, cause)
 
 
@@ -122,9 +126,18 @@ def _did_outcomes_follow(runs: _Runs, cases: Bools, risk: Floats) -> Cause:
     settled = runs.stream.settled
     (usual, seen), errors = runs.measured(cases, settled)
     foreseen, chance = runs.ratios(risk, settled)[1], 2 * np.hypot(*errors)
-    if abs(seen - foreseen) < abs(seen - usual) > chance:
+    # To blame the patients passes a gate, so it takes a likelihood ratio of 100.
+    if (seen - usual) ** 2 - (seen - foreseen) ** 2 > 2 * np.log(100) * (chance / 2) ** 2:
         return "patients"
     return "model" if abs(seen - usual) < abs(seen - foreseen) > chance else "unclear"
+
+
+def _has_moved_on(runs: _Runs, flagged: Bools) -> bool:
+    """Outcomes explain only their own rows, and not a further change in those that are pending."""
+    pending = runs.stream.pending[runs.since]
+    parts = replace(runs, before=runs.since[~pending], since=runs.since[pending])
+    (then, now), errors = parts.measured(flagged, np.ones(len(flagged)))
+    return bool(abs(now - then) > max(Margins.difference, 3 * np.hypot(*errors)))
 
 
 def _ratio(top: Floats | Bools, bottom: Floats, design: Design) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """A control chart for each group and measure, and the signals that they give."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -44,6 +44,7 @@ class Chart:
         cusum: At each of `looks`.
         looks: Those at which it had anyone.
         shown: The looks at which it can be shown, each with enough people since the last.
+        at_least: For calibration while outcomes are pending: the chart with blanks as non-cases.
     """
 
     attribute: str
@@ -54,6 +55,7 @@ class Chart:
     cusum: Cusum
     looks: Ints
     shown: Ints
+    at_least: "Chart | None" = None
 
     def points(self) -> Iterator[tuple[int, float]]:
         """At each look shown, the strongest evidence since the last. A fall is negative."""
@@ -65,6 +67,16 @@ class Chart:
             yield look, round(up if up >= down else -down, 2)
 
     def signals(self, limit: float) -> Iterator["Signal"]:
+        """Blanks that prove to be cases only add to a rise, so one that shows already is sure."""
+        settled = list(self._signals(limit))
+        yield from settled
+        if self.at_least and not any(one.direction == "up" and not one.ended for one in settled):
+            known = {one.look for one in settled}
+            for one in self.at_least._signals(limit):
+                if one.direction == "up" and one.look not in known:
+                    yield replace(one, chart=self, ended=None, early=True)
+
+    def _signals(self, limit: float) -> Iterator["Signal"]:
         """A date that stood for a few people would tell their outcomes, so each is a point's."""
         points = np.searchsorted(self.shown, self.looks)
         for side, place in self.cusum.alarms(limit):
@@ -90,6 +102,8 @@ class Signal:
     look: int
     began: int
     ended: int | None
+    # Whether it comes from periods that are pending.
+    early: bool = False
 
 
 @dataclass(frozen=True)
@@ -204,15 +218,21 @@ def _chart(
         baseline = Baseline.fitted(yes[before], x[before], design.take(before))
     if not len(rows):
         return None
-    counts = np.bincount(stream.looks[after])
-    looks = np.flatnonzero(counts)
-    places = (np.cumsum(counts > 0) - 1)[stream.looks[after]]
-    cusum = Cusum.of(yes[after], x[after], places, design.take(after), baseline, tuning.odds_ratio)
-    people = rows if metric == FLAGGED else rows[stream.settled[rows]]
-    shown = _shown(np.bincount(stream.looks[people]))
-    return Chart(
-        grouping.attribute, grouping.names[group], metric, rows, baseline, cusum, looks, shown
-    )
+
+    def charted(watched: Ints, people: Ints) -> Chart:
+        counts = np.bincount(stream.looks[watched])
+        places = (np.cumsum(counts > 0) - 1)[stream.looks[watched]]
+        seen = (yes[watched], x[watched], places, design.take(watched))
+        cusum = Cusum.of(*seen, baseline, tuning.odds_ratio)
+        shown = _shown(np.bincount(stream.looks[people]))
+        labels = (grouping.attribute, grouping.names[group], metric)
+        return Chart(*labels, rows, baseline, cusum, np.flatnonzero(counts), shown)
+
+    chart = charted(after, rows if metric == FLAGGED else rows[stream.settled[rows]])
+    if metric == CALIBRATION and stream.pending[rows].any():
+        every = rows[(stream.settled | stream.pending)[rows] & (stream.looks[rows] != BASELINE)]
+        return replace(chart, at_least=charted(every, every))
+    return chart
 
 
 def _shown(people: Ints) -> Ints:

@@ -13,6 +13,7 @@ from healthparity.parity.wording.rounding import plural, ratio_text
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.monitor.changes import Change, changes_table
 from healthparity.patients.monitor.charts import CALIBRATION, FLAGGED, FOUND, Charts, Tuning
+from healthparity.patients.monitor.lapses import lapses
 from healthparity.patients.monitor.stream import Stream
 from healthparity.runtime.errors import listing
 
@@ -56,11 +57,14 @@ def write_up(stream: Stream, charts: Charts, changes: Sequence[Change], tuning: 
     told = [_change(one, stream) for one in ordered]
     limits = [*_pending(stream), *_unwatched(charts), *_past_the_span(stream, tuning)]
     steps = [_STEPS[one.cause] for one in ordered]
+    unseen = lapses(stream.calendar, stream.dated, stream.unscored)
     if told:
         lines = [told[0].lead, _CAUSES[ordered[0].cause], *_others(ordered)]
     else:
         told = [_no_signal(stream, charts, tuning)]
-        lines = [told[0].lead]
+        lines = [] if unseen else [told[0].lead]
+    # That nothing is signalled means little if the rows are not there to signal.
+    told, lines = [*unseen, *told], [*(one.lead for one in unseen[:1]), *lines]
     warnings = [one for one in (*told, *limits) if one.verdict == "warning"]
     return WriteUp(
         {**charts.tables(stream), "changes": changes_table(ordered, stream)},
@@ -69,7 +73,9 @@ def write_up(stream: Stream, charts: Charts, changes: Sequence[Change], tuning: 
         caveats=[one.lead for one in warnings],
         headline=Headline([*lines, *(one.lead for one in limits[:1])], {}),
         if_failed=["A signal fails any --require."] * any(one.code == SIGNAL for one in told),
-        next_steps=[*steps, _NEW_BASELINE] if steps else [],
+        next_steps=[*(one.rest for one in unseen), *steps, _NEW_BASELINE]
+        if steps or unseen
+        else [],
     )
 
 
@@ -105,7 +111,8 @@ def _change(change: Change, stream: Stream) -> Finding:
         )
         what = (
             f"cases were {'commoner' if signal.direction == 'up' else 'rarer'} at the same "
-            f"score for {who}: {ratio_text(change.since)} for each that is predicted{against}"
+            f"score for {who}: {'at least ' * signal.early}{ratio_text(change.since)} "
+            f"for each that is predicted{against}"
         )
     else:
         verb, noun = ("found", "cases") if name == FOUND else ("flagged", "people")
@@ -168,14 +175,12 @@ def _pending(stream: Stream) -> list[Finding]:
     since = calendar.period(calendar.starts[looks[0] - 1])
     waited = calendar.starts[-1] - calendar.starts[looks[0] - 1]
     lead = (
-        f"{plural(count, 'row')} from {since} on are pending, and count only for the share flagged."
+        f"{plural(count, 'row')} from {since} on are pending, and can show only a change in the "
+        "share flagged, or too many cases."
     )
     if waited.days <= _LONGEST_WAIT + calendar.outcome_days:
         return [note("pending", lead, "Their periods still lack outcomes.", rows=count)]
-    rest = (
-        "Some have long lacked outcomes, so no change in calibration or sensitivity can show "
-        "in them."
-    )
+    rest = "Some have long lacked outcomes, so a change in sensitivity cannot show in them."
     return [warning("pending", lead, rest, rows=count)]
 
 

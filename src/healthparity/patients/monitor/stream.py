@@ -113,6 +113,8 @@ class Stream:
         model_so_far: What it said of those.
         case_so_far: Whether each of those is one.
         growth: How many times as many those are as at the first look.
+        dated: Every row that has a date, with or without a score.
+        unscored: Which rows of the table have no score.
     """
 
     calendar: Calendar
@@ -126,6 +128,8 @@ class Stream:
     model_so_far: Predictions
     case_so_far: Bools
     growth: float
+    dated: Sample
+    unscored: Bools
 
     @classmethod
     def of(
@@ -138,8 +142,9 @@ class Stream:
         calendar: Calendar,
     ) -> "Stream":
         """The reference is the largest group at the first look, so that it stays the same."""
-        lacking = {"missing date": calendar.looks < 0, **lacking}
-        everyone = sampling.unprotected(table, lacking)
+        undated, (unscored,) = {"missing date": calendar.looks < 0}, lacking.values()
+        everyone = sampling.unprotected(table, lacking := {**undated, **lacking})
+        dated = sampling.unprotected(table, undated) if unscored.any() else everyone
         rows = everyone.rows
         looks, known = calendar.looks[rows], truth.known[rows]
         pending = _pending(everyone.with_overall, looks, known, calendar.too_recent[rows])
@@ -162,9 +167,8 @@ class Stream:
         ]
         so_far = replace(so_far, groupings=fixed)
         own = (model.take(rows), looks, truth.yes[rows], pending, settled)
-        return cls(
-            calendar, everyone, *own, so_far, model.take(used), truth.yes[used], 1 / first.mean()
-        )
+        audited = (so_far, model.take(used), truth.yes[used], 1 / first.mean())
+        return cls(calendar, everyone, *own, *audited, dated, unscored)
 
 
 def _pending(groupings: Sequence[Grouping], looks: Ints, known: Bools, too_recent: Bools) -> Bools:
