@@ -340,3 +340,10 @@ def test_a_group_that_is_wholly_excluded_is_named():
     assert "Nothing can be said of site B" in audit_classifier(table, **AUDIT).findings[0]
     with pytest.raises(InputError, match="missing score"):
         audit_classifier(table, **AUDIT, reference="site=B")
+
+
+@pytest.mark.parametrize(("models", "pairs"), [(6, 15), (7, 6)])
+def test_many_models_are_each_compared_with_the_first(models, pairs):
+    scores = {f"m{i}": pl.col("risk") ** (1 + i / 10) for i in range(models)}
+    result = audit_classifier(people().with_columns(**scores), **AUDIT | {"score": list(scores)})
+    assert result.tables["comparisons"].n_unique(["model", "against"]) == pairs

@@ -1,6 +1,6 @@
 """Several models on the same people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import polars as pl
@@ -15,7 +15,22 @@ from healthparity.patients.classifier.findings import comparison_findings
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
+from healthparity.runtime.errors import quoted
+from healthparity.runtime.record import assume
 from healthparity.stats.paired import auc_difference, rate_difference
+
+# Past this many models, the allowance for every pair would leave little power for any.
+_MOST_IN_PAIRS = 6
+
+
+def _pairs(models: Sequence[Predictions]) -> Iterable[tuple[Predictions, Predictions]]:
+    if len(models) <= _MOST_IN_PAIRS:
+        return combinations(models, 2)
+    assume(
+        f"With over {_MOST_IN_PAIRS} models, each is compared only with the first, "
+        f"{quoted(models[0].name)}. Put another first to compare them with that."
+    )
+    return ((models[0], other) for other in models[1:])
 
 
 def comparison_analysis(
@@ -27,7 +42,7 @@ def comparison_analysis(
     """
     rates = [name for name in RATES if name in (*judged, "sensitivity", "specificity", "accuracy")]
     differences = []
-    for first, second in combinations(models, 2):
+    for first, second in _pairs(models):
         for grouping in sample.with_overall:
             groups, estimates = grouping.under(sample.design), []
             if first.flagged is not None and second.flagged is not None:
