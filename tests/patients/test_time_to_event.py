@@ -182,7 +182,7 @@ def test_a_forgotten_competing_event_or_a_wrong_unit_is_on_the_first_screen():
     declared = audit_classifier(people(), **{**AUDIT, "competing": ()}, negative=[0, 2])
     assert "several-censored" not in codes(declared)
     days = audit_classifier(people().with_columns(pl.col("years") * 365), **AUDIT)
-    assert "may not be in the units" in days.summary
+    assert "in the units of" in days.summary
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from healthparity.parity.groups import Grouping, smallest_group
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.steps import shown_steps, steps_of
 from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.blocks import thinned
 from healthparity.stats.calibration_curve import Bins
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.ranking import Ranking
@@ -23,9 +24,10 @@ _POINTS = 25
 _FEWEST_STEPS = 5
 
 
-def cut_points(model: Predictions, ranking: Ranking) -> Floats:
+def cut_points(model: Predictions) -> Floats:
     """The threshold, round ones, and rounded quantiles. They run from nobody to everybody."""
-    exact = np.unique(_quantiles(ranking.scores))
+    assert model.score is not None
+    exact = np.unique(_quantiles(model.score))
     for digits in range(2, 18):
         cuts = np.unique([float(f"{value:.{digits}g}") for value in exact])
         if len(cuts) >= 0.9 * len(exact):
@@ -40,7 +42,7 @@ def preferred_cuts(model: Predictions) -> list[float]:
     """
     assert model.score is not None
     in_use = [] if model.threshold is None else [model.threshold]
-    scores = model.score[:: max(len(model.score) // 50_000, 1)]
+    scores = thinned(model.score)
     low, high = np.quantile(scores, [0.01, 0.99], method="nearest").tolist()
     if not 1e-300 < high - low < math.inf:
         return in_use
@@ -111,7 +113,7 @@ class Curves:
     @classmethod
     def alone(cls, model: Predictions, grouping: Grouping, ranking: Ranking) -> Self:
         """For a result that has no other curves of these rows."""
-        cuts = cut_points(model, ranking)
+        cuts = cut_points(model)
         return cls.each(model, cuts, [Running.of(model, grouping, ranking, cuts)])[0]
 
     def roc(self, target: float | None = None) -> pl.DataFrame:
@@ -262,7 +264,7 @@ def _of_enough_patients(steps: Ints, places: Ints, patients: Ints) -> Ints:
 
 
 def _quantiles(values: Floats) -> Floats:
-    ordered = np.sort(values[:: max(len(values) // 50_000, 1)])
+    ordered = np.sort(thinned(values))
     return np.asarray(ordered[np.linspace(0, len(ordered) - 1, _MOST_CUTS).astype(int)])
 
 

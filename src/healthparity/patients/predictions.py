@@ -10,6 +10,7 @@ from healthparity.parity.groups import FEWEST
 from healthparity.parity.specs import rounded_again, with_ties
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
+from healthparity.stats.blocks import thinned
 from healthparity.tables.binary import Binary, decisions
 from healthparity.tables.numbers import numbers
 from healthparity.tables.table import Table
@@ -154,7 +155,8 @@ def _refuse_two_scales(table: Table, column: str, values: Floats, outcome: Binar
     for rows in ((values > 0) & (values < 1), values > 1):
         if np.count_nonzero(rows := rows & outcome.known) < 3 * FEWEST:
             return
-        scores, cases = values[rows], outcome.yes[rows]
+        some = thinned(np.flatnonzero(rows))
+        scores, cases = values[some], outcome.yes[some]
         low, high = np.quantile(scores, [1 / 3, 2 / 3])
         ends += [cases[scores <= low], cases[scores >= high]]
     rates, sizes = np.array([(end.mean(), len(end)) for end in ends]).T

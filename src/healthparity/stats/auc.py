@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import summed
+from healthparity.stats.blocks import counted, looked_up, mapped, summed
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, linearised, sampling_variance
 from healthparity.stats.intervals import critical
@@ -25,20 +25,26 @@ def placements(ranking: Ranking) -> Floats:
     values, weights = np.zeros(len(ranking.scores)), ranking.design.weights
     for group in np.flatnonzero(ranking.counts.min(axis=1)).tolist():
         others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
-        values[others], values[cases] = _place_sorted(
+        values[others], values[cases] = place_sorted(
             ranking.scores[others],
             ranking.scores[cases],
             None if weights is None else weights[others],
             None if weights is None else weights[cases],
+            ranking.others_below[group],
         )
     return values
 
 
-def _place_sorted(
-    others: Floats, cases: Floats, other_weights: Floats | None, case_weights: Floats | None
+def place_sorted(
+    others: Floats,
+    cases: Floats,
+    other_weights: Floats | None,
+    case_weights: Floats | None,
+    below: Ints | None = None,
 ) -> tuple[Floats, Floats]:
+    """The placements of sorted non-cases and cases. `below` saves the search, if it is known."""
     # A tie counts a half, so each case is placed once below its ties and once above them.
-    below = np.searchsorted(others, cases)
+    below = np.searchsorted(others, cases) if below is None else below
     through, tied = below.copy(), others.take(below, mode="clip") == cases
     through[tied] = np.searchsorted(others, cases[tied], "right")
     if other_weights is None:
@@ -46,12 +52,13 @@ def _place_sorted(
     else:
         running = np.append(0, np.cumsum(other_weights))
         of_cases = (running[below] + running[through]) / (2 * running[-1])
-    both = None if case_weights is None else np.tile(case_weights, 2)
-    passed = np.bincount(np.append(below, through), both, len(others) + 1)
+    passed, worth = np.zeros(len(others) + 1), 1.0 if case_weights is None else case_weights
+    for places in (below, through):
+        np.add.at(passed, places, worth)
     np.cumsum(passed, out=passed)
-    of_others = passed[:-1] / -passed[-1]
-    of_others += 1
-    return of_others, of_cases
+    passed /= -passed[-1]
+    passed += 1
+    return passed[:-1], of_cases
 
 
 def auc(ranking: Ranking) -> Estimates:
@@ -155,11 +162,13 @@ def auc_influence(
 def _linearised(
     values: Floats, cells: Ints, n_groups: int, design: Design
 ) -> tuple[Estimates, Floats]:
-    counts = np.bincount(cells, minlength=2 * n_groups).reshape(n_groups, 2)
+    counts = counted(cells, 2 * n_groups).reshape(n_groups, 2)
     totals = counts.ravel() if design.weights is None else design.totals(cells, 2 * n_groups)
     means = ratio(design.totals(cells, 2 * n_groups, values), totals, 0)
-    influence = values - means[cells]
-    influence *= ratio(1.0, totals, 0)[cells]
+    scale = ratio(1.0, totals, 0)
+    influence = mapped(
+        lambda own, cell: (own - looked_up(means, cell)) * looked_up(scale, cell), values, cells
+    )
     sampling = linearised(design, cells, influence, n_groups, sources=2)
     return _estimates(means, counts, sampling, design), influence
 
@@ -191,4 +200,4 @@ def overall_auc(score: Floats, case: Bools) -> float:
     """
     if case.all() or not case.any():
         return np.nan
-    return float(_place_sorted(np.sort(score[~case]), np.sort(score[case]), None, None)[1].mean())
+    return float(place_sorted(np.sort(score[~case]), np.sort(score[case]), None, None)[1].mean())

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import mapped
+from healthparity.stats.blocks import mapped, thinned
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates
 from healthparity.stats.means import ratio_of_totals
@@ -34,17 +35,22 @@ class BinnedScores:
     @classmethod
     def of(cls, x: Floats, threshold: float | None, case: Bools, design: Design) -> "BinnedScores":
         """With no threshold, the bins lie about the median. Far scores join the outer bins."""
-        low, median, high = np.quantile(x, [0.25, 0.5, 0.75])
+        low, median, high = np.quantile(thinned(x), [0.25, 0.5, 0.75])
         centre, scale = median if threshold is None else threshold, (high - low) / 1.349
-        z = ((x - centre) / (scale or x.std() or 1)).clip(-_REACH, _REACH)
+        scale = scale or x.std() or 1
+        z = mapped(lambda own: ((own - centre) / scale).clip(-_REACH, _REACH), x)
         # A bin near the middle of the scores should hold some 50 rows.
         per_deviation = int(np.clip(len(x) / 125, 3, 40))
-        bins = (np.floor(z * per_deviation) + _REACH * per_deviation).astype(np.intp)
-        return cls(case, design, bins, ratio(np.bincount(bins, z), np.bincount(bins), 0))
+        middle = _REACH * per_deviation
+        bins = mapped(lambda own: np.floor(own * per_deviation) + middle, z, dtype=np.int16)
+        size, plain = int(bins.max()) + 1, Design()
+        return cls(
+            case, design, bins, ratio(plain.totals(bins, size, z), plain.totals(bins, size), 0)
+        )
 
     def totals(self, groups: Ints, n_groups: int) -> Floats:
         """The weight in each group, of non-cases and of cases, in each bin."""
-        cells = (groups.astype(np.intp) * 2 + self.case) * len(self.x) + self.bins
+        cells = (groups.astype(np.int32) * 2 + self.case) * len(self.x) + self.bins
         return self.design.totals(cells, n_groups * 2 * len(self.x)).reshape(n_groups, 2, -1)
 
     def risk_near_threshold(self, groups: Ints, n_groups: int) -> Estimates:
@@ -55,14 +61,14 @@ class BinnedScores:
         """
         others, cases = self.totals(groups, n_groups).sum(axis=0)
         kernel = np.exp(-((self.x / _NEAR) ** 2) / 2)
-        observed = mapped(lambda own, case: kernel[own] * case, self.bins, self.case)
-        expected = (kernel * ratio(cases, cases + others, 0))[self.bins]
+        observed = mapped(lambda own, case: kernel.take(own) * case, self.bins, self.case)
+        expected = mapped((kernel * ratio(cases, cases + others, 0)).take, self.bins)
         return ratio_of_totals(observed, expected, groups, n_groups, self.design)
 
     def recalibrated(self, groups: Ints, n_groups: int, folds: Ints) -> Floats:
-        """Each row's log odds under its group's line, fitted without its fold if it has others."""
+        """Each row's risk under its group's line, fitted without its fold if it has others."""
         n_folds = int(folds.max()) + 1
-        cells = folds * n_groups + groups
+        cells = folds.astype(np.int32) * n_groups + groups
         totals = self.totals(cells, n_folds * n_groups).reshape(n_folds, n_groups, 2, -1)
         every = np.repeat(np.arange(n_groups), len(self.x))
         log_odds = [
@@ -71,7 +77,8 @@ class BinnedScores:
             )
             for own in totals
         ]
-        return np.asarray(np.reshape(log_odds, (n_folds * n_groups, -1))[cells, self.bins])
+        risks = expit(np.ravel(log_odds))
+        return mapped(lambda cell, own: risks.take(cell * len(self.x) + own), cells, self.bins)
 
     def fit(self, totals: Floats) -> Recalibration:
         """A line in `x` for each group of these totals."""
@@ -84,7 +91,7 @@ class BinnedScores:
 
     def log_odds_at_threshold(self) -> float:
         """Over everyone. A score of whole points is cut midway between two of its values."""
-        totals = self.totals(np.zeros(len(self.case), dtype=np.intp), 1)
+        totals = self.totals(np.zeros(len(self.case), dtype=np.int8), 1)
         x = self.x[totals.sum(axis=(0, 1)) > 0]
         midway = np.mean([*x[x < 0][-1:], *x[x >= 0][:1]])
         return float(self.fit(totals).log_odds(midway, [np.array(0)]))

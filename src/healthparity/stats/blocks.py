@@ -1,6 +1,6 @@
 """Work on long arrays a block at a time, so that temporaries stay small and in the cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.parallel import batches
 
-_ROWS = 1 << 16
+_ROWS, _ENOUGH = 1 << 16, 50_000
 Column = NDArray[Any] | None
 
 
@@ -17,9 +17,11 @@ def _cut(columns: tuple[Column, ...], rows: slice) -> list[Column]:
     return [None if column is None else column[rows] for column in columns]
 
 
-def mapped(function: Callable[..., Any], first: NDArray[Any], *others: Column) -> Floats:
+def mapped(
+    function: Callable[..., Any], first: NDArray[Any], *others: Column, dtype: type = float
+) -> NDArray[Any]:
     """The value of `function` for each row. A column that is None is passed on as None."""
-    values = np.empty(len(first))
+    values: NDArray[Any] = np.empty(len(first), dtype)
     for rows in batches(len(first), _ROWS):
         values[rows] = function(*_cut((first, *others), rows))
     return values
@@ -31,13 +33,27 @@ def summed(function: Callable[..., Any], first: NDArray[Any], *others: Column) -
     return np.asarray(sum(function(*_cut((first, *others), rows)) for rows in blocks), dtype=float)
 
 
+def thinned(values: NDArray[Any]) -> NDArray[Any]:
+    """Evenly spaced rows, of which there are enough for a quantile that only sets a scale."""
+    return values[:: max(len(values) // _ENOUGH, 1)]
+
+
 def binned(cells: NDArray[Any], values: Column, size: int) -> Floats:
     """`np.bincount` for one block. That is slow on a run of one cell, as in sorted rows."""
-    if not len(cells) or cells[0] != cells[-1] or (cells != cells[0]).any():
+    if not _one_run(cells):
         return np.asarray(np.bincount(cells, values, size), dtype=float)
     totals = np.zeros(size)
     totals[cells[0]] = len(cells) if values is None else values.sum()
     return totals
+
+
+def looked_up(values: NDArray[Any], cells: NDArray[Any]) -> Any:
+    """`values[cells]` for one block, or the one value if the block is a run of one cell."""
+    return values[cells[0]] if _one_run(cells) else values.take(cells)
+
+
+def _one_run(cells: NDArray[Any]) -> bool:
+    return bool(len(cells) and cells[0] == cells[-1] and (cells == cells[0]).all())
 
 
 def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
@@ -57,3 +73,11 @@ def in_cell_order(cells: NDArray[Any], size: int) -> NDArray[np.intp]:
 def members_of(cells: NDArray[Any], size: int) -> list[NDArray[np.intp]]:
     """The rows of each cell, in their own order. An empty cell gets an empty array."""
     return np.split(in_cell_order(cells, size), np.cumsum(counted(cells, size))[:-1])
+
+
+def spans_or_members(cells: NDArray[Any], size: int) -> Sequence[NDArray[np.intp] | slice]:
+    """As `members_of`, but as slices, which copy nothing, if the rows are in order already."""
+    if (cells[1:] < cells[:-1]).any():
+        return members_of(cells, size)
+    ends = np.searchsorted(cells, np.arange(size + 1, dtype=cells.dtype)).tolist()
+    return list(map(slice, ends[:-1], ends[1:]))

@@ -1,16 +1,16 @@
 """Whether predicted risks can be taken at their word."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import counted, mapped, members_of, summed
+from healthparity.stats.blocks import counted, mapped, spans_or_members, summed
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interval
+from healthparity.stats.recalibration import log_odds
 
 _FEW_ROWS = 10_000
 _NO_LOG_ODDS = "no risk lies strictly between 0 and 1"
@@ -58,15 +58,15 @@ def calibration_slope(
     of the design. The slope is NaN unless the risks of cases and non-cases overlap.
     """
     risk, case, groups, design = _with_log_odds(risk, case, groups, design)
-    x = mapped(_logit, risk)
+    x = log_odds(risk, 0)
     counts = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2)
     slopes, n = np.full(n_groups, np.nan), counts.sum(axis=1)
-    members: Any = [slice(None)] if n_groups == 1 else members_of(groups, n_groups)
-    for group, rows in enumerate(members):
+    for group, rows in enumerate(spans_or_members(groups, n_groups)):
         own = x[rows]
         y = case[rows]
         weights = None if design.weights is None else design.weights[rows]
-        overlap = _overlap(own[:_FEW_ROWS], y[:_FEW_ROWS]) or _overlap(own, y)
+        every = len(own) // _FEW_ROWS + 1
+        overlap = _overlap(own[::every], y[::every]) or _overlap(own, y)
         fit = logistic_line(own, y, weights) if overlap else None
         slopes[group] = fit.slope if fit else np.nan
         # The logits are not needed again, so the rows' influence takes their place.
@@ -80,11 +80,6 @@ def _overlap(x: Floats, case: Bools) -> bool:
     """Unless the scores of cases and non-cases do, no slope is finite."""
     pairs = ((x[case], x[~case]), (x[~case], x[case]))
     return all(one.min(initial=np.inf) < other.max(initial=-np.inf) for one, other in pairs)
-
-
-def _logit(risk: Floats) -> Floats:
-    """NumPy's logarithm is several times as fast as SciPy's logit."""
-    return np.asarray(np.log(risk / (1 - risk)))
 
 
 def _expit(x: Floats) -> Floats:
@@ -103,7 +98,7 @@ def calibration_intercept(
     risk, case, groups, design = _with_log_odds(risk, case, groups, design)
     counts = counted(groups * 2 + case, 2 * n_groups).reshape(n_groups, 2)
     intercepts, influence = np.full(n_groups, np.nan), np.zeros(len(risk))
-    members: Any = [slice(None)] if n_groups == 1 else members_of(groups, n_groups)
+    members = spans_or_members(groups, n_groups)
     for group in np.flatnonzero(counts.min(axis=1)).tolist():
         rows = members[group]
         weights = None if design.weights is None else design.weights[rows]
@@ -193,12 +188,13 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
     """
     centre = float(x.mean())
     scale = float(np.sqrt(summed(lambda own: ((own - centre) ** 2).sum(), x) / len(x)))
-    line = np.array([logit(np.average(y, weights=weights)), 0.0])
+    line, settled = np.array([logit(np.average(y, weights=weights)), 0.0]), 1e-7
     # A fit to some of the rows leaves few steps to take over all of them.
     if (every := len(x) // _FEW_ROWS) > 2 and _overlap(x[::every], y[::every] > 0.5):
         some = (x[::every], y[::every], None if weights is None else weights[::every])
         if rough := logistic_line(*some):
             line = np.array([rough.intercept + rough.slope * centre, rough.slope * scale])
+            settled = 1e-3  # A step leaves an error of about its square, far under the noise.
 
     def moments(own: Floats, outcome: Floats, worth: Floats | None) -> Floats:
         z = (own - centre) / scale
@@ -206,7 +202,9 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
         residual, curve = outcome - fitted, fitted * (1 - fitted)
         if worth is not None:
             residual, curve = worth * residual, worth * curve
-        return np.array([residual.sum(), residual @ z, curve.sum(), curve @ z, (curve * z) @ z])
+        bent = curve * z
+        # A dot product would wake BLAS's threads, which is slow on a busy computer.
+        return np.array([one.sum() for one in (residual, residual * z, curve, bent, bent * z)])
 
     for _ in range(100):
         sums = summed(moments, x, y, weights)
@@ -214,7 +212,7 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
         step = inverse @ sums[:2]
         # Newton's step can overshoot from far away, so it moves a typical logit by at most 2.
         line += step / max((length := float(np.hypot(*step))) / 2, 1)
-        if length < 1e-7:
+        if length < settled:
             pull = (
                 np.array([inverse[1, 0] - inverse[1, 1] * centre / scale, inverse[1, 1] / scale])
                 / scale

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import members_of
+from healthparity.stats.blocks import binned, members_of
 from healthparity.stats.design import Design, ratio
 
 # For the variance alone, neighbouring times are merged to keep its tables about this small.
@@ -47,7 +47,7 @@ class Censoring:
         width = max(
             min(_TABLE_SIZE // (n_strata * n_groups), int(censored.sum()) + 1), _FEWEST_STEPS
         )
-        staying, slots = np.ones(len(time)), np.zeros(len(time), dtype=np.intp)
+        staying, slots = np.ones(len(time)), np.zeros(len(time), dtype=np.int32)
         for stratum, rows in enumerate(members_of(strata, n_strata)):
             lost = censored[rows]
             places, last = _times_survived(time[rows], lost)
@@ -74,7 +74,7 @@ class Censoring:
             own.strata,
             np.array([len(self.slots)]) if units is None else units,
             censoring=self,
-            rows=rows,
+            rows=rows.astype(np.int32),
             slots=self.slots[rows],
         )
 
@@ -140,7 +140,7 @@ class CensoredDesign(Design):
         """A unit's totals are its own rows', and what it adds to the weights of all others."""
         own, censoring = self.weighted(values), self.censoring
         size = censoring.ended.size * n_cells
-        totals = self.totals(self.slots * n_cells + cells, size, values).reshape(-1, n_cells)
+        totals = binned(self.slots * np.intp(n_cells) + cells, own, size).reshape(-1, n_cells)
         shifts = censoring.shifts(totals)
         if (counts := censoring.cohort.units_in_stratum) is None:
             crossed, squares = totals.T @ shifts, (shifts.T * censoring.ended.ravel()) @ shifts
@@ -161,11 +161,10 @@ class CensoredDesign(Design):
         of `values`, and under the cohort's own design they have its variance.
         """
         censoring = self.censoring
-        pseudo = censoring.shifts(self.totals(self.slots, censoring.ended.size, values))[
-            censoring.slots
-        ]
-        pseudo[self.rows] += values / censoring.staying[self.rows]
-        return pseudo
+        shifts = censoring.shifts(self.totals(self.slots, censoring.ended.size, values))
+        own = np.zeros(len(censoring.slots), values.dtype)
+        own[self.rows] = values
+        return np.asarray(shifts.take(censoring.slots) + own / censoring.staying)
 
     def whole_groups(
         self, groups: Ints, n_groups: int
@@ -173,7 +172,7 @@ class CensoredDesign(Design):
         """The cohort's rows that these stand for, with their groups and their own design."""
         censoring = self.censoring
         of_stratum = np.full(len(censoring.ended), -1, dtype=groups.dtype)
-        of_stratum[censoring.strata[self.rows]] = groups
-        codes = of_stratum[censoring.strata]
+        of_stratum[self.slots // censoring.ended[0].size] = groups
+        codes = of_stratum.take(censoring.strata)
         rows = slice(None) if of_stratum.min() >= 0 else codes >= 0
         return rows, (codes[rows], n_groups, censoring.cohort.take(rows))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.auc import _place_sorted
+from healthparity.stats.auc import place_sorted
 from healthparity.stats.blocks import members_of
 from healthparity.stats.classes import LACKS_A_CLASS
 from healthparity.stats.design import Design, ratio
@@ -68,7 +68,7 @@ def _placements(scores: Sequence[Floats], rows: Sequence[Ints], design: Design) 
         cases, as_cases = values[one][orders[one]], np.zeros(len(rows[one]))
         for other, order in enumerate(orders):
             if other != one:
-                theirs, own = _place_sorted(
+                theirs, own = place_sorted(
                     values[other].take(order), cases, weights[other], weights[one]
                 )
                 np.add.at(totals[other], order, theirs)

@@ -152,7 +152,8 @@ def _rate_gaps(rates: Estimates, reference: int) -> Contrasts:
 
     def limits(rate: Floats, size: Floats, z: Floats) -> Floats:
         ends = np.array(wilson(rate, size, z))
-        ends[..., few] = _clopper_pearson(rate[few], size[few], z[..., few])
+        if few.any():
+            ends[..., few] = _clopper_pearson(rate[few], size[few], z[..., few])
         return ends
 
     def mover(z: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import counted, mapped
+from healthparity.stats.blocks import counted, looked_up, mapped
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, linearised
 from healthparity.stats.intervals import critical
@@ -20,7 +20,9 @@ def mean_level(values: Floats, groups: Ints, n_groups: int, design: Design) -> E
     """
     totals = design.totals(groups, n_groups)
     mean = ratio(design.totals(groups, n_groups, values), totals)
-    influence = mapped(lambda own, group: (own - mean[group]) / totals[group], values, groups)
+    influence = mapped(
+        lambda own, group: (own - looked_up(mean, group)) / looked_up(totals, group), values, groups
+    )
     sampling = linearised(design, groups, influence, n_groups)
     gradient = mean_variance_gradient(design, groups, n_groups, influence)
     sampling = replace(sampling, variance_gradient=gradient)
@@ -65,7 +67,10 @@ def ratio_influence(
     estimate = ratio(design.totals(groups, n_groups, top), below)
     known, scale = np.nan_to_num(estimate), ratio(1.0, below, 0)
     influence = mapped(
-        lambda a, b, group: (a - known[group] * b) * scale[group], top, bottom, groups
+        lambda a, b, group: (a - looked_up(known, group) * b) * looked_up(scale, group),
+        top,
+        bottom,
+        groups,
     )
     return estimate, influence
 

@@ -1,11 +1,13 @@
 """The area under the precision-recall curve."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.blocks import summed
 from healthparity.stats.design import ratio
 from healthparity.stats.estimates import Estimates, linearised, sampling_variance
 from healthparity.stats.intervals import critical, wilson
@@ -25,8 +27,8 @@ def average_precision(ranking: Ranking) -> Estimates:
     squares = np.zeros((n_groups, 2))
     for group in np.flatnonzero(ranking.counts.min(axis=1)).tolist():
         others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
-        estimate[group], influence[others], influence[cases] = _of_group(ranking, others, cases)
-        squares[group] = [influence[span] @ influence[span] for span in (others, cases)]
+        estimate[group], influence[others], influence[cases] = _of_group(ranking, group)
+        squares[group] = [summed(_squares, influence[span]) for span in (others, cases)]
     # The classes' influences do not each sum to zero, but the group's do, which is all it takes.
     if design.simple:
         sampling = sampling_variance(
@@ -54,26 +56,33 @@ def average_precision(ranking: Ranking) -> Estimates:
     )
 
 
-def _of_group(ranking: Ranking, others: slice, cases: slice) -> tuple[float, Floats, Floats]:
+def _squares(values: Floats) -> float:
+    return float((values * values).sum())
+
+
+def _of_group(ranking: Ranking, group: int) -> tuple[float, Floats, Floats]:
     """The estimate, and the influence of each non-case and of each case."""
+    others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
     scores, weights = ranking.scores[cases], ranking.design.weights
+    others_below, cases_below = ranking.others_below[group], np.arange(len(scores))
+    cases_below[1:][scores[1:] == scores[:-1]] = 0
+    np.maximum.accumulate(cases_below, out=cases_below)  # Ties take the place of their first.
 
-    def reaching(span: slice) -> tuple[Ints, Floats]:
-        below = np.searchsorted(ranking.scores[span], scores)
+    def reaching(span: slice, below: Ints) -> Floats:
         if weights is None:
-            return below, (span.stop - span.start - below).astype(float)
-        return below, np.cumulative_sum(weights[span][::-1], include_initial=True)[::-1][below]
+            return np.asarray(span.stop - span.start - below, dtype=float)
+        return np.cumulative_sum(weights[span][::-1], include_initial=True)[::-1][below]
 
-    (others_below, false_alarms), (cases_below, found) = reaching(others), reaching(cases)
+    false_alarms, found = reaching(others, others_below), reaching(cases, cases_below)
     shares = (1 if weights is None else weights[cases]) / found[0]
     flagged = found + false_alarms
     ppv = found / flagged
     estimate = min(float((shares * ppv).sum()), 1)
     # A row counts in the PPV of every case that scores no higher than it does.
-    harm = np.bincount(others_below, shares * ppv / flagged, others.stop - others.start + 1)
+    harm: Any = np.bincount(others_below, -shares * ppv / flagged, others.stop - others.start + 1)
     gain = np.bincount(cases_below, shares * (1 - ppv) / flagged, len(scores))
     return (
         estimate if false_alarms[0] else 1.0,
-        -harm[:-1].cumsum(),
+        np.cumsum(harm, out=harm)[:-1],
         (ppv - estimate) / found[0] + gain.cumsum(),
     )

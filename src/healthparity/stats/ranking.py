@@ -36,7 +36,7 @@ class Ranking:
         cells = groups.astype(np.int8 if n_groups < 64 else np.int16) * 2 + case.view(np.int8)
         rows = in_cell_order(cells, 2 * n_groups)
         ends = np.searchsorted(cells, np.arange(2 * n_groups + 1, dtype=cells.dtype), sorter=rows)
-        scores, keep_rows = score[rows], keep_rows or not design.simple
+        scores, keep_rows = score.take(rows), keep_rows or not design.simple
         for cell in map(slice, ends[:-1], ends[1:]):
             if keep_rows:
                 order = np.argsort(scores[cell])
@@ -61,6 +61,22 @@ class Ranking:
         return np.repeat(np.arange(2 * self.n_groups, dtype=np.int16), self.counts.ravel())
 
     @cached_property
+    def others_below(self) -> list[Ints]:
+        """In each group, how many non-cases score lower than each case."""
+        return [
+            self.scores[self.span(group, case=False)].searchsorted(
+                self.scores[self.span(group, case=True)]
+            )
+            for group in range(self.n_groups)
+        ]
+
+    def as_rows(self) -> tuple[Floats, Bools, Ints, int, Design]:
+        """The arguments of an estimator of scores, which is faster on rows in this order."""
+        case = np.repeat(np.tile([False, True], self.n_groups), self.counts.ravel())
+        groups = np.repeat(np.arange(self.n_groups, dtype=np.int16), self.counts.sum(axis=1))
+        return self.scores, case, groups, self.n_groups, self.design
+
+    @cached_property
     def _ends(self) -> Ints:
         return np.append(0, np.cumsum(self.counts))
 
@@ -80,8 +96,12 @@ class Ranking:
         """The sum of `values`, or the count, at or above each cut, for non-cases and for cases."""
         sums = []
         for span in (self.span(group, case=False), self.span(group, case=True)):
-            above = span.stop - span.start - np.searchsorted(self.scores[span], cuts)
-            if values is not None:
-                above = np.cumulative_sum(values[span][::-1], include_initial=True)[above]
-            sums.append(above)
+            below, size = np.searchsorted(self.scores[span], cuts), span.stop - span.start
+            if values is None:
+                sums.append(size - below)
+                continue
+            starts = np.unique(below[below < size])
+            parts = np.add.reduceat(values[span], starts)[::-1]
+            above = np.cumulative_sum(parts, include_initial=True)[::-1]
+            sums.append(above[np.searchsorted(starts, below)])
         return np.array(sums, dtype=float)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import mapped
 
 # Prior standard deviations, in log odds: of an intercept, and of a slope for one SD of the score.
 _COMMON_PRIOR, _GROUP_PRIOR = (10.0, 10.0), (0.5, 0.25)
@@ -78,7 +79,12 @@ def fit_recalibration(
 
 def log_odds(risk: Floats, edge: float) -> Floats:
     """A risk of 0 or 1 has none, so risks are held `edge` away from those."""
-    return np.asarray(logit(np.clip(risk, edge, 1 - edge)))
+
+    def of_block(own: Floats) -> Floats:
+        held = own.clip(edge, 1 - edge)
+        return np.asarray(np.log(held / (1 - held)))  # Several times as fast as SciPy's logit.
+
+    return mapped(of_block, np.ravel(risk)).reshape(np.shape(risk))
 
 
 def wants_logs(score: Floats) -> bool:

@@ -17,6 +17,7 @@ from healthparity.patients.outcomes.survival import SurvivalOutcome
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import quoted, typed
+from healthparity.stats.blocks import thinned
 from healthparity.stats.censoring import CensoredDesign
 from healthparity.stats.design import Design
 from healthparity.stats.means import ratio_of_totals
@@ -49,8 +50,7 @@ def ignored_follow_up(table: Table, truth: Binary, taken: Collection[str]) -> An
         if column in taken or cells.dtype.is_nested() or cells.dtype.is_temporal():
             continue
         times = _numbers(cells)
-        rows = np.flatnonzero(truth.known & ~np.isnan(times))
-        rows = rows[:: max(len(rows) // 50_000, 1)]
+        rows = thinned(np.flatnonzero(truth.known & ~np.isnan(times)))
         if len(rows) < 2 * FEWEST or times[rows].min() < 0 or _like_years(times[rows]):
             continue
         everyone = np.zeros(len(rows), dtype=np.int16)

@@ -19,6 +19,7 @@ from healthparity.patients.sample import Sample
 from healthparity.patients.splits import Splitter
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.binned_scores import BinnedScores, roc_points
+from healthparity.stats.blocks import counted
 from healthparity.stats.confusion import FN, FP, TN, TP, Confusion
 from healthparity.stats.recalibration import log_odds, wants_logs
 
@@ -152,11 +153,11 @@ class Evidence:
         """A threshold that is no risk becomes the risk that it means over everyone."""
         grouping, scores, model = self.measured.grouping, self.scores, self.model
         assert model.score is not None
-        fewest = np.bincount(grouping.codes * 2 + scores.case, minlength=2 * grouping.n_groups)
-        fold: Ints = np.zeros(len(scores.case), dtype=np.intp)
+        fewest = counted(grouping.codes * 2 + scores.case, 2 * grouping.n_groups)
+        fold: Ints = np.zeros(len(scores.case), dtype=np.int8)
         if fewest.min() < _PLENTY:
             fold = Splitter.of(model.score, scores.case, [grouping], scores.design).folds(_FOLDS, 0)
-        risk = expit(scores.recalibrated(grouping.codes, grouping.n_groups, fold))
+        risk = scores.recalibrated(grouping.codes, grouping.n_groups, fold)
         if model.probability and model.threshold is not None:
             cut = float(model.risk_at(np.array(model.threshold)))
         else:

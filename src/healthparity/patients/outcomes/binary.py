@@ -26,6 +26,7 @@ from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import listing
+from healthparity.runtime.parallel import parallel_map
 from healthparity.stats.auc import auc_influence
 from healthparity.stats.confusion import EVERYONE, FN, FP, TN, TP, Confusion, cell_of
 from healthparity.stats.design import Design
@@ -35,6 +36,7 @@ from healthparity.stats.ranking import Ranking
 
 _NEARLY = {"specificity": "everybody", "sensitivity": "no case"}
 LEAST_RATE = 0.05
+_WORTH_THREADS = 2_000_000  # Rows.
 
 
 @dataclass(frozen=True)
@@ -73,23 +75,26 @@ class BinaryOutcome(Outcome):
 
     def measure(self, groupings: Sequence[Grouping], design: Design) -> Iterator[Measured]:
         """The rates of any decisions, the AUC of any score, and the calibration of any risk."""
-        model, cuts = self.model, None
-        each, running = [], []
-        for grouping in groupings:
-            groups = grouping.under(design)
-            each.append(estimates := self._of_decisions(grouping, design))
-            if model.score is not None:
-                ranking = Ranking.of(model.score, self.case, *groups)
-                if self.curves:
-                    cuts = cut_points(model, ranking) if cuts is None else cuts
-                    running.append(Running.of(model, grouping, ranking, cuts))
-                estimates += [AUC.estimate(ranking), AVERAGE_PRECISION.estimate(ranking)]
-                index = [ICI.estimate(_as_risks(model, ranking))] if model.probability else []
-                del ranking  # On a large table it is most of the memory in use.
-                if model.probability:
-                    risk = model.risk_at(model.score)
-                    estimates += self._of_risks(risk, grouping, groups[2])
-                estimates += index
+        model = self.model
+        cuts = cut_points(model) if self.curves and model.score is not None else None
+
+        def measured(grouping: Grouping) -> tuple[list[Estimates], Running | None]:
+            estimates = self._of_decisions(grouping, design)
+            if model.score is None:
+                return estimates, None
+            ranking = Ranking.of(model.score, self.case, *grouping.under(design))
+            estimates += [AUC.estimate(ranking), AVERAGE_PRECISION.estimate(ranking)]
+            running = None if cuts is None else Running.of(model, grouping, ranking, cuts)
+            if model.probability:
+                ranking = replace(ranking, scores=model.risk_at(ranking.scores))
+                estimates += [*self._of_risks(ranking), ICI.estimate(ranking)]
+            return estimates, running
+
+        large = len(self.case) >= _WORTH_THREADS and model.score is not None
+        found = (
+            parallel_map(measured, groupings, "Measuring") if large else map(measured, groupings)
+        )
+        each, running = zip(*found, strict=True)
         if cuts is None:
             return map(Measured, each)
         return map(Measured, each, map(self._tables, Curves.each(model, cuts, running)))
@@ -161,8 +166,9 @@ class BinaryOutcome(Outcome):
             tables["calibration_curve"] = curves.smooth_calibration()
         return tables
 
-    def _of_risks(self, risk: Floats, grouping: Grouping, design: Design) -> list[Estimates]:
-        return [one.estimate(risk, self.case, *grouping.under(design)) for one in RISK_METRICS]
+    def _of_risks(self, risks: Ranking) -> list[Estimates]:
+        rows = risks.as_rows()
+        return [one.estimate(*rows) for one in RISK_METRICS]
 
     def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
         model = self.model
@@ -174,11 +180,6 @@ class BinaryOutcome(Outcome):
         if model.risk_threshold is not None:
             estimates.append(NET_BENEFIT.estimate(confusion, model.risk_threshold))
         return estimates
-
-
-def _as_risks(model: Predictions, ranking: Ranking) -> Ranking:
-    """The same ranking, with each score as the probability of being a case."""
-    return replace(ranking, scores=model.risk_at(ranking.scores))
 
 
 def statistics_of(model: Predictions, case: Bools) -> dict[str, Statistic]:

@@ -17,6 +17,7 @@ from healthparity.stats.censoring import CensoredDesign
 from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
+from healthparity.stats.ranking import Ranking
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,16 @@ class SurvivalOutcome(BinaryOutcome):
         for measured, curve in zip(super().measure(groupings, design), curves, strict=True):
             yield replace(measured, tables={**measured.tables, "incidence": curve})
 
-    def _of_risks(self, risk: Floats, grouping: Grouping, design: Design) -> list[Estimates]:
+    def _of_risks(self, risks: Ranking) -> list[Estimates]:
+        _, case, codes, n_groups, design = own = risks.as_rows()
         assert isinstance(design, CensoredDesign) and self.cohort.model.score is not None
-        rows, groups = design.whole_groups(grouping.codes, grouping.n_groups)
+        rows, groups = design.whole_groups(codes, n_groups)
         expected = self.cohort.model.risk_at(self.cohort.model.score[rows])
-        seen = design.spread(self.case)[rows]
+        seen = design.spread(case)[rows]
         return [
             OBSERVED_EXPECTED.estimate(expected, self.cohort.case[rows], *groups, seen)
             if one is OBSERVED_EXPECTED
-            else one.estimate(risk, self.case, *grouping.under(design))
+            else one.estimate(*own)
             for one in RISK_METRICS
         ]
 
