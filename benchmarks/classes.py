@@ -1,10 +1,10 @@
-"""An audit of five classes beside scikit-learn's metrics by group. `peers.py` prints the rows."""
+"""An audit of five classes beside scikit-learn's metrics by group."""
 
 import numpy as np
 import polars as pl
 from numpy.testing import assert_allclose
 from scipy.special import softmax
-from timing import best_time
+from timing import best_time, report
 
 import healthparity as hp
 
@@ -37,8 +37,7 @@ def by_scikit_learn(table, scores):
     return found
 
 
-def class_rows():
-    """The arguments of `peers.report`, for each row."""
+def five_classes():
     table = graded_people(1_000_000)
     options = {"outcome": "grade", "prediction": "said", "order": CLASSES, "group": "group"}
     for work, scores in (
@@ -53,4 +52,4 @@ def class_rows():
         assert_allclose(
             result.tables["metrics"].filter(shared, attribute="group")["estimate"], expected
         )
-        yield work, ours, "scikit-learn, no intervals", theirs, 3
+        report(work, ours, "scikit-learn, no intervals", theirs, 3)

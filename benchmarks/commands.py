@@ -6,11 +6,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import date
 from pathlib import Path
 
+import alerts
+import classes
 import inputs
 import numpy as np
 import polars as pl
+import pooling
+import survival
 from scipy.special import expit
 from timing import DATA, best_time, chosen, duration, print_row
 
@@ -43,6 +48,38 @@ def patients(rows):
     return path
 
 
+def saved(table, name):
+    table.write_csv(name)
+    return name
+
+
+def many_models(count):
+    table = pl.read_csv(patients(10**5))
+    noise = np.random.default_rng(1).normal(0, 0.3, (count, len(table)))
+    scores = {f"m{i}": expit(table["score"].to_numpy() + own) for i, own in enumerate(noise)}
+    flags = " ".join(f"--score {name}" for name in scores)
+    path = saved(table.select("sick", "group", **scores), "models.csv")
+    return f"audit classifier {path} --outcome sick {flags} --threshold 0.25 --group group"
+
+
+def wide_study(features, levels):
+    table, random = pl.read_csv(patients(10**4)), np.random.default_rng(1)
+    noise = random.normal(0, 3, (features, len(table)))
+    columns = {f"x{i}": table["score"] + own for i, own in enumerate(noise)}
+    if levels:
+        columns["clinic"] = pl.Series([f"c{i}" for i in random.integers(0, levels, len(table))])
+    path = saved(table.select("sick", "sex", **columns), "wide.csv")
+    return f"study {path} --outcome sick --group sex " + " ".join(f"--feature {x}" for x in columns)
+
+
+def four_years(rows):
+    days = pl.date_range(date(2020, 1, 1), date(2023, 12, 31), eager=True)
+    table = pl.read_csv(patients(rows)).with_columns(
+        day=days.sample(rows, with_replacement=True, seed=0)
+    )
+    return f"monitor {saved(table, 'years.csv')} {AUDIT} --date day --baseline-until 2020-12-31"
+
+
 def epidemic(count):
     made = hp.simulate_epidemic(count, 365, seed=2)
     made.counts.write_csv("counts.csv")
@@ -63,6 +100,30 @@ def jobs():
             f"`audit classifier`, {rows:,} rows",
             lambda n=rows: f"audit classifier {patients(n)} {AUDIT}",
         )
+    for count in (2, 20):
+        yield f"`audit classifier`, {count} models, 100,000 rows", lambda n=count: many_models(n)
+    for rows in (10**4, 10**6):
+        yield (
+            f"`audit classifier --time`, {rows:,} rows",
+            lambda n=rows: (
+                f"audit classifier {saved(survival.cohort(n), 'cohort.csv')} --outcome event "
+                "--time time --horizon 5 --score risk --threshold 0.2 --group group"
+            ),
+        )
+        yield (
+            f"`audit multiclass`, {rows:,} rows",
+            lambda n=rows: (
+                f"audit multiclass {saved(classes.graded_people(n), 'grades.csv')} --outcome grade "
+                "--prediction said --order 0,1,2,3,4 --group group"
+            ),
+        )
+        yield f"`monitor`, {rows:,} rows", lambda n=rows: four_years(n)
+    for rows in (10**5, 10**7):
+        yield f"`audit alerts`, {rows:,} rows", lambda n=rows: alerts.command(n)
+    yield (
+        "`pool`, 200 sites",
+        lambda: f"pool {' '.join(map(str, pooling.saved_sites(Path('sites'))))}",
+    )
     for rows in (10**4, 10**6):
         yield f"`thresholds`, {rows:,} rows", lambda n=rows: f"thresholds {patients(n)} {AUDIT}"
         yield f"`recalibrate`, {rows:,} rows", lambda n=rows: f"recalibrate {patients(n)} {AUDIT}"
@@ -78,6 +139,8 @@ def jobs():
             f"`study`, {rows:,} rows",
             lambda n=rows: f"study {patients(n)} --outcome sick {FEATURES} --group sex",
         )
+    yield "`study`, 200 features, 10,000 rows", lambda: wide_study(200, 0)
+    yield "`study`, a category of 300 levels, 10,000 rows", lambda: wide_study(4, 300)
     for count in (300, 3000):
         yield (
             f"`correct`, {count:,} regions",
@@ -115,6 +178,14 @@ def launch(words):
         [sys.executable, "-c", LAUNCHER, PROGRAM, *words], stdout=subprocess.PIPE, check=True
     )
     return int(done.stdout) / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def first_demo():
+    """With nothing cached but Python's bytecode, which pip writes as it installs."""
+    with tempfile.TemporaryDirectory() as empty:
+        start, caches = time.perf_counter(), {"NUMBA_CACHE_DIR": empty, "XDG_CACHE_HOME": empty}
+        subprocess.run([PROGRAM, "demo", "--quiet"], env=os.environ | caches, check=True)
+        print_row("A first `demo`", duration(time.perf_counter() - start), "", "")
 
 
 def first_use():
@@ -156,6 +227,8 @@ with tempfile.TemporaryDirectory() as scratch:
             )
             call = duration(best_time(lambda: hp.run("out/settings.toml"))[0]) if has_result else ""
             print_row(name, duration(whole), f"{memory:.2f} GB", call)
+    if chosen("A first `demo`"):
+        first_demo()
     if chosen("compiling"):
         first_use()
     os.chdir("..")

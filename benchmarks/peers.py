@@ -1,7 +1,5 @@
 """The same work by us and by each peer, on one thread, with a check that the answers agree."""
 
-import json
-import subprocess
 import tempfile
 import warnings
 from pathlib import Path
@@ -9,9 +7,11 @@ from pathlib import Path
 import inputs
 import numpy as np
 import polars as pl
+from classes import five_classes
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from timing import DATA, best_time, chosen, duration, print_row
+from survival import time_to_event
+from timing import DATA, best_time, chosen, in_r, print_row, report
 
 import healthparity as hp
 from healthparity.parity.metrics.decisions import RATES, decision_metrics
@@ -32,32 +32,9 @@ warnings.simplefilter("ignore")
 AUDIT = {"outcome": "sick", "score": "score", "threshold": -1, "group": "group"}
 
 
-def report(work, ours, peer, theirs, target):
-    speed = theirs / ours
-    verdict = (
-        "" if target is None else f"{target:.3g}x, {'met' if speed >= target else '**missed**'}"
-    )
-    print_row(
-        work,
-        duration(ours),
-        peer,
-        duration(theirs),
-        f"{speed:,.{1 if speed < 20 else 0}f}x",
-        verdict,
-    )
-
-
 def arrays(table):
     codes = table["group"].rank("dense").to_numpy().astype(np.int16) - 1
     return table["score"].to_numpy(), table["sick"].to_numpy() > 0, codes
-
-
-def in_r(code):
-    script = f"cat(jsonlite::toJSON({{{code}}}, digits = NA))"
-    done = subprocess.run(
-        ["Rscript", "-"], input=script, capture_output=True, text=True, check=True
-    )
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def rates_and_auc():
@@ -125,7 +102,22 @@ def ready_decisions():
     theirs, expected = best_time(aequitas)
     found = result.tables["metrics"].filter(attribute="group", metric="sensitivity")
     assert_allclose(found["estimate"], expected["tpr"])
-    report("The whole audit of their decisions", ours, "Aequitas, no intervals", theirs, None)
+    report("The whole audit of their decisions", ours, "Aequitas, no intervals", theirs, 3)
+
+
+def risks(folder):
+    table = inputs.scored_people(1_000_000, seed=1).with_columns(pl.col("score").map_batches(expit))
+    ours, result = best_time(lambda: hp.audit_classifier(table, **AUDIT | {"threshold": 0.25}))
+    table.write_csv(folder / "risks.csv")
+    answer = in_r(f"""
+        suppressMessages(library(rms)); d <- read.csv("{folder / "risks.csv"}")
+        time <- system.time(v <- lapply(split(d, d$group), function(p)
+            val.prob(p$score, p$sick, pl = FALSE)))[[3]]
+        list(time = time, slopes = unname(sapply(v, function(x) x[["Slope"]])))
+    """)
+    found = result.tables["metrics"].filter(attribute="group", metric="calibration_slope")
+    assert_allclose(found["estimate"], answer["slopes"], rtol=1e-4)
+    report("The whole audit of 1M risks, 10 groups", ours, "R rms::val.prob", answer["time"][0], 15)
 
 
 def bootstrap():
@@ -365,6 +357,7 @@ with tempfile.TemporaryDirectory() as scratch:
     for benchmark in (
         rates_and_auc,
         ready_decisions,
+        five_classes,
         bootstrap,
         cut_offs,
         logistic_refits,
@@ -372,6 +365,6 @@ with tempfile.TemporaryDirectory() as scratch:
     ):
         if chosen(benchmark.__name__):
             benchmark()
-    for benchmark in (quantile_fits, infection_dynamics) if DATA else ():
+    for benchmark in (risks, time_to_event, *((quantile_fits, infection_dynamics) if DATA else ())):
         if chosen(benchmark.__name__):
             benchmark(Path(scratch))

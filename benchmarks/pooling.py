@@ -1,15 +1,9 @@
-"""Times `pool` on 200 saved audits, each of 1,000 people in groups of two attributes."""
-
-import tempfile
-from pathlib import Path
+"""The inputs of `pool`: saved audits, each of 1,000 people in groups of two attributes."""
 
 import numpy as np
 from scipy.special import expit
-from timing import best_time, chosen, duration, print_row
 
 import healthparity as hp
-
-NAME = "`pool`, 200 saved sites"
 
 
 def saved_sites(folder, sites=200, n=1000):
@@ -25,11 +19,3 @@ def saved_sites(folder, sites=200, n=1000):
         options = {"outcome": "sick", "score": "risk", "group": ["sex", "ethnicity"]}
         hp.audit_classifier(table, **options, threshold=0.2, out=folder / f"site-{site}")
     return sorted(folder.iterdir())
-
-
-if __name__ == "__main__" and chosen(NAME):
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = saved_sites(Path(scratch))
-        seconds, result = best_time(lambda: hp.pool(folders))
-    assert result.tables["gaps"]["sites"].max() == len(folders)
-    print_row(NAME, duration(seconds))

@@ -2,8 +2,9 @@
 
     uv run --with-requirements benchmarks/requirements.txt python benchmarks/run.py
 
-Give words to run only the rows whose names hold them. The peers' rows need R with quantreg and
-mgcv, and the rows on real counties need HEALTHPARITY_DATA. A run fails if two answers disagree.
+Give words to run only the rows whose names hold them. The peers' rows need R with rms,
+riskRegression, quantreg and mgcv, and the rows on real counties need HEALTHPARITY_DATA. A run fails
+if two answers disagree.
 """
 
 import os

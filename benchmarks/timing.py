@@ -1,6 +1,8 @@
 """What the benchmark scripts share."""
 
+import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -33,3 +35,26 @@ def duration(seconds):
 
 def print_row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
+
+
+def report(work, ours, peer, theirs, target):
+    speed = theirs / ours
+    verdict = (
+        "" if target is None else f"{target:.3g}x, {'met' if speed >= target else '**missed**'}"
+    )
+    print_row(
+        work,
+        duration(ours),
+        peer,
+        duration(theirs),
+        f"{speed:,.{1 if speed < 20 else 0}f}x",
+        verdict,
+    )
+
+
+def in_r(code):
+    script = f"cat(jsonlite::toJSON({{{code}}}, digits = NA))"
+    done = subprocess.run(
+        ["Rscript", "-"], input=script, stdout=subprocess.PIPE, text=True, check=True
+    )
+    return json.loads(done.stdout.splitlines()[-1])
