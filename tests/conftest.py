@@ -1,9 +1,11 @@
-"""Fixtures for what a user's machine may lack: the real data, R and a browser."""
+"""Fixtures for what a user's machine may lack: the real data, R, a browser and other libraries."""
 
 import json
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,33 @@ def lacking(reason):
     if DATA:
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+@contextmanager
+def needing_libraries():
+    try:
+        yield
+    except (ModuleNotFoundError, pytest.Collector.CollectError) as error:
+        cause = error if isinstance(error, ModuleNotFoundError) else error.__cause__
+        if isinstance(cause, ModuleNotFoundError) and not find_spec("statsmodels"):
+            lacking("needs the libraries that we check against: add --group test")
+        raise
+
+
+class Module(pytest.Module):
+    def collect(self):
+        with needing_libraries():
+            return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return Module.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    with needing_libraries():
+        return (yield)
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +86,8 @@ def browser():
     path = os.environ.get("HEALTHPARITY_BROWSER") or shutil.which("chromium")
     if not path:
         lacking("needs chromium on PATH, or HEALTHPARITY_BROWSER set to a Chrome program")
-    from playwright.sync_api import sync_playwright
+    with needing_libraries():
+        from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path)

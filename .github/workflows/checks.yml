@@ -15,5 +15,19 @@ jobs:
     env:
       HEALTHPARITY_BROWSER: /usr/bin/google-chrome
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: .ci/run
+
+  # These have never been run. Tests that need R or the real data skip.
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v7
+      - uses: astral-sh/setup-uv@v8.3.2
+      - run: uv run --locked healthparity demo
+      - run: uv run --locked --group test pytest -m "not simulation"

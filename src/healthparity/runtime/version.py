@@ -1,3 +1,3 @@
 """The version of healthparity."""
 
-VERSION = "0.1.0.dev0"
+VERSION = "1.0.0"
