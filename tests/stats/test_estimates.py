@@ -31,8 +31,8 @@ def test_taking_groups_is_the_same_as_numbering_them_that_way():
     for name in ("n", "support", "estimate", "low", "high"):
         assert_allclose(getattr(taken, name), getattr(swapped, name))
     for name, values in vars(swapped.sampling).items():
-        if name != "clustered":
-            assert_allclose(getattr(taken.sampling, name), values)
+        own = getattr(taken.sampling, name)
+        assert own is None if values is None else np.allclose(own, values, rtol=1e-7, atol=0)
 
 
 def test_bessels_correction_needs_more_than_one_unit():

@@ -42,14 +42,14 @@ def yes_or_no(name: str) -> bool | None:
 
 def binary(table: Table, column: str, positive: Sequence[str]) -> Binary:
     """0/1, true/false and yes/no speak for themselves. Any other coding needs `positive`."""
-    return _binary(table, column, _values(table, column), positive, "--positive")
+    return _binary(table, column, class_labels(table, column), positive, "--positive")
 
 
 def endings(
     table: Table, column: str, positive: Sequence[str], competing: Sequence[str]
 ) -> tuple[Binary, Bools, list[str]]:
     """How follow-up ended: in the event, in a competing one, or in one of the other values."""
-    found = _values(table, column)
+    found = class_labels(table, column)
     if competing and not positive:
         raise InputError("--competing goes with --positive.", "Add --positive with the event.")
     if positive:
@@ -90,7 +90,7 @@ def _binary(table: Table, column: str, found: Labels, positive: Sequence[str], f
 
 def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str]) -> Binary:
     """A ready decision is coded like the outcome or plainly. Where those clash, the user says."""
-    found = _values(table, column)
+    found = class_labels(table, column)
     if not positive:
         if len(found.names) > 20:
             raise InputError(
@@ -115,7 +115,8 @@ def decisions(table: Table, column: str, outcome: Binary, positive: Sequence[str
     return _binary(table, column, found, positive, "--predicted-positive")
 
 
-def _values(table: Table, column: str) -> Labels:
+def class_labels(table: Table, column: str) -> Labels:
+    """An outcome's values, in which NA and its like are missing."""
     found = labels(table, column, _MOST_VALUES, markers=MISSING_MARKERS - {"none", "-"})
     keys = [folded(name) for name in found.names]
     # These two markers are answers too: None beside Mild and Severe, and - beside +.

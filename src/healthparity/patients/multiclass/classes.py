@@ -7,7 +7,7 @@ import polars as pl
 
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
-from healthparity.tables.binary import _values
+from healthparity.tables.binary import class_labels
 from healthparity.tables.labels import label_key
 from healthparity.tables.placeholders import declaring
 from healthparity.tables.table import Table
@@ -23,7 +23,7 @@ class Classes:
         self, table: Table, outcome: str, order: Sequence[str], scored: Sequence[str]
     ) -> None:
         self._table, self._outcome = table, outcome
-        found, place = _values(table, outcome), table.place(outcome)
+        found, place = class_labels(table, outcome), table.place(outcome)
         self._held = {label_key(outcome, name): name for name in found.names}
         if len(order) == 1:
             order = order[0].split(",")
@@ -60,7 +60,7 @@ class Classes:
 
     def predicted(self, column: str) -> Ints:
         """Each row's place in `names`, or -1 if it has none."""
-        found = _values(self._table, column)
+        found = class_labels(self._table, column)
         for code, name in enumerate(found.names):
             if self.place(name) < 0:
                 self._table.refuse(
