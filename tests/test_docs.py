@@ -105,3 +105,10 @@ def test_links_flags_and_functions_exist(page):
     layers = "report|patients|regions|parity|stats|solvers|runtime"
     for name in re.findall(rf"`((?:{layers})(?:\.(?!html`|csv`)\w+)+)`", text):
         pkgutil.resolve_name(f"healthparity.{name}")
+
+
+def test_every_code_that_stops_a_gate_is_listed():
+    source = " ".join(path.read_text("utf-8") for path in ROOT.glob("src/**/*.py"))
+    codes = set(re.findall(r'\b(?:doubt|unjudged)\(\s*"([a-z-]+)"', source))
+    listed = (ROOT / "docs/gate.md").read_text("utf-8")
+    assert len(codes) > 20 and [code for code in codes if f"`{code}`" not in listed] == []
