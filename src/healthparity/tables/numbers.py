@@ -70,7 +70,10 @@ def holds_numbers(table: Table, column: str) -> bool:
         return cells.dtype.is_numeric() and len(values & labels.keys()) < len(values) / 2
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells.dtype.is_numeric()
-    text = _tidied(cells.cast(pl.String), table.conventions.missing_codes(column)).drop_nulls()
+    cells, declared = cells.cast(pl.String), table.conventions.missing_codes(column)
+    if not declared and cells.cast(pl.Float64, strict=False).is_finite().sum() > 0.9 * len(cells):
+        return True
+    text = _tidied(cells, declared).drop_nulls()
     numeric = text.str.strip_suffix("%").str.contains("|".join(_STYLES.values()))
     # Many values that are each a number and one unit, such as "120 mg", are not categories.
     units = text.str.extract(r"^[<>]?[\d.,]+ ?(\D{1,12})$")

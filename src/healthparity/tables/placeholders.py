@@ -119,6 +119,10 @@ def _refuse(table: Table, column: str, values: Floats, codes: list[float], sign:
         )
 
 
+def _differ(cells: tuple[object, ...]) -> bool:
+    return len({cell for cell in cells if cell == cell}) > 1  # NaN is unequal to itself.
+
+
 def refuse_totals(table: Table, column: str, values: Floats) -> None:
     """Stop if a row at either end, with any that share a label with it, adds up to the rest."""
     if len(values) < _ENOUGH:
@@ -127,8 +131,14 @@ def refuse_totals(table: Table, column: str, values: Floats) -> None:
     # A total can have a mean or a grand total under it.
     for row in (0, *range(len(values) - 3, len(values))):
         end = row + 1 if row else len(values)
-        for cells in table.frame[:end] if abs(values[row]) > 2 * usual else ():
-            if cells.dtype.is_nested() or cells.dtype.is_object():
+        if not abs(values[row]) > 2 * usual:
+            continue
+        frame = table.frame[:end]
+        # Only totals can be half as large as a total, so those rows must share the label.
+        large = np.flatnonzero(2 * np.abs(values[:end][:1000]) >= abs(values[row]))[:8]
+        labels = zip(*map(frame.row, [row, *large.tolist()]), strict=True)
+        for cells, own in zip(frame, labels, strict=True):
+            if cells.dtype.is_nested() or cells.dtype.is_object() or _differ(own):
                 continue
             alike = cells.eq_missing(cells.gather([row])).to_numpy()
             if (2 * np.abs(values[:end][:1000][~alike[:1000]]) >= abs(values[row])).any():
