@@ -29,36 +29,49 @@ class Feature:
 
     def binned(self, most: int = 5) -> tuple[list[str], Ints]:
         """Names and codes of a few levels, the last of which is for missing values."""
-        distinct = np.unique(self.values[~np.isnan(self.values)])
-        if self.levels is None and len(distinct) <= most:
-            codes = np.where(np.isnan(self.values), np.nan, np.searchsorted(distinct, self.values))
-            return Feature(self.name, codes, [f"{value:g}" for value in distinct]).cut_at(None)
-        return self.cut_at(self.cut_points(most) if self.levels is None else None)
+        if self.levels is not None:
+            return self.cut_at(None)
+        ordered = self._ordered()
+        if np.count_nonzero(ordered[1:] != ordered[:-1]) >= most:
+            return self.cut_at(_cut_points(ordered, most))
+        distinct = np.unique(ordered)
+        codes = np.where(np.isnan(self.values), np.nan, np.searchsorted(distinct, self.values))
+        return Feature(self.name, codes, [f"{value:g}" for value in distinct]).cut_at(None)
 
     def cut_at(self, points: Sequence[float] | None) -> tuple[list[str], Ints]:
         """As `binned`, at these points. A category takes none."""
         names = range_names(points) if points else self.levels or []
-        codes = np.searchsorted(points, self.values, "right") if points else self.values
+        codes = sum(self.values >= point for point in points) if points else self.values
         return [*names, MISSING], np.where(np.isnan(self.values), len(names), codes).astype(int)
 
     def midpoints(self, parts: int) -> list[float]:
         """Quantiles, each midway between two values. Rounding them would follow the unit."""
-        distinct = np.unique(known := self.values[~np.isnan(self.values)])
+        distinct = np.unique(ordered := self._ordered())
         if len(distinct) < 2:
             return self.cut_points(parts)
-        exact = np.quantile(known, np.arange(1, parts) / parts, method="higher")
-        above = np.searchsorted(distinct, exact)
+        above = np.searchsorted(distinct, _quantiles(ordered, parts))
         above = np.unique(above[above > 0] if above.any() else 1)
         return [float(f"{point:.8g}") for point in (distinct[above - 1] + distinct[above]) / 2]
 
     def cut_points(self, parts: int) -> list[float]:
         """Quantiles, rounded so that they read well and are no one patient's value."""
-        if not len(known := self.values[~np.isnan(self.values)]):
-            return [0]
-        exact = np.quantile(known, np.arange(1, parts) / parts, method="higher")
-        digits = 2 - int(np.floor(np.log10(np.ptp(known) or 1)))
-        points = sorted({float(point) for point in exact.round(digits) if point > known.min()})
-        return points or [float(known[known > known.min()].min(initial=known.max()))]
+        return _cut_points(self._ordered(), parts)
+
+    def _ordered(self) -> Floats:
+        return np.sort(self.values[~np.isnan(self.values)])
+
+
+def _quantiles(ordered: Floats, parts: int) -> Floats:
+    return ordered[np.ceil((len(ordered) - 1) * (np.arange(1, parts) / parts)).astype(int)]
+
+
+def _cut_points(ordered: Floats, parts: int) -> list[float]:
+    if not len(ordered):
+        return [0]
+    least, most = ordered[0], ordered[-1]
+    rounded = _quantiles(ordered, parts).round(2 - int(np.floor(np.log10(most - least or 1))))
+    points = sorted({float(point) for point in rounded if point > least})
+    return points or [float(ordered[ordered > least].min(initial=most))]
 
 
 def read_features(table: Table, specs: Sequence[str], rows: Bools | slice) -> list[Feature]:

@@ -1,19 +1,25 @@
-"""Penalised logistic regression by Newton's method, for many subsets of one table."""
+"""Penalised logistic regression, for many subsets or weightings of one table.
 
-import math
+A Hessian costs as much as dozens of gradients, and such fits have much the same one. So they share
+it, to precondition conjugate gradients. A fit that is slow to settle goes on by Newton's method.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from healthparity.runtime.arrays import Floats, Ints
-from healthparity.solvers.banded import factorise, solve
-from healthparity.solvers.kernel import kernel
+from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.runtime.parallel import batches
+from healthparity.solvers.matrices import Matrix, gram, stacked, times, transposed, with_intercept
 
-_MOST_STEPS = 500
-# A step that gains this little leaves an error of about 1e-8.
-_SETTLED = 1e-13
-_STALE = 0.1
+_MOST_NEWTON_STEPS = 500
+# A step that gains this little for each row leaves an error of about 1e-7.
+_SETTLED = 1e-14
 # A step that moves no logit by more than this is sure to lower the loss, and needs no check.
 _SAFE_REACH = 1.5
+# What is fitted at once should stay in the processor's cache.
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 30_000, 1_000_000
+_TINY = 1e-300
 
 
 def ridge(columns: int, c: float) -> Floats:
@@ -29,115 +35,108 @@ def fit_logistic(
     subsets: Ints | None = None,
     start: Floats | None = None,
 ) -> Floats:
-    """Coefficients for each row of `subsets`, or for the whole table. The intercept comes first.
+    """Coefficients for each row of `subsets`, or else of `weights`. The intercept comes first.
 
     They minimise the weighted log loss of the 0s and 1s in `y`, plus half of b' `penalty` b.
     """
-    rows = np.arange(len(y))[None] if subsets is None else subsets
-    fits = np.tile(np.zeros(len(penalty)) if start is None else start, (len(rows), 1))
-    table, outcome, worth, cost = (
-        np.array(a, dtype=float, order="C") for a in (x, y, weights, penalty)
-    )
-    if not _fit_each(table, outcome, worth, cost, np.array(rows, dtype=np.int64, order="C"), fits):
-        raise ArithmeticError("A logistic regression did not converge.")
+    # Products are quickest by column, and subsets are gathered by row.
+    table = with_intercept(x, "F" if subsets is None else "C")
+    if subsets is None:
+        each = np.atleast_2d(weights)
+        typical, size = each.mean(axis=0), _ROWS_AT_ONCE // len(y)
+    else:
+        each = weights[subsets]
+        typical = weights * np.bincount(subsets.ravel(), minlength=len(y)) / len(subsets)
+        size = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE * len(y) // table.size) // subsets.shape[1]
+    start = np.zeros(len(penalty)) if start is None else start
+    risk = _risk(table @ start)
+    inverse = _inverse_hessian(table, typical * risk * (1 - risk), penalty)
+    fits = np.tile(start, (len(each), 1))
+    for own in batches(len(fits), max(size, 1)):
+        batch = _Batch(table, y, each[own], None if subsets is None else subsets[own])
+        _descend(fits[own], batch, penalty, inverse)
     return fits
 
 
-@kernel
-def _fit_each(
-    x: Floats, y: Floats, weights: Floats, penalty: Floats, subsets: Ints, fits: Floats
-) -> bool:
-    n, k = subsets.shape[1], fits.shape[1]
-    columns, scaled = np.ones((k, n)), np.empty((k, n))
-    logits, moves, residuals, curves = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
-    hessian, slope, step = np.empty((k, k)), np.empty(k), np.empty(k)
-    for fit in range(len(subsets)):
-        rows, beta = subsets[fit], fits[fit]
-        for i in range(n):
-            for j in range(1, k):
-                columns[j, i] = x[rows[i], j - 1]
-        _combine(columns, beta, logits)
-        gain = drift = math.inf
-        for _ in range(_MOST_STEPS):
-            for i in range(n):
-                risk = 1 / (1 + math.exp(-logits[i]))
-                residuals[i] = weights[rows[i]] * (y[rows[i]] - risk)
-                curves[i] = weights[rows[i]] * risk * (1 - risk)
-            for j in range(k):
-                total = 0.0
-                for i in range(n):
-                    total += columns[j, i] * residuals[i]
-                for other in range(k):
-                    total -= penalty[j, other] * beta[other]
-                slope[j] = step[j] = total
-            # Once the logits hardly move, neither does the Hessian, and its factors serve again.
-            if drift > _STALE:
-                for j in range(k):
-                    for i in range(n):
-                        scaled[j, i] = columns[j, i] * curves[i]
-                np.dot(scaled, columns.T, hessian)
-                if not _factorise(hessian, penalty):
-                    return False
-                drift = 0.0
-            solve(hessian, k, step)
-            gain = 0.0
-            for j in range(k):
-                gain += step[j] * slope[j]
-            _combine(columns, step, moves)
-            reach = 0.0
-            for i in range(n):
-                reach = max(reach, abs(moves[i]))
-            share = 1.0
-            while share * reach > _SAFE_REACH:
-                rise = _penalty_rise(penalty, beta, step, share)
-                for i in range(n):
-                    sign, moved = 1 - 2 * y[rows[i]], logits[i] + share * moves[i]
-                    rise += weights[rows[i]] * (
-                        _softplus(sign * moved) - _softplus(sign * logits[i])
-                    )
-                if rise < -0.1 * share * gain:
-                    break
-                share /= 2
-            for j in range(k):
-                beta[j] += share * step[j]
-            for i in range(n):
-                logits[i] += share * moves[i]
-            drift += share * reach
-            if not gain > _SETTLED:
+@dataclass
+class _Batch:
+    """The rows of several fits."""
+
+    table: Matrix
+    outcome: Floats
+    weights: Floats
+    subsets: Ints | None
+
+    def __post_init__(self) -> None:
+        self.x = self.table if self.subsets is None else stacked(self.table, self.subsets)
+        self.y = self.outcome if self.subsets is None else self.outcome[self.subsets]
+        self.transposed = transposed(self.x)
+
+    def only(self, fits: Bools) -> "_Batch":
+        subsets = None if self.subsets is None else self.subsets[fits]
+        return _Batch(self.table, self.outcome, self.weights[fits], subsets)
+
+    def inverse_hessians(self, curves: Floats, penalty: Floats) -> Floats:
+        tables = (
+            self.table if self.subsets is None else self.table[self.subsets[i]]
+            for i in range(len(curves))
+        )
+        pairs = zip(tables, curves, strict=True)
+        return np.array([_inverse_hessian(table, own, penalty) for table, own in pairs])
+
+
+def _descend(fits: Floats, batch: _Batch, penalty: Floats, inverse: Floats) -> None:
+    """Move each of `fits` to its optimum."""
+    going, shared_steps = np.arange(len(fits)), 30 + len(penalty) // 2
+    direction, last_slope = np.zeros((2, *fits.shape))
+    logits, pull, gain = times(batch.x, fits), fits @ penalty, np.full(len(fits), np.inf)
+    risk = _risk(logits)
+    for step in range(shared_steps + _MOST_NEWTON_STEPS):
+        curves = batch.weights * risk * (1 - risk)
+        slope = times(batch.transposed, batch.weights * (batch.y - risk)) - pull
+        if step < shared_steps:
+            newton = slope @ inverse
+            kept = np.vecdot(newton, slope - last_slope) / (gain + _TINY)  # Polak and Ribière.
+            direction = newton + np.maximum(kept, 0)[:, None] * direction
+        else:
+            direction = newton = times(batch.inverse_hessians(curves, penalty), slope)
+        last_slope, gain = slope, np.vecdot(newton, slope)
+
+        # One Newton step along that direction, which is halved if it is long and overshoots.
+        moves, tug = times(batch.x, direction), direction @ penalty
+        curvature = np.vecdot(curves * moves, moves) + np.vecdot(tug, direction)
+        share = (np.vecdot(slope, direction) / (curvature + _TINY))[:, None]
+        reach = np.abs(moves).max(axis=1, keepdims=True)
+        while True:
+            risk = _risk(moved := logits + share * moves)
+            if (too_far := np.abs(share) * reach > _SAFE_REACH).any():
+                onward = np.vecdot(batch.weights * (batch.y - risk), moves)
+                onward -= np.vecdot(pull + share * tug, direction)
+                too_far &= onward[:, None] * share < 0
+            if not too_far.any():
                 break
-        if not gain < 1e-6:
-            return False
-    return True
+            share[too_far] /= 2
+        logits, pull = moved, pull + share * tug
+        fits[going] += share * direction
+
+        left = ~(gain <= _SETTLED * logits.shape[1])
+        if not left.any():
+            return
+        # Dropping the settled fits means gathering the others' rows again, so it is not done often.
+        if left.mean() <= 0.25 or (step + 1 >= shared_steps and not left.all()):
+            state = going, direction, last_slope, gain, logits, pull, risk
+            going, direction, last_slope, gain, logits, pull, risk = (one[left] for one in state)
+            batch = batch.only(left)
+    if not (gain < 1e-6).all():
+        raise ArithmeticError("A logistic regression did not converge.")
 
 
-@kernel
-def _softplus(x: float) -> float:
-    return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
+def _risk(logits: Floats) -> Floats:
+    """SciPy's `expit` is several times slower."""
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 
-@kernel
-def _penalty_rise(penalty: Floats, beta: Floats, step: Floats, share: float) -> float:
-    rise = 0.0
-    for j in range(len(beta)):
-        for i in range(len(beta)):
-            rise += share * step[j] * penalty[j, i] * (beta[i] + share * step[i] / 2)
-    return rise
-
-
-@kernel
-def _combine(columns: Floats, beta: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = beta[0]
-    for j in range(1, len(beta)):
-        weight = beta[j]
-        for i in range(len(out)):
-            out[i] += weight * columns[j, i]
-
-
-@kernel
-def _factorise(hessian: Floats, penalty: Floats) -> bool:
-    for j in range(len(hessian)):
-        for i in range(j + 1):
-            hessian[j, i] += penalty[j, i]
-        hessian[j, j] += 1e-12 * (1 + hessian[j, j])  # Rounding must not make it singular.
-    return factorise(hessian, len(hessian))
+def _inverse_hessian(table: Matrix, curves: Floats, penalty: Floats) -> Floats:
+    hessian = gram(table, curves) + penalty
+    # Rounding must not make it singular.
+    return np.linalg.inv(hessian + np.diag(1e-12 * (1 + hessian.diagonal())))

@@ -6,7 +6,6 @@ from healthparity.runtime.arrays import Floats, Ints
 from healthparity.solvers.kernel import kernel
 
 
-@kernel
 def best_within(centres: Floats, keys: Floats, values: Floats, margin: float) -> Ints:
     """The index of the highest value whose keys are all within `margin` of each centre, or -1.
 
@@ -14,7 +13,14 @@ def best_within(centres: Floats, keys: Floats, values: Floats, margin: float) ->
     only moves forward, and a queue of its falling values gives each maximum in constant time.
     """
     best = np.empty(len(centres), np.int64)
-    queue = np.empty(len(values), np.int64)
+    _slide(centres, keys, values, float(margin), np.empty(len(values), np.int64), best)
+    return best
+
+
+@kernel
+def _slide(
+    centres: Floats, keys: Floats, values: Floats, margin: float, queue: Ints, best: Ints
+) -> None:
     head = tail = entered = 0
     last = keys.shape[1] - 1
     for i in range(len(centres)):
@@ -33,4 +39,3 @@ def best_within(centres: Floats, keys: Floats, values: Floats, margin: float) ->
                 break
             head += 1
         best[i] = queue[head] if head < tail else -1
-    return best

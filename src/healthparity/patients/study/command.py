@@ -155,13 +155,13 @@ def study(
         healthparity study people.csv --outcome copd --feature age --feature wheeze
             --feature ever_smoker --group sex --prevalence copd=0.08 --out copd-study
     """
+    from threadpoolctl import threadpool_limits
+
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.patients.context.file import read_context
     from healthparity.patients.criteria import Criterion
     from healthparity.patients.sample_columns import SampleColumns
-    from healthparity.patients.study.answers import answers_analysis
-    from healthparity.patients.study.appropriateness.analysis import leak_analysis
     from healthparity.patients.study.export.clinic import for_clinic, with_warnings
     from healthparity.patients.study.patients import Testing, read_patients
     from healthparity.patients.study.remedies.choice import read_choices
@@ -178,9 +178,10 @@ def study(
 
     listed = common.listed
     standard = Standard.of(margin, None, listed(floor), require)
-    steps = listed(step) or get_args(StepName)
-    trains = "train" in steps or "deploy" in steps
-    if (require or floor) and not trains:
+    steps: list[str] = [*(listed(step) or get_args(StepName))]
+    if "deploy" in steps:
+        steps.append("train")
+    if (require or floor) and "train" not in steps:
         flag = f"--require {require}" if require else "--floor"
         raise InputError(f"{flag} has no gap to judge.", "Add --step train.")
     conventions = Conventions(sheet, listed(missing), decimal, negative=listed(negative))
@@ -215,20 +216,7 @@ def study(
         purpose,
         prevalences(listed(prevalence), outcomes),
     )
-    audit = work.start()
-    if "appropriateness" in steps:
-        audit = audit.also_with(work.check(target))
-    elif trains:
-        audit = audit.also_with(leak_analysis(work.cohorts))
-    if trains:
-        audit = work.train(audit)
-    bias = work.bias(refits, train_size) if "bias" in steps else None
-    remedies = work.remedies() if "remedies" in steps else None
-    if bias and remedies:
-        audit = audit.also_with(answers_analysis(bias, remedies))
-    audit = audit.also_with(*(step.analysis() for step in (bias, remedies) if step))
-    if "cause" in steps:
-        audit = audit.also_with(*work.cause())
-    if "deploy" in steps:
-        audit = work.deploy(audit, listed(missing))
-    return with_warnings(conclude(for_clinic(audit, table, purpose, work.cohorts), standard))
+    # Several threads would add in another order, and results must not depend on the workers.
+    with threadpool_limits(1, "blas"):
+        audit = work.run(steps, target, refits, train_size, listed(missing))
+        return with_warnings(conclude(for_clinic(audit, table, purpose, cohorts), standard))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,7 @@ class Patients:
     diseases: Ints
     # The fold in which each is tested, by a model trained on all others. -1 is never tested.
     folds: Ints
+    _drawn: dict[tuple[int, int], Ints] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.case)
@@ -50,6 +51,12 @@ class Patients:
         """For parts that hold their share of each group's cases."""
         place, sample = np.arange(len(self), dtype=float), self.sample
         return Splitter.of(place, self.case, [sample.groupings[attribute]], sample.design)
+
+    def even_folds(self, count: int, seed: int) -> Ints:
+        """Those of `splitter`. Several models are trained on the same rows, so they are kept."""
+        if (count, seed) not in self._drawn:
+            self._drawn[count, seed] = self.splitter().even_folds(count, seed)
+        return self._drawn[count, seed]
 
     @property
     def weights(self) -> Floats:

@@ -1,6 +1,6 @@
 """The steps of a study. Each adds its analyses to the audit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,7 +19,11 @@ from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.context.file import Context
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.recommendation import NONE
-from healthparity.patients.study.appropriateness.analysis import appropriateness_analysis
+from healthparity.patients.study.answers import answers_analysis
+from healthparity.patients.study.appropriateness.analysis import (
+    appropriateness_analysis,
+    leak_analysis,
+)
 from healthparity.patients.study.bias.assessment import BiasAssessment
 from healthparity.patients.study.export.deploy import deploy
 from healthparity.patients.study.export.model import Disease
@@ -56,10 +60,40 @@ class Study:
     context: Context
     targets: Mapping[str, Prevalence]
 
-    def start(self) -> Audit:
-        """The audit before any step."""
+    def run(
+        self,
+        steps: Collection[str],
+        target: Table | None,
+        refits: int,
+        train_size: int | None,
+        missing: Sequence[str],
+    ) -> Audit:
+        """The audit that these steps make."""
+        audit = self._start()
+        if "appropriateness" in steps:
+            models = [one.base for one in self._validations]
+            checks = appropriateness_analysis(self.cohorts, models, self.context, target)
+            audit = audit.also_with(checks)
+        elif "train" in steps:
+            audit = audit.also_with(leak_analysis(self.cohorts))
+        if "train" in steps:
+            audit = self._train(audit)
+        bias = remedies = None
+        if "bias" in steps:
+            mended = [outcome for outcome, choice in self.choices.items() if choice.name != NONE]
+            bias = BiasAssessment(self.recipe, self.cohorts, refits, train_size, mended)
+        if "remedies" in steps:
+            remedies = RemedyComparison(self._validations, self.choices, self.testing.site)
+        if bias and remedies:
+            audit = audit.also_with(answers_analysis(bias, remedies))
+        audit = audit.also_with(*(step.analysis() for step in (bias, remedies) if step))
+        if "cause" in steps:
+            audit = audit.also_with(*self._cause())
+        return self._deploy(audit, missing) if "deploy" in steps else audit
+
+    def _start(self) -> Audit:
         learner, sample = self.recipe.learner, self.cohorts[0].sample
-        own = learner.estimator is not None
+        own = learner.users_own
         columns = dict.fromkeys(column for spec in self.recipe.specs for column in spec.columns)
         steps = ["Give the clinic's prevalence with --prevalence, so that the risks suit it."]
         context = WriteUp(
@@ -85,12 +119,7 @@ class Study:
             by=sample.by,
         )
 
-    def check(self, target: Table | None) -> Analysis:
-        """Whether the data suit the model."""
-        models = [one.base for one in self._validations]
-        return appropriateness_analysis(self.cohorts, models, self.context, target)
-
-    def train(self, audit: Audit) -> Audit:
+    def _train(self, audit: Audit) -> Audit:
         """How the chosen model does on people it did not see. Its gaps are the judged ones."""
         analyses = []
         for patients, tried, walk in zip(self.cohorts, self._chosen, self._walks, strict=True):
@@ -117,12 +146,7 @@ class Study:
         risks = risk_analysis(self._family, "outcome", outcomes, samples, subjects, _STEPS)
         return replace(audit, families=[self._family], analyses=[risks, *audit.analyses, *analyses])
 
-    def bias(self, refits: int, size: int | None) -> BiasAssessment:
-        """Systematic bias, told from sampling bias."""
-        mended = [outcome for outcome, choice in self.choices.items() if choice.name != NONE]
-        return BiasAssessment(self.recipe, self.cohorts, refits, size, mended)
-
-    def cause(self) -> list[Analysis]:
+    def _cause(self) -> list[Analysis]:
         """Of the very gaps that are judged."""
         tests = (patients.test for patients in self.cohorts)
         return [
@@ -137,11 +161,7 @@ class Study:
             for test, tried in zip(tests, self._chosen, strict=True)
         ]
 
-    def remedies(self) -> RemedyComparison:
-        """Every remedy, on the same people, and the one that is recommended."""
-        return RemedyComparison(self._validations, self.choices, self.testing.site)
-
-    def deploy(self, audit: Audit, missing: Sequence[str]) -> Audit:
+    def _deploy(self, audit: Audit, missing: Sequence[str]) -> Audit:
         """With the chosen model as its artifact."""
         pairs = zip(self.cohorts, self._chosen, strict=True)
         chosen = [(patients.training, tried.remedy) for patients, tried in pairs]
@@ -223,11 +243,11 @@ def _training_tables(patients: Patients, remedy: Remedy) -> dict[str, pl.DataFra
         "cases_train": int(training.case.sum()),
         "cases_test": int(test.case.sum()),
         "folds": len(np.unique(test.folds)),
-        "c": learner.c if learner.estimator is None else None,
+        "c": None if learner.users_own else learner.c,
         "case_weight": learner.case_weight,
     }
     tables = {"training": pl.DataFrame([row])}
-    if learner.estimator is None:
+    if not learner.users_own:
         tables["odds_ratios"] = odds_ratios(remedy.model, patients.training)
     return {name: labelled(table, outcome=patients.outcome) for name, table in tables.items()}
 

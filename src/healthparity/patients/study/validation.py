@@ -1,8 +1,9 @@
 """How a model, with any remedy, does on people who had no part in making it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import expit
@@ -15,9 +16,12 @@ from healthparity.patients.study.remedies.choice import Choice
 from healthparity.patients.study.remedies.makers import Remedies, Remedy
 from healthparity.patients.study.training.fit import Recipe, Trained, train
 from healthparity.patients.thresholds.search import Goal
-from healthparity.runtime.arrays import Bools, Ints
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.parallel import parallel_map
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # In log odds. A cut-off that flags nobody is infinite, and could not be averaged.
 _SUREST = 30
@@ -29,6 +33,16 @@ class Tried:
 
     remedy: Remedy
     outcome: BinaryOutcome
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """Some of the tested rows, and the model before any remedy that did not see them."""
+
+    rows: Bools
+    test: Patients
+    training: Patients
+    base: Trained
 
 
 @dataclass(frozen=True)
@@ -61,40 +75,40 @@ class Validation:
 
     def _try(self, choice: Choice) -> Tried:
         test, remedy = self.patients.test, self.maker(choice.attribute).make(choice.name)
+
+        def judge(fold: _Fold) -> tuple[Floats, Floats]:
+            own = remedy
+            if self.patients.cross_validated:
+                maker = Remedies(fold.training, fold.base, self.goal, self.margin, choice.attribute)
+                try:
+                    own = maker.make(choice.name)
+                except InputError:  # On these rows the same steps would have led to no remedy.
+                    own = maker.none()
+            return own.log_odds(fold.test), own.cuts_for(fold.test).clip(-_SUREST, _SUREST)
+
         log_odds, cuts = np.zeros((2, len(test)))
-        for rows, own in self._in_each_fold(choice, remedy):
-            part = test.take(rows)
-            log_odds[rows] += own.log_odds(part) / len(self.repeats)
-            cuts[rows] += own.cuts_for(part).clip(-_SUREST, _SUREST) / len(self.repeats)
+        for fold, (scores, cut) in zip(self._folds, self._map(judge, self._folds), strict=True):
+            log_odds[fold.rows] += scores / len(self.repeats)
+            cuts[fold.rows] += cut / len(self.repeats)
         threshold = float(expit(remedy.cuts[0])) if len(remedy.cuts) == 1 else None
         model = Predictions(
             test.outcome, expit(log_odds), threshold, log_odds >= cuts, probability=True
         )
         return Tried(remedy, BinaryOutcome(test.case, model, self.criterion))
 
-    def _in_each_fold(self, choice: Choice, exported: Remedy) -> Iterator[tuple[Bools, Remedy]]:
-        if not self.patients.cross_validated:
-            yield self.patients.test.testing, exported
-            return
-        for rows, base in zip(self._folds, self._bases, strict=True):
-            maker = replace(
-                self.maker(choice.attribute), training=self.patients.take(~rows), base=base
-            )
-            try:
-                yield rows, maker.make(choice.name)
-            except InputError:  # On these rows the same steps would have led to no remedy.
-                yield rows, maker.none()
-
     @cached_property
-    def _folds(self) -> list[Bools]:
-        return [folds == fold for folds in self.repeats for fold in np.unique(folds)]
+    def _folds(self) -> list[_Fold]:
+        patients = self.patients
+        if not patients.cross_validated:
+            return [_Fold(patients.test.testing, patients.test, patients.training, self.base)]
 
-    @cached_property
-    def _bases(self) -> list[Trained]:
-        def without(rows: Bools) -> Trained:
-            return train(self.recipe, self.patients.take(~rows))
+        def testing(rows: Bools) -> _Fold:
+            training = patients.take(~rows)
+            return _Fold(rows, patients.take(rows), training, train(self.recipe, training))
 
-        # A user's estimator spreads its own fits over processes.
-        if self.recipe.learner.estimator is not None:
-            return list(map(without, self._folds))
-        return parallel_map(without, self._folds, "Validating")
+        return self._map(testing, [one == fold for one in self.repeats for fold in np.unique(one)])
+
+    def _map(self, function: Callable[[T], R], folds: Sequence[T]) -> list[R]:
+        if self.recipe.learner.users_own:  # It spreads its own fits over processes.
+            return list(map(function, folds))
+        return parallel_map(function, folds, "Validating")

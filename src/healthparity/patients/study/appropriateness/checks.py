@@ -14,11 +14,10 @@ from healthparity.patients.features import Feature
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained
 from healthparity.patients.study.training.terms import NumberTerm
-from healthparity.runtime.arrays import Bools
+from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.stats.auc import overall_auc
 from healthparity.stats.confusion import Confusion
-from healthparity.stats.design import ratio
 from healthparity.tables.text import folded
 
 _CASES_A_COLUMN, _RARE, _LEAK, _PROXY = 10, 0.1, 0.95, 0.75
@@ -63,17 +62,26 @@ def class_sizes(training: Patients, columns: int) -> Iterator[Check]:
     yield Check("class-imbalance", "failed" if rare else "passed", detail)
 
 
-def univariate_auc(feature: Feature, target: Bools) -> float:
-    """The AUC with which one feature alone tells the target, in any direction or shape."""
-    codes = feature.binned(most=max(2, min(10, len(target) // 50)))[1]
-    # Each half is scored by the other's rates, so that many small levels do not tell by chance.
-    half = np.arange(len(target)) % 2
-    hits, rows = (np.bincount(codes * 2 + half, x, 2 * codes.max() + 2) for x in (target, None))
-    areas = [overall_auc(ratio(hits + target.mean(), rows + 1)[codes * 2 + 1 - half], target)]
-    known = ~np.isnan(feature.values)
-    if feature.levels is None and min(target[known].sum(), (~target[known]).sum()) >= FEWEST:
-        areas.append(0.5 + abs(overall_auc(feature.values[known], target[known]) - 0.5))
-    return max(areas)
+def univariate_auc(feature: Feature, targets: Sequence[Bools]) -> float:
+    """The best AUC with which one feature alone tells a target, in any direction or shape."""
+    values, known = feature.values, ~np.isnan(feature.values)
+    codes = feature.binned(most=max(2, min(10, len(values) // 50)))[1]
+    cells, size = codes * 2 + np.arange(len(values)) % 2, 2 * codes.max() + 2
+    rows, areas = np.bincount(cells, minlength=size), []
+    for target in targets:
+        hits = np.bincount(cells, target, size)
+        # Each half is scored by the other's rates, so that many small levels do not tell by chance.
+        rates = ((hits + target.mean()) / (rows + 1))[np.arange(size) ^ 1]
+        areas.append(_auc_of_cells(rates, hits, rows - hits))
+        if feature.levels is None and min(target[known].sum(), (~target[known]).sum()) >= FEWEST:
+            areas.append(0.5 + abs(overall_auc(values[known], target[known]) - 0.5))
+    return max(areas, default=0.5)
+
+
+def _auc_of_cells(scores: Floats, cases: Floats, others: Floats) -> float:
+    places = np.unique(scores, return_inverse=True)[1]
+    cases, others = np.bincount(places, cases), np.bincount(places, others)
+    return float(cases @ (np.cumsum(others) - others / 2) / (cases.sum() * others.sum()))
 
 
 def _outcome_leaks(training: Patients) -> list[Check]:
@@ -81,7 +89,7 @@ def _outcome_leaks(training: Patients) -> list[Check]:
         name: f"{quoted(name)} alone tells the outcome with an AUC of {area:.3f}. It "
         "may be part of the diagnosis, or be recorded after it."
         for name, feature in training.features.items()
-        if (area := univariate_auc(feature, training.case)) >= _LEAK
+        if (area := univariate_auc(feature, [training.case])) >= _LEAK
     }
     return checks_of("outcome-leak", problems, f"No feature alone reaches an AUC of {_LEAK}.")
 
@@ -161,12 +169,8 @@ def proxy_strengths(training: Patients, attribute: int) -> dict[str, float]:
     sizeable = [
         g for g in grouping.named if 3 * FEWEST <= grouping.counts[g] <= len(training) - 3 * FEWEST
     ]
-    return {
-        name: max(
-            (univariate_auc(feature, grouping.codes == group) for group in sizeable), default=0.5
-        )
-        for name, feature in training.features.items()
-    }
+    members = [grouping.codes == group for group in sizeable]
+    return {name: univariate_auc(feature, members) for name, feature in training.features.items()}
 
 
 def proxies(training: Patients) -> list[Check]:
@@ -186,7 +190,7 @@ def proxies(training: Patients) -> list[Check]:
 
 def unexpected_signs(trained: Trained, signs: Mapping[str, int]) -> list[Check]:
     """The effects in the model that go against those that the context expects."""
-    if not signs or trained.recipe.learner.estimator is not None:
+    if not signs or trained.recipe.learner.users_own:
         why = (
             "Only our logistic regression has signs to read."
             if signs

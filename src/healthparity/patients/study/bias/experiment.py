@@ -10,12 +10,11 @@ import numpy as np
 
 from healthparity.parity.groups import FEWEST, Grouping, smallest_group
 from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.training.fit import Recipe, Trained, balanced, can_train, train
+from healthparity.patients.study.training.fit import Recipe, Trained, can_train, train
 from healthparity.patients.study.training.learners import Learner, rows_of, scores_of
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.parallel import batches, parallel_map
-from healthparity.solvers.logistic import fit_logistic, ridge
 from healthparity.solvers.refits import draw, rank_scores
 
 SHARES = (0.5, 0.375, 0.25, 0.125, 0.0)
@@ -87,22 +86,16 @@ def run_experiment(
         raise TooFew("too few rows are left to train on")
 
     # Resampling thousands of times would take hours, so weights that balance the classes stand in.
-    resamples = recipe.learner.imbalance not in ("none", "class-weight")
-    model = train(
-        replace(recipe, learner=balanced(recipe.learner, pool.case)) if resamples else recipe, pool
-    )
+    if recipe.learner.resamples:
+        recipe = replace(recipe, learner=recipe.learner.balanced(pool.case))
+    model = train(recipe, pool)
     learner = model.recipe.learner
     x, x_test = (learner.inputs(model.encoding, part.features) for part in (pool, test))
-    work = _Work(
-        learner,
-        x,
-        pool.case,
-        x_test,
-        codes.astype(np.int64) * 2 + test.case,
-        model.fit if learner.estimator is None else None,
-    )
-    own = learner.estimator is not None
-    cuts = batches(refits, 250 if learner.estimator is None else 25)
+    own = learner.users_own
+    x = x if own else np.ascontiguousarray(x)  # Each batch of refits gathers its rows.
+    test_cells = codes.astype(np.int64) * 2 + test.case
+    work = _Work(learner, x, pool.case, x_test, test_cells, None if own else model.fit)
+    cuts = batches(refits, 25 if own else 250)
     tasks = [
         (
             list(_strata(member, pool.case, share, size)),
@@ -209,11 +202,8 @@ def _refit(work: _Work, task: tuple[list[tuple[Ints, int]], int, list[int]]) -> 
     random, learner = np.random.default_rng(seed), work.learner
     subsets = np.hstack([draw(pool, random.random((refits, count))) for pool, count in strata])
     coefficients = None
-    if learner.estimator is None:
-        weights, penalty = learner.class_weights(work.case), ridge(work.x.shape[1], learner.c)
-        # The first refit is nearer to the others than the fit to the whole pool is.
-        start = fit_logistic(work.x, work.case * 1.0, weights, penalty, subsets[:1], work.start)[0]
-        fits = fit_logistic(work.x, work.case * 1.0, weights, penalty, subsets, start)
+    if not learner.users_own:
+        fits = learner.coefficients(work.x, work.case, np.ones(len(work.x)), subsets, work.start)
         # Equal rows must tie, whatever order the matrix product adds in.
         scores, coefficients = (fits[:, 1:] @ work.x_test.T).round(10), fits.sum(axis=0)
     else:

@@ -48,7 +48,7 @@ def deploy(
     diseases = [
         _disease(training, remedy, targets.get(training.outcome)) for training, remedy in chosen
     ]
-    if chosen[0][1].model.recipe.learner.estimator is None:
+    if not chosen[0][1].model.recipe.learner.users_own:
         return {"model": ScreeningModel(diseases=diseases, missing=list(missing))}
     model = OwnModel(diseases=diseases, missing=list(missing))
     model._remedies = {training.outcome: remedy for training, remedy in chosen}
@@ -83,5 +83,5 @@ def _disease(training: Patients, remedy: Remedy, target: Prevalence | None) -> D
 
 def _linear(model: Trained, shift: float) -> Linear:
     """An estimator of the user's has no weights, but its terms still say how to read new rows."""
-    own = model.recipe.learner.estimator is not None
+    own = model.recipe.learner.users_own
     return Linear(intercept=0, terms=list(model.encoding.terms)) if own else model.linear(shift)

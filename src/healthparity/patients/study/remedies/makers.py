@@ -154,7 +154,7 @@ class Remedies:
         recipe = self.base.recipe
         case, weights = self.training.case, self.training.weights
         grouping = self.grouping
-        if recipe.learner.estimator is not None:
+        if recipe.learner.users_own:
             raise InputError(
                 "A penalty can be added only to our own logistic regression.",
                 "Choose another --remedy.",

@@ -39,8 +39,8 @@ class Encoding:
     @classmethod
     def fitted(cls, specs: Sequence[FeatureSpec], features: Features, healthy: Bools) -> "Encoding":
         """Learn each feature's term from these rows. One with hardly any values is left out."""
-        usable = [spec for spec in specs if _has_enough(features[spec.column])]
-        for spec in (spec for spec in specs if spec not in usable):
+        usable = {spec.column: spec for spec in specs if _has_enough(features[spec.column])}
+        for spec in (spec for spec in specs if spec.column not in usable):
             assume(
                 f"{quoted(spec.column)} has under {smallest_group()} values, or as few besides its "
                 "commonest, in some model's training rows, and is left out of it."
@@ -50,7 +50,7 @@ class Encoding:
                 f"No feature has {smallest_group()} values in the training rows.",
                 "Choose other features, or another test set.",
             )
-        return cls([_term(spec, features, healthy) for spec in usable])
+        return cls([_term(spec, features, healthy) for spec in usable.values()])
 
     def centred(self, features: Features, weights: Floats) -> "Encoding":
         """On the weighted means, so that the average patient is the population's."""
@@ -65,7 +65,7 @@ class Encoding:
     def matrix(self, features: Features) -> Floats:
         """The design matrix, term by term, with no column for the intercept."""
         blocks = [block for term in self.terms for block in _blocks(term, features)]
-        return np.column_stack(blocks).astype(float)
+        return np.vstack(blocks, dtype=float).T
 
     def labels(self) -> list[tuple[Term, str]]:
         """Each column's term, and its level. A number's own column has no level."""
@@ -120,21 +120,27 @@ class Encoding:
 
 def _has_enough(feature: Feature) -> bool:
     """A mean and a weight would tell of the few who have a value, or any but the commonest."""
-    counts = np.unique(feature.values[~np.isnan(feature.values)], return_counts=True)[1]
-    unusual = counts.sum() - counts.max(initial=0) if feature.levels is None else 0
-    return not (counts.sum() < smallest_group() or 0 < unusual < smallest_group())
+    known = feature.values[~np.isnan(feature.values)]
+    if len(known) < smallest_group() or feature.levels is not None:
+        return len(known) >= smallest_group()
+    # If nearly all are the same, that value is the commonest among the first few too.
+    first, counts = np.unique(known[: 2 * smallest_group()], return_counts=True)
+    return not 0 < np.count_nonzero(known != first[counts.argmax()]) < smallest_group()
 
 
 def _blocks(term: Term, features: Features) -> Iterator[Floats | Bools]:
+    """Each block has a row for each of its columns in the matrix."""
     if isinstance(term, NumberTerm):
         values = features[term.name].values
-        yield np.nan_to_num((values - term.mean) / term.sd)
+        yield np.where(np.isnan(values), 0, (values - term.mean) / term.sd)
     else:
         values = term.codes(features)
-        # The baseline can be the worst level, which is no guess for a value that is missing.
-        blank = term.mix()[1:] if term.if_missing is None else 0
-        levels = values[:, None] == np.arange(1, len(term.weights))
-        yield np.where(np.isnan(values)[:, None], blank, levels)
+        levels = values == np.arange(1, len(term.weights))[:, None]
+        if term.if_missing is None and np.isnan(values).any():
+            # The baseline can be the worst level, which is no guess for a value that is missing.
+            yield np.where(np.isnan(values), term.mix()[1:, None], levels)
+        else:
+            yield levels
     if term.if_missing is not None:
         yield np.isnan(values)
 
@@ -159,7 +165,7 @@ def _term(spec: FeatureSpec, features: Features, healthy: Bools) -> Term:
     common["low"], common["high"] = usual_range(known)
     if not (spec.cuts or spec.quantiles):
         # 0 and 1 are not scaled, so that they are penalised as "no" and "yes" would be.
-        yes_or_no = set(known) <= {0, 1}
+        yes_or_no = _is_yes_or_no(known)
         sd = 1 if yes_or_no else known.std() or 1
         return NumberTerm(**common, mean=known.mean(), sd=sd, yes_or_no=yes_or_no)
     expected = _expected(spec, features, healthy) if spec.given else None
@@ -204,7 +210,7 @@ def usual_range(values: Floats) -> tuple[float, float]:
 
     It is rounded outwards, so that it reads well.
     """
-    if set(values) <= {0, 1}:
+    if _is_yes_or_no(values):
         return 0, 1
     ordered, inwards = np.sort(values), min(smallest_group(), len(values) // 2) - 1
     low, high = ordered[inwards], ordered[-1 - inwards]
@@ -212,6 +218,10 @@ def usual_range(values: Floats) -> tuple[float, float]:
     # A low end keeps its first digit, which tells a value in another unit from a small one.
     own = max(decimals, -math.floor(math.log10(low))) if low > 0 else decimals
     return _rounded_down(low, own), -_rounded_down(-high, decimals) + 0.0
+
+
+def _is_yes_or_no(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
 
 
 def _rounded_down(value: float, decimals: int) -> float:

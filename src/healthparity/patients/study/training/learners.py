@@ -4,7 +4,7 @@ Both give a score that rises with risk.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ class Learner:
     penalty: Floats | None = None
 
     def __post_init__(self) -> None:
-        if self.estimator is None:
+        if not self.users_own:
             return
         if (
             isinstance(self.estimator, type)
@@ -61,12 +61,23 @@ class Learner:
             )
 
     @property
+    def users_own(self) -> bool:
+        """Whether it is the user's estimator, and not our logistic regression."""
+        return self.estimator is not None
+
+    @property
+    def resamples(self) -> bool:
+        """Whether it evens out the classes by drawing rows."""
+        return self.imbalance not in ("none", "class-weight")
+
+    def balanced(self, case: Bools) -> "Learner":
+        """With weights that balance the classes, in place of any resampling."""
+        weight = float((~case).sum() / case.sum())
+        return replace(self, imbalance="class-weight", case_weight=weight)
+
+    @property
     def _by_name(self) -> bool:
-        parts = (
-            []
-            if self.estimator is None
-            else [self.estimator, *self.estimator.get_params().values()]
-        )
+        parts = [self.estimator, *self.estimator.get_params().values()] if self.users_own else []
         return any(
             type(part).__name__ in ("ColumnTransformer", "TableVectorizer") for part in parts
         )
@@ -86,39 +97,43 @@ class Learner:
         """A frame for an estimator that takes its columns by name, or else the matrix."""
         return encoding.frame(features) if self._by_name else encoding.matrix(features)
 
-    def class_weights(self, case: Bools) -> Floats:
-        """Each row's weight: `case_weight` for a case, and 1 for a non-case."""
-        return np.where(case, self.case_weight, 1.0)
+    def coefficients(
+        self,
+        x: Floats,
+        case: Bools,
+        weights: Floats,
+        subsets: Ints | None = None,
+        start: Floats | None = None,
+    ) -> Floats:
+        """Of our logistic regression with no resampling, for each subset or row of `weights`."""
+        penalty = ridge(x.shape[1], self.c) + (0 if self.penalty is None else self.penalty)
+        weights = self._class_weighted(weights, case)
+        return fit_logistic(x, case.astype(float), weights, penalty, subsets, start)
 
     def fit(
         self, x: Any, case: Bools, weights: Floats, categories: Sequence[Sequence[int]] = ()
     ) -> Any:
-        """Coefficients, or a fitted estimator.
-
-        Resampling happens here, so it sees only these rows.
-        """
-        weights = weights * self.class_weights(case)
+        """Coefficients, or a fitted estimator. Resampling happens here, on these rows alone."""
+        if not self.resamples:
+            return self._fit(x, case, weights)
         if self.imbalance == "smote":
             x, case = smote(x, case, categories, self.seed)
-            return self._fit(
-                x, case, np.pad(weights, (0, len(case) - len(weights)), constant_values=1)
-            )
-        if self.imbalance not in ("under-sample", "ensemble"):
-            return self._fit(x, case, weights)
-        draws = [
-            under_sampled(case, self.seed + i)
-            for i in range(1 if self.imbalance == "under-sample" else _ENSEMBLE_SIZE)
-        ]
+            made_up = len(case) - len(weights)
+            return self._fit(x, case, np.pad(weights, (0, made_up), constant_values=1))
+        count = 1 if self.imbalance == "under-sample" else _ENSEMBLE_SIZE
+        draws = [under_sampled(case, self.seed + i) for i in range(count)]
         fits = [self._fit(rows_of(x, rows), case[rows], weights[rows]) for rows in draws]
-        # The mean of linear models is one linear model, so the ensemble stays readable.
-        return (
-            np.mean(fits, axis=0) if self.estimator is None else fits[0] if len(fits) == 1 else fits
-        )
+        if not self.users_own:  # The mean of linear models is one, so the ensemble stays readable.
+            return np.mean(fits, axis=0)
+        return fits[0] if count == 1 else fits
+
+    def _class_weighted(self, weights: Floats, case: Bools) -> Floats:
+        return weights * np.where(case, self.case_weight, 1.0)
 
     def _fit(self, x: Any, case: Bools, weights: Floats) -> Any:
-        if self.estimator is None:
-            penalty = ridge(x.shape[1], self.c) + (0 if self.penalty is None else self.penalty)
-            return fit_logistic(x, case.astype(float), weights, penalty)[0]
+        if not self.users_own:
+            return self.coefficients(x, case, weights)[0]
+        weights = self._class_weighted(weights, case)
         fresh, y = seeded_clone(self.estimator, self.seed), case.astype(int)
         try:
             if np.ptp(weights) == 0:
