@@ -62,7 +62,8 @@ class Feature:
 
 
 def _quantiles(ordered: Floats, parts: int) -> Floats:
-    return ordered[np.ceil((len(ordered) - 1) * (np.arange(1, parts) / parts)).astype(int)]
+    places = np.ceil((len(ordered) - 1) * (np.arange(1, parts) / parts))
+    return np.asarray(ordered[places.astype(int)])
 
 
 def _cut_points(ordered: Floats, parts: int) -> list[float]:

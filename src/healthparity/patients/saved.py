@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from healthparity.parity.groups import FEWEST
-from healthparity.parity.specs import columns_named, group_key, labels_of
+from healthparity.parity.groups import FEWEST, Grouping
+from healthparity.parity.specs import columns_named, group_key, labels_of, quantile_cut
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
@@ -139,3 +139,13 @@ def known_levels(
             "Fill it in, or decide those rows by hand.",
         )
     return codes
+
+
+def require_fixed_groups(grouping: Grouping, what: str = "A rule") -> None:
+    """A saved rule, or a monitor, must find the same groups in new rows."""
+    if any(map(quantile_cut, grouping.attribute.split("+"))):
+        raise InputError(
+            f"{what} cannot go by {quoted(grouping.attribute)}: new rows would have "
+            "other quantiles.",
+            "Give the cut points themselves, as in age:40,65.",
+        )

@@ -13,8 +13,8 @@ from healthparity.runtime.parallel import batches
 from healthparity.solvers.matrices import Matrix, gram, stacked, times, transposed, with_intercept
 
 _MOST_NEWTON_STEPS = 500
-# A step that gains this little for each row leaves an error of about 1e-7.
-_SETTLED = 1e-14
+# By the precision of the table: a step that gains this little for each row is the last.
+_SETTLED = {"float64": 1e-15, "float32": 1e-12}
 # A step that moves no logit by more than this is sure to lower the loss, and needs no check.
 _SAFE_REACH = 1.5
 # What is fitted at once should stay in the processor's cache.
@@ -38,6 +38,7 @@ def fit_logistic(
     """Coefficients for each row of `subsets`, or else of `weights`. The intercept comes first.
 
     They minimise the weighted log loss of the 0s and 1s in `y`, plus half of b' `penalty` b.
+    They are right to about 1e-7. With `x` in single precision that is 1e-5, in half the time.
     """
     # Products are quickest by column, and subsets are gathered by row.
     table = with_intercept(x, "F" if subsets is None else "C")
@@ -88,8 +89,9 @@ class _Batch:
 def _descend(fits: Floats, batch: _Batch, penalty: Floats, inverse: Floats) -> None:
     """Move each of `fits` to its optimum."""
     going, shared_steps = np.arange(len(fits)), 30 + len(penalty) // 2
-    direction, last_slope = np.zeros((2, *fits.shape))
-    logits, pull, gain = times(batch.x, fits), fits @ penalty, np.full(len(fits), np.inf)
+    direction, last_slope = np.zeros_like(fits), np.zeros_like(fits)
+    logits, pull = times(batch.x, fits), fits @ penalty
+    gain: Floats = np.full(len(fits), np.inf)
     risk = _risk(logits)
     for step in range(shared_steps + _MOST_NEWTON_STEPS):
         curves = batch.weights * risk * (1 - risk)
@@ -119,7 +121,7 @@ def _descend(fits: Floats, batch: _Batch, penalty: Floats, inverse: Floats) -> N
         logits, pull = moved, pull + share * tug
         fits[going] += share * direction
 
-        left = ~(gain <= _SETTLED * logits.shape[1])
+        left = ~(gain <= _SETTLED[batch.table.dtype.name] * logits.shape[1])
         if not left.any():
             return
         # Dropping the settled fits means gathering the others' rows again, so it is not done often.
@@ -133,7 +135,7 @@ def _descend(fits: Floats, batch: _Batch, penalty: Floats, inverse: Floats) -> N
 
 def _risk(logits: Floats) -> Floats:
     """SciPy's `expit` is several times slower."""
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
 
 
 def _inverse_hessian(table: Matrix, curves: Floats, penalty: Floats) -> Floats:

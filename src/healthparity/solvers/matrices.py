@@ -18,12 +18,14 @@ def with_intercept(x: Floats, order: Literal["C", "F"]) -> Matrix:
     rows, columns = len(x), x.shape[1] + 1
     some = x[:: 1 + rows // 100]
     if np.count_nonzero(some) + len(some) > _FULLEST * len(some) * columns:
-        table = np.empty((rows, columns), order=order)
+        table = np.empty((rows, columns), x.dtype, order)
         table[:, 0], table[:, 1:] = 1, x
         return table
     column, row = np.divmod(np.flatnonzero(x.T != 0), rows)
     cells = np.append(np.arange(rows), row), np.append(np.zeros(rows, int), column + 1)
-    return sparse.csr_array((np.append(np.ones(rows), x[row, column]), cells), (rows, columns))
+    return sparse.csr_array(
+        (np.append(np.ones(rows, x.dtype), x[row, column]), cells), (rows, columns)
+    )
 
 
 def stacked(table: Matrix, subsets: Ints) -> Matrix:
@@ -42,10 +44,11 @@ def transposed(matrices: Matrix) -> Matrix:
 
 def times(matrices: Matrix, vectors: Floats) -> Floats:
     """Each row of `vectors` by the one matrix, or by its own in what `stacked` gives."""
+    vectors = vectors.astype(matrices.dtype, copy=False)
     if isinstance(matrices, np.ndarray):
-        return np.asarray(matrices @ vectors[..., None])[..., 0]
+        return np.asarray(matrices @ vectors[..., None], dtype=float)[..., 0]
     products = [matrices @ vector for vector in vectors.reshape(-1, matrices.shape[1])]
-    return np.reshape(products, (len(vectors), -1))
+    return np.array(products, dtype=float).reshape(len(vectors), -1)
 
 
 def gram(table: Matrix, weights: Floats) -> Floats:

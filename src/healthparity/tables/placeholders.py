@@ -119,8 +119,9 @@ def _refuse(table: Table, column: str, values: Floats, codes: list[float], sign:
         )
 
 
-def _differ(cells: tuple[object, ...]) -> bool:
-    return len({cell for cell in cells if cell == cell}) > 1  # NaN is unequal to itself.
+def _columns_alike(frame: pl.DataFrame, rows: list[int]) -> list[pl.Series]:
+    plain = [one for one in frame[rows] if not (one.dtype.is_nested() or one.dtype.is_object())]
+    return [frame[one.name] for one in plain if one.n_unique() == 1]
 
 
 def refuse_totals(table: Table, column: str, values: Floats) -> None:
@@ -133,13 +134,9 @@ def refuse_totals(table: Table, column: str, values: Floats) -> None:
         end = row + 1 if row else len(values)
         if not abs(values[row]) > 2 * usual:
             continue
-        frame = table.frame[:end]
         # Only totals can be half as large as a total, so those rows must share the label.
         large = np.flatnonzero(2 * np.abs(values[:end][:1000]) >= abs(values[row]))[:8]
-        labels = zip(*map(frame.row, [row, *large.tolist()]), strict=True)
-        for cells, own in zip(frame, labels, strict=True):
-            if cells.dtype.is_nested() or cells.dtype.is_object() or _differ(own):
-                continue
+        for cells in _columns_alike(table.frame[:end], [row, *large.tolist()]):
             alike = cells.eq_missing(cells.gather([row])).to_numpy()
             if (2 * np.abs(values[:end][:1000][~alike[:1000]]) >= abs(values[row])).any():
                 continue

@@ -52,3 +52,8 @@ def ratio_text(ratio: float | None) -> str:
     if ratio is None:
         return ""
     return f"{ratio:.2f}" if 0.1 <= ratio < 10 else number(ratio, 2)
+
+
+def rounded_down(value: float, decimals: int) -> float:
+    """The floor at so many decimals. A value that is already round stays as it is."""
+    return round(math.floor(value * 10.0**decimals + 1e-9) / 10.0**decimals, decimals)

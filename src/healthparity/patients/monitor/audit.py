@@ -16,7 +16,7 @@ from healthparity.patients.monitor.findings import write_up
 from healthparity.patients.monitor.stream import Stream
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.outcomes.interface import Measured
-from healthparity.patients.thresholds.audit import require_fixed_groups
+from healthparity.patients.saved import require_fixed_groups
 from healthparity.patients.validation import with_context
 from healthparity.runtime.options import FilePath
 from healthparity.stats.design import Design

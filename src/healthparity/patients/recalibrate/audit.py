@@ -19,7 +19,7 @@ from healthparity.patients.recalibrate.saved import Line, RecalibratedRisk
 from healthparity.patients.recalibrate.scale import StartingRisk
 from healthparity.patients.recommendation import NONE, overruled
 from healthparity.patients.sample import Sample
-from healthparity.patients.thresholds.audit import require_fixed_groups
+from healthparity.patients.saved import require_fixed_groups
 from healthparity.patients.thresholds.cost import Costs
 from healthparity.patients.walk import Walk
 from healthparity.runtime.arrays import Bools

@@ -11,8 +11,8 @@ from healthparity.parity.wording.gaps import the_group
 from healthparity.patients.classifier.diagnosis import Diagnosis
 from healthparity.patients.study.bias.assessment import BiasAssessment
 from healthparity.patients.study.bias.findings import Conclusion
+from healthparity.patients.study.remedies.advice import Advice
 from healthparity.patients.study.remedies.comparison import RemedyComparison
-from healthparity.patients.study.remedies.recommend import Advice
 from healthparity.runtime.errors import listing
 
 _KINDS = {"systematic": "systematic", "sampling": "sampling", "both": "systematic and sampling"}

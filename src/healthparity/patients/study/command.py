@@ -162,8 +162,8 @@ def study(
     from healthparity.patients.context.file import read_context
     from healthparity.patients.criteria import Criterion
     from healthparity.patients.sample_columns import SampleColumns
+    from healthparity.patients.study.cohorts import Testing, read_patients
     from healthparity.patients.study.export.clinic import for_clinic, with_warnings
-    from healthparity.patients.study.patients import Testing, read_patients
     from healthparity.patients.study.remedies.choice import read_choices
     from healthparity.patients.study.steps import Study
     from healthparity.patients.study.training.fit import Recipe

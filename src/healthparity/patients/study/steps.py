@@ -4,14 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 from scipy.special import expit, logit
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.findings import Finding, warning
-from healthparity.parity.groups import OVERALL
-from healthparity.parity.measurement import labelled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import gap_sentences
 from healthparity.patients.classifier.causes import cause_analysis
@@ -25,13 +22,13 @@ from healthparity.patients.study.appropriateness.analysis import (
     leak_analysis,
 )
 from healthparity.patients.study.bias.assessment import BiasAssessment
-from healthparity.patients.study.export.deploy import deploy
-from healthparity.patients.study.export.model import Disease
-from healthparity.patients.study.patients import Patients, Testing
+from healthparity.patients.study.cohorts import Testing
+from healthparity.patients.study.export.deploy import cutoffs_table, deploy
+from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies.choice import Choice
 from healthparity.patients.study.remedies.comparison import RemedyComparison
-from healthparity.patients.study.remedies.makers import Remedy
-from healthparity.patients.study.training.effects import odds_ratios
+from healthparity.patients.study.remedies.remedy import Remedy
+from healthparity.patients.study.training.account import training_write_up
 from healthparity.patients.study.training.fit import Recipe
 from healthparity.patients.study.validation import Tried, Validation
 from healthparity.patients.target import restated, target_analysis
@@ -131,8 +128,8 @@ class Study:
                     subject, walk.measurements, grouping.attribute, self.goal.min_sensitivity
                 )
             ]
-            findings += _unseen_levels(remedy, patients.test)
-            fit = WriteUp(_training_tables(patients, remedy), findings)
+            fit = training_write_up(patients, remedy.model)
+            fit = replace(fit, findings=[*findings, *fit.findings])
             analyses += [walk.analysis(subject, "on people it did not see"), Analysis.untested(fit)]
             if target := self.targets.get(patients.outcome):
                 at_target = restated(
@@ -172,7 +169,7 @@ class Study:
                 "as they do here."
             )
         cutoffs = [
-            _cutoffs_table(disease, self.choices[disease.outcome].name)
+            cutoffs_table(disease, self.choices[disease.outcome].name)
             for disease in artifacts["model"].diseases
         ]
         write_up = WriteUp(
@@ -233,57 +230,3 @@ def _exported_cut(patients: Patients, remedy: Remedy, target: Prevalence) -> flo
     shift = logit(target.share) - logit(patients.training.prevalence)
     risk = float(expit(remedy.cuts[0] + shift))
     return risk if len(remedy.cuts) == 1 and 0 < risk < 1 else None
-
-
-def _training_tables(patients: Patients, remedy: Remedy) -> dict[str, pl.DataFrame]:
-    learner, training, test = remedy.model.recipe.learner, patients.training, patients.test
-    row = {
-        "n_train": len(training),
-        "n_test": len(test),
-        "cases_train": int(training.case.sum()),
-        "cases_test": int(test.case.sum()),
-        "folds": len(np.unique(test.folds)),
-        "c": None if learner.users_own else learner.c,
-        "case_weight": learner.case_weight,
-    }
-    tables = {"training": pl.DataFrame([row])}
-    if not learner.users_own:
-        tables["odds_ratios"] = odds_ratios(remedy.model, patients.training)
-    return {name: labelled(table, outcome=patients.outcome) for name, table in tables.items()}
-
-
-def _unseen_levels(remedy: Remedy, test: Patients) -> list[Finding]:
-    findings = []
-    for term in remedy.model.encoding.terms:
-        if term.kind == "category" and not term.takes_others:
-            feature = test.features[term.name]
-            new = [i for i, level in enumerate(feature.levels or ()) if level not in term.weights]
-            if rows := int(np.isin(feature.values, new).sum()):
-                lead = (
-                    f"{rows:,} held-out rows have a value of {quoted(term.name)} that training "
-                    "never saw."
-                )
-                rest = (
-                    "Here they are scored as its commonest value; the exported model refuses such "
-                    "rows."
-                )
-                findings.append(warning("unseen-level", lead, rest, feature=term.name, rows=rows))
-    return findings
-
-
-def _cutoffs_table(disease: Disease, remedy: str) -> pl.DataFrame:
-    cuts: Mapping[str, float | None] = disease.cutoffs.thresholds or {
-        "all": disease.cutoffs.threshold
-    }
-    return pl.DataFrame(
-        {
-            "outcome": disease.outcome,
-            "remedy": remedy,
-            "attribute": disease.cutoffs.attribute or OVERALL,
-            "group": group,
-            "threshold": cut,
-            "training_prevalence": disease.training_prevalence,
-            "prevalence": disease.prevalence,
-        }
-        for group, cut in cuts.items()
-    )

@@ -13,7 +13,8 @@ from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies.choice import Choice
-from healthparity.patients.study.remedies.makers import Remedies, Remedy
+from healthparity.patients.study.remedies.makers import Remedies
+from healthparity.patients.study.remedies.remedy import Remedy
 from healthparity.patients.study.training.fit import Recipe, Trained, train
 from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -33,6 +34,12 @@ class Tried:
 
     remedy: Remedy
     outcome: BinaryOutcome
+
+    @property
+    def flagged(self) -> Bools:
+        """Its decision for each tested person."""
+        assert self.outcome.model.flagged is not None
+        return self.outcome.model.flagged
 
 
 @dataclass(frozen=True)

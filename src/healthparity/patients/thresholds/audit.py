@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.groups import MISSING, Grouping
+from healthparity.parity.groups import MISSING
 from healthparity.parity.measurement import labelled
-from healthparity.parity.specs import quantile_cut
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
 from healthparity.patients.classifier.risks import risk_analysis
@@ -18,7 +18,8 @@ from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.recommendation import NONE, overruled
 from healthparity.patients.sample import Sample
-from healthparity.patients.splits import Splitter, split_seeds
+from healthparity.patients.saved import require_fixed_groups
+from healthparity.patients.splits import Splitter
 from healthparity.patients.thresholds import findings as words
 from healthparity.patients.thresholds.choose import RULES, Chosen
 from healthparity.patients.thresholds.cost import START, Costs
@@ -28,8 +29,8 @@ from healthparity.patients.thresholds.rule import Cutoffs, ThresholdRule
 from healthparity.patients.thresholds.search import Goal
 from healthparity.patients.thresholds.trials import Trials
 from healthparity.patients.walk import Walk
-from healthparity.runtime.arrays import Bools
-from healthparity.runtime.errors import InputError, quoted
+from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
 from healthparity.stats.ranking import Ranking
 
@@ -55,31 +56,11 @@ def rules_audit(
 
     Unless `saved_rule` names one, that is the recommended rule, or else the starting one.
     """
-    assert model.score is not None
-    score, grouping = model.score, sample.groupings[0]
-    require_fixed_groups(grouping)
-    if MISSING in grouping.names:
-        assume(
-            f"People with no {grouping.attribute} are not held to the margin when the rules are "
-            "chosen, and are judged with the rest. Under the per-group rule they are measured at "
-            "the best plain cut-off, and predict refuses them."
-        )
-    testing = Splitter.of(score, case, sample.groupings, sample.design).held_out(holdout, seed)
-    exposed = sample.exposed(testing)
-    sample, model = sample.protecting(exposed), model.take(~exposed)
-    score, case, testing = score[~exposed], case[~exposed], testing[~exposed]
-    grouping = sample.groupings[0]
-    if not testing.any():
-        raise InputError("No row is left to measure the rules on.", "Raise --holdout, or add data.")
-    rows, held = np.flatnonzero(~testing), np.flatnonzero(testing)
-    chooser = Chooser(model, score, case, sample, goal, margin)
+    chooser, testing = _set_aside(model, case, sample, goal, margin, holdout, seed)
+    model, score, case, sample = chooser.model, chooser.score, chooser.case, chooser.sample
+    grouping, held = sample.groupings[0], np.flatnonzero(testing)
     chosen = chooser.choose(testing)
-    splitter, seeds = (
-        Splitter.of(score, case, sample.groupings, sample.design),
-        split_seeds(seed, len(case), 20, 3),
-    )
-    splits = [chooser.tried(chosen, testing)]
-    splits += [chooser.again(splitter.held_out(holdout, one)) for one in seeds[1:]]
+    splits = chooser.splits(chosen, testing, holdout, seed)
     cuts, trials = splits[0].cuts, Trials([split.trials for split in splits], START, goal)
     recommended = chooser.recommend(trials, cuts[START][0])
     saved_rule = saved_rule or (START if recommended.remedy == NONE else recommended.remedy)
@@ -106,31 +87,23 @@ def rules_audit(
         )
         causes = [_causes(saved_rule, BinaryOutcome(case[held], at_cut, criterion), test)]
     costs = Costs.of(decisions, case[held], test)
-    ranking = Ranking.of(score, case, *grouping.under(sample.design))
-    roc = labelled(Curves.alone(model, grouping, ranking).roc(), model=model.name)
-
     given = {rule: model.as_given(own) for rule, own in cuts.items()}
-    rules = {
-        rule: ThresholdRule(
-            score=model.name,
-            lower_is_positive=model.negated,
-            zero_to_one=model.zero_to_one,
-            cutoffs=Cutoffs.of("shared" if rule == START else rule, grouping, own),
-            missing=list(missing),
-        )
-        for rule, own in given.items()
-    }
+    rules = {rule: _as_saved(model, rule, grouping, own, missing) for rule, own in given.items()}
     tables = {
         "thresholds": chooser.cutoffs_table(splits),
         "costs": costs.table(),
         "trade_off": chosen.trade_off(),
-        "roc": roc,
-        "crossings": crossings(roc, grouping),
+        **_curves(chooser),
     }
     saved = words.saved_rule_finding(
         saved_rule, chosen, given[saved_rule], splits[0].trials[saved_rule].gap
     )
     caveats = [] if saved_rule == START else overruled(saved_rule, recommended.remedy)
+    own = WriteUp(tables, leading=[saved], caveats=caveats, next_steps=words.next_steps(saved_rule))
+    each = {
+        rule: _rule_analysis(rule, families, costs, chosen, test, saved=rule == saved_rule)
+        for rule in RULES
+    }
     whose = "the best plain cut-off" if model.threshold is None else "as given"
     return Audit(
         f"Cut-offs for {model.name} by {grouping.attribute}",
@@ -141,30 +114,15 @@ def rules_audit(
             sample.analysis(),
             Analysis.untested(recommended.write_up(trials.table("rule"))),
             *causes,
-            Analysis.untested(
-                WriteUp(
-                    tables,
-                    leading=[saved],
-                    caveats=caveats,
-                    next_steps=words.next_steps(saved_rule),
-                )
-            ),
-            *(
-                _rule_analysis(rule, families, costs, chosen, test, saved=True)
-                for rule in RULES
-                if rule == saved_rule
-            ),
+            Analysis.untested(own),
+            *(each[rule] for rule in RULES if rule == saved_rule),
             Analysis.untested(WriteUp(leading=words.shortfalls(chosen))),
-            *(
-                _rule_analysis(rule, families, costs, chosen, test, saved=False)
-                for rule in RULES
-                if rule != saved_rule
-            ),
+            *(each[rule] for rule in RULES if rule != saved_rule),
             walks[saved_rule].analysis(f"the {saved_rule} rule", "on held-out people"),
         ],
         {
             **sample.about,
-            "Rows": f"{len(rows):,} chose the rules and {len(held):,} measured them",
+            "Rows": f"{len(case) - len(held):,} chose the rules and {len(held):,} measured them",
             "Splits": f"{len(splits)}, on each of which the rules were chosen afresh",
             "Starting rule": f"{given[START][0]:.12g} for everyone, {whose}",
             "Saved rule": saved_rule,
@@ -173,6 +131,53 @@ def rules_audit(
         sample.by,
         {"rule": rules[saved_rule], **{f"rule-{rule}": rules[rule] for rule in RULES}},
     )
+
+
+def _set_aside(
+    model: Predictions,
+    case: Bools,
+    sample: Sample,
+    goal: Goal,
+    margin: float,
+    holdout: float,
+    seed: int,
+) -> tuple[Chooser, Bools]:
+    """The rows that are held out, once any people whom the split would expose are left out."""
+    assert model.score is not None
+    require_fixed_groups(grouping := sample.groupings[0])
+    if MISSING in grouping.names:
+        assume(
+            f"People with no {grouping.attribute} are not held to the margin when the rules are "
+            "chosen, and are judged with the rest. Under the per-group rule they are measured at "
+            "the best plain cut-off, and predict refuses them."
+        )
+    splitter = Splitter.of(model.score, case, sample.groupings, sample.design)
+    testing = splitter.held_out(holdout, seed)
+    kept = ~sample.exposed(testing)
+    sample = sample.protecting(~kept)
+    if not testing[kept].any():
+        raise InputError("No row is left to measure the rules on.", "Raise --holdout, or add data.")
+    chooser = Chooser(model.take(kept), model.score[kept], case[kept], sample, goal, margin)
+    return chooser, testing[kept]
+
+
+def _as_saved(
+    model: Predictions, rule: str, grouping: Grouping, cuts: Floats, missing: Sequence[str]
+) -> ThresholdRule:
+    return ThresholdRule(
+        score=model.name,
+        lower_is_positive=model.negated,
+        zero_to_one=model.zero_to_one,
+        cutoffs=Cutoffs.of("shared" if rule == START else rule, grouping, cuts),
+        missing=list(missing),
+    )
+
+
+def _curves(chooser: Chooser) -> dict[str, pl.DataFrame]:
+    model, grouping = chooser.model, chooser.sample.groupings[0]
+    ranking = Ranking.of(chooser.score, chooser.case, *grouping.under(chooser.sample.design))
+    roc = labelled(Curves.alone(model, grouping, ranking).roc(), model=model.name)
+    return {"roc": roc, "crossings": crossings(roc, grouping)}
 
 
 def _causes(rule: str, outcome: BinaryOutcome, test: Sample) -> Analysis:
@@ -213,13 +218,3 @@ def _rule_analysis(
         return WriteUp(leading=[*fairness, *harmed], caveats=caveats)
 
     return Analysis(write_up, [harms])
-
-
-def require_fixed_groups(grouping: Grouping, what: str = "A rule") -> None:
-    """A saved rule, or a monitor, must find the same groups in new rows."""
-    if any(map(quantile_cut, grouping.attribute.split("+"))):
-        raise InputError(
-            f"{what} cannot go by {quoted(grouping.attribute)}: new rows would have "
-            "other quantiles.",
-            "Give the cut points themselves, as in age:40,65.",
-        )

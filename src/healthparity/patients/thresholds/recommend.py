@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from healthparity.parity.wording.rounding import points
 from healthparity.patients.recommendation import NONE, Recommendation
-from healthparity.patients.thresholds.cost import errors_moved
 from healthparity.patients.thresholds.trials import Trial, Trials
 from healthparity.runtime.errors import listing
 
@@ -89,9 +88,7 @@ class Comparison:
 
     def _adopt(self, remedy: str, opening: str) -> Recommendation:
         before, after = (self.trials.splits[0][name] for name in (self.trials.start, remedy))
-        errors = errors_moved(
-            after.missed - before.missed, after.false_alarms - before.false_alarms
-        )
+        errors = after.errors_since(before)
         lead = f"{opening} {self.remedies[remedy]}: on new rows that means {errors}"
         if math.isnan(after.gap) or math.isnan(before.gap):
             return Recommendation(remedy, f"{lead}.", "Too few are held out to measure its gaps.")

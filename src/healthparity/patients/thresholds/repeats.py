@@ -11,6 +11,7 @@ from healthparity.parity.groups import FEWEST
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.recommendation import Recommendation
 from healthparity.patients.sample import Sample
+from healthparity.patients.splits import Splitter, split_seeds
 from healthparity.patients.thresholds.choose import RULES, Chosen, choose_cutoffs
 from healthparity.patients.thresholds.cost import START
 from healthparity.patients.thresholds.recommend import Comparison, needing
@@ -47,7 +48,14 @@ class Chooser:
         by = (choosing.groupings[0], choosing.design.weights)
         return choose_cutoffs(self.score[rows], self.case[rows], *by, self.goal, self.margin)
 
-    def tried(self, chosen: Chosen, testing: Bools) -> Split:
+    def splits(self, chosen: Chosen, testing: Bools, holdout: float, seed: int) -> list[Split]:
+        """That on which the rules were `chosen`, and then further ones like it."""
+        splitter = Splitter.of(self.score, self.case, self.sample.groupings, self.sample.design)
+        seeds = split_seeds(seed, len(self.case), 20, 3)[1:]
+        further = (self._again(splitter.held_out(holdout, one)) for one in seeds)
+        return [self._tried(chosen, testing), *further]
+
+    def _tried(self, chosen: Chosen, testing: Bools) -> Split:
         """The starting rule and the chosen ones."""
         held = np.flatnonzero(testing)
         test, score, case = self.sample.take(held), self.score[held], self.case[held]
@@ -63,10 +71,10 @@ class Chooser:
         }
         return Split(cuts, trials)
 
-    def again(self, testing: Bools) -> Split:
+    def _again(self, testing: Bools) -> Split:
         """A split on which no rule can be chosen is empty, and counts against every rule."""
         with suppress(InputError):
-            return self.tried(self.choose(testing), testing)
+            return self._tried(self.choose(testing), testing)
         return Split({}, {})
 
     def recommend(self, trials: Trials, start: float) -> Recommendation:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from healthparity.parity.wording.rounding import rounded_down
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.blocks import members_of
 from healthparity.stats.design import ratio
@@ -225,7 +226,7 @@ def _round_cut(cuts: Floats, index: int) -> float:
         return cut
     below = cuts[index + 1] if index + 1 < len(cuts) else cut - abs(cut) / 10 - 1e-9
     for decimals in range(-6, 16):
-        rounded = round(math.floor(cut * 10.0**decimals + 1e-9) / 10.0**decimals, decimals)
+        rounded = rounded_down(cut, decimals)
         if below < rounded <= cut:
             return rounded
     return cut

@@ -13,6 +13,7 @@ from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import RATES
 from healthparity.parity.verdicts import real_gaps
 from healthparity.patients.criteria import CRITERIA
+from healthparity.patients.thresholds.cost import errors_moved
 from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools
 from healthparity.stats.confusion import EVERYONE, FN, FP, Confusion, cell_of
@@ -66,6 +67,10 @@ class Trial:
     def balanced_accuracy(self) -> float:
         """The mean of sensitivity and specificity."""
         return (self.sensitivity + self.specificity) / 2
+
+    def errors_since(self, start: "Trial") -> str:
+        """The change in each kind of error, in words."""
+        return errors_moved(self.missed - start.missed, self.false_alarms - start.false_alarms)
 
     def narrower_than(self, other: "Trial") -> bool:
         """Never, if either gap could not be measured."""

@@ -14,7 +14,7 @@ from healthparity.patients.features import Feature
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import Trained
 from healthparity.patients.study.training.terms import NumberTerm
-from healthparity.runtime.arrays import Bools, Floats
+from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion
 from healthparity.stats.auc import overall_auc
 from healthparity.stats.confusion import Confusion
@@ -78,7 +78,7 @@ def univariate_auc(feature: Feature, targets: Sequence[Bools]) -> float:
     return max(areas, default=0.5)
 
 
-def _auc_of_cells(scores: Floats, cases: Floats, others: Floats) -> float:
+def _auc_of_cells(scores: Floats, cases: Ints, others: Ints) -> float:
     places = np.unique(scores, return_inverse=True)[1]
     cases, others = np.bincount(places, cases), np.bincount(places, others)
     return float(cases @ (np.cumsum(others) - others / 2) / (cases.sum() * others.sum()))

@@ -19,6 +19,8 @@ from healthparity.solvers.refits import draw, rank_scores
 
 SHARES = (0.5, 0.375, 0.25, 0.125, 0.0)
 _TEST_SHARE, _MOST_TESTED, _USUAL_SIZE, _FEWEST_DRAWN = 0.4, 1000, 500, 5
+# A column that is constant in a refit has no effect. The solver's error must not break its ties.
+_ZERO = 3e-5
 
 
 class TooFew(Exception):
@@ -92,7 +94,8 @@ def run_experiment(
     learner = model.recipe.learner
     x, x_test = (learner.inputs(model.encoding, part.features) for part in (pool, test))
     own = learner.users_own
-    x = x if own else np.ascontiguousarray(x)  # Each batch of refits gathers its rows.
+    if not own:  # Refits only rank people, and single precision is ample for that.
+        x = np.ascontiguousarray(x, np.float32)
     test_cells = codes.astype(np.int64) * 2 + test.case
     work = _Work(learner, x, pool.case, x_test, test_cells, None if own else model.fit)
     cuts = batches(refits, 25 if own else 250)
@@ -204,6 +207,7 @@ def _refit(work: _Work, task: tuple[list[tuple[Ints, int]], int, list[int]]) -> 
     coefficients = None
     if not learner.users_own:
         fits = learner.coefficients(work.x, work.case, np.ones(len(work.x)), subsets, work.start)
+        fits[np.abs(fits) < _ZERO] = 0
         # Equal rows must tie, whatever order the matrix product adds in.
         scores, coefficients = (fits[:, 1:] @ work.x_test.T).round(10), fits.sum(axis=0)
     else:

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic import PrivateAttr
 from scipy.special import expit, logit
 
-from healthparity.parity.groups import MISSING
+from healthparity.parity.groups import MISSING, OVERALL
+from healthparity.patients.saved import require_fixed_groups
 from healthparity.patients.study.export.model import Disease, ScreeningModel
 from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.remedies.makers import Remedy
+from healthparity.patients.study.remedies.remedy import Remedy
 from healthparity.patients.study.training.fit import Trained
 from healthparity.patients.study.training.terms import Features, Linear
-from healthparity.patients.thresholds.audit import require_fixed_groups
 from healthparity.patients.thresholds.rule import Cutoffs
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError
@@ -54,6 +55,25 @@ def deploy(
     model._remedies = {training.outcome: remedy for training, remedy in chosen}
     fitted = {outcome: remedy.model.fit for outcome, remedy in model._remedies.items()}
     return {"model": model, "estimators": fitted, "estimator": next(iter(fitted.values()))}
+
+
+def cutoffs_table(disease: Disease, remedy: str) -> pl.DataFrame:
+    """Its rows of the table `deployment`."""
+    cuts: Mapping[str, float | None] = disease.cutoffs.thresholds or {
+        "all": disease.cutoffs.threshold
+    }
+    return pl.DataFrame(
+        {
+            "outcome": disease.outcome,
+            "remedy": remedy,
+            "attribute": disease.cutoffs.attribute or OVERALL,
+            "group": group,
+            "threshold": cut,
+            "training_prevalence": disease.training_prevalence,
+            "prevalence": disease.prevalence,
+        }
+        for group, cut in cuts.items()
+    )
 
 
 def _disease(training: Patients, remedy: Remedy, target: Prevalence | None) -> Disease:

@@ -14,9 +14,10 @@ from healthparity.parity.wording.vocabulary import VERDICTS
 from healthparity.patients.classifier.risks import Diagnoser
 from healthparity.patients.criteria import CRITERIA
 from healthparity.patients.recommendation import NONE
+from healthparity.patients.study.remedies.advice import Advice, advise
 from healthparity.patients.study.remedies.choice import Choice
-from healthparity.patients.study.remedies.makers import REMEDIES, Remedy
-from healthparity.patients.study.remedies.recommend import Advice, advise
+from healthparity.patients.study.remedies.makers import REMEDIES
+from healthparity.patients.study.remedies.remedy import Remedy
 from healthparity.patients.study.validation import Tried, Validation
 from healthparity.patients.walk import Walk
 from healthparity.runtime.errors import InputError

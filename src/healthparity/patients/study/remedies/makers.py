@@ -1,83 +1,28 @@
 """Ways to mend a gap. Each is made from the training rows, for one attribute."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from healthparity.parity.groups import FEWEST, MISSING, Grouping, smallest_group
 from healthparity.patients.classifier.causes import feature_weights, ranked_features
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.recalibrate.fit import Fitter
-from healthparity.patients.sample import Sample
 from healthparity.patients.study.appropriateness.checks import proxy_strengths
 from healthparity.patients.study.patients import Patients
-from healthparity.patients.study.training.fit import Trained, best_cut, can_train, train
+from healthparity.patients.study.remedies.remedy import Remedy, Split
+from healthparity.patients.study.training.fit import Trained, can_train, train
 from healthparity.patients.thresholds.choose import choose_cutoffs
 from healthparity.patients.thresholds.search import Goal
-from healthparity.runtime.arrays import Floats, Ints
+from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.stats.design import ratio
 
 # Strong enough that the groups' mean scores nearly meet.
 _PENALTY = 10.0
 _WEAKEST_PROXY = 0.6
-
-
-@dataclass(frozen=True)
-class Split:
-    """The levels of something, each of which may have a model of its own."""
-
-    # As --group would name it, so that a saved model can find it in new rows.
-    spec: str
-    names: list[str]
-    codes: Callable[[Patients], Ints]
-
-
-@dataclass(frozen=True)
-class Remedy:
-    """A way to decide: a model, its cut-offs, and any models for single levels of a split."""
-
-    model: Trained
-    # On the log odds: one cut-off, or one for each group of the attribute.
-    cuts: Floats
-    note: str = ""
-    split: Split | None = None
-    own_models: Mapping[int, Trained] = field(default_factory=dict)
-    # The place of the attribute that it was made for.
-    attribute: int = 0
-
-    def log_odds(self, patients: Patients) -> Floats:
-        """Each patient's score, from their level's own model where there is one."""
-        values = self.model.log_odds(patients.features)
-        for level, model in self.own_models.items():
-            if self.split and (rows := self.split.codes(patients) == level).any():
-                values[rows] = model.log_odds(patients.take(rows).features)
-        return values
-
-    def cuts_for(self, patients: Patients) -> Floats:
-        """Each patient's cut-off on the log odds, or an array of one if all share it."""
-        groups = patients.sample.groupings[self.attribute].codes
-        return np.asarray(self.cuts[groups] if len(self.cuts) > 1 else self.cuts)
-
-    def needs(self, sample: Sample) -> list[str]:
-        """The attributes that a decision needs."""
-        attributes = (grouping.attribute for grouping in sample.groupings)
-        by_group = len(self.cuts) > 1
-        return [
-            name
-            for i, name in enumerate(attributes)
-            if self.uses(name) or (by_group and i == self.attribute)
-        ]
-
-    def uses(self, attribute: str) -> bool:
-        """Whether a decision needs that attribute."""
-        columns = {column for spec in self.model.recipe.specs for column in spec.columns}
-        if self.split:
-            columns |= {self.split.spec, self.split.spec.split(":")[0]}
-        parts = {attribute, *(part.split(":")[0] for part in attribute.split("+"))}
-        return not columns.isdisjoint(parts)
 
 
 @dataclass(frozen=True)
@@ -108,7 +53,7 @@ class Remedies:
 
     def _with_cut(self, model: Trained, note: str = "") -> Remedy:
         return Remedy(
-            model, np.array([best_cut(model.cross_validated, self.training, self.goal)]), note
+            model, np.array([_best_cut(model.cross_validated, self.training, self.goal)]), note
         )
 
     def none(self) -> Remedy:
@@ -190,7 +135,7 @@ class Remedies:
                 line = intercept + slope * base.line[0], slope * base.line[1]
                 own[group] = replace(base, line=line)
         held_back = lines.log_odds(base.cross_validated, [grouping.codes])
-        cut = np.array([best_cut(held_back, self.training, self.goal)])
+        cut = np.array([_best_cut(held_back, self.training, self.goal)])
         return Remedy(base, cut, "", self._by_group, own)
 
     def model_per_cause(self) -> Remedy:
@@ -240,7 +185,7 @@ class Remedies:
                 "to train on.",
                 "Choose another --remedy.",
             )
-        cut = np.array([best_cut(held_back, self.training, self.goal)])
+        cut = np.array([_best_cut(held_back, self.training, self.goal)])
         return Remedy(self.base, cut, f"{len(own)} model(s), by {quoted(split.spec)}", split, own)
 
     def _cutoffs(self, rule: str) -> Remedy:
@@ -255,6 +200,24 @@ class Remedies:
         cuts = chosen.rules[rule].cuts
         note = "" if chosen.meets(rule) else "no useful rule meets the margin; this is the nearest"
         return Remedy(self.base, cuts[:1] if rule == "shared" else cuts, note)
+
+
+def _best_cut(log_odds: Floats, patients: Patients, goal: Goal) -> float:
+    """One cut-off for all, lowered if need be for a least sensitivity in every group.
+
+    For calibrated risks, balanced accuracy peaks at the prevalence, and the cost of errors is least
+    at odds of 1 to the cost of a miss. A search for the peak would only add noise to those.
+    """
+    cut = float(-np.log(goal.miss_cost) if goal.miss_cost else logit(patients.prevalence))
+    for grouping in patients.sample.with_overall if goal.min_sensitivity else ():
+        for cases in (patients.case & (grouping.codes == g) for g in range(grouping.n_groups)):
+            if cases.sum() >= FEWEST:
+                own, weights = -log_odds[cases], patients.weights[cases]
+                last = np.quantile(
+                    own, goal.min_sensitivity, weights=weights, method="inverted_cdf"
+                )
+                cut = min(cut, float(np.floor(-100 * last) / 100))  # No patient's own score.
+    return cut
 
 
 _MAKERS: dict[str, Callable[[Remedies], Remedy]] = {

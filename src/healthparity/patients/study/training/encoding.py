@@ -10,6 +10,7 @@ import polars as pl
 
 from healthparity.parity.groups import FEWEST, MISSING, smallest_group
 from healthparity.parity.specs import range_names
+from healthparity.parity.wording.rounding import rounded_down
 from healthparity.patients.features import Feature
 from healthparity.patients.study.training.specs import FeatureSpec
 from healthparity.patients.study.training.terms import (
@@ -217,12 +218,8 @@ def usual_range(values: Floats) -> tuple[float, float]:
     decimals = 1 - math.floor(math.log10(high - low or abs(high) or 1))
     # A low end keeps its first digit, which tells a value in another unit from a small one.
     own = max(decimals, -math.floor(math.log10(low))) if low > 0 else decimals
-    return _rounded_down(low, own), -_rounded_down(-high, decimals) + 0.0
+    return rounded_down(low, own), -rounded_down(-high, decimals) + 0.0
 
 
 def _is_yes_or_no(values: Floats) -> bool:
     return bool(((values == 0) | (values == 1)).all())
-
-
-def _rounded_down(value: float, decimals: int) -> float:
-    return round(math.floor(value * 10.0**decimals + 1e-9) / 10.0**decimals, decimals)

@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
-from healthparity.parity.groups import FEWEST
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.encoding import Encoding
 from healthparity.patients.study.training.learners import Learner, scores_of
 from healthparity.patients.study.training.specs import FeatureSpec
 from healthparity.patients.study.training.terms import Features, Linear
 from healthparity.patients.study.training.tuning import FOLDS, Rows, tuned
-from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.stats.calibration import platt_line
@@ -109,21 +106,3 @@ def train(recipe: Recipe, patients: Patients, weights: Floats | None = None) -> 
         line,
         intercept + slope * held_back,
     )
-
-
-def best_cut(log_odds: Floats, patients: Patients, goal: Goal) -> float:
-    """One cut-off for all, lowered if need be for a least sensitivity in every group.
-
-    For calibrated risks, balanced accuracy peaks at the prevalence, and the cost of errors is least
-    at odds of 1 to the cost of a miss. A search for the peak would only add noise to those.
-    """
-    cut = float(-np.log(goal.miss_cost) if goal.miss_cost else logit(patients.prevalence))
-    for grouping in patients.sample.with_overall if goal.min_sensitivity else ():
-        for cases in (patients.case & (grouping.codes == g) for g in range(grouping.n_groups)):
-            if cases.sum() >= FEWEST:
-                own, weights = -log_odds[cases], patients.weights[cases]
-                last = np.quantile(
-                    own, goal.min_sensitivity, weights=weights, method="inverted_cdf"
-                )
-                cut = min(cut, float(np.floor(-100 * last) / 100))  # No patient's own score.
-    return cut

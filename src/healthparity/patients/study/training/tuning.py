@@ -47,7 +47,7 @@ class Rows:
         held = [self.folds == fold for fold in range(FOLDS)]
         if learners[0].users_own or learners[0].resamples:
             tasks = [(learner, fold) for learner in learners for fold in range(FOLDS)]
-            score, own = partial(_fit_and_score, self, standardise), learners[0].users_own
+            score, own = partial(self._fit_and_score, standardise), learners[0].users_own
             parts = parallel_map(score, tasks, "Cross-validating", users_code=own)
         else:
             parts, weights = [], self.weights * ~np.array(held)
@@ -60,16 +60,15 @@ class Rows:
             scores[i // FOLDS][held[i % FOLDS]] = part
         return list(scores)
 
+    def _fit_and_score(self, standardise: bool, task: tuple[Learner, int]) -> Floats:
+        return self._held_back(self.fit(*task), self.folds == task[1], standardise=standardise)
+
     def _held_back(self, fit: Any, held: Bools, *, standardise: bool) -> Floats:
         if standardise or isinstance(fit, np.ndarray):
             scores = scores_of(fit, self.x)
             seen = scores[~held]
             return (scores[held] - seen.mean()) / (seen.std() or 1) if standardise else scores[held]
         return scores_of(fit, rows_of(self.x, np.flatnonzero(held)))
-
-
-def _fit_and_score(rows: Rows, standardise: bool, task: tuple[Learner, int]) -> Floats:
-    return rows._held_back(rows.fit(*task), rows.folds == task[1], standardise=standardise)
 
 
 def tuned(learner: Learner, rows: Rows, target: str) -> Learner:
