@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.groups import MISSING
+from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import labelled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
