@@ -89,7 +89,8 @@ class _Batch:
 def _descend(fits: Floats, batch: _Batch, penalty: Floats, inverse: Floats) -> None:
     """Move each of `fits` to its optimum."""
     going, shared_steps = np.arange(len(fits)), 30 + len(penalty) // 2
-    direction, last_slope = np.zeros_like(fits), np.zeros_like(fits)
+    direction: Floats = np.zeros_like(fits)
+    last_slope = np.zeros_like(fits)
     logits, pull = times(batch.x, fits), fits @ penalty
     gain: Floats = np.full(len(fits), np.inf)
     risk = _risk(logits)
@@ -97,7 +98,7 @@ def _descend(fits: Floats, batch: _Batch, penalty: Floats, inverse: Floats) -> N
         curves = batch.weights * risk * (1 - risk)
         slope = times(batch.transposed, batch.weights * (batch.y - risk)) - pull
         if step < shared_steps:
-            newton = slope @ inverse
+            newton: Floats = slope @ inverse
             kept = np.vecdot(newton, slope - last_slope) / (gain + _TINY)  # Polak and Ribière.
             direction = newton + np.maximum(kept, 0)[:, None] * direction
         else:

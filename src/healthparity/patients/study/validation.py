@@ -21,7 +21,6 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.parallel import parallel_map
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 # In log odds. A cut-off that flags nobody is infinite, and could not be averaged.
@@ -40,16 +39,6 @@ class Tried:
         """Its decision for each tested person."""
         assert self.outcome.model.flagged is not None
         return self.outcome.model.flagged
-
-
-@dataclass(frozen=True)
-class _Fold:
-    """Some of the tested rows, and the model before any remedy that did not see them."""
-
-    rows: Bools
-    test: Patients
-    training: Patients
-    base: Trained
 
 
 @dataclass(frozen=True)
@@ -83,39 +72,48 @@ class Validation:
     def _try(self, choice: Choice) -> Tried:
         test, remedy = self.patients.test, self.maker(choice.attribute).make(choice.name)
 
-        def judge(fold: _Fold) -> tuple[Floats, Floats]:
-            own = remedy
-            if self.patients.cross_validated:
-                maker = Remedies(fold.training, fold.base, self.goal, self.margin, choice.attribute)
-                try:
-                    own = maker.make(choice.name)
-                except InputError:  # On these rows the same steps would have led to no remedy.
-                    own = maker.none()
-            return own.log_odds(fold.test), own.cuts_for(fold.test).clip(-_SUREST, _SUREST)
+        bases = self._bases
+
+        def judge(fold: int) -> tuple[Floats, Floats]:
+            rows = self._folds[fold]
+            own = self._made_without(rows, bases[fold], choice) if bases else remedy
+            part = test.take(rows)
+            return own.log_odds(part), own.cuts_for(part).clip(-_SUREST, _SUREST)
 
         log_odds, cuts = np.zeros((2, len(test)))
-        for fold, (scores, cut) in zip(self._folds, self._map(judge, self._folds), strict=True):
-            log_odds[fold.rows] += scores / len(self.repeats)
-            cuts[fold.rows] += cut / len(self.repeats)
+        for rows, (scores, cut) in zip(self._folds, self._in_each_fold(judge), strict=True):
+            log_odds[rows] += scores / len(self.repeats)
+            cuts[rows] += cut / len(self.repeats)
         threshold = float(expit(remedy.cuts[0])) if len(remedy.cuts) == 1 else None
         model = Predictions(
             test.outcome, expit(log_odds), threshold, log_odds >= cuts, probability=True
         )
         return Tried(remedy, BinaryOutcome(test.case, model, self.criterion))
 
+    def _made_without(self, rows: Bools, base: Trained, choice: Choice) -> Remedy:
+        maker = Remedies(self.patients.take(~rows), base, self.goal, self.margin, choice.attribute)
+        try:
+            return maker.make(choice.name)
+        except InputError:  # On these rows the same steps would have led to no remedy.
+            return maker.none()
+
     @cached_property
-    def _folds(self) -> list[_Fold]:
-        patients = self.patients
-        if not patients.cross_validated:
-            return [_Fold(patients.test.testing, patients.test, patients.training, self.base)]
+    def _folds(self) -> list[Bools]:
+        """Each is some of the tested rows."""
+        if not self.patients.cross_validated:
+            return [self.patients.test.testing]
+        return [folds == fold for folds in self.repeats for fold in np.unique(folds)]
 
-        def testing(rows: Bools) -> _Fold:
-            training = patients.take(~rows)
-            return _Fold(rows, patients.take(rows), training, train(self.recipe, training))
+    @cached_property
+    def _bases(self) -> list[Trained]:
+        """For each fold, the model before any remedy. Held-out rows need none but the exported."""
+        if not self.patients.cross_validated:
+            return []
+        patients, folds = self.patients, self._folds
+        return self._in_each_fold(lambda fold: train(self.recipe, patients.take(~folds[fold])))
 
-        return self._map(testing, [one == fold for one in self.repeats for fold in np.unique(one)])
-
-    def _map(self, function: Callable[[T], R], folds: Sequence[T]) -> list[R]:
+    def _in_each_fold(self, function: Callable[[int], R]) -> list[R]:
+        folds = range(len(self._folds))
         if self.recipe.learner.users_own:  # It spreads its own fits over processes.
             return list(map(function, folds))
         return parallel_map(function, folds, "Validating")
