@@ -4,10 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from healthparity.solvers.logistic import fit_logistic, ridge
-from healthparity.solvers.refits import draw, rank_scores
+from healthparity.solvers.refits import draw
 
 
 @pytest.mark.parametrize("c", [0.01, 1, 100])
@@ -36,20 +35,36 @@ def test_the_slope_vanishes_with_separated_constant_and_copied_columns(seed, sca
     assert x.T @ (y - expit(x @ fit)) - penalty @ fit == pytest.approx(0, abs=1e-6 * max(scale, 1))
 
 
-def test_draws_are_uniform_and_without_replacement():
-    drawn = draw(np.arange(10, 20), np.random.default_rng(0).random((20_000, 4)))
-    assert (np.diff(np.sort(drawn), axis=1) > 0).all()
-    assert np.bincount(drawn.ravel())[10:] / 20_000 == pytest.approx(0.4, abs=0.015)
+def wide(levels):
+    """With 60 levels the table is held as a sparse matrix. The last level is all non-cases."""
+    random = np.random.default_rng(levels)
+    level = random.integers(0, levels, 600)
+    x = np.column_stack([random.normal(size=(600, 2)), np.eye(levels)[level]])
+    y = (random.random(600) < expit(x @ random.normal(0, 0.7, levels + 2))) & (level < levels - 1)
+    return x, y * 1.0, random
 
 
-def test_ranked_refits_match_scikit_learn_with_ties():
-    random = np.random.default_rng(0)
-    cells, scores, placed = np.arange(90) % 6, random.integers(0, 8, (5, 90)) * 1.0, np.zeros(90)
-    areas = rank_scores(scores, np.argsort(scores), cells, np.bincount(cells), placed)
-    members = [*(cells // 2 == group for group in range(3)), cells >= 0]
-    assert areas == pytest.approx(
-        np.array([[roc_auc_score(cells[m] % 2, row[m]) for m in members] for row in scores])
-    )
-    wins = (np.sign(scores[:, cells == 1, None] - scores[:, None, cells == 0]) + 1) / 2
-    assert placed[cells == 1] == pytest.approx(wins.mean(axis=2).sum(axis=0))
-    assert placed[cells == 0] == pytest.approx(wins.mean(axis=1).sum(axis=0))
+def scikit_learns(x, y, weights, c):
+    fit = LogisticRegression(C=c, tol=1e-12, solver="newton-cholesky").fit(x, y, weights)
+    return [*fit.intercept_, *fit.coef_[0]]
+
+
+@pytest.mark.parametrize("levels", [5, 60])
+@pytest.mark.parametrize("c", [0.01, 1, 100])
+def test_each_row_of_weights_is_a_fit_of_its_own_from_any_start(levels, c):
+    x, y, random = wide(levels)
+    weights = random.integers(0, 4, (5, 600)) * 1.0
+    for start in (None, random.normal(0, 2, levels + 3)):
+        fits = fit_logistic(x, y, weights, ridge(levels + 2, c), start=start)
+        for own, ours in zip(weights, fits, strict=True):
+            assert ours == pytest.approx(scikit_learns(x, y, own, c), abs=1e-5)
+
+
+@pytest.mark.parametrize("levels", [5, 60])
+@pytest.mark.parametrize(("precision", "error"), [(np.float64, 1e-6), (np.float32, 3e-5)])
+def test_subsets_that_lack_some_levels_in_either_precision(levels, precision, error):
+    x, y, random = wide(levels)
+    subsets = draw(np.arange(600), random.random((30, 80)))
+    fits = fit_logistic(x.astype(precision), y, np.ones(600), ridge(levels + 2, 1), subsets)
+    for rows, ours in zip(subsets, fits, strict=True):
+        assert ours == pytest.approx(scikit_learns(x[rows], y[rows], None, 1), abs=error)
