@@ -18,7 +18,7 @@ _SETTLED = {"float64": 1e-15, "float32": 1e-12}
 # A step that moves no logit by more than this is sure to lower the loss, and needs no check.
 _SAFE_REACH = 1.5
 # What is fitted at once should stay in the processor's cache.
-_ROWS_AT_ONCE, _CELLS_AT_ONCE = 30_000, 1_000_000
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 30_000, 3_400_000
 _TINY = 1e-300
 
 
@@ -48,7 +48,8 @@ def fit_logistic(
     else:
         each = weights[subsets]
         typical = weights * np.bincount(subsets.ravel(), minlength=len(y)) / len(subsets)
-        size = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE * len(y) // table.size) // subsets.shape[1]
+        cached = _BYTES_AT_ONCE * len(y) // (table.size * table.dtype.itemsize)
+        size = min(_ROWS_AT_ONCE, cached) // subsets.shape[1]
     start = np.zeros(len(penalty)) if start is None else start
     risk = _risk(table @ start)
     inverse = _inverse_hessian(table, typical * risk * (1 - risk), penalty)
