@@ -74,14 +74,14 @@ class Validation:
 
         bases = self._bases
 
-        def judge(fold: int) -> tuple[Floats, Floats]:
+        def scored(fold: int) -> tuple[Floats, Floats]:
             rows = self._folds[fold]
             own = self._made_without(rows, bases[fold], choice) if bases else remedy
             part = test.take(rows)
             return own.log_odds(part), own.cuts_for(part).clip(-_SUREST, _SUREST)
 
         log_odds, cuts = np.zeros((2, len(test)))
-        for rows, (scores, cut) in zip(self._folds, self._in_each_fold(judge), strict=True):
+        for rows, (scores, cut) in zip(self._folds, self._in_each_fold(scored), strict=True):
             log_odds[rows] += scores / len(self.repeats)
             cuts[rows] += cut / len(self.repeats)
         threshold = float(expit(remedy.cuts[0])) if len(remedy.cuts) == 1 else None
