@@ -119,6 +119,11 @@ def _refuse(table: Table, column: str, values: Floats, codes: list[float], sign:
         )
 
 
+def _columns_alike(frame: pl.DataFrame, rows: list[int]) -> list[pl.Series]:
+    plain = [one for one in frame[rows] if not (one.dtype.is_nested() or one.dtype.is_object())]
+    return [frame[one.name] for one in plain if one.n_unique() == 1]
+
+
 def refuse_totals(table: Table, column: str, values: Floats) -> None:
     """Stop if a row at either end, with any that share a label with it, adds up to the rest."""
     if len(values) < _ENOUGH:
@@ -127,9 +132,11 @@ def refuse_totals(table: Table, column: str, values: Floats) -> None:
     # A total can have a mean or a grand total under it.
     for row in (0, *range(len(values) - 3, len(values))):
         end = row + 1 if row else len(values)
-        for cells in table.frame[:end] if abs(values[row]) > 2 * usual else ():
-            if cells.dtype.is_nested() or cells.dtype.is_object():
-                continue
+        if not abs(values[row]) > 2 * usual:
+            continue
+        # Only totals can be half as large as a total, so those rows must share the label.
+        large = np.flatnonzero(2 * np.abs(values[:end][:1000]) >= abs(values[row]))[:8]
+        for cells in _columns_alike(table.frame[:end], [row, *large.tolist()]):
             alike = cells.eq_missing(cells.gather([row])).to_numpy()
             if (2 * np.abs(values[:end][:1000][~alike[:1000]]) >= abs(values[row])).any():
                 continue
