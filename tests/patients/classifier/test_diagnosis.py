@@ -12,6 +12,7 @@ from sklearn.metrics import roc_curve
 
 import healthparity as hp
 from healthparity.cli import main
+from healthparity.workflows.demo import DIABETES
 
 
 def people(fault, seed=0, n=40_000):
@@ -229,3 +230,13 @@ def test_risks_left_as_they_are_keep_a_tie_that_single_precision_moved():
     kept = remedy(hp.recalibrate, people("none", n=2000), **options).artifacts["recalibration"]
     new = pl.DataFrame({"risk": [float(np.float32(0.19)), 0.189]})
     assert kept.predict(new)["decision"].to_list() == [1, 0]
+
+
+def test_the_last_digits_of_a_score_do_not_move_the_gap_after_recalibration():
+    table = pl.read_csv(DIABETES)
+    options = {"outcome": "diabetes", "score": "risk", "threshold": 0.15001, "group": "ethnicity"}
+    first, second = (
+        hp.audit_classifier(one, **options).tables["diagnosis"]["gap_recalibrated"].to_list()
+        for one in (table, table.with_columns(pl.col("risk") * (1 + 1e-11)))
+    )
+    assert first and first == pytest.approx(second, abs=1e-8)

@@ -152,11 +152,12 @@ class Evidence:
     def _recalibrated(self) -> Predictions:
         """A threshold that is no risk becomes the risk that it means over everyone."""
         grouping, scores, model = self.measured.grouping, self.scores, self.model
-        assert model.score is not None
         fewest = counted(grouping.codes * 2 + scores.case, 2 * grouping.n_groups)
         fold: Ints = np.zeros(len(scores.case), dtype=np.int8)
         if fewest.min() < _PLENTY:
-            fold = Splitter.of(model.score, scores.case, [grouping], scores.design).folds(_FOLDS, 0)
+            # Drawn by bin, so that a score's last digits do not change them.
+            splitter = Splitter.of(scores.bins * 1.0, scores.case, [grouping], scores.design)
+            fold = splitter.folds(_FOLDS, 0)
         risk = scores.recalibrated(grouping.codes, grouping.n_groups, fold)
         if model.probability and model.threshold is not None:
             cut = float(model.risk_at(np.array(model.threshold)))
