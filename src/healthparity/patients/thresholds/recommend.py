@@ -49,6 +49,13 @@ class Comparison:
             f"{keep}: on new rows, no remedy that was tried steadily narrows the gap by "
             f"{self.attribute} at a fair price."
         )
+        splits = len(self.trials.splits)
+        for name in (name for name in faults if self.trials.better(name) >= _STEADY * splits):
+            lead = (
+                f"{keep} for now: {self.remedies[name]} narrows the gap by {self.attribute} at a "
+                f"fair price in {self.trials.better(name)} of {splits} splits, but not in the one "
+                "that would be saved, so it is a close call."
+            )
         each = (f"With {self.remedies[name]}, {fault}." for name, fault in faults.items())
         return Recommendation(NONE, lead, " ".join(each))
 
