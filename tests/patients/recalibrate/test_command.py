@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 import healthparity as hp
 from healthparity.cli import main
+from healthparity.workflows.demo import DIABETES
 
 USUAL = {"outcome": "sick", "score": "risk", "group": ["site", "sex"], "threshold": 0.2}
 
@@ -227,3 +228,11 @@ def test_with_no_threshold_it_is_repeated_from_its_settings_and_predicts(tmp_pat
     assert again.artifacts == first.artifacts == hp.load_result("a").artifacts
     assert main(["predict", "a/recalibration.json", "scores.csv", "--out", "new.csv"]) == 0
     assert pl.read_csv("new.csv").columns[-3:] == ["sex", "risk_recalibrated", "warning"]
+
+
+def test_fewer_false_alarms_in_all_do_not_hide_more_in_one_group():
+    result = hp.recalibrate(
+        DIABETES, outcome="diabetes", score="risk", threshold=0.15, group="ethnicity"
+    )
+    asian = row(result, "costs", remedy="per-group", group="Asian", metric="false_alarms")
+    assert f"(but {asian['change']:.0f} more for ethnicity Asian)" in result.summary

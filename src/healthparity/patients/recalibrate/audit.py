@@ -124,7 +124,7 @@ def recalibration_audit(
         ],
         {
             **sample.about,
-            "Model": model.described(),
+            "Model": model.described() + (", once recalibrated" if saved != NONE else ""),
             "Criterion": criterion.described(risks=True),
             "Splits": f"{candidates.n_splits} held-out parts, each predicted from the other rows",
             "Saved remedy": saved,

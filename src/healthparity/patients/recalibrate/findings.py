@@ -56,7 +56,7 @@ def adopt(
         effects += _sensitivities(before, after)
         overall = next(m for m in costs.changes if m.of_everyone and m.keys["remedy"] == remedy)
         changes = (overall.by_metric()[name].estimate or 0 for name in (MISSED, FALSE_ALARMS))
-        effects.append(f"in all that means {errors_moved(*changes)}")
+        effects.append(f"in all that means {errors_moved(*changes)}{_most_alarmed(costs, remedy)}")
     rest = (
         f"It predicts better than no change in {candidates.better(remedy)} of "
         f"{candidates.n_splits} held-out parts, and no simpler remedy does as well."
@@ -65,6 +65,20 @@ def adopt(
         rest += " A group that is new at decision time gets no adjustment, with a warning."
     told = f": {'; '.join(effects)}" if effects else ""
     return Recommendation(remedy, f"Recalibrate {how}{told}.", rest)
+
+
+def _most_alarmed(costs: Costs, remedy: str) -> str:
+    """Fewer false alarms in all can hide many more in a small group."""
+    everyone, *groups = (
+        figure
+        for measured in costs.changes
+        for figure in measured.figures()
+        if measured.keys["remedy"] == remedy and figure.metric == FALSE_ALARMS
+    )
+    more = [one for one in groups if one.shown_above(max(everyone.estimate or 0, 0))]
+    if not (most := max(more, key=lambda one: one.estimate or 0, default=None)):
+        return ""
+    return f" (but {1000 * (most.estimate or 0):.0f} more for {most.attribute} {most.group})"
 
 
 def next_steps(needs: Sequence[str], *, changed: bool) -> list[str]:
