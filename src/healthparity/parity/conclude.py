@@ -19,7 +19,8 @@ from healthparity.parity.pooling.levels import pooled_over_levels
 from healthparity.parity.result import GroupEstimates, Result
 from healthparity.parity.verdicts import Family, Gap, Margins, gaps_table, judge
 from healthparity.parity.wording.conclusions import Writer
-from healthparity.parity.wording.summary import closing_steps, opening_steps, summary
+from healthparity.parity.wording.steps import next_steps
+from healthparity.parity.wording.summary import summary
 from healthparity.parity.wording.vocabulary import margins_text
 from healthparity.runtime.record import current_record
 
@@ -95,11 +96,7 @@ def conclude(audit: Audit, standard: Standard) -> Result:
         estimates=[one for m in audit.measurements if m.listed for one in GroupEstimates.of(m)],
         tally=Counter(gap.verdict for gap in verdicts.counted if gap.verdict),
         about=about,
-        next_steps=[
-            *opening_steps(standing),
-            *dict.fromkeys(steps),
-            *closing_steps(decision, caveats),
-        ],
+        next_steps=next_steps(decision, standing, steps, caveats),
         artifacts=dict(audit.artifacts),
         passed=passed,
         gate_notes=advice if passed is False else list(map(str, missed)),
@@ -107,7 +104,7 @@ def conclude(audit: Audit, standard: Standard) -> Result:
 
 
 def _judge_all(audit: Audit, margins: Margins) -> Verdicts:
-    """With `--by`, the gaps among all the rows are a family of their own, which decides nothing."""
+    """With `--by`, the gaps among all the rows are a family of their own, and are not `counted`."""
     within: dict[Family, list[Gap]] = {}
     overall: dict[Family, list[Gap]] = {}
     further = [family for analysis in audit.analyses for family in analysis.families]

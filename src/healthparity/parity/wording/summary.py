@@ -1,4 +1,4 @@
-"""The answer in a few sentences, and the steps that follow from the decision."""
+"""The answer in a few sentences."""
 
 from collections.abc import Sequence
 
@@ -25,8 +25,10 @@ def summary(
     """The decision, what it rests on, and then whatever else there is room for."""
     if ungrouped := [one for one in standing.obstacles if one.code == "no-groups"]:
         return _over_everyone(decision, write_ups, findings, ungrouped[0])
-    leading = (finding for write_up in write_ups for finding in write_up.leading)
-    answer = [finding.lead for finding in leading if finding.code != "diagnosis"][:1]
+    warning = caveats[0] if decision == "clear" and caveats else ""
+    opening = (
+        "Clear on what was judged, with a warning." if warning else f"{decision.capitalize()}."
+    )
     doubt = [finding.lead for finding in standing.doubts[:1]]
     if doubt and not standing.beyond:
         doubt.append("Until that is mended, equal figures are no evidence of fairness.")
@@ -35,34 +37,38 @@ def summary(
     grounds = _grounds(standing, writer, findings, story) or (
         [] if doubt else ["No gap between groups was judged."]
     )
-    qualified = decision == "clear" and caveats
-    opening = (
-        "Clear on what was judged, with a warning." if qualified else f"{decision.capitalize()}."
-    )
-    for headline in (write_up.headline for write_up in write_ups if write_up.headline):
-        own = [one for one in standing.doubts if headline.subject.items() <= one.parts.items()]
-        if own:
-            return f"{opening} " + "\n".join(dict.fromkeys([own[0].lead, *headline.sentences]))
-        if qualified:
-            lines = [line for line in headline.sentences if line != caveats[0]]
-            lines.append(f"Warning: {caveats[0]}")
-        else:
-            ground = _one_ground(standing, writer, headline) or (doubt + grounds)[0]
-            first = [ground] if headline.ground and standing.beyond else []
-            lines = [*first, *headline.sentences, ground]
+    if headline := next((one.headline for one in write_ups if one.headline), None):
+        lines = _with_headline(headline, standing, writer, warning, (doubt + grounds)[0])
         return f"{opening} " + "\n".join(dict.fromkeys(lines))
+    leading = (finding for write_up in write_ups for finding in write_up.leading)
+    answer = [finding.lead for finding in leading if finding.code != "diagnosis"][:1]
+    # A doubt makes the figures over everyone unsafe, and a story has told them already.
+    overviews = [] if doubt or story else [one.overview for one in write_ups if one.overview]
+    return _as_many_as_fit(opening, [*doubt, *answer, *grounds, *caveats], overviews)
+
+
+def _with_headline(
+    headline: Headline, standing: Standing, writer: Writer, warning: str, usual_ground: str
+) -> list[str]:
+    """Its sentences, and one more: a doubt about its subject, a warning, or the ground."""
+    for doubt in standing.doubts:
+        if headline.subject.items() <= doubt.parts.items():
+            return [doubt.lead, *headline.sentences]
+    if warning:
+        return [*(line for line in headline.sentences if line != warning), f"Warning: {warning}"]
+    ground = _one_ground(standing, writer, headline) or usual_ground
+    if headline.ground and standing.beyond:
+        return [ground, *headline.sentences]
+    return [*headline.sentences, ground]
+
+
+def _as_many_as_fit(opening: str, sentences: Sequence[str], overviews: Sequence[str]) -> str:
+    """The first sentence always does. One model's overview alone would mislead, so all or none."""
     kept = [opening]
-    # A doubt makes the figures over everyone unsafe, and one model's alone would mislead.
-    overviews = [write_up.overview for write_up in write_ups if write_up.overview]
-    overviews = [] if doubt or story else overviews
-    for more in (
-        *([one] for one in dict.fromkeys((*doubt, *answer, *grounds, *caveats))),
-        overviews,
-    ):
+    for more in (*([one] for one in dict.fromkeys(sentences)), overviews):
         longer = [*kept, *more]
-        if kept[1:] and (
-            len(longer) > _MOST_SENTENCES or len(" ".join(longer).split()) > _MOST_WORDS
-        ):
+        too_long = len(longer) > _MOST_SENTENCES or len(" ".join(longer).split()) > _MOST_WORDS
+        if too_long and len(kept) > 1:
             break
         kept = longer
     return " ".join(kept)
@@ -136,9 +142,8 @@ def _beyond(
     """The gravest gap in full, and whom the others concern. Missed cases come first."""
     named = [gap for gap in standing.beyond if writer.has(gap)]
     unnamed = [gap for gap in standing.beyond if gap not in named]
-    found = [(one.lead, gap) for one in findings for gap in unnamed if one.parts == parts_of(gap)][
-        :1
-    ]
+    told = [(one.lead, gap) for one in findings for gap in unnamed if one.parts == parts_of(gap)]
+    found = told[:1]
     if found and all(gap in standing.from_base_rates for gap in named):
         lead, gap = found[0]
         return [lead, f"That is beyond {margin_text(gap)}."]
@@ -178,24 +183,3 @@ def _none_beyond(standing: Standing, writer: Writer) -> list[str]:
     if real := sum(gap.verdict == "differs" for gap in unsettled):
         sentence += f", and {real:,} of those {'is' if real == 1 else 'are'} real"
     return [f"{sentence}.", *(finding.lead for finding in writer.could_be_missed())]
-
-
-def opening_steps(standing: Standing) -> list[str]:
-    """What must be done before anything else."""
-    steps = []
-    if standing.doubts:
-        steps.append("Mend what the warnings name before you trust any other figure.")
-    if standing.below:
-        steps.append("Do not sign the model off until every group reaches the floor.")
-    return steps
-
-
-def closing_steps(decision: Decision, caveats: Sequence[str]) -> list[str]:
-    """What is left to do after a clear result."""
-    if decision == "clear" and caveats:
-        return ["Weigh the warning in the summary before you sign: no verdict covers it."]
-    if decision == "clear":
-        return [
-            "Record the criterion and the margin with this result, and audit again on new data."
-        ]
-    return []
