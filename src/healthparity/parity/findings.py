@@ -1,7 +1,7 @@
 """One thing that a run found: a sentence, with the facts behind it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,7 +41,7 @@ class Finding(str):
         parts: Mapping[str, Part] | None = None,
     ) -> "Finding":
         """The text is the lead, with a capital, and then the rest."""
-        lead, rest = lead[:1].upper() + lead[1:], rest.strip()
+        lead, rest = capitalised(lead), rest.strip()
         finding = super().__new__(cls, f"{lead} {rest}".strip())
         finding.code, finding.lead, finding.rest = code, lead, rest
         finding.verdict, finding.blocks = verdict, blocks
@@ -50,6 +50,11 @@ class Finding(str):
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return self.code, self.lead, self.rest
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def _plain(value: Part) -> Part:
@@ -76,3 +81,8 @@ def doubt(code: str, lead: str, rest: str = "", /, **parts: Part) -> Finding:
 def unjudged(code: str, lead: str, rest: str = "", /, **parts: Part) -> Finding:
     """Something that was to be judged and cannot be. It is no sign of a fault, and no pass."""
     return Finding(code, lead, rest, "inconclusive", True, parts)
+
+
+def caveats_of(findings: Iterable[Finding]) -> list[str]:
+    """For the summary: the warnings that do not stop a gate, and so are in no decision."""
+    return [one.lead for one in findings if one.verdict == "warning" and not one.blocks]

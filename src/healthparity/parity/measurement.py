@@ -1,7 +1,7 @@
 """Estimates for the groups of one attribute, and the `metrics` table that lists them."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
 
 import polars as pl
@@ -57,6 +57,10 @@ class Measurement:
     def of_everyone(self) -> bool:
         """Whether this is the whole sample, as one group."""
         return self.grouping.attribute == OVERALL and BY not in self.keys
+
+    def only(self, metrics: Collection[str]) -> "Measurement":
+        """Without its other metrics."""
+        return replace(self, estimates=[one for one in self.estimates if one.metric in metrics])
 
     def figures(self) -> Iterator["Figure"]:
         """Each group's value of each metric, but for what is withheld."""

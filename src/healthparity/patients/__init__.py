@@ -1,1 +1,1 @@
-"""Audits of people: classifiers, continuous predictions, cut-offs and the study."""
+"""Audits of people: one folder a command, on the sample and the walk that they share."""

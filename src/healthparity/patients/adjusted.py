@@ -23,7 +23,7 @@ def with_adjusted(
 ) -> Audit:
     """With the table `adjusted_gaps`, whose tests are a family of their own."""
     measurements, overlaps, unmatched = [], {}, {}
-    for level in (level for level in sample.levels() if level.keys or not sample.by):
+    for level in sample.judged_levels():
         design = sample.design.take(level.rows)
         own = [feature.take(level.rows) for feature in features]
         for name, outcome in outcomes.items():

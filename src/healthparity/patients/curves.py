@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import Grouping, smallest_group
+from healthparity.parity.measurement import labelled
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.steps import shown_steps, steps_of
 from healthparity.runtime.arrays import Floats, Ints
@@ -118,7 +119,7 @@ class Curves:
 
     def roc(self, target: float | None = None) -> pl.DataFrame:
         """What would follow from each threshold. The two ends of a curve have none."""
-        frames, model, running = [], self.model, self.running
+        curves, model, running = {}, self.model, self.running
         for group, steps in self.steps.items():
             kept = self.cuts[steps]
             false_alarms, found = running.others[group, steps], running.cases[group, steps]
@@ -148,20 +149,19 @@ class Curves:
                         "net_benefit_target": gain,
                         "net_benefit_flag_all_target": target - harm,
                     }
-            frames.append(_frame(running.grouping, group, columns))
-        return _stacked(frames)
+            curves[group] = columns
+        return curve_table(running.grouping, curves)
 
     def calibration(self) -> pl.DataFrame:
         """Predicted and observed risk in up to ten bins, whose edges are steps of the ROC curve."""
-        frames = []
+        curves = {}
         for group, fine in self.steps.items():
             people = self.running.people[group]
             steps = _tenths(people, fine, 2 * smallest_group())
             bins = self._bins(group, steps)
             n = np.diff(people[steps])[::-1].astype(int)
-            columns = {"n": n, "predicted": bins.predicted, "observed": bins.observed}
-            frames.append(_frame(self.running.grouping, group, columns))
-        return _stacked(frames)
+            curves[group] = {"n": n, "predicted": bins.predicted, "observed": bins.observed}
+        return curve_table(self.running.grouping, curves)
 
     def smooth_calibration(self) -> pl.DataFrame:
         """The curve at some risks, from the mean of a group's lowest step to that of its highest.
@@ -169,7 +169,7 @@ class Curves:
         It is fitted to the totals of the steps, each of which holds the smallest group. So it says
         nothing of any one person, and no point of it is at anyone's own risk but by chance.
         """
-        frames = []
+        curves = {}
         for group, steps in self.steps.items():
             bins = self._bins(group, steps)
             if len(means := bins.predicted[bins.smoothed]) < _FEWEST_STEPS:
@@ -177,9 +177,8 @@ class Curves:
             # Points are closer together at low risks, where most people are.
             predicted = np.linspace(means.min() ** 0.5, means.max() ** 0.5, _POINTS) ** 2
             if (observed := bins.curve(predicted)) is not None:
-                columns = {"predicted": predicted, "observed": observed}
-                frames.append(_frame(self.running.grouping, group, columns))
-        return _stacked(frames)
+                curves[group] = {"predicted": predicted, "observed": observed}
+        return curve_table(self.running.grouping, curves)
 
     def _bins(self, group: int, steps: Ints) -> Bins:
         """From the lowest risk up."""
@@ -209,7 +208,7 @@ def binned_means(
     for grouping, counts, shown in zip(
         groupings, people, shown_steps(groupings, people), strict=True
     ):
-        weights, frames = running(grouping, design), []
+        weights, curves = running(grouping, design), {}
         sums = {name: running(grouping, design, values) for name, values in columns.items()}
         for group, own in shown.items():
             steps = _tenths(counts[group], own, smallest_group())
@@ -219,8 +218,8 @@ def binned_means(
             weight = np.diff(weights[group, steps])
             means = {name: np.diff(total[group, steps]) / weight for name, total in sums.items()}
             n = np.diff(counts[group, steps]).astype(int)
-            frames.append(_frame(grouping, group, {"n": n, **means}))
-        tables.append(_stacked(frames))
+            curves[group] = {"n": n, **means}
+        tables.append(curve_table(grouping, curves))
     return tables
 
 
@@ -245,11 +244,8 @@ def incidence(
     for grouping, steps in zip(groupings, shown, strict=True):
         codes, n_groups, own = grouping.under(design)
         shares = ratio(running(grouping, own), own.totals(codes, n_groups)[:, None])
-        frames = [
-            _frame(grouping, group, {"time": grid[at], "observed": shares[group, at]})
-            for group, at in steps.items()
-        ]
-        tables.append(_stacked(frames))
+        curves = {g: {"time": grid[at], "observed": shares[g, at]} for g, at in steps.items()}
+        tables.append(curve_table(grouping, curves))
     return tables
 
 
@@ -273,12 +269,14 @@ def _tenths(people: Floats, steps: Ints, fewest: int) -> Ints:
     return np.asarray(steps[steps_of(people[steps], max(people[-1] / _BINS * 0.95, fewest))])
 
 
-def _frame(grouping: Grouping, group: int, columns: dict[str, Any]) -> pl.DataFrame:
-    rows = len(next(iter(columns.values())))
-    labels = {"attribute": grouping.attribute, "group": grouping.names[group]}
-    repeated = {key: [label] * rows for key, label in labels.items()}
-    return pl.DataFrame({**repeated, **columns}, nan_to_null=True)
-
-
-def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def curve_table(grouping: Grouping, curves: Mapping[int, Mapping[str, Any]]) -> pl.DataFrame:
+    """The columns of each group's curve, one group under another."""
+    frames = [
+        labelled(
+            pl.DataFrame(columns, nan_to_null=True),
+            attribute=grouping.attribute,
+            group=grouping.names[group],
+        )
+        for group, columns in curves.items()
+    ]
     return pl.concat(frames) if frames else pl.DataFrame()

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from healthparity.parity.groups import FEWEST, OVERALL, Grouping
+from healthparity.parity.groups import FEWEST, Grouping
+from healthparity.parity.wording.gaps import group_text
 from healthparity.patients.events import Events
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -90,8 +91,7 @@ def _require_follow_up(
         )
         if fit.staying_to_the_end[0] >= (_LEAST_STAYING if followed[stratum] else 1):
             continue
-        who = f"{grouping.attribute} {grouping.names[grouping.codes[rows[0]]]}"
-        who = "everyone" if grouping.attribute == OVERALL else who
+        who = group_text(grouping.attribute, grouping.names[grouping.codes[rows[0]]])
         if by := cohort.by:
             who += f" where {by.attribute} is {by.names[by.codes[rows[0]]]}"
         raise InputError(

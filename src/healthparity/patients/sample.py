@@ -9,7 +9,7 @@ import polars as pl
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.disclosure import exposed
 from healthparity.parity.exclusions import EXCLUDED, exclusion_findings
-from healthparity.parity.findings import Finding
+from healthparity.parity.findings import Finding, caveats_of
 from healthparity.parity.groups import OVERALL, Grouping, smallest_group
 from healthparity.parity.levels import Level, levels
 from healthparity.parity.measurement import labelled
@@ -84,6 +84,10 @@ class Sample:
         """Everyone, and then each level of `--by`."""
         return levels(self.with_overall, self.by)
 
+    def judged_levels(self) -> Iterator[Level]:
+        """Those within which groups are compared: each level of `--by`, or else everyone."""
+        return (level for level in self.levels() if level.keys or not self.by)
+
     def take(self, rows: Ints | Bools) -> "Sample":
         """Some of the people, with the references that all of them gave."""
         fixed = (replace(g, chosen_reference=g.names[g.reference]) for g in self.groupings)
@@ -137,12 +141,6 @@ class Sample:
             losses = loss_findings(verdicts.of[self.losses], self.findings)
             findings = [*self.findings, *losses]
             findings += exclusion_findings(self.excluded, self.n_used, noun)
-            return WriteUp(
-                {"excluded": table},
-                findings,
-                caveats=[
-                    one.lead for one in findings if one.verdict == "warning" and not one.blocks
-                ],
-            )
+            return WriteUp({"excluded": table}, findings, caveats=caveats_of(findings))
 
         return Analysis(write_up, [self.losses])

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
-from healthparity.parity.measurement import Measurement
+from healthparity.parity.findings import Finding, caveats_of, note, warning
+from healthparity.parity.measurement import Figure, Measurement
 from healthparity.parity.metrics.decisions import (
     NET_BENEFIT_TARGET,
     NPV_TARGET,
@@ -14,7 +15,8 @@ from healthparity.parity.metrics.decisions import (
     PPV_TARGET,
 )
 from healthparity.parity.verdicts import Margins
-from healthparity.patients.classifier.findings import target_findings
+from healthparity.parity.wording.rounding import interval
+from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools
@@ -80,13 +82,32 @@ def target_analysis(at_target: Sequence[Measurement], key: str, share: float) ->
         finding
         for one in at_target
         if one.of_everyone
-        for finding in target_findings(one.by_metric(), str(one.keys[key]), share)
+        for finding in _findings(one.by_metric(), str(one.keys[key]), share)
     ]
-    return Analysis.untested(
-        WriteUp(
-            findings=findings, caveats=[one.lead for one in findings if one.verdict == "warning"]
-        )
+    return Analysis.untested(WriteUp(findings=findings, caveats=caveats_of(findings)))
+
+
+def _findings(overall: dict[str, Figure], name: str, share: float) -> list[Finding]:
+    """What a positive result would mean where the model is to be used."""
+    ppv, screened = overall["ppv_target"], overall["number_needed_to_screen"]
+    if ppv.low is None or screened.low is None:
+        return []
+    lead = (
+        f"At a prevalence of {share:.3g}, {ppv.estimate:.0%} of those whom {quoted(name)} flags "
+        f"would be cases {interval(ppv.low, ppv.high, '{:.0%}'.format)}, and "
+        f"{screened.estimate:,.0f} people would be screened for each case found."
     )
+    parts = {"ppv": ppv.estimate, "number_needed_to_screen": screened.estimate}
+    findings = [note("at-target", lead, **ppv.keys, prevalence=share, **parts)]
+    if (benefit := overall.get("net_benefit_target")) and benefit.shown_below(0):
+        lead = (
+            f"At a prevalence of {share:.3g}, and with false alarms weighed as its threshold "
+            f"implies, {quoted(name)} would do more harm than good: its net benefit is "
+            f"{shown(benefit.metric, benefit.estimate)} {interval(benefit.low, benefit.high)}."
+        )
+        rest = "Its risks and its threshold need to be set for that population."
+        findings.append(warning("net-harm", lead, rest, **benefit.keys, estimate=benefit.estimate))
+    return findings
 
 
 def with_target(audit: Audit, models: Sequence[Predictions], prevalence: Prevalence) -> Audit:

@@ -7,10 +7,10 @@ import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.findings import Finding, note
-from healthparity.parity.groups import BY, OVERALL, Keys
+from healthparity.parity.groups import OVERALL, Keys
 from healthparity.parity.measurement import Figure, Measurement, labelled
 from healthparity.parity.verdicts import Family
-from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
+from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences, in_level
 from healthparity.patients.outcomes.interface import Outcome
 from healthparity.patients.sample import Sample
 from healthparity.runtime.errors import quoted
@@ -78,7 +78,7 @@ class Walk:
             if one.grouping.attribute == OVERALL and one.keys in settled
             if all(one.keys[key] is None for key in self.outcome.keys)
             for finding in self.outcome.doubts(
-                f"where {self.sample.by.attribute} is {one.keys[BY]}, {subject}", one.by_metric()
+                in_level(self.sample.by.attribute, one.keys) + subject, one.by_metric()
             )
         ]
 

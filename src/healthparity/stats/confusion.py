@@ -1,4 +1,4 @@
-"""The measures of a yes-or-no decision, from each group's four counts."""
+"""Each group's counts by cell, and the measures of a yes-or-no decision from its four."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from healthparity.stats.blocks import counted
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, small_sample_factor
 from healthparity.stats.intervals import critical, wilson
-from healthparity.stats.means import as_amount
+from healthparity.stats.means import as_amount, with_t_interval
 
 TN, FP, FN, TP = np.eye(4)
 EVERYONE = TN + FP + FN + TP
@@ -183,9 +183,7 @@ class Confusion:
         `gradient` is by group and cell, and `bottom` marks the cells that count towards `n`.
         """
         sampling, n = self.sampling_variance(gradient, bottom), (self.counts @ bottom).astype(int)
-        half_width = critical(sampling.df) * np.sqrt(sampling.variance)
-        low, high = estimate - half_width, estimate + half_width
-        return Estimates("level", n, n, estimate, low, high, sampling, undefined)
+        return replace(with_t_interval(estimate, sampling, n), undefined=undefined)
 
     def sampling_variance(self, gradient: Floats, bottom: Floats) -> SamplingVariance:
         """The delta method, g' V g, for a function of the totals with the gradient g.

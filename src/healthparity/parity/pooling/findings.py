@@ -6,7 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from healthparity.parity.audit import Sentences, WriteUp
-from healthparity.parity.findings import FAULTS, Finding, doubt, note, unjudged, warning
+from healthparity.parity.findings import FAULTS, Finding, caveats_of, doubt, note, unjudged, warning
 from healthparity.parity.floors import Floor
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import Measurement
@@ -16,7 +16,7 @@ from healthparity.parity.pooling.gaps import SITE
 from healthparity.parity.pooling.sites import Sites
 from healthparity.parity.result import Result
 from healthparity.parity.verdicts import Gap
-from healthparity.parity.wording.gaps import DO_NOT_SIGN, gravity, margin_text, parts_of
+from healthparity.parity.wording.gaps import DO_NOT_SIGN, gravity, group_text, margin_text, parts_of
 from healthparity.parity.wording.rounding import number, plural, points, ratio_text
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.runtime.errors import listing, quoted
@@ -43,7 +43,7 @@ def floor_ranges(metrics: pl.DataFrame, floors: Sequence[Floor]) -> Iterator[Fin
         met = (pl.col("low") >= least) & (pl.col("high") <= most)
         short = (pl.col("predicted_low") < least) | (pl.col("predicted_high") > most)
         for row in metrics.filter(met, short, metric=floor.metric).tail(1).to_dicts():
-            who = "everyone" if row["attribute"] == OVERALL else "{attribute} {group}".format(**row)
+            who = group_text(row["attribute"], row["group"])
             span = (shown(floor.metric, row[end]) for end in ("predicted_low", "predicted_high"))
             lead = (
                 f"{metric(floor.metric).label} for {who} reaches the floor only on average: at a "
@@ -64,10 +64,10 @@ def write_up(
 ) -> WriteUp:
     """`gaps` are the pooled ones, and `at_sites` each site's own."""
     beyond = sorted((gap for gap in at_sites if gap.verdict == "exceeds"), key=gravity)
-    failing = {(*gap.question, gap.group) for gap in gaps if gap.verdict == "exceeds"}
+    failing = any(gap.verdict == "exceeds" for gap in (*gaps, *at_sites))
     findings = [_at_one_site(gap, describe) for gap in beyond[:_MOST_TOLD]]
     findings += [*_ranges(gaps), *of_floors, *_spellings(sites), *_lacking(sites)]
-    findings += _from_sites(audits, _skill_is_shown(sites), told=bool(failing or beyond))
+    findings += _from_sites(audits, _skill_is_shown(sites), told=failing)
     pooled = {values.metric for one in measured for values in one.estimates}
     for label in (metric(name).label for name in judged_at_sites if name not in pooled):
         lead = f"The sites judged {label}, and saved no figures from which to pool it."
@@ -79,12 +79,15 @@ def write_up(
             "interval can be wider than a site's own."
         )
         findings.append(note("few-sites", lead, "More sites would help more than more patients."))
-    steps = [DO_NOT_SIGN] if failing or beyond or any(f.code in FAULTS for f in findings) else []
-    steps += ["For the cause of a gap, read the reports of the sites that show it."] * len(steps)
+    steps = []
+    if failing or any(finding.code in FAULTS for finding in findings):
+        steps += [
+            DO_NOT_SIGN,
+            "For the cause of a gap, read the reports of the sites that show it.",
+        ]
     steps += ["Add sites, or data at these, where a gap is unsettled."] if unsettled else []
     steps += ["Audit the model at each new site before it is used there."]
-    caveats = [one.lead for one in findings if one.verdict == "warning" and not one.blocks]
-    return WriteUp(findings=findings, caveats=caveats, next_steps=steps)
+    return WriteUp(findings=findings, caveats=caveats_of(findings), next_steps=steps)
 
 
 def _at_one_site(gap: Gap, describe: Callable[[Gap], Sentences]) -> Finding:

@@ -12,6 +12,7 @@ from healthparity.parity.groups import BY, OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
 from healthparity.parity.verdicts import Margins
+from healthparity.parity.wording.gaps import group_text
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.runtime.errors import quoted
 from healthparity.stats.intervals import ALPHA
@@ -64,7 +65,7 @@ def _outside(figures: pl.DataFrame, least: float, most: float) -> list[dict[str,
 
 def _told(found: Sequence[Mapping[str, Any]]) -> str:
     row, others = found[0], len({one["site"] for one in found}) - 1
-    who = "everyone" if row["attribute"] == OVERALL else "{attribute} {group}".format(**row)
+    who = group_text(row["attribute"], row["group"])
     which = "".join(f" in {key} {row[key]}" for key in ("class", "outcome") if row.get(key))
     value, low, high = (shown(row["metric"], row[end]) for end in ("estimate", "low", "high"))
     more = f" (and likewise at {others:,} more)" if others else ""

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from healthparity.parity.audit import Sentences
 from healthparity.parity.contrasts import Contrast
-from healthparity.parity.findings import Part
-from healthparity.parity.groups import OVERALL
+from healthparity.parity.findings import Part, capitalised
+from healthparity.parity.groups import BY, OVERALL, Keys
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.rounding import alike, interval, number, points, ratio_text
@@ -39,11 +39,28 @@ def parts_of(gap: Contrast) -> dict[str, Part]:
 
 def the_group(attribute: str, name: str) -> str:
     """As in "the Asian group". A code, a range or an answer means nothing without its column."""
+    if attribute == OVERALL:
+        return "everyone"
     if re.match(r"[^\W\d_]{3}", name) and name.casefold() not in _ANSWERS:
         return f"the {name} group"
     if attribute.casefold() == "group":
         return f"group {name}"
     return f"the group with {attribute.split(':')[0]} {name}"
+
+
+def group_text(attribute: str, name: str) -> str:
+    """As in "sex female"."""
+    return "everyone" if attribute == OVERALL else f"{attribute} {name}"
+
+
+def for_whom(gap: Contrast) -> str:
+    """As in "for sex female"."""
+    return "over everyone" if gap.attribute == OVERALL else f"for {gap.attribute} {gap.group}"
+
+
+def in_level(by: str, keys: Keys) -> str:
+    """As in "where site is North, ", to start a sentence. Outside `--by` it is empty."""
+    return f"where {by} is {keys[BY]}, " if BY in keys else ""
 
 
 def worse_off(gap: Contrast) -> str | None:
@@ -92,13 +109,12 @@ def gap_sentences(gap: Gap, subject: str = THE_MODEL) -> Sentences:
 
 def _against_ideal(gap: Gap, label: str) -> Sentences:
     assert gap.estimate is not None
-    who = "over everyone" if gap.attribute == OVERALL else f"for {gap.attribute} {gap.group}"
     figure = f"{label} is {number(gap.estimate)} {interval(gap.low, gap.high)}, and should be 1"
     faults = metric(gap.metric).faults
     fault = (
         f"{faults[gap.estimate > 1]}: " if faults and gap.of_concern and gap.estimate > 0 else ""
     )
-    return Sentences(f"{who}, {fault}{figure}.", verdict_sentence(gap))
+    return Sentences(f"{for_whom(gap)}, {fault}{figure}.", verdict_sentence(gap))
 
 
 def whose_fault(gap: Contrast) -> str:
@@ -113,7 +129,7 @@ def whose_fault(gap: Contrast) -> str:
     for name in sides:
         by_fault.setdefault(faults[logs[name] > 0], []).append(name)
     text = ", and ".join(f"{fault} for {listing(names)}" for fault, names in by_fault.items())
-    return f"{text[:1].upper()}{text[1:]}."
+    return f"{capitalised(text)}."
 
 
 def gap_size(gap: Contrast, *, flipped: bool = False) -> str:
@@ -169,6 +185,11 @@ def needed_sentence(gap: Gap, unit: str = "", proviso: str = "") -> str:
         return "It lies so near the margin that more data is unlikely to settle it."
     more = " and ".join(f"{count:,} more {unit} for {group}" for count, group in counts)
     return f"About {more} would give even odds of settling it{proviso}." if more else ""
+
+
+def sign_off_steps(gaps: Sequence[Gap]) -> list[str]:
+    """What to do about gaps beyond the margin."""
+    return [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in gaps) else []
 
 
 def data_steps(gaps: Sequence[Gap]) -> list[str]:

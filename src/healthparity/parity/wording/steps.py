@@ -15,10 +15,10 @@ def next_steps(
     if standing.below:
         steps.append("Do not sign the model off until every group reaches the floor.")
     steps += dict.fromkeys(own)
-    if decision == "clear":
+    if decision == "clear" and caveats:
+        steps.append("Weigh the warning in the summary before you sign: no verdict covers it.")
+    elif decision == "clear":
         steps.append(
-            "Weigh the warning in the summary before you sign: no verdict covers it."
-            if caveats
-            else "Record the criterion and the margin with this result, and audit again on new data."
+            "Record the criterion and the margin with this result, and audit again on new data."
         )
     return steps

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from healthparity.parity.audit import Headline, WriteUp
-from healthparity.parity.findings import FAULTS, Finding
+from healthparity.parity.findings import FAULTS, Finding, capitalised
 from healthparity.parity.gate import Decision, Standing
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics.decisions import SENSITIVITY
@@ -167,7 +167,7 @@ def _beyond(
         if len(references) == 1 and not others[0].against_ideal:
             groups = listing(dict.fromkeys(gap.group for gap in others), 4)
             verdict += f", for {groups} against {references.pop()}"
-    return [words.lead[:1].upper() + words.lead[1:], f"{verdict}.", *(lead for lead, _ in found)]
+    return [capitalised(words.lead), f"{verdict}.", *(lead for lead, _ in found)]
 
 
 def _none_beyond(standing: Standing, writer: Writer) -> list[str]:

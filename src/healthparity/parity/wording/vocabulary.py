@@ -1,4 +1,4 @@
-"""What each verdict and decision means, in the words that findings and reports use."""
+"""The words that findings and reports share: for verdicts, margins, units and figures."""
 
 from collections.abc import Sequence
 

@@ -6,13 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, doubt, note, warning
+from healthparity.parity.findings import Finding, caveats_of, doubt, note, warning
 from healthparity.parity.groups import BY, OVERALL, Keys
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.alerts import MEAN_LEAD_TIME, SCORES_PER_CASE, SCORES_PER_NON_CASE
 from healthparity.parity.verdicts import Gap, Margins
-from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps, parts_of, the_group
+from healthparity.parity.wording.gaps import (
+    data_steps,
+    parts_of,
+    sign_off_steps,
+    the_group,
+)
 from healthparity.parity.wording.rounding import number, plural
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.alerts.alarm import Alarm
@@ -61,7 +66,7 @@ class Account:
 
         def write_up(verdicts: Verdicts) -> WriteUp:
             own = [*_unequal_chances(verdicts.of[audit.families[0]]), *self._cautions(overall)]
-            steps = [DO_NOT_SIGN] if any(g.verdict == "exceeds" for g in verdicts.counted) else []
+            steps = sign_off_steps(verdicts.counted)
             steps.append(
                 "Ask the ward whether it can answer this many alerts. The explorer shows what "
                 "another threshold would cost, and --silence what a pause after each would save."
@@ -69,7 +74,7 @@ class Account:
             return WriteUp(
                 findings=[*own, *_never_ahead(audit)],
                 leading=self._burden(overall),
-                caveats=[one.lead for one in own if one.verdict == "warning"],
+                caveats=caveats_of(own),
                 next_steps=steps + data_steps(verdicts.counted),
             )
 
@@ -154,12 +159,8 @@ class Account:
         reasons = listing(f"{reason} ({count:,})" for reason, count in self.unused.items())
         if left := sum(self.unused.values()):
             lead = f"{left:,} of {plural(self.n_rows, 'row')} could raise no alert: {reasons}."
-            kind = (
-                warning
-                if self.unused.get("no time", 0) > Margins.difference * self.n_rows
-                else note
-            )
-            yield kind("unused-rows", lead, **self.unused)
+            many = self.unused.get("no time", 0) > Margins.difference * self.n_rows
+            yield (warning if many else note)("unused-rows", lead, **self.unused)
 
 
 def _never_ahead(audit: Audit) -> list[Finding]:

@@ -22,29 +22,13 @@ def bootstrap_analysis(
 ) -> Analysis:
     """`replicates` counts those in which the measure is defined."""
     rows: list[dict[str, Any]] = []
-    slices = [
-        (level, grouping)
-        for level in sample.levels()
-        for grouping in level.groupings
-        if level.keys or not sample.by
-    ]
+    slices = [(level, one) for level in sample.judged_levels() for one in level.groupings]
     for whole, (level, grouping) in product(models, slices):
-        model, own, design = (
-            whole.take(level.rows),
-            case[level.rows],
-            sample.design.take(level.rows),
-        )
+        model, own = whole.take(level.rows), case[level.rows]
+        design = sample.design.take(level.rows)
         flagged = own if model.flagged is None else model.flagged
         score = flagged * 1.0 if model.score is None else model.score
-        drawn = replicates(
-            RATES,
-            score,
-            own,
-            flagged,
-            *grouping.under(design),
-            count,
-            seed,
-        )
+        drawn = replicates(RATES, score, own, flagged, *grouping.under(design), count, seed)
         names = ["prevalence"] if model.flagged is None else list(RATES)
         if model.score is not None:
             names.append("auc")

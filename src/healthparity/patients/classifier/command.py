@@ -112,8 +112,8 @@ def audit_classifier(
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.parity.specs import columns_named
-    from healthparity.patients.classifier.censoring import may_be_follow_up
     from healthparity.patients.classifier.further import Further
+    from healthparity.patients.classifier.ignored_times import may_be_follow_up
     from healthparity.patients.classifier.run import Run
     from healthparity.patients.events import TimeColumn
     from healthparity.patients.predictions import ModelColumns

@@ -50,9 +50,9 @@ class Evidence:
         cls, measurements: list[Measurement], outcome: BinaryOutcome, sample: Sample
     ) -> Iterator["Evidence"]:
         """One for each of a score's measurements whose gaps are judged."""
-        for level in sample.levels():
+        for level in sample.judged_levels():
             own, design = outcome.take(level.rows), sample.design.take(level.rows)
-            if (sample.by and not level.keys) or own.model.score is None or not len(own.case):
+            if own.model.score is None or not len(own.case):
                 continue
             x, cut = own.model.score, own.model.threshold
             if own.model.probability:

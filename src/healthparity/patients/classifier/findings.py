@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from healthparity.parity.findings import Finding, doubt, note, unjudged, warning
+from healthparity.parity.findings import Finding, doubt, note, unjudged
 from healthparity.parity.groups import OVERALL, smallest_group
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
 from healthparity.parity.verdicts import Gap
-from healthparity.parity.wording.gaps import gap_size, parts_of, the_group, verdict_sentence
+from healthparity.parity.wording.gaps import (
+    for_whom,
+    gap_size,
+    parts_of,
+    the_group,
+    verdict_sentence,
+)
 from healthparity.parity.wording.rounding import interval, plural
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.classifier.diagnosis import Diagnosis
@@ -17,16 +23,10 @@ from healthparity.runtime.command_line import command_line
 from healthparity.runtime.errors import listing, quoted
 
 RECALIBRATE = "Recalibrate the score."
-_SAME_DATA: tuple[str, ...] = (
-    "outcome",
-    "positive",
-    "negative",
-    "lower_is_positive",
-    "weight",
-    "cluster",
-    "strata",
+_SAME_DATA = (
+    *("outcome", "positive", "negative", "lower_is_positive", "weight", "cluster", "strata"),
+    *("time", "horizon", "competing", "sheet", "missing", "decimal"),
 )
-_SAME_DATA += ("time", "horizon", "competing", "sheet", "missing", "decimal")
 WRONG_FOR_ALL = (
     "Recalibrate the risks for the place where they will be used, before anyone reads them."
 )
@@ -105,12 +105,10 @@ def wrong_risks(truth: Sequence[Gap], key: str, subjects: Mapping[str, str]) -> 
         about = metric(gap.metric)
         assert about.faults
         fault = about.faults[gap.side > 0] if (gap.estimate or 0) > 0 else "they run the wrong way"
-        who = "over everyone" if gap.attribute == OVERALL else f"for {gap.attribute} {gap.group}"
         lead = (
-            f"{who}, the risks of {subjects[str(gap.keys[key])]} cannot be taken at their "
-            "word: "
-            f"{about.label} is {shown(gap.metric, gap.estimate)} {interval(gap.low, gap.high)} and "
-            f"should be 1, so {fault}."
+            f"{for_whom(gap)}, the risks of {subjects[str(gap.keys[key])]} cannot be taken at "
+            f"their word: {about.label} is {shown(gap.metric, gap.estimate)} "
+            f"{interval(gap.low, gap.high)} and should be 1, so {fault}."
         )
         rest = "With --criterion calibration, each group is judged against the truth too."
         findings.setdefault(
@@ -213,29 +211,6 @@ def _recalibrate(diagnoses: Sequence[Diagnosis], by: str) -> str:
     changed |= {key: first.gap.keys[key] for key in ("outcome",) if key in first.gap.keys}
     line = command_line("recalibrate", _SAME_DATA, changed) or f"hp.recalibrate, by {group}"
     return f"{RECALIBRATE} This measures that on rows that it did not see, and exports it: {line}"
-
-
-def target_findings(overall: dict[str, Figure], name: str, share: float) -> list[Finding]:
-    """What a positive result would mean where the model is to be used."""
-    ppv, screened = overall["ppv_target"], overall["number_needed_to_screen"]
-    if ppv.low is None or screened.low is None:
-        return []
-    lead = (
-        f"At a prevalence of {share:.3g}, {ppv.estimate:.0%} of those whom {quoted(name)} flags "
-        f"would be cases {interval(ppv.low, ppv.high, '{:.0%}'.format)}, and "
-        f"{screened.estimate:,.0f} people would be screened for each case found."
-    )
-    parts = {"ppv": ppv.estimate, "number_needed_to_screen": screened.estimate}
-    findings = [note("at-target", lead, **ppv.keys, prevalence=share, **parts)]
-    if (benefit := overall.get("net_benefit_target")) and benefit.shown_below(0):
-        lead = (
-            f"At a prevalence of {share:.3g}, and with false alarms weighed as its threshold "
-            f"implies, {quoted(name)} would do more harm than good: its net benefit is "
-            f"{shown(benefit.metric, benefit.estimate)} {interval(benefit.low, benefit.high)}."
-        )
-        rest = "Its risks and its threshold need to be set for that population."
-        findings.append(warning("net-harm", lead, rest, **benefit.keys, estimate=benefit.estimate))
-    return findings
 
 
 def comparison_findings(differences: Sequence[Gap]) -> list[Finding]:

@@ -6,11 +6,11 @@ from typing import Self
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.findings import Finding, note, unjudged, warning
-from healthparity.parity.groups import BY, Grouping
+from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Figure, Measurement, metrics_table
 from healthparity.parity.metrics.decisions import NEWLY_FLAGGED, NO_LONGER_FLAGGED, SELECTION_RATE
 from healthparity.parity.verdicts import Family, Gap, Margins
-from healthparity.parity.wording.gaps import gap_size, parts_of, the_group
+from healthparity.parity.wording.gaps import gap_size, in_level, parts_of, the_group
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.patients.predictions import Predictions
@@ -114,7 +114,7 @@ def _cases_lost(cases: Measurement) -> Finding | None:
 
 
 def _uneven(gap: Gap, by: Grouping | None) -> Finding:
-    where = f"where {by.attribute} is {gap.keys[BY]}, " if by and BY in gap.keys else ""
+    where = in_level(by.attribute, gap.keys) if by else ""
     own, theirs = (shown(gap.metric, value) for value in (gap.group_value, gap.reference_value))
     lead = (
         f"{where}{quoted(gap.keys['model'])} would {_MOVES[gap.metric]} {own} of "

@@ -10,7 +10,7 @@ from healthparity.parity.findings import Finding
 from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Measurement
 from healthparity.parity.verdicts import Family, Gap, Margins
-from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps
+from healthparity.parity.wording.gaps import data_steps, sign_off_steps
 from healthparity.patients.classifier import findings as words
 from healthparity.patients.classifier.diagnosis import (
     Diagnosis,
@@ -101,7 +101,7 @@ def risk_analysis(
             else words.wrong_risks(verdicts.over_all_levels[truth], key, subjects)
         )
         unequal = words.unequal_prevalence(verdicts.of[prevalence])
-        steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in faults) else []
+        steps = sign_off_steps(faults)
         steps += words.steps_by_cause(diagnoses, faults, steps_for or {}, by)
         # A fault that has no diagnosis must not give way to a gap that is no fault.
         gravest = [gap for gap in faults if gap.verdict == "exceeds"] or excused
@@ -188,8 +188,7 @@ def _certainty(name: str, outcome: BinaryOutcome) -> list[Finding]:
 
 
 def _only(measured: Measurement, names: Sequence[str]) -> Measurement:
-    kept = [values for values in measured.estimates if values.metric in names]
-    return replace(measured, estimates=kept, judged=names, ideals={})
+    return replace(measured.only(names), judged=names, ideals={})
 
 
 def _against_truth(measurements: Sequence[Measurement]) -> list[Measurement]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from healthparity.parity.audit import Audit
 from healthparity.patients.classifier.audit import classifier_audit, findings_audit, outcome_of
-from healthparity.patients.classifier.censoring import ignored_follow_up
 from healthparity.patients.classifier.further import Further
+from healthparity.patients.classifier.ignored_times import ignored_follow_up
 from healthparity.patients.classifier.reclassification import audit_without_outcome
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.description import described_sample

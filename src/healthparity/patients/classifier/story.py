@@ -3,11 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from healthparity.parity.findings import Finding
-from healthparity.parity.groups import BY
+from healthparity.parity.findings import Finding, capitalised
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import RATES
-from healthparity.parity.wording.gaps import gap_size, gravity, parts_of, the_group, worse_off
+from healthparity.parity.wording.gaps import (
+    gap_size,
+    gravity,
+    in_level,
+    parts_of,
+    the_group,
+    worse_off,
+)
 from healthparity.parity.wording.rounding import number, points, ratio_text
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.classifier.diagnosis import ABOUT_RIGHT, Diagnosis
@@ -48,10 +54,10 @@ def summary_sentences(diagnoses: Sequence[Diagnosis], subject: str, by: str) -> 
     """The story of the gravest gap beyond the margin, and which other groups have one."""
     first, *others = (one for one in in_order(diagnoses) if one.gap.verdict == "exceeds")
     story, area = _Teller(first, by).story(), first.evidence.overall.by_metric()["auc"].estimate
-    opening = f"{_where(first, by)}{subject} beats chance, with an AUC of {area:.2f}"
+    opening = f"{in_level(by, first.gap.keys)}{subject} beats chance, with an AUC of {area:.2f}"
     sound = first.no_fault and not first.tests.level_off
     sentences = [
-        f"{opening[:1].upper()}{opening[1:]}, {'and' if sound else 'but'} it {story.why}.",
+        f"{capitalised(opening)}, {'and' if sound else 'but'} it {story.why}.",
         story.harm,
         story.remedy,
     ]
@@ -79,7 +85,7 @@ def diagnosis_findings(
             story = _Teller(one, by).story()
             findings[harmed] = Finding(
                 "diagnosis",
-                f"{_where(one, by)}{subjects[str(gap.keys[key])]} {story.why}.",
+                f"{in_level(by, gap.keys)}{subjects[str(gap.keys[key])]} {story.why}.",
                 f"{story.harm} {story.remedy}",
                 gap.verdict,
                 parts={**parts_of(gap), "cause": one.cause},
@@ -92,10 +98,6 @@ def _in_brief(one: Diagnosis) -> str:
     if one.cause == "miscalibration" and own and not any(gap.side for gap in own):
         return "its reference's risks"
     return _CAUSES[one.cause]
-
-
-def _where(diagnosis: Diagnosis, by: str) -> str:
-    return f"where {by} is {diagnosis.gap.keys[BY]}, " if by else ""
 
 
 class _Teller:
@@ -193,15 +195,11 @@ class _Teller:
     def _base_rate(self) -> Story:
         tests, after = self._of.tests, self._of.after
         assert after and after.estimate is not None
-        own, other = (
-            shown("prevalence", self._evidence.value("prevalence", name))
-            for name in (self._own, self._other)
-        )
         if self._of.no_fault and not tests.level_off:
             right = "gives right risks for" if tests.truth else "means the same risk for"
-            why = f"{right} {self._both}, of whom {own} and {other} are cases"
+            why = f"{right} {self._both}, of whom {self._prevalences} are cases"
             return Story(why, self._harm("For that reason alone,"), self._price())
-        why = f"treats {self._both} differently, mainly as {own} and {other} of them are cases"
+        why = f"treats {self._both} differently, mainly as {self._prevalences} of them are cases"
         if tests.risks_wrong or tests.level_off:
             fault = f"Its risks are also off for these groups, {self._levels}"
         elif tests.auc.of_concern:
@@ -218,6 +216,11 @@ class _Teller:
     @property
     def _both(self) -> str:
         return f"{self._name(self._own)} and {self._name(self._other)}"
+
+    @property
+    def _prevalences(self) -> str:
+        shares = (self._evidence.value("prevalence", name) for name in (self._own, self._other))
+        return " and ".join(shown("prevalence", share) for share in shares)
 
     @property
     def _levels(self) -> str:
@@ -251,13 +254,9 @@ class _Teller:
         why = f"does not serve {self._name(self._own)} as it does {self._name(self._other)}"
         remedy = "These data do not show why."
         if self._of.goes_with_prevalence:
-            own, other = (
-                shown("prevalence", self._evidence.value("prevalence", name))
-                for name in (self._own, self._other)
-            )
             remedy = (
-                f"Their prevalences of {own} and {other} would open such a gap even if the model "
-                "were sound, but these data do not show that it is."
+                f"Their prevalences of {self._prevalences} would open such a gap even if the "
+                "model were sound, but these data do not show that it is."
             )
         return Story(why, self._harm(""), remedy)
 
@@ -273,7 +272,7 @@ class _Teller:
             reference=self._name(self._other),
         )
         text = f"{opening} {figures}: {gap_size(gap, flipped=self._own != gap.group)}.".strip()
-        return text[:1].upper() + text[1:]
+        return capitalised(text)
 
     def _name(self, group: str) -> str:
         return the_group(self._of.gap.attribute, group)

@@ -108,7 +108,7 @@ class Signal:
 
 @dataclass(frozen=True)
 class Charts:
-    """All of them. Which there are, and so their limit, follows from the baseline alone.
+    """All of them. Their limit follows from the baseline alone, or else from the first look.
 
     Attributes:
         each: Everyone's, and then each group's.

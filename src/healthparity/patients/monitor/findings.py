@@ -46,8 +46,7 @@ _STEPS = {
 _LONGEST_WAIT = 183  # Days.
 _NEW_BASELINE = (
     "A signal stays until the baseline moves. Once it is dealt with, keep only the rows "
-    "since then, "
-    "and set a later --baseline-until."
+    "since then, and set a later --baseline-until."
 )
 
 
@@ -56,8 +55,8 @@ def write_up(stream: Stream, charts: Charts, changes: Sequence[Change], tuning: 
     ordered = sorted(changes, key=lambda one: _order(one, changes, charts))
     told = [_change(one, stream) for one in ordered]
     limits = [*_pending(stream), *_unwatched(charts), *_past_the_span(stream, tuning)]
-    steps = [_STEPS[one.cause] for one in ordered]
     unseen = lapses(stream.calendar, stream.dated, stream.unscored)
+    steps = [*(one.rest for one in unseen), *(_STEPS[one.cause] for one in ordered)]
     if told:
         lines = [told[0].lead, _CAUSES[ordered[0].cause], *_others(ordered)]
     else:
@@ -73,9 +72,7 @@ def write_up(stream: Stream, charts: Charts, changes: Sequence[Change], tuning: 
         caveats=[one.lead for one in warnings],
         headline=Headline([*lines, *(one.lead for one in limits[:1])], {}),
         if_failed=["A signal fails any --require."] * any(one.code == SIGNAL for one in told),
-        next_steps=[*(one.rest for one in unseen), *steps, _NEW_BASELINE]
-        if steps or unseen
-        else [],
+        next_steps=[*steps, _NEW_BASELINE] if steps else [],
     )
 
 
@@ -97,8 +94,7 @@ def _kind(change: Change) -> tuple[str, str]:
 
 
 def _who(change: Change) -> str:
-    chart = change.signal.chart
-    return "everyone" if chart.attribute == OVERALL else the_group(chart.attribute, chart.group)
+    return the_group(change.signal.chart.attribute, change.signal.chart.group)
 
 
 def _change(change: Change, stream: Stream) -> Finding:

@@ -16,7 +16,12 @@ from healthparity.parity.metrics.classes import (
 )
 from healthparity.parity.metrics.decisions import SENSITIVITY
 from healthparity.parity.verdicts import Gap
-from healthparity.parity.wording.gaps import DO_NOT_SIGN, data_steps, the_group, worse_off
+from healthparity.parity.wording.gaps import (
+    data_steps,
+    sign_off_steps,
+    the_group,
+    worse_off,
+)
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.outcomes.binary import LEAST_RATE
 from healthparity.patients.outcomes.classes import ClassOutcome
@@ -62,7 +67,7 @@ def write_up(
 ) -> WriteUp:
     """Who is under-triaged, the classes that are not found or are too rare, and what to do."""
     gaps, rare = verdicts.counted, [*_absent(measurements), *_rare(measurements)]
-    steps = [DO_NOT_SIGN] if any(gap.verdict == "exceeds" for gap in gaps) else []
+    steps = sign_off_steps(gaps)
     if any(gap.of_concern for gap in gaps):
         steps.append("See in the confusion matrices where cases go, and review some of them.")
     missed = list(_mostly_missed(measurements, most_severe))

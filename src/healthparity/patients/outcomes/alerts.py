@@ -10,10 +10,11 @@ import polars as pl
 
 from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import OVERALL, Grouping, smallest_group
-from healthparity.parity.measurement import Figure, labelled
+from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import Metric, alerts
 from healthparity.parity.wording.rounding import interval, points
 from healthparity.patients.criteria import Criterion
+from healthparity.patients.curves import curve_table
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.patients.predictions import Predictions
@@ -191,12 +192,5 @@ def _table(
 ) -> pl.DataFrame:
     """`columns` are by cut and group."""
     full = dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
-    frames = [
-        labelled(
-            pl.DataFrame({name: x[cuts, group] for name, x in full.items()}, nan_to_null=True),
-            attribute=grouping.attribute,
-            group=grouping.names[group],
-        )
-        for group, cuts in shown.items()
-    ]
-    return pl.concat(frames) if frames else pl.DataFrame()
+    curves = {g: {name: x[cuts, g] for name, x in full.items()} for g, cuts in shown.items()}
+    return curve_table(grouping, curves)

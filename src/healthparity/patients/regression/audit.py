@@ -1,6 +1,6 @@
 """What an audit of a continuous prediction measures: its errors and, if asked, need."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -39,19 +39,14 @@ def regression_audit(
     audit = audit_people(f"Audit of {listing(outcomes)} for {outcome}", outcomes, sample)
     (family,), limits = audit.families, {one.name for one in LIMITS}
     compared = [
-        keeping(one, {values.metric for values in one.estimates} - limits)
+        one.only({values.metric for values in one.estimates} - limits)
         for one in family.measurements
     ]
     return (
         replace(audit, families=[replace(family, measurements=compared)])
-        .also_measuring([keeping(one, limits) for one in family.measurements])
+        .also_measuring([one.only(limits) for one in family.measurements])
         .also_with(Model=listing(map(quoted, outcomes)))
     )
-
-
-def keeping(measured: Measurement, metrics: Collection[str]) -> Measurement:
-    """With these metrics only."""
-    return replace(measured, estimates=[one for one in measured.estimates if one.metric in metrics])
 
 
 def with_need(

@@ -15,7 +15,6 @@ from healthparity.patients.criteria import Criterion
 from healthparity.patients.features import Feature
 from healthparity.patients.outcomes.binary import BinaryOutcome, statistics_of
 from healthparity.patients.predictions import Predictions
-from healthparity.patients.regression.audit import keeping
 from healthparity.patients.regression.findings import DeviceWords
 from healthparity.patients.sample import Sample
 from healthparity.patients.walk import Walk
@@ -99,7 +98,7 @@ def with_events(
         model = Predictions(name, flagged=events.past(values, events.device_threshold))
         outcome = BinaryOutcome(case, model, _CRITERION, (), _CHECK, _CHECK)
         walks[name] = Walk.of(outcome, sample, {"model": name})
-        rates += [replace(keeping(one, _RATES), margin=margin) for one in walks[name].measurements]
+        rates += [replace(one.only(_RATES), margin=margin) for one in walks[name].measurements]
         alike += [replace(one, margin=margin) for one in _at_one_depth(outcome, events, sample)]
     (errors,), depth = audit.families, Family(alike)
     words = DeviceWords(
@@ -120,7 +119,7 @@ def _at_one_depth(outcome: BinaryOutcome, events: Events, sample: Sample) -> Ite
     """Any device misses more of the events that lie just past the threshold. So each group is also
     set beside the reference group among events with the same true values.
     """
-    for level in (level for level in sample.levels() if level.keys or not sample.by):
+    for level in sample.judged_levels():
         own, design = outcome.take(level.rows), sample.design.take(level.rows)
         found = statistics_of(own.model, own.case)[SENSITIVITY.name]
         truth = [Feature(events.column, events.observed[level.rows])]

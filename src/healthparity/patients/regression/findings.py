@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from healthparity.parity.audit import Headline, Sentences, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, note, warning
-from healthparity.parity.groups import BY
+from healthparity.parity.findings import Finding, capitalised, caveats_of, note, warning
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics.decisions import SENSITIVITY, SPECIFICITY
 from healthparity.parity.verdicts import Family, Gap, gaps_table
@@ -14,6 +13,7 @@ from healthparity.parity.wording.gaps import (
     gap_sentences,
     gap_size,
     gravity,
+    in_level,
     needed_sentence,
     parts_of,
     the_group,
@@ -70,9 +70,7 @@ class DeviceWords:
             {"depth_gaps": gaps_table(verdicts.of[depth])} if depth.measurements else {},
             [*doubts, *depths.values()],
             leading=overall,
-            caveats=[one.lead for one in (*overall, *depths.values()) if one.verdict == "warning"][
-                :1
-            ],
+            caveats=caveats_of([*overall, *depths.values()])[:1],
             next_steps=_steps(verdicts.counted),
         )
         if not hidden:
@@ -83,8 +81,8 @@ class DeviceWords:
             own, theirs = _rest(alarms.group_value), _rest(alarms.reference_value)
             # The verdict that follows is not about these, so they must not come last.
             aside = f" (false alarms: {own} against {theirs}), so it hides"
-        lead = self._where(worst) + self.sentences(worst, aside).lead
-        lines = [lead[:1].upper() + lead[1:], verdict_sentence(worst)]
+        lead = in_level(self.by, worst.keys) + self.sentences(worst, aside).lead
+        lines = [capitalised(lead), verdict_sentence(worst)]
         if worst.of_concern and worst.side > 0:
             harmed = the_group(worst.attribute, worst.reference)
             lines.insert(0, f"More true events are hidden in {harmed}, which is the reference.")
@@ -104,7 +102,7 @@ class DeviceWords:
         elif alike.verdict == "within" or 2 * abs(alike.estimate or 0) < abs(gap.estimate or 0):
             meaning = "so the gap may come from how deep each group's events are"
         lead = (
-            f"{self._where(gap)}among events of the same depth, the share that "
+            f"{in_level(self.by, gap.keys)}among events of the same depth, the share that "
             f"{self._subject(gap.keys['model'])} hides in {the_group(gap.attribute, gap.group)} "
             f"is {gap_size(alike, flipped=True)}, {meaning}."
         )
@@ -122,9 +120,6 @@ class DeviceWords:
 
     def _subject(self, name: object) -> str:
         return quoted(name) if self.several else "the device"
-
-    def _where(self, gap: Gap) -> str:
-        return f"where {self.by} is {gap.keys[BY]}, " if BY in gap.keys else ""
 
 
 def _rest(rate: float | None) -> str:
