@@ -200,3 +200,16 @@ def test_a_break_with_no_outcomes_yet_is_not_put_down_to_an_earlier_change_in_pa
     result = watched(broken, require="no-excess")
     assert result.passed is False
     assert row(result, "changes", group="B", metric="selection_rate")["cause"] == "unclear"
+
+
+def test_a_lapse_is_seen_where_each_period_has_few_rows():
+    table = months(sizes=(5, 3)).with_columns(pl.when(~LATE).then("risk"))
+    result = watched(table, require="no-excess")
+    assert result.passed is False
+    assert "In 8 months from May 2023 on, the model gave nothing for 100%" in result.summary
+
+
+def test_one_early_row_of_a_misspelt_group_is_no_group_that_has_gone():
+    first = pl.int_range(pl.len()) == 0
+    table = months().with_columns(group=pl.when(first).then(pl.lit("Aa")).otherwise("group"))
+    assert "group-gone" not in codes(hp.monitor(table, **MONITOR))

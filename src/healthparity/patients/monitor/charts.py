@@ -9,7 +9,7 @@ import polars as pl
 from healthparity.parity.groups import FEWEST, Grouping, smallest_group
 from healthparity.parity.metrics.decisions import SELECTION_RATE, SENSITIVITY
 from healthparity.parity.metrics.scores import OBSERVED_EXPECTED
-from healthparity.patients.monitor.stream import BASELINE, Stream
+from healthparity.patients.monitor.stream import BASELINE, Stream, closing_looks
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError
 from healthparity.stats.blocks import members_of
@@ -224,7 +224,7 @@ def _chart(
         places = (np.cumsum(counts > 0) - 1)[stream.looks[watched]]
         seen = (yes[watched], x[watched], places, design.take(watched))
         cusum = Cusum.of(*seen, baseline, tuning.odds_ratio)
-        shown = _shown(np.bincount(stream.looks[people]))
+        shown = closing_looks(np.bincount(stream.looks[people]), smallest_group())
         labels = (grouping.attribute, grouping.names[group], metric)
         return Chart(*labels, rows, baseline, cusum, np.flatnonzero(counts), shown)
 
@@ -233,13 +233,3 @@ def _chart(
         every = rows[(stream.settled | stream.pending)[rows] & (stream.looks[rows] != BASELINE)]
         return replace(chart, at_least=charted(every, every))
     return chart
-
-
-def _shown(people: Ints) -> Ints:
-    """It looks only backwards, so that later rows move no earlier point."""
-    shown, waiting = [], 0
-    for look, count in enumerate(people.tolist()[1:], 1):
-        if (waiting := waiting + count) >= smallest_group():
-            shown.append(look)
-            waiting = 0
-    return np.array(shown, dtype=int)

@@ -5,39 +5,38 @@ from collections.abc import Iterator
 import numpy as np
 
 from healthparity.parity.findings import SIGNAL, Finding, doubt, unjudged
-from healthparity.parity.groups import MISSING, OVERALL, smallest_group
+from healthparity.parity.groups import MISSING, smallest_group
 from healthparity.parity.verdicts import Margins
 from healthparity.parity.wording.gaps import the_group
 from healthparity.parity.wording.rounding import plural
-from healthparity.patients.monitor.stream import BASELINE, Calendar
+from healthparity.patients.monitor.stream import BASELINE, Calendar, closing_looks, rows_by_look
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Ints
-from healthparity.stats.blocks import counted
 
 # So many standard errors, or so many people who were due, leave no room for chance at any look.
 _SURE, _DUE = 5, 30
+# Periods are joined up to this many times the smallest group, so that a lapse in them can be shown.
+_JOINED = 3
 
 
 def lapses(calendar: Calendar, dated: Sample, unscored: Bools) -> list[Finding]:
-    """`dated` holds every row with a date, and `unscored` is of the whole table."""
+    """`dated` holds every row with a date, and `unscored` is of the whole table.
+
+    Doubts come first, as the summary tells only one lapse.
+    """
     looks, unscored = calendar.looks[dated.rows], unscored[dated.rows]
     n_looks, found = len(calendar.starts) + 1, list(_undated(calendar))
     for grouping in dated.with_overall:
-        cells = grouping.codes.astype(np.intp) * n_looks + looks
-        n, blank = (
-            counted(own, grouping.n_groups * n_looks).reshape(-1, n_looks)
-            for own in (cells, cells[unscored])
-        )
+        n, blank = rows_by_look(grouping, looks, n_looks, unscored)
         for group, name in enumerate(grouping.names):
-            overall, parts = grouping.attribute == OVERALL, {"attribute": grouping.attribute}
-            who = "everyone" if overall else the_group(grouping.attribute, name)
+            who, parts = the_group(grouping.attribute, name), {"attribute": grouping.attribute}
             if told := _unscored(calendar, n[group], blank[group], who):
                 rest = "Find why: these patients were not screened."
                 found.append(doubt(SIGNAL, told, rest, **parts, group=name, metric="unscored"))
             if name != MISSING and (told := _gone(calendar, n[group], n.sum(axis=0), who)):
                 rest = "Check whether it is now coded otherwise, or no longer reaches the model."
                 found.append(unjudged("group-gone", told, rest, **parts, group=name))
-    return found
+    return sorted(found, key=lambda finding: finding.verdict != "warning")
 
 
 def _undated(calendar: Calendar) -> Iterator[Finding]:
@@ -47,19 +46,22 @@ def _undated(calendar: Calendar) -> Iterator[Finding]:
 
 
 def _unscored(calendar: Calendar, n: Ints, blank: Ints, who: str) -> str:
-    """The periods in which far more rows lack a score than in the baseline, or the first look."""
-    first = int((n > 0).argmax())
-    usual = (blank[first] + 1) / (n[first] + 2)
-    chance = _SURE * np.sqrt(usual * (1 - usual) * n * (1 + n / max(n[first], 1)))
-    excess = blank - usual * n
-    over = (excess > np.maximum(chance, Margins.difference * n)) & (blank >= smallest_group())
+    """The periods in which far more rows lack a score than in the baseline, or the first run."""
+    ends = [BASELINE, *closing_looks(n, _JOINED * smallest_group())]
+    run = np.searchsorted(ends, np.arange(len(n)))
+    rows, lacking = np.bincount(run, n), np.bincount(run, blank)
+    first = int((rows > 0).argmax())
+    usual = (lacking[first] + 1) / (rows[first] + 2)
+    chance = _SURE * np.sqrt(usual * (1 - usual) * rows * (1 + rows / max(rows[first], 1)))
+    far_more = lacking - usual * rows > np.maximum(chance, Margins.difference * rows)
+    over = (far_more & (lacking >= smallest_group()))[run] & (n > 0)
     if not over.any():
         return ""
     return (
         f"In {plural(int(over.sum()), calendar.every)} from "
         f"{calendar.period(calendar.starts[over.argmax() - 1])} on, the model gave nothing for "
         f"{blank[over].sum() / n[over].sum():.0%} of the rows for {who}, against "
-        f"{blank[first] / n[first]:.0%} at first."
+        f"{lacking[first] / rows[first]:.0%} at first."
     )
 
 
@@ -67,7 +69,8 @@ def _gone(calendar: Calendar, n: Ints, everyone: Ints, who: str) -> str:
     """A group that has had no row for as long as it should have had many."""
     last = int(np.flatnonzero(n).max(initial=BASELINE))
     due = n.sum() / max(everyone[: last + 1].sum(), 1) * everyone[last + 1 :].sum()
-    if due < _DUE:
+    # A few early rows, such as those of a misspelt group, are no rate to go by.
+    if due < _DUE or n.sum() < smallest_group():
         return ""
     return (
         f"There are no rows for {who} from {calendar.period(calendar.starts[last])} on, where "

@@ -171,6 +171,26 @@ class Stream:
         return cls(calendar, everyone, *own, *audited, dated, unscored)
 
 
+def rows_by_look(grouping: Grouping, looks: Ints, n_looks: int, *subsets: Bools) -> list[Ints]:
+    """By group and look: all the rows, and then those of each subset."""
+    cells = grouping.codes.astype(np.intp) * n_looks + looks
+    each = (cells, *(cells[rows] for rows in subsets))
+    return [counted(own, grouping.n_groups * n_looks).reshape(-1, n_looks) for own in each]
+
+
+def closing_looks(rows: Ints, fewest: int) -> Ints:
+    """The looks after the baseline that each end a run of at least `fewest` rows.
+
+    It looks only backwards, so that later rows move no earlier run.
+    """
+    closing, waiting = [], 0
+    for look, count in enumerate(rows.tolist()[1:], 1):
+        if (waiting := waiting + count) >= fewest:
+            closing.append(look)
+            waiting = 0
+    return np.array(closing, dtype=int)
+
+
 def _pending(groupings: Sequence[Grouping], looks: Ints, known: Bools, too_recent: Bools) -> Bools:
     """Cases are often known first, so a group's period counts only once nearly all of it is in.
 
@@ -180,15 +200,10 @@ def _pending(groupings: Sequence[Grouping], looks: Ints, known: Bools, too_recen
     if known.all() and not too_recent.any():
         return pending
     for grouping in groupings:
-        cells = grouping.codes.astype(np.intp) * n_looks + looks
-        size = grouping.n_groups * n_looks
-        n, blank, recent = (
-            counted(own, size).reshape(-1, n_looks)
-            for own in (cells, cells[~known], cells[too_recent])
-        )
+        n, blank, recent = rows_by_look(grouping, looks, n_looks, ~known, too_recent)
         usual = ratio(blank[:, [BASELINE]], n[:, [BASELINE]], 0)
         allowed = n * usual + np.maximum(_MORE_BLANK * n, 2 * np.sqrt(n * usual * (1 - usual)))
         waiting = (blank > allowed) | (recent > 0)
         waiting[:, BASELINE] = False
-        pending |= waiting.ravel()[cells]
+        pending |= waiting[grouping.codes, looks]
     return pending
