@@ -1,6 +1,6 @@
 """Reads an outcome that is an event at a time, as it stands at the horizon."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +36,7 @@ class Events(Binary):
         column: The column of times.
         described: For the report.
         warnings: Signs that it was not read as the user meant.
+        risks: The models to check the horizon against, for every row of the table.
     """
 
     time: Floats
@@ -44,6 +45,13 @@ class Events(Binary):
     column: str
     described: str
     warnings: Sequence[Finding]
+    risks: Sequence[Predictions] = ()
+
+    def findings(self, rows: Bools | slice, weights: Floats | None) -> list[Finding]:
+        """Its warnings, and any doubt that the risks of these rows cast on the horizon."""
+        if (found := next(_far_off(self, rows, weights), None)) is None:
+            return list(self.warnings)
+        return [found, *(one for one in self.warnings if one.code != _UNITS)]
 
 
 class TimeColumn:
@@ -60,11 +68,8 @@ class TimeColumn:
                 "--time needs a horizon.",
                 "Add --horizon with the time by which the model predicts, in the column's units.",
             )
-        self.name, self._horizon, self._competing = (
-            request.optional(time, "time"),
-            horizon,
-            competing,
-        )
+        self.name = request.optional(time, "time")
+        self._horizon, self._competing = horizon, competing
 
     def outcome(self, table: Table, column: str, positive: Sequence[str]) -> Binary:
         """`Events` if there are times, and otherwise a plain yes or no."""
@@ -100,34 +105,31 @@ class TimeColumn:
 
 
 def checked_against(truth: Binary, models: Sequence[Predictions]) -> Binary:
-    """With a doubt if the risks seem to be for another horizon, as of years in place of months."""
-    if not isinstance(truth, Events):
-        return truth
-    for model in (one for one in models if one.probability):
-        assert model.score is not None
-        rows = truth.known & ~np.isnan(model.score + truth.time)
-        if not (rows.any() and model.take(rows).zero_to_one):
+    """With the models whose risks may show that the horizon is in the wrong units."""
+    risks = [one for one in models if one.probability]
+    return replace(truth, risks=risks) if isinstance(truth, Events) else truth
+
+
+def _far_off(events: Events, rows: Bools | slice, weights: Floats | None) -> Iterator[Finding]:
+    """Risks that seem to be for another horizon, as of years in place of months."""
+    case, censored = events.yes[rows], events.censored[rows]
+    # A sample that was drawn by outcome has its share of cases only once it is weighted.
+    people = np.ones(len(case)) if weights is None else weights / weights.mean()
+    seen = people @ case
+    for model in (one.take(rows) for one in events.risks):
+        if model.score is None or not model.zero_to_one:
             continue
-        risk, seen = model.risk_at(model.score[rows]), np.count_nonzero(truth.yes[rows])
+        expected = people * model.risk_at(model.score)
         # The censored could have had the event or not, so each side gets the benefit of the doubt.
-        least, most = risk[~truth.censored[rows]].sum(), risk.sum()
+        least, most = expected[~censored].sum(), expected.sum()
         if least > _FAR_OFF * (seen + FEWEST) or seen > _FAR_OFF * (most + FEWEST):
             lead = (
-                f"Check that {quoted(model.name)} predicts by the time {truth.horizon:g} in the "
-                f"units of {quoted(truth.column)}: it foretells over {_FAR_OFF} times too "
+                f"Check that {quoted(model.name)} predicts by the time {events.horizon:g} in the "
+                f"units of {quoted(events.column)}: it foretells over {_FAR_OFF} times too "
                 f"{'many' if least > seen else 'few'} events by then."
             )
-            found = doubt(
-                _UNITS,
-                lead,
-                "If it does, its risks are that far off.",
-                column=truth.column,
-                horizon=truth.horizon,
-            )
-            return replace(
-                truth, warnings=[found, *(w for w in truth.warnings if w.code != _UNITS)]
-            )
-    return truth
+            rest = "If it does, its risks are that far off."
+            yield doubt(_UNITS, lead, rest, column=events.column, horizon=events.horizon)
 
 
 def _several_censored(table: Table, column: str, rest: Sequence[str]) -> list[Finding]:

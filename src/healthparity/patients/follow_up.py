@@ -48,7 +48,7 @@ def at_horizon(cohort: Sample, events: Events) -> Sample:
         cohort=cohort,
         n_censored=len(time) - len(known),
         facts={**cohort.facts, **facts},
-        findings=[*cohort.findings, *events.warnings],
+        findings=[*cohort.findings, *events.findings(cohort.rows, cohort.design.weights)],
     )
 
 

@@ -136,6 +136,10 @@ def test_censoring_that_follows_the_risk_is_a_doubt():
     )
     result = audit_classifier(table, **AUDIT)
     assert "people at high risk leave follow-up sooner" in result.summary
+    ungrouped = {**AUDIT, "group": (), "reference": (), "context": CONTEXT}
+    assert (
+        "In everyone, people at" in audit_classifier(table.filter(group="B"), **ungrouped).summary
+    )
 
 
 def test_remedies_take_the_same_flags(tmp_path):
@@ -208,3 +212,23 @@ def test_a_horizon_in_years_on_times_in_months_is_in_every_summary(command):
     months = people().with_columns(pl.col("years") * 12)
     assert "predicts by the time 10 in the units of" in command(months, **AUDIT).summary
     assert "horizon-units" not in codes(command(people(), **AUDIT))
+
+
+def test_a_weighted_sample_of_all_the_cases_casts_no_doubt_on_the_horizon():
+    random, n = np.random.default_rng(0), 40_000
+    risk = random.uniform(0.005, 0.035, n)
+    case = random.random(n) < risk
+    table = pl.DataFrame(
+        {
+            "group": random.choice(["A", "B"], n),
+            "years": np.where(case, random.uniform(0, 10, n), 12),
+            "status": case.astype(int),
+            "score": risk,
+            "weight": np.where(case, 1, 20),
+        }
+    ).filter(case | (random.random(n) < 1 / 20))
+    options = {**AUDIT, "competing": (), "threshold": 0.02}
+    weighted = audit_classifier(table, **options, weight="weight")
+    everyone = row(weighted, group="all", metric="observed_expected")
+    assert everyone["low"] < 1 < everyone["high"] and "horizon-units" not in codes(weighted)
+    assert "horizon-units" in codes(audit_classifier(table, **options))
