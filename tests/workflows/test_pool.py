@@ -255,3 +255,20 @@ def test_the_same_rows_in_another_order_are_one_site():
     table = people(n=3000)
     with pytest.raises(hp.InputError, match="the same people"):
         hp.pool([hp.audit_classifier(one, **AUDIT) for one in (table, table.sort("risk"))])
+
+
+def test_unknown_does_not_stand_in_for_a_reference_that_a_site_lacks(fair):
+    groups = {"Unknown": (4000, 900, 0.8, 0.8), "B": (3000, 900, 0.85, 0.8)}
+    (odd,) = audits({**groups, "C": (3000, 900, 0.75, 0.8)})
+    own = row(hp.pool([*fair, odd]), "site_gaps", group="C", metric="sensitivity")
+    assert (own["reference"], own["verdict"]) == ("B", "exceeds")
+    assert own["estimate"] == pytest.approx(found(odd, group="C")["estimate"])
+
+
+def test_of_several_models_the_one_that_misses_a_floor_at_a_site_is_named():
+    tables = [decisions(seed, A=SOUND, B=SOUND).with_columns(new="flagged") for seed in range(3)]
+    halved = pl.col("new") & (pl.int_range(pl.len()) % 2 == 0)
+    tables[0] = tables[0].with_columns(halved)
+    both = DECIDED | {"prediction": ["flagged", "new"]}
+    result = hp.pool([hp.audit_classifier(one, **both) for one in tables], floor="sensitivity=0.6")
+    assert 'At site "1", the sensitivity of "new" for everyone is' in result.summary

@@ -44,6 +44,8 @@ def without_the_reference(
         for values in (one for one in measured.estimates if one.metric in measured.judged):
             lacking = figures.without(subject, values.metric, names[measured.grouping.reference])
             for site, groups in lacking.items():
+                # Against Unknown, no two real groups would be compared.
+                groups.sort(key=lambda name: names.index(name) not in measured.grouping.definite)
                 for group in groups[1:]:
                     gap = unmeasured(measured, values, names.index(group))
                     shown = figures.shown(subject, gap.metric, group, groups[0], at=site)

@@ -29,6 +29,8 @@ def singly_short(
         (_figures(name, audit, alone=len(audits) == 1) for name, audit in audits.items()),
         how="diagonal_relaxed",
     )
+    if "model" in figures and figures["model"].n_unique() == 1:  # It then needs no naming.
+        figures = figures.drop("model")
     for floor in floors:
         if found := _outside(figures.filter(metric=floor.metric), *floor.allowed):
             lead = f"{_told(found)}, which misses the floor of {shown(floor.metric, floor.value)}."
@@ -66,7 +68,8 @@ def _outside(figures: pl.DataFrame, least: float, most: float) -> list[dict[str,
 def _told(found: Sequence[Mapping[str, Any]]) -> str:
     row, others = found[0], len({one["site"] for one in found}) - 1
     who = group_text(row["attribute"], row["group"])
-    which = "".join(f" in {key} {row[key]}" for key in ("class", "outcome") if row.get(key))
+    which = f" of {quoted(row['model'])}" if row.get("model") else ""
+    which += "".join(f" in {key} {row[key]}" for key in ("class", "outcome") if row.get(key))
     value, low, high = (shown(row["metric"], row[end]) for end in ("estimate", "low", "high"))
     more = f" (and likewise at {others:,} more)" if others else ""
     return (
