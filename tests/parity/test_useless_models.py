@@ -1,5 +1,7 @@
 """A model that tells nothing treats every group alike. No audit may give it credit for that."""
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -23,12 +25,37 @@ FLAT = FORECASTS.join(
     pl.col(FORECASTS.columns).exclude("value"),
     value=pl.col("population") * pl.col("output_type_id") / 400,
 )
+GRADES = {"outcome": "grade", "prediction": "said", "group": "site"}
+GRADED = PEOPLE.with_columns(grade=pl.col("age") // 30, said=(pl.col("age") + 2).clip(0, 89) // 30)
+ALARM = {"encounter": "stay", "time": "hour", "onset": "onset", "window": 1, "threshold": 0.3}
+STAYS = PEOPLE.with_row_index("stay").with_columns(hour=4, onset=pl.when(sick=1).then(5))
+WATCH = AUDIT | {"date": "day", "baseline_until": "2020-06-30"}
+DAYS = pl.date_range(date(2020, 1, 1), date(2020, 12, 31), eager=True).gather(
+    np.arange(20_000) % 366
+)
+
+
+def sites(table):
+    return [hp.audit_classifier(part, **AUDIT) for part in table.iter_slices(5000)]
 
 
 # For each audit, the options of a sound model, and what turns it into a useless one.
 AUDITS = {
     "audit classifier": (AUDIT | {"data": PEOPLE}, {"data": SHUFFLED}),
     "audit regression": (SCORED | {"data": PEOPLE}, {"data": PEOPLE.with_columns(risk=0.35)}),
+    "audit multiclass": (
+        GRADES | {"data": GRADED},
+        {"data": GRADED.with_columns(pl.col("said").shuffle(0))},
+    ),
+    "audit alerts": (
+        ALARM | {"data": STAYS, "score": "risk", "group": "site"},
+        {"data": STAYS.with_columns(SHUFFLED["risk"])},
+    ),
+    "monitor": (
+        WATCH | {"data": PEOPLE.with_columns(day=DAYS)},
+        {"data": SHUFFLED.with_columns(day=DAYS)},
+    ),
+    "pool": ({"folders": sites(PEOPLE)}, {"folders": sites(SHUFFLED)}),
     "thresholds": (SCORED | {"data": PEOPLE}, {"data": SHUFFLED}),
     "recalibrate": (AUDIT | {"data": PEOPLE}, {"data": SHUFFLED}),
     "study": (
@@ -54,7 +81,8 @@ def test_every_audit_refuses_a_useless_model(name):
     assert gate(command, **sound, require="no-excess")
     assert not gate(command, **sound | useless, require="no-excess")
     result = command(**sound | useless)
-    assert (result.findings[0].code, result.findings[0].blocks) == ("no-skill", True)
+    code = "at-site-no-skill" if name == "pool" else "no-skill"
+    assert (result.findings[0].code, result.findings[0].blocks) == (code, True)
     assert result.decision == "problem" and result.findings[0].lead in result.summary
 
 
