@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 import healthparity as hp
 from healthparity.cli import main
+from healthparity.patients.thresholds.cost import FALSE_ALARMS
 from healthparity.workflows.demo import DIABETES
 
 USUAL = {"outcome": "sick", "score": "risk", "group": ["site", "sex"], "threshold": 0.2}
@@ -234,5 +235,5 @@ def test_fewer_false_alarms_in_all_do_not_hide_more_in_one_group():
     result = hp.recalibrate(
         DIABETES, outcome="diabetes", score="risk", threshold=0.15, group="ethnicity"
     )
-    asian = row(result, "costs", remedy="per-group", group="Asian", metric="false_alarms")
+    asian = row(result, "costs", remedy="per-group", group="Asian", metric=FALSE_ALARMS)
     assert f"(but {asian['change']:.0f} more for ethnicity Asian)" in result.summary
