@@ -59,6 +59,19 @@ def test_bad_input_gives_a_remedy_and_exit_code_2(file, tmp_path, capsys, old, n
     assert not (tmp_path / "out").exists()
 
 
+def test_a_negative_result_can_start_with_a_hyphen(file, tmp_path, capsys):
+    table = pl.read_csv(file)
+    results = np.where(table["sick"], "+ve", np.resize(["-ve", "-ve", "trace"], len(table)))
+    table.with_columns(sick=pl.Series(results)).write_csv(file)
+    assert audit(file, "--positive", "+ve") == 2
+    assert "as in --negative -ve" in capsys.readouterr().err
+    coding = ["--positive", "+ve", "--negative", "-ve", "--negative", "trace"]
+    assert audit(file, *coding, "--out", tmp_path / "out") == 0
+    everyone = pl.read_csv(tmp_path / "out/tables/metrics.csv").filter(attribute="overall")
+    cleared = (table.filter(sick=0)["risk"] < 0.3).mean()
+    assert everyone.filter(metric="specificity")["estimate"].item() == pytest.approx(cleared)
+
+
 def test_a_missing_file(file, capsys):
     assert audit(file.with_name("score.csv")) == 2
     assert 'Did you mean "scores.csv"?' in capsys.readouterr().err
@@ -114,7 +127,12 @@ def test_the_demo_runs_without_a_network(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     ("more", "advice"),
-    [(["sex"], "Repeat a flag"), (["--margin", "5"], "is 5 points"), (["--margin", "0,1"], "0.19")],
+    [
+        (["sex"], "Repeat a flag"),
+        (["--margin", "5"], "is 5 points"),
+        (["--margin", "0,1"], "0.19"),
+        (["--reference"], "--reference: ATTRIBUTE=VALUE"),
+    ],
 )
 def test_a_slip_on_the_command_line_gets_advice(file, capsys, more, advice):
     assert audit(file, *more) == 2

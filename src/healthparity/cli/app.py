@@ -41,13 +41,19 @@ def _usage_advice(error: CycloptsError, words: Sequence[str]) -> str:
     advice = ""
     if isinstance(error, UnusedCliTokensError):
         advice = 'Quote a name with spaces, as in "Risk Score". Repeat a flag for each value.'
-    elif isinstance(error, MissingArgumentError) and (likely := _likely_columns(words)):
+    elif _lacks_a_flag(error, words) and (likely := _likely_columns(words)):
         advice = likely
     elif error.argument is not None:
         advice = f"{error.argument.name}: {error.argument.parameter.help}"
         if "float" in str(error):
             advice += " Write a number as in 0.19."
     return f"{advice}\nAdd --help to see the options.".lstrip()
+
+
+def _lacks_a_flag(error: CycloptsError, words: Sequence[str]) -> bool:
+    """A flag that was typed without its value raises the same error."""
+    typed = error.argument is not None and error.argument.name in words
+    return isinstance(error, MissingArgumentError) and not typed
 
 
 def _likely_columns(words: Sequence[str]) -> str:

@@ -11,6 +11,8 @@ from cyclopts import Group, Parameter
 from healthparity.runtime.command import Declared, declared_options
 from healthparity.runtime.options import Option
 
+# These take a value as the file has it, which can be -ve.
+_CELL_VALUES = ("missing", "positive", "negative", "predicted_positive", "competing", "order")
 _QUIET = Declared(
     inspect.Parameter("quiet", inspect.Parameter.KEYWORD_ONLY, default=False),
     Option("Print nothing but errors.", "Running"),
@@ -62,7 +64,7 @@ def _flag(declared: Declared, group: Group) -> inspect.Parameter:
         # Only a switch whose default depends on the data needs a --no- form.
         negative=None if declared.flag_type == bool | None else (),
         show_default=parameter.default not in (None, (), False),
-        allow_leading_hyphen=parameter.name in ("missing", "positive", "predicted_positive"),
+        allow_leading_hyphen=parameter.name in _CELL_VALUES,
         json_list=False,
     )
     return parameter.replace(
