@@ -91,3 +91,13 @@ def test_predict_keeps_yesterdays_patients_unless_told_to_overwrite_them(capsys)
         main(["predict", "rules/rule.json", "monday.csv", "--out", "monday.csv", "--overwrite"])
         == 2
     )
+
+
+def test_an_assumption_cannot_drive_the_terminal(capfd):
+    choose_thresholds("scores.csv", **AUDIT, rule="per-group", out="rules")
+    rule = Path("rules/rule.json")
+    rule.write_text(rule.read_text().replace('"A"', json.dumps("A\x1b[2J")))
+    pl.DataFrame({"risk": 0.5, "site": ["A\x1b[2J", "a\x1b[2j", "B"]}).write_csv("new.csv")
+    assert main(["predict", str(rule), "new.csv", "--out", "decided.csv"]) == 0
+    said = capfd.readouterr().err
+    assert r'has the spellings "A\x1b[2J"' in said and "\x1b" not in said

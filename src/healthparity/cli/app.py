@@ -80,9 +80,7 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    audit = App(
-        "audit", "Compare a classifier, a regression, forecasts or a correction across groups."
-    )
+    audit = App("audit", "Compare a model, its alerts, forecasts or a correction across groups.")
     app.command(audit)
     others: dict[str, Callable[..., Any]] = {
         "predict": predict,
@@ -103,15 +101,16 @@ def _app() -> App:
 
 
 def _run(function: Callable[..., Any], /, *, quiet: bool = False, **options: Any) -> int:
-    from healthparity.cli.console import Progress, show_summary
+    from healthparity.cli.progress import Progress
 
     with listening(None if quiet else Progress()):
-        outcome = function(**options)
-    if outcome is None:
-        outcome = []
+        outcome = function(**options) or []
     results = outcome if isinstance(outcome, list) else [outcome]
-    for i, result in enumerate(() if quiet else results):
-        if i:
-            print()
-        show_summary(result)
+    if results and not quiet:
+        from healthparity.cli.summary import show_summary
+
+        for i, result in enumerate(results):
+            if i:
+                print()
+            show_summary(result)
     return NOT_MET if any(result.passed is False for result in results) else DONE
