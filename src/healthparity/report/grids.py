@@ -5,12 +5,18 @@ from typing import Any
 
 import polars as pl
 
+from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import number
 
 # A row of any table. Its columns are those that the reference lists.
 Row = dict[str, Any]
 # Each heading has a column to show, or a function of the row.
 Columns = Mapping[str, str | Callable[[Any], str]]
+
+# The columns with which most tables start.
+GROUP: Columns = {"Attribute": "attribute", "Group": "group"}
+MEASURE: Columns = {"Measure": lambda row: metric(row["metric"]).label}
+GAP: Columns = {**GROUP, "Reference": "reference", **MEASURE}
 
 
 def split(table: pl.DataFrame, *keys: str) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:

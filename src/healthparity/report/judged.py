@@ -5,6 +5,8 @@ import polars as pl
 from healthparity.parity.result import Result
 
 GRAVITY = ("exceeds", "below", "differs", "inconclusive", "within", "meets")
+# Sorts the gravest verdicts first.
+BY_GRAVITY = pl.col("verdict").cast(pl.Enum(GRAVITY))
 # Each table of verdicts, and its column for the value that a group is held against.
 _AGAINST = {"gaps": "reference_value", "calibration_gaps": "reference_value", "floors": "floor"}
 
@@ -13,6 +15,12 @@ def saved_choice(result: Result) -> dict[str, str]:
     """Where a run tries several rules and saves one, which: only its verdicts count."""
     named = {key: result.about.get(f"Saved {key}") for key in result.keys}
     return {key: name for key, name in named.items() if name}
+
+
+def of_the_saved(result: Result, table: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the saved rule or recalibration, where several were tried."""
+    saved = {key: name for key, name in saved_choice(result).items() if key in table}
+    return table.filter(**saved) if saved else table
 
 
 def judged_rows(result: Result) -> pl.DataFrame:
@@ -24,9 +32,10 @@ def judged_rows(result: Result) -> pl.DataFrame:
     for source, against in _AGAINST.items():
         if (table := result.tables.get(source)) is None or table.is_empty():
             continue
-        saved = {key: name for key, name in saved_choice(result).items() if key in table}
         parts.append(
-            table.filter(pl.col("verdict").is_not_null(), **saved).with_columns(
+            of_the_saved(result, table)
+            .drop_nulls("verdict")
+            .with_columns(
                 source=pl.lit(source),
                 against=against,
                 margins=pl.lit(0.0) if source == "floors" else _in_margins(),
@@ -37,12 +46,7 @@ def judged_rows(result: Result) -> pl.DataFrame:
     return (
         pl.concat(parts, how="diagonal_relaxed")
         .with_row_index("place")
-        .sort(
-            pl.col("verdict").cast(pl.Enum(GRAVITY)),
-            -pl.col("margins").fill_nan(None),
-            nulls_last=True,
-            maintain_order=True,
-        )
+        .sort(BY_GRAVITY, -pl.col("margins").fill_nan(None), nulls_last=True, maintain_order=True)
     )
 
 

@@ -1,6 +1,6 @@
 """A result as it is laid out: which keys tell its rows apart, and each group's colour."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -56,32 +56,24 @@ class Page:
         printed: bool = True,
     ) -> Grid:
         """These columns, after the keys. A column that is empty throughout is left off."""
-        shown: dict[str, Any] = {key.capitalize(): key for key in self.keys_of(table)} | dict(
-            columns
-        )
-        shown = {
-            name: _horizon if source == "horizon" else source for name, source in shown.items()
-        }
+        keys = {key.capitalize(): key for key in self.keys_of(table)}
+        shown: Columns = {**keys, **columns}
         most = _MOST_PRINTED_ROWS if printed else _MOST_ROWS
-        rows: list[Sequence[str]] = [
-            [source(row) if callable(source) else cell(row[source]) for source in shown.values()]
-            for row in table.head(most).to_dicts()
-        ]
         if len(table) > most:
             title += f": the first {most:,} of {len(table):,} rows; the CSV file has them all"
-        filled = [i for i in range(len(shown)) if any(row[i] for row in rows)]
-        headings, sources = list(shown), list(shown.values())
-        verdicts = [place for place, i in enumerate(filled) if sources[i] == "verdict"]
+        rows = table.head(most).to_dicts()
+        texts = {heading: [_text(row, shown[heading]) for row in rows] for heading in shown}
+        headings = [heading for heading in shown if any(texts[heading])]
         labels = {*_LABELS, *(key.capitalize() for key in self.result.keys)}
-        leading = takewhile(lambda i: headings[i] in labels, filled)
+        leading = list(takewhile(lambda heading: heading in labels, headings))
         return Grid(
             title,
-            [headings[i] for i in filled],
-            [[row[i] for i in filled] for row in rows],
-            folded,
-            verdicts,
-            max(len(list(leading)), 1),
-            printed,
+            headings,
+            [[texts[heading][i] for heading in headings] for i in range(len(rows))],
+            folded=folded,
+            verdicts=[i for i, heading in enumerate(headings) if shown[heading] == "verdict"],
+            n_labels=max(len(leading), 1),
+            printed=printed,
         )
 
     def plain_grid(
@@ -100,5 +92,7 @@ class Page:
         return self.grid(title, table, columns, folded=folded, printed=printed)
 
 
-def _horizon(row: Row) -> str:
-    return "all" if row["horizon"] is None else str(row["horizon"])
+def _text(row: Row, source: str | Callable[[Row], str]) -> str:
+    if callable(source):
+        return source(row)
+    return "all" if source == "horizon" and row[source] is None else cell(row[source])

@@ -12,7 +12,7 @@ from healthparity.patients.study.export.questions import inputs_table
 from healthparity.report.card.exported import coefficient_grids, described, inputs_grid
 from healthparity.report.grids import Row, cell
 from healthparity.report.html import render
-from healthparity.report.judged import saved_choice
+from healthparity.report.judged import of_the_saved
 from healthparity.report.page import Page
 from healthparity.report.parts import Grid
 from healthparity.report.sections.gaps import gap_grid, metrics_grid
@@ -34,7 +34,7 @@ def card_html(result: Result) -> str:
     answers = dict(tables["context"].select("key", "answer").rows())
     about, model, diseases = dict(result.about), result.artifacts.get("model"), []
     grids = [
-        page.plain_grid(title, _of_the_saved(result, tables[name]))
+        page.plain_grid(title, of_the_saved(result, tables[name]))
         for name, title in _SAVED.items()
         if name in tables and result.kind != "study"
     ]
@@ -81,12 +81,6 @@ def _remedy(result: Result, outcome: str) -> str:
     return str(result.tables["deployment"].filter(outcome=outcome)["remedy"][0])
 
 
-def _of_the_saved(result: Result, table: pl.DataFrame) -> pl.DataFrame:
-    """Of several rules or recalibrations that were tried, the card is about the saved one."""
-    saved = {key: name for key, name in saved_choice(result).items() if key in table}
-    return table.filter(**saved) if saved else table
-
-
 def _people(page: Page) -> list[Grid]:
     tables = page.result.tables
     columns: dict[str, Any] = {
@@ -124,7 +118,7 @@ def _results(page: Page) -> list[Grid]:
     result, grids = page.result, []
     if "answers" in result.tables:
         grids.append(page.plain_grid("Bias, its cause and its remedy", result.tables["answers"]))
-    metrics = _of_the_saved(result, result.tables["metrics"])
+    metrics = of_the_saved(result, result.tables["metrics"])
     # A rate's own n is its denominator. The card gives the group's size.
     metrics = metrics.with_columns(pl.max("n").over(*page.keys_of(metrics), "attribute", "group"))
     for title, names in _MEASURES.items():
@@ -132,7 +126,7 @@ def _results(page: Page) -> list[Grid]:
         grids += [metrics_grid(page, f"{title}, with 95% intervals", own)] if len(own) else []
     for name, title in (("gaps", "Gaps between groups"), ("calibration_gaps", "Calibration")):
         if name in result.tables:
-            judged = _of_the_saved(result, result.tables[name]).drop_nulls("verdict")
+            judged = of_the_saved(result, result.tables[name]).drop_nulls("verdict")
             grids += [gap_grid(page, title, judged)] if len(judged) else []
     return grids
 

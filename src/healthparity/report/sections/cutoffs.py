@@ -8,7 +8,7 @@ from healthparity.parity.groups import OVERALL
 from healthparity.parity.wording.rounding import points
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.report.charts import category, intervals, lines, quantity
-from healthparity.report.grids import Columns, split
+from healthparity.report.grids import GROUP, Columns, split
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.style import INK
@@ -44,8 +44,7 @@ def recommendation(table: pl.DataFrame, page: Page) -> Section:
 def thresholds(table: pl.DataFrame, page: Page) -> Section:
     """A table of the cut-off that each rule gives each group."""
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
+        **GROUP,
         "Cut-off": lambda row: f"{row['threshold']:.12g}",
         "Range over the splits": lambda row: (
             f"{row['lowest']:.12g} to {row['highest']:.12g}" if "lowest" in row else ""
@@ -87,8 +86,7 @@ def costs(table: pl.DataFrame, page: Page) -> Section:
         )
 
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
+        **GROUP,
         "Error": lambda row: _ERRORS[row["metric"]],
         "Per 1,000 people": figure("estimate", "low", "high"),
         "Change from the start": figure("change", "change_low", "change_high", "+"),

@@ -3,7 +3,7 @@
 import polars as pl
 
 from healthparity.parity.metrics import metric
-from healthparity.report.grids import Columns, Row
+from healthparity.report.grids import GAP, Columns, Row
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
 from healthparity.report.sections.gaps import gap_text
@@ -14,10 +14,7 @@ def diagnosis(table: pl.DataFrame, page: Page) -> Section | None:
     if table.is_empty():
         return None
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
-        "Reference": "reference",
-        "Measure": lambda row: metric(row["metric"]).label,
+        **GAP,
         "Gap": lambda row: _gap({**row, "low": None, "high": None}, "gap"),
         "After recalibrating (95% interval)": lambda row: _gap(row, "gap_recalibrated"),
         "Cause": "cause",
@@ -35,8 +32,4 @@ def diagnosis(table: pl.DataFrame, page: Page) -> Section | None:
 
 def _gap(row: Row, column: str) -> str:
     measure = "ratio" if metric(row["metric"]).scale == "ratio" else "difference"
-    return (
-        ""
-        if row[column] is None
-        else gap_text({**row, "estimate": row[column], "measure": measure})
-    )
+    return gap_text({**row, "estimate": row[column], "measure": measure})

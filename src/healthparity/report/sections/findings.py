@@ -6,7 +6,7 @@ from healthparity.parity.metrics import metric
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.report.charts import in_order, tooltips
 from healthparity.report.grids import Row
-from healthparity.report.judged import GRAVITY, judged_rows
+from healthparity.report.judged import BY_GRAVITY, judged_rows
 from healthparity.report.labels import most_lines
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
@@ -23,7 +23,7 @@ def findings_by_groups(_: pl.DataFrame, page: Page) -> Section | None:
         return None
     keys = ["attribute", "group", *(key for key in page.result.keys if key != "outcome")]
     # Among equal verdicts, sensitivity comes first in the table.
-    gaps = judged.filter(source="gaps").sort(pl.col("verdict").cast(pl.Enum(GRAVITY)), "place")
+    gaps = judged.filter(source="gaps").sort(BY_GRAVITY, "place")
     gravest = gaps.unique(["outcome", *keys], keep="first").sort("place")
     cells = pl.DataFrame(
         [
@@ -41,10 +41,9 @@ def findings_by_groups(_: pl.DataFrame, page: Page) -> Section | None:
         for first in range(0, len(groups), _GROUPS_ACROSS)
     ]
     explanation = (
-        "Each cell gives the gravest verdict among a group's judged gaps for one finding, "
-        "with that "
-        "measure in the group and in its reference. All the verdicts share one allowance "
-        "for chance."
+        "Each cell gives the gravest verdict among a group's judged gaps for one finding, with "
+        "that measure in the group and in its reference. All the verdicts share one allowance for "
+        "chance."
     )
     return Section("Findings by groups", explanation, charts)
 

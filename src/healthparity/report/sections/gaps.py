@@ -6,23 +6,12 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import alike, p_value, points, ratio_text
-from healthparity.parity.wording.vocabulary import (
-    VERDICTS,
-    figure_text,
-    unit_factor,
-    unit_text,
-    with_unit,
-)
+from healthparity.parity.wording.vocabulary import figure_text, unit_factor, unit_text, with_unit
 from healthparity.report.charts import intervals
-from healthparity.report.grids import (
-    Columns,
-    Row,
-    cell,
-    split,
-    with_interval,
-)
+from healthparity.report.grids import GAP, GROUP, MEASURE, Columns, Row, cell, split, with_interval
+from healthparity.report.judged import BY_GRAVITY, GRAVITY
 from healthparity.report.page import Page
-from healthparity.report.parts import Chart, Grid, Section
+from healthparity.report.parts import Chart, Grid, Section, Spec
 
 # These share a chart. Other keys get a chart each.
 _SIDE_BY_SIDE = ("horizon", "rule")
@@ -33,7 +22,7 @@ def gaps(table: pl.DataFrame, page: Page) -> Section | None:
     """Charts of the judged gaps, and tables of every gap with the gravest verdicts first."""
     if table.is_empty():
         return None
-    judged = table.filter(pl.col("verdict").is_not_null())
+    judged = table.drop_nulls("verdict")
     drawn = judged.drop_nulls("estimate")
     keys = [key for key in page.keys_of(drawn) if key not in _SIDE_BY_SIDE]
     charts = [
@@ -41,14 +30,13 @@ def gaps(table: pl.DataFrame, page: Page) -> Section | None:
     ]
     left_off = ""
     if len(charts) > _MOST_CHARTS:
-        charts.sort(
-            key=lambda chart: min(map(list(VERDICTS).index, chart.data["verdict"]), default=9)
-        )
+        charts.sort(key=lambda chart: min(map(GRAVITY.index, chart.data["verdict"]), default=9))
         charts = charts[:_MOST_CHARTS]
         left_off = (
             f" The {_MOST_CHARTS} charts with the gravest verdicts are shown; the table "
             "has every gap."
         )
+    gravest_first = judged.sort(BY_GRAVITY, maintain_order=True)
     others = table.filter(pl.col("verdict").is_null())
     terms = {metric(name).label: metric(name).meaning for name in judged["metric"]}
     return Section(
@@ -59,12 +47,7 @@ def gaps(table: pl.DataFrame, page: Page) -> Section | None:
         "band and still not be called beyond it." + left_off,
         charts,
         [
-            gap_grid(
-                page,
-                "Judged gaps",
-                judged.sort(pl.col("verdict").cast(pl.Enum(list(VERDICTS))), maintain_order=True),
-                folded=len(judged) > 30,
-            ),
+            gap_grid(page, "Judged gaps", gravest_first, folded=len(judged) > 30),
             gap_grid(page, "Other gaps, without verdicts", others, folded=True, printed=False),
         ],
         terms,
@@ -85,9 +68,8 @@ def against_truth(table: pl.DataFrame, page: Page) -> Section:
 def floors(table: pl.DataFrame, page: Page) -> Section:
     """Each group against each floor."""
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
-        "Measure": lambda row: metric(row["metric"]).label,
+        **GROUP,
+        **MEASURE,
         "Estimate (95% interval)": _figure,
         "Floor": lambda row: f"{row['floor'] * unit_factor(row.get('unit')):.12g}",
         "Unit": lambda row: unit_text(row.get("unit")),
@@ -103,10 +85,9 @@ def floors(table: pl.DataFrame, page: Page) -> Section:
 def widest_pairs(table: pl.DataFrame, page: Page) -> Section:
     """Groups that are far from each other."""
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
+        **GROUP,
         "Against": "reference",
-        "Measure": lambda gap: metric(gap["metric"]).label,
+        **MEASURE,
         "Gap (95% interval)": gap_text,
     }
     explanation = (
@@ -132,23 +113,14 @@ def over_all_levels(table: pl.DataFrame, page: Page) -> Section:
 
 def _gap_chart(which: dict[str, Any], part: pl.DataFrame, page: Page) -> Chart:
     first, about = part.row(0, named=True), metric(which["metric"])
-    is_ratio = first["measure"] == "ratio"
     within = next((key for key in page.keys_of(part) if key in _SIDE_BY_SIDE), None)
     about_what = ["attribute", "group", "reference", *filter(None, [within]), "metric", "measure"]
     data = part.select(*about_what, "estimate", "low", "high", "verdict")
     if within == "horizon":
         data = data.with_columns(pl.col("horizon").cast(pl.String).fill_null("all"))
-    data = data.filter(pl.col("estimate") > 0) if is_ratio else data
-    spec = intervals(
-        data,
-        f"{'Ratio to' if is_ratio else 'Difference from'} {first['reference']}",
-        page.palette.colour(which["attribute"], data, legend=False),
-        within=within,
-        neutral=1 if is_ratio else 0,
-        margin=(first["margin_low"], first["margin_high"]),
-        log=is_ratio,
-        percent=about.percent,
-    )
+    data = data.filter(pl.col("estimate") > 0) if first["measure"] == "ratio" else data
+    colour = page.palette.colour(which["attribute"], data, legend=False)
+    spec = gap_intervals(data, first, colour, within=within)
     title = page.titled(f"{about.label} by {which['attribute']}", which)
     each = "; ".join(
         f"{gap['group']}: {gap_text(gap)}, {gap['verdict']}" for gap in part.head(12).to_dicts()
@@ -156,14 +128,29 @@ def _gap_chart(which: dict[str, Any], part: pl.DataFrame, page: Page) -> Chart:
     return Chart(title, f"Gaps from {first['reference']}. {each}.", data, spec)
 
 
+def gap_intervals(data: pl.DataFrame, gap: Row, colour: Spec, **layout: Any) -> Spec:
+    """A chart of intervals on this gap's scale, with its margin as a band."""
+    is_ratio = gap["measure"] == "ratio"
+    return intervals(
+        data,
+        f"{'Ratio to' if is_ratio else 'Difference from'} {gap['reference']}",
+        colour,
+        neutral=1 if is_ratio else 0,
+        margin=(gap["margin_low"], gap["margin_high"]),
+        log=is_ratio,
+        percent=metric(gap["metric"]).percent,
+        **layout,
+    )
+
+
 def gap_text(gap: Row) -> str:
     """A gap with its interval, in its own units."""
-    if gap["measure"] == "ratio":
-        return "" if gap["estimate"] is None else f"ratio {with_interval(gap, ratio_text)}"
-    if gap["estimate"] is not None and metric(gap["metric"]).percent:
-        return with_interval(gap, points) + " points"
     if gap["estimate"] is None:
         return ""
+    if gap["measure"] == "ratio":
+        return f"ratio {with_interval(gap, ratio_text)}"
+    if metric(gap["metric"]).percent:
+        return with_interval(gap, points) + " points"
     factor = unit_factor(gap.get("unit"))
     ends = {end: gap[end] and gap[end] * factor for end in ("estimate", "low", "high")}
     return with_unit(with_interval(ends, alike(*ends.values())), gap.get("unit"))
@@ -183,10 +170,7 @@ def gap_grid(
     """A row for each gap, with its interval, its verdict and the data needed to settle it."""
     unit = None if page.of_people else page.result.about.get("Independent units", "regions")
     columns: dict[str, Any] = {
-        "Attribute": "attribute",
-        "Group": "group",
-        "Reference": "reference",
-        "Measure": lambda gap: metric(gap["metric"]).label,
+        **GAP,
         "Gap (95% interval)": gap_text,
         "Verdict": "verdict",
         "Adjusted p": lambda gap: p_value(gap["p_adjusted"]),
@@ -223,7 +207,7 @@ def metrics_grid(
     wide = table.with_columns(text=texts).pivot("metric", index=index, values="text")
     about = table.group_by(index).agg(pl.max("n"), pl.col("^unit$").max())
     wide = wide.join(about, on=index, maintain_order="left", nulls_equal=True)
-    columns: dict[str, Any] = {"Attribute": "attribute", "Group": "group", "n": "n"}
+    columns: dict[str, Any] = {**GROUP, "n": "n"}
     columns["Errors are"] = lambda row: unit_text(row.get("unit"))
     columns |= {
         page.titled(metric(name).label, {}): name

@@ -6,7 +6,7 @@ from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.report.charts import DATE, category, level, lines, quantity
-from healthparity.report.grids import Columns, split
+from healthparity.report.grids import GROUP, MEASURE, Columns, split
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.style import COLOURS
@@ -17,9 +17,8 @@ def signals(table: pl.DataFrame, page: Page) -> Section | None:
     if table.is_empty():
         return None
     labels: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
-        "Measure": lambda row: metric(row["metric"]).label,
+        **GROUP,
+        **MEASURE,
         "Direction": "direction",
         "Probably began": "began",
     }

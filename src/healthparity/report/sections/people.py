@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from healthparity.parity.metrics import metric
+from healthparity.parity.groups import OVERALL
 from healthparity.parity.wording.rounding import p_value
 from healthparity.report.charts import intervals
-from healthparity.report.grids import Columns, split
+from healthparity.report.grids import GAP, GROUP, MEASURE, Columns, split
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.gaps import gap_text, metrics_grid
@@ -20,10 +20,7 @@ def adjusted_gaps(table: pl.DataFrame, page: Page) -> Section | None:
     texts = pl.Series("plain", [gap_text(gap) for gap in plain.to_dicts()], pl.String)
     table = table.join(plain.select(*which, texts), on=which, how="left", maintain_order="left")
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
-        "Reference": "reference",
-        "Measure": lambda row: metric(row["metric"]).label,
+        **GAP,
         "Plain gap (95% interval)": "plain",
         "Among people who are alike (95% interval)": gap_text,
         "Its verdict": "verdict",
@@ -49,13 +46,12 @@ def comparisons(table: pl.DataFrame, page: Page) -> Section | None:
     columns: Columns = {
         "Model": "model",
         "Less": "against",
-        "Attribute": "attribute",
-        "Group": "group",
-        "Measure": lambda row: metric(row["metric"]).label,
+        **GROUP,
+        **MEASURE,
         "Difference (95% interval)": gap_text,
         "Adjusted p": lambda row: p_value(row["p_adjusted"]),
     }
-    overall = pl.col("attribute") == "overall"
+    overall = pl.col("attribute") == OVERALL
     parts = {
         "Over everyone": table.filter(overall),
         "In each gap from the reference": table.filter(measure="gap"),
@@ -73,7 +69,7 @@ def comparisons(table: pl.DataFrame, page: Page) -> Section | None:
 def reclassification(table: pl.DataFrame, page: Page) -> Section:
     """The share of each group that would get another decision."""
     moves = table.with_columns(move=pl.col("metric").str.replace_all("_", " "))
-    charts, drawn = [], moves.filter(pl.col("attribute") != "overall").drop_nulls("estimate")
+    charts, drawn = [], moves.filter(pl.col("attribute") != OVERALL).drop_nulls("estimate")
     drawn = drawn.filter(pl.col("by").is_null()) if "by" in drawn else drawn
     for which, part in split(
         drawn.filter(pl.col("among") != "non-cases"), "model", "among", "attribute"
@@ -101,8 +97,10 @@ def reclassification(table: pl.DataFrame, page: Page) -> Section:
 
 def subgroups(table: pl.DataFrame, page: Page) -> Section | None:
     """The worst subgroups found in one half of the rows, as tested on the other half."""
+    if table.is_empty():
+        return None
     columns: Columns = {
-        "Measure": lambda row: metric(row["metric"]).label,
+        **MEASURE,
         "Worst subgroup in the first half": "group",
         "Gap in the second half (95% interval)": gap_text,
         "Adjusted p": lambda row: p_value(row["p_adjusted"]),
@@ -113,11 +111,7 @@ def subgroups(table: pl.DataFrame, page: Page) -> Section | None:
         "A search always finds some subgroup that looks badly served. So it ran on half of the "
         "rows, and its worst find was tested once on the other half."
     )
-    return (
-        Section("Hidden subgroups", explanation, grids=[page.grid("Candidates", table, columns)])
-        if len(table)
-        else None
-    )
+    return Section("Hidden subgroups", explanation, grids=[page.grid("Candidates", table, columns)])
 
 
 def bootstrap(table: pl.DataFrame, page: Page) -> Section:

@@ -4,12 +4,11 @@ import polars as pl
 
 from healthparity.parity.metrics import metric
 from healthparity.parity.wording.rounding import points
-from healthparity.parity.wording.vocabulary import VERDICTS
-from healthparity.report.charts import intervals
-from healthparity.report.grids import Columns, Row, cell
+from healthparity.report.grids import GAP, Columns, Row, cell
+from healthparity.report.judged import GRAVITY
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Grid, Section
-from healthparity.report.sections.gaps import gap_text
+from healthparity.report.sections.gaps import gap_intervals, gap_text
 from healthparity.report.style import COLOURS, INK, MUTED
 
 _MOST_FORESTS, _MOST_SITES = 8, 25
@@ -22,26 +21,16 @@ def forests(table: pl.DataFrame, page: Page) -> Section | None:
     if table.is_empty():
         return None
     judged = page.result.tables["gaps"].drop_nulls("verdict")
-    labels = [
-        *(key for key in page.result.keys if key in table),
-        "attribute",
-        "group",
-        "reference",
-        "metric",
-    ]
+    keys = [key for key in page.result.keys if key in table]
+    labels = [*keys, "attribute", "group", "reference", "metric"]
     parts = table.partition_by(labels, as_dict=True)
     drawn = [
         (gap, parts[tuple(gap[label] for label in labels)])
         for gap in judged.drop_nulls("predicted_low").to_dicts()
     ]
-    drawn.sort(
-        key=lambda one: (not one[1]["verdict"].count(), list(VERDICTS).index(one[0]["verdict"]))
-    )
+    drawn.sort(key=lambda one: (not one[1]["verdict"].count(), GRAVITY.index(one[0]["verdict"])))
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
-        "Reference": "reference",
-        "Measure": lambda gap: metric(gap["metric"]).label,
+        **GAP,
         "Site": "site",
         "Gap (95% interval)": gap_text,
         "Weight": lambda gap: f"{gap['weight']:.1%}",
@@ -80,10 +69,7 @@ def over_levels(table: pl.DataFrame, page: Page) -> Section:
 
 def _spread_grid(gaps: pl.DataFrame, sites: str, page: Page) -> Grid:
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
-        "Reference": "reference",
-        "Measure": lambda gap: metric(gap["metric"]).label,
+        **GAP,
         sites: "sites",
         "Pooled gap (95% interval)": gap_text,
         "Verdict": "verdict",
@@ -103,7 +89,6 @@ def _range(gap: Row) -> str:
 
 
 def _forest(gap: Row, part: pl.DataFrame, keys: list[str], page: Page) -> Chart:
-    about, is_ratio = metric(gap["metric"]), gap["measure"] == "ratio"
     first = part.drop_nulls("estimate").sort(pl.col("verdict").is_null(), -pl.col("weight"))
     sites = first.head(_MOST_SITES).sort("estimate").select("site", *_ENDS).rows()
     rows = [(*row, "site") for row in sites]
@@ -111,17 +96,9 @@ def _forest(gap: Row, part: pl.DataFrame, keys: list[str], page: Page) -> Chart:
     rows.append((_NEW, gap["estimate"], gap["predicted_low"], gap["predicted_high"], "range"))
     data = pl.DataFrame(rows, ["site", *_ENDS, "shows"], orient="row")
     scale = {"domain": ["site", "mean", "range"], "range": [MUTED, INK, COLOURS[1]]}
-    spec = intervals(
-        data,
-        f"{'Ratio to' if is_ratio else 'Difference from'} {gap['reference']}",
-        {"field": "shows", "type": "nominal", "scale": scale, "legend": None},
-        rows="site",
-        neutral=1 if is_ratio else 0,
-        margin=(gap["margin_low"], gap["margin_high"]),
-        log=is_ratio,
-        percent=about.percent,
-    )
-    title = f"{about.label} for {gap['attribute']} {gap['group']}, by site"
+    colour = {"field": "shows", "type": "nominal", "scale": scale, "legend": None}
+    spec = gap_intervals(data, gap, colour, rows="site")
+    title = f"{metric(gap['metric']).label} for {gap['attribute']} {gap['group']}, by site"
     title += f": {len(sites):,} of {len(part):,}" if len(sites) < len(part) else ""
     description = f"Pooled gap {gap_text(gap)}, {gap['verdict']}. At a new site, {_range(gap)}."
     return Chart(page.titled(title, {key: gap[key] for key in keys}), description, data, spec)

@@ -7,7 +7,7 @@ import polars as pl
 from healthparity.parity.groups import BY
 from healthparity.parity.wording.rounding import ratio_text
 from healthparity.parity.wording.vocabulary import shown
-from healthparity.report.grids import Columns, Row
+from healthparity.report.grids import GROUP, Columns, Row
 from healthparity.report.page import Page
 from healthparity.report.parts import Section
 
@@ -55,8 +55,7 @@ def by_group(table: pl.DataFrame, page: Page) -> Section:
     wide = pl.concat(parts, how="diagonal_relaxed").pivot("metric", index=labels, values="estimate")
     wide = wide.with_row_index().sort(pl.min("index").over("attribute", "group"), "index")
     columns: Columns = {
-        "Attribute": "attribute",
-        "Group": "group",
+        **GROUP,
         "Observed over expected": lambda row: ratio_text(row["observed_expected"]),
     }
     if "costs" in tables:
