@@ -12,6 +12,7 @@ from small_clinic import PATIENT, clinic, patients, studied
 
 import healthparity as hp
 from healthparity.report.deployment import deployment_files
+from healthparity.report.sections import sections
 
 PLAIN = {"outcome": "sick", "score": "risk", "threshold": 0.3}
 
@@ -134,3 +135,17 @@ def test_a_local_recalibration_and_a_regression_need_no_groups(context, tmp_path
     result = hp.audit_regression(table, outcome="age", prediction="guess", context=context, out=out)
     assert result.decision == "unsettled" and "too high on average" in result.summary
     assert "No groups were compared" in (out / "model_card.html").read_text("utf-8")
+
+
+def test_a_validation_with_no_groups_draws_everyones_curves(context):
+    table = people()
+    result = hp.audit_classifier(table, **PLAIN, context=context)
+    charts = {chart.title: chart.data for one in sections(result) for chart in one.charts}
+    assert list(charts) == [
+        f"{name} over everyone" for name in ("ROC curves", "Calibration", "Net benefit")
+    ]
+    bins = charts["Calibration over everyone"].drop_nulls("n")
+    assert bins["n"].sum() == len(table)
+    assert bins["n"].dot(bins["observed"]) == pytest.approx(table["sick"].sum())
+    grouped = sections(hp.audit_classifier(table, **AUDIT))
+    assert not [chart for one in grouped for chart in one.charts if "everyone" in chart.title]

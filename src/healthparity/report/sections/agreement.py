@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from healthparity.parity.groups import OVERALL
 from healthparity.parity.metrics.continuous import BIAS, LIMITS
 from healthparity.report.charts import category, level, quantity, tooltips
 from healthparity.report.grids import split
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section, Spec
+from healthparity.report.sections.curves import titled_by
 from healthparity.report.sections.gaps import metrics_grid
 
 
@@ -30,9 +30,8 @@ def bland_altman(table: pl.DataFrame, page: Page) -> Section:
         x = quantity("mean", "Mean of the two", scale={"zero": False, "padding": 10})
         y = quantity("difference", f"{device.capitalize()} less {truth}", scale={"padding": 10})
         colour = page.palette.colour(which["attribute"], data, legend=False)
-        whom = "over everyone" if which["attribute"] == OVERALL else f"by {which['attribute']}"
         description = "Each group's mean difference in bins, with its bias and limits of agreement."
-        title = page.titled(f"agreement {whom}", which)
+        title = titled_by(page, "agreement", which)
         charts.append(Chart(title, description, data, _panels(data, x, y, colour)))
     explanation = (
         f"Above 0, the {device} is too high. The solid line is a group's bias. If errors are "

@@ -7,7 +7,7 @@ from healthparity.report.charts import lines, quantity
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections import explorer as slider
-from healthparity.report.sections.curves import SHARE, by_attribute
+from healthparity.report.sections.curves import SHARE, by_attribute, titled_by
 
 _COLUMNS: slider.Columns = {
     "Cases warned in time": ("sensitivity", slider.share),
@@ -35,7 +35,7 @@ def lead_times(table: pl.DataFrame, page: Page) -> Section | None:
             page.palette.colour(which["attribute"], data),
             points=True,
         )
-        title = page.titled(f"warning time by {which['attribute']}", which)
+        title = titled_by(page, "warning time", which)
         charts.append(Chart(title, "The share of cases warned at least so early.", data, spec))
     explanation = (
         "Each point is the share of all cases with an alert in the window at least that long "

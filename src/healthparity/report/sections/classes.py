@@ -16,10 +16,9 @@ _CELL, _MATRIX = 34, 400
 
 def confusion(table: pl.DataFrame, page: Page) -> Section:
     """A matrix for each group, all shaded on one scale."""
-    parts = list(by_attribute(page, table)) or list(split(table, *page.keys_of(table), "attribute"))
     charts = [
         _matrix(page.titled(_whom(which["attribute"], own["group"]), which), cells)
-        for which, part in parts
+        for which, part in by_attribute(page, table)
         for own, cells in split(part, "group")
     ]
     explanation = (

@@ -1,22 +1,28 @@
 """The sections drawn from a score's curves."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
 from healthparity.parity.groups import OVERALL
 from healthparity.report.charts import diagonal, level, lines, quantity
-from healthparity.report.grids import split
+from healthparity.report.grids import Row, split
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 
 SHARE = {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}}
 
 
-def by_attribute(page: Page, table: pl.DataFrame) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
-    """The table in parts, one for each chart's keys and attribute, without the overall rows."""
-    return split(table.filter(pl.col("attribute") != OVERALL), *page.keys_of(table), "attribute")
+def by_attribute(page: Page, table: pl.DataFrame) -> Iterator[tuple[Row, pl.DataFrame]]:
+    """A part for each chart's keys and attribute. Everyone has one only if there are no groups."""
+    groups = table.filter(pl.col("attribute") != OVERALL)
+    return split(groups if len(groups) else table, *page.keys_of(table), "attribute")
+
+
+def titled_by(page: Page, what: str, which: Row) -> str:
+    """The title of the chart for one such part."""
+    whom = "over everyone" if which["attribute"] == OVERALL else f"by {which['attribute']}"
+    return page.titled(f"{what} {whom}", which)
 
 
 def roc(table: pl.DataFrame, page: Page) -> Section | None:
@@ -34,7 +40,7 @@ def roc(table: pl.DataFrame, page: Page) -> Section | None:
             guide=diagonal(),
             height=320,
         )
-        title = page.titled(f"ROC curves by {which['attribute']}", which)
+        title = titled_by(page, "ROC curves", which)
         description = "Cases found against non-cases flagged, for each group, at every threshold."
         charts.append(Chart(title, description, data, spec))
     explanation = (
@@ -64,7 +70,7 @@ def calibration(table: pl.DataFrame, page: Page) -> Section | None:
             points=quantity("observed", "Share who are cases", **axes),
             guide=diagonal(top),
         )
-        title = page.titled(f"calibration by {which['attribute']}", which)
+        title = titled_by(page, "calibration", which)
         charts.append(Chart(title, "Observed against predicted risk in each group.", data, spec))
     explanation = (
         "On the dotted line, a predicted risk can be taken at its word. Above it, the model "
@@ -100,7 +106,7 @@ def incidence(table: pl.DataFrame, page: Page) -> Section | None:
             page.palette.colour(which["attribute"], data),
             points=quantity("predicted", "Share with the event", **share),
         )
-        title = page.titled(f"observed and predicted incidence by {which['attribute']}", which)
+        title = titled_by(page, "observed and predicted incidence", which)
         description = "The share of each group with the event over time, and its predicted risk."
         charts.append(Chart(title, description, data, spec))
     explanation = (
@@ -140,15 +146,9 @@ def decision_curves(table: pl.DataFrame, page: Page) -> Section | None:
             page.palette.colour(which["attribute"], data),
             guide=level(0),
         )
-        title = page.titled(f"net benefit by {which['attribute']}", which)
-        charts.append(
-            Chart(
-                title,
-                "The model's net benefit over flagging everybody or nobody, by threshold.",
-                data,
-                spec,
-            )
-        )
+        title = titled_by(page, "net benefit", which)
+        description = "The model's net benefit over flagging everybody or nobody, by threshold."
+        charts.append(Chart(title, description, data, spec))
     explanation = (
         "Net benefit is the cases found, less the false alarms weighed at the odds of the "
         "threshold. The curves show what the model adds to the better of flagging everybody and "
@@ -177,15 +177,9 @@ def binned(table: pl.DataFrame, page: Page) -> Section | None:
                 points=True,
                 guide=equal if column == "outcome" else None,
             )
-            title = page.titled(f"{column} against prediction by {which['attribute']}", which)
-            charts.append(
-                Chart(
-                    title,
-                    f"The mean {column} at each level of the prediction, for each group.",
-                    data,
-                    spec,
-                )
-            )
+            title = titled_by(page, f"{column} against prediction", which)
+            description = f"The mean {column} at each level of the prediction, for each group."
+            charts.append(Chart(title, description, data, spec))
     explanation = (
         f"Each point is a bin of at least {page.smallest_group} people. "
         "A group whose line lies above the others has "

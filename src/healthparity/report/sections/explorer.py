@@ -34,7 +34,7 @@ def explorer(table: pl.DataFrame, page: Page, columns: Columns = _OF_ROC) -> Sec
     )
     # Where a table marks no round thresholds, all that it has are offered.
     offered = steps.filter("in_explorer") if "in_explorer" in steps else steps
-    parts = list(by_attribute(page, table))
+    parts = [one for one in by_attribute(page, table) if one[0]["attribute"] != OVERALL]
     views = [_view(which, part, offered, page, columns) for which, part in parts]
     if not any(group["steps"] for view in views for group in view["groups"]):
         return None
