@@ -8,7 +8,8 @@ from rich.text import Text
 
 from healthparity.parity.result import Result
 from healthparity.parity.wording.rounding import plural
-from healthparity.report.glance import Glance, Mark, glance
+from healthparity.report.glance import Glance, glance
+from healthparity.report.glance.strips import Mark
 from healthparity.report.page import Page
 from healthparity.report.terminal import MARKS, untold_findings
 from healthparity.runtime.printable import printable
