@@ -27,9 +27,7 @@ class Progress:
             return
         self._busy = True
         try:
-            yield from track(
-                steps, escape(printable(label)), total, console=self._console, transient=True
-            )
+            yield from track(steps, escape(label), total, console=self._console, transient=True)
         finally:
             self._busy = False
 

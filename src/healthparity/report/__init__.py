@@ -1,4 +1,4 @@
-"""A `Result` as a page, files and terminal text. Nothing here computes a statistic."""
+"""A `Result` as a page, files and terminal text, and back from its files."""
 
 from healthparity.report.folder import save
 from healthparity.report.html import as_notebook_html

@@ -1,4 +1,4 @@
-"""The files that go to a clinic or a committee: the model, its card, and the screening form."""
+"""The files for a clinic or a committee: a model or rule, its card, checklist and form."""
 
 from healthparity.parity.result import Result
 from healthparity.patients.context.file import QUESTIONS

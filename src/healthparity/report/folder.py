@@ -21,7 +21,7 @@ from healthparity.report.files import (
 from healthparity.report.html import report_html
 from healthparity.report.sections import sections
 from healthparity.runtime.errors import InputError, listing
-from healthparity.runtime.writing import locked, write_together
+from healthparity.runtime.writing import is_inside, locked, write_together
 
 _REPORT = "report.html"
 
@@ -96,14 +96,14 @@ def _refuse_to_replace(folder: Path, names: Set[str]) -> None:
 def _earlier_result(folder: Path) -> set[str]:
     """The files that are as an earlier run left them. Its settings are there to be edited."""
     try:
-        index, inside = json.loads((folder / INDEX).read_bytes()), folder.resolve()
+        index = json.loads((folder / INDEX).read_bytes())
         if index["program"] != "healthparity":
             return set()
         return {INDEX, SETTINGS} | {
             name
             for name, digest in index["files"].items()
-            if (path := inside / name).parent.resolve().is_relative_to(inside)
-            and path.is_file()
+            if is_inside(folder, name)
+            and (path := folder / name).is_file()
             and fingerprint(path.read_bytes()) == digest
         }
     except (OSError, ValueError, KeyError, TypeError, AttributeError):

@@ -22,6 +22,7 @@ from healthparity.report.files import (
     ESTIMATES,
     INDEX,
     RESULT_FORMAT,
+    SETTINGS,
     SHAPES,
     fingerprint,
     saved_settings,
@@ -163,7 +164,7 @@ def _unchanged(home: Path, hashes: dict[str, str], name: str) -> bytes:
     if fingerprint(content := (home / name).read_bytes()) != hashes[name]:
         raise InputError(
             f"{home / name} has been changed since it was saved.",
-            f"Restore it, or make the result again with healthparity run {home / 'settings.toml'}.",
+            f"Restore it, or make the result again with healthparity run {home / SETTINGS}.",
         )
     return content
 

@@ -1,4 +1,4 @@
-"""The short summary for a terminal."""
+"""A result in plain text: the mark of each verdict, and the findings that are printed."""
 
 from healthparity.parity.findings import Finding
 from healthparity.parity.result import Result

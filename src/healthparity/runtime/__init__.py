@@ -1,1 +1,1 @@
-"""What every layer needs: errors, options, progress and the one parallel map."""
+"""What every layer needs: errors, options, progress, the parallel map and safe writing."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 from healthparity.runtime.errors import InputError
-from healthparity.runtime.options import Option
+from healthparity.runtime.options import Option, flag_name
 from healthparity.runtime.parallel import Workers, using
 from healthparity.runtime.record import Record, recording
 
@@ -30,8 +30,8 @@ class Declared:
 
     @property
     def flag(self) -> str:
-        """The option as it is typed on the command line, such as `--train-days`."""
-        return "--" + self.parameter.name.replace("_", "-")
+        """The option as it is typed on the command line."""
+        return flag_name(self.parameter.name)
 
     @property
     def repeats(self) -> bool:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from healthparity.runtime.options import flag_name
 from healthparity.runtime.record import current_record
 
 
@@ -17,7 +18,7 @@ def command_line(command: str, kept: Sequence[str], changed: Mapping[str, object
         return ""
     words = [Path(record.settings["data"]).name]
     for key, values in {**{key: record.settings.get(key) for key in kept}, **changed}.items():
-        flag = f"--{key.replace('_', '-')}"
+        flag = flag_name(key)
         for value in values if isinstance(values, list) else [values]:
             if value is True:
                 words.append(flag)

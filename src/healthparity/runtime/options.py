@@ -142,6 +142,11 @@ Figures = Annotated[
 ]
 
 
+def flag_name(option: str) -> str:
+    """The keyword `train_days` as it is typed on the command line: `--train-days`."""
+    return "--" + option.replace("_", "-")
+
+
 def listed(repeated: Any) -> list[Any]:
     """A repeated option inside a command, where one value has already become a list of one."""
     return list(repeated)

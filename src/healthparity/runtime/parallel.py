@@ -1,6 +1,5 @@
 """The one parallel map. Results keep their order, so they never depend on the workers."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
@@ -37,7 +36,7 @@ def using(workers: Workers) -> Iterator[None]:
 
 def batches(count: int, size: int) -> list[slice]:
     """Cut `count` items into runs of `size`. The cuts never depend on the number of workers."""
-    return [slice(i * size, min(count, (i + 1) * size)) for i in range(math.ceil(count / size))]
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def parallel_map(

@@ -76,7 +76,7 @@ def recover(folder: Path) -> None:
 
 def write_together(folder: Path, files: Mapping[str, bytes], remove: Collection[str] = ()) -> None:
     """Write `files` and delete `remove` as one change. A failure is an `InputError`."""
-    if outside := [name for name in (*files, *remove) if not _is_inside(folder, name)]:
+    if outside := [name for name in (*files, *remove) if not is_inside(folder, name)]:
         raise InputError(
             f"{(folder / outside[0]).parent} leads out of {folder}.",
             "Choose another folder, or move that link away.",
@@ -158,7 +158,7 @@ def _journal(folder: Path) -> list[_Change]:
     stage = folder / _STAGE
     with suppress(ValueError, TypeError):
         changes = [_Change(**one) for one in json.loads((stage / _JOURNAL).read_bytes())]
-        if all(_is_inside(folder, change.name) for change in changes):
+        if all(is_inside(folder, change.name) for change in changes):
             return changes
     raise InputError(
         f"{stage / _JOURNAL} is damaged, or names files outside {folder}.",
@@ -166,7 +166,8 @@ def _journal(folder: Path) -> list[_Change]:
     )
 
 
-def _is_inside(folder: Path, name: str) -> bool:
+def is_inside(folder: Path, name: str) -> bool:
+    """Whether a file of this name would lie in the folder, once links are followed."""
     return (folder / name).parent.resolve().is_relative_to(folder.resolve())
 
 

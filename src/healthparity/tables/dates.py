@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 
-import numpy as np
 import polars as pl
 
+from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.distinct import distinct
@@ -33,17 +33,21 @@ def dates(table: Table, column: str) -> pl.Series:
     cells = table.column(column)
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.date()
-    values, places = distinct(table, column)
-    absent = MISSING_MARKERS | table.conventions.missing_codes(column)
-    texts = [folded(value) for value in values]
-    filled = [text for text in texts if text not in absent]
-    unreadable = [text not in absent and not is_date(text) for text in texts]
-    if any(unreadable):
-        bad = pl.Series(np.append(unreadable, False)[places])
+    texts, places = distinct_texts(table, column)
+    filled = [text for text in texts if text]
+    if any(unreadable := [bool(text and not is_date(text)) for text in texts]):
+        bad = pl.Series(unreadable).gather(places)
         table.refuse(column, bad, "which is not a date", "Write it as in 2020-12-31.")
     read = parse_dates(filled, table.place(column), table.conventions.date_order)
     by_text = dict(zip(filled, read, strict=True))
-    return pl.Series(column, [*map(by_text.get, texts), None], dtype=pl.Date).gather(places)
+    return pl.Series(column, list(map(by_text.get, texts)), dtype=pl.Date).gather(places)
+
+
+def distinct_texts(table: Table, column: str) -> tuple[list[str], Ints]:
+    """The column's values, folded and with "" for missing, and each row's place among them."""
+    values, places = distinct(table, column)
+    absent = MISSING_MARKERS | table.conventions.missing_codes(column)
+    return ["" if text in absent else text for text in (*map(folded, values), "")], places
 
 
 def is_date(text: str) -> bool:

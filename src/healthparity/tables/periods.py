@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from healthparity.runtime.errors import InputError, quoted
-from healthparity.tables.dates import dates, is_date, parse_dates
-from healthparity.tables.distinct import distinct
+from healthparity.tables.dates import dates, distinct_texts, is_date, parse_dates
 from healthparity.tables.table import Table
-from healthparity.tables.text import MISSING_MARKERS, folded
+from healthparity.tables.text import folded
 
 Step = Literal["day", "week", "month"]
 Span = tuple[date, date]
@@ -53,17 +51,15 @@ def periods(table: Table, column: str, expected: Step | None = None) -> Periods:
     """The column as periods. `expected` settles only whether 2024-03 is a week or a month."""
     table = table.decoded(column)
     if table.column(column).dtype not in (pl.Date, pl.Datetime):
-        values, places = distinct(table, column)
-        absent = MISSING_MARKERS | table.conventions.missing_codes(column)
-        texts = [folded(value) for value in values]
-        labels = [text for text in texts if text not in absent]
+        texts, places = distinct_texts(table, column)
+        labels = [text for text in texts if text]
         # Where most are dates, the odd ones out are the fault, and `dates` names them.
         if 2 * sum(is_date(label) and not _range(label) for label in labels) < len(labels):
             spans = _spans(labels, table, column, expected)
-            unread = [text not in absent and text not in spans for text in texts]
-            _refuse(table, column, pl.Series(np.append(unread, False)[places]))
+            unread = [bool(text) and text not in spans for text in texts]
+            _refuse(table, column, pl.Series(unread).gather(places))
             first, last = (
-                pl.Series(column, [*(spans[t][i] if t in spans else None for t in texts), None])
+                pl.Series(column, [spans[text][i] if text in spans else None for text in texts])
                 for i in (0, 1)
             )
             step = _step_of(spans, table.place(column))

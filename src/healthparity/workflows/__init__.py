@@ -1,1 +1,1 @@
-"""`run` and `demo`: the only code that knows every command."""
+"""The list of commands, and those that build on saved results or on other commands."""

@@ -13,7 +13,7 @@ from healthparity.patients import options as people
 from healthparity.runtime import options as common
 from healthparity.runtime.command import command
 from healthparity.runtime.errors import InputError, quoted
-from healthparity.runtime.options import FilePath, Option
+from healthparity.runtime.options import FilePath, Option, flag_name
 from healthparity.runtime.record import assume, note_input
 
 if TYPE_CHECKING:
@@ -74,9 +74,7 @@ def pool(
     first = next(iter(audits.values()))
 
     def chosen(option: str, given: Any) -> Any:
-        return given or agreed(
-            audits, option, f"Say which holds with --{option.replace('_', '-')}."
-        )
+        return given or agreed(audits, option, f"Say which holds with {flag_name(option)}.")
 
     margin, floors = chosen("margin", margin), chosen("floor", floor) or ()
     standard = Standard.of(margin, chosen("ratio_margin", ratio_margin), floors, require)
