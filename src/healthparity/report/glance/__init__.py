@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
@@ -12,10 +12,10 @@ from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.classes import CLASS
 from healthparity.parity.result import Result
 from healthparity.parity.specs import quantile_cut
-from healthparity.parity.wording.vocabulary import figure_text, unit_text
+from healthparity.parity.wording.vocabulary import unit_text
 from healthparity.report.glance.order import in_order
-from healthparity.report.glance.strips import Column, Mark, Verdicts, on_the_worse, strips
-from healthparity.report.grids import Row, with_interval
+from healthparity.report.glance.strips import Column, Mark, Verdicts, column_marks, on_the_worse
+from healthparity.report.grids import Row
 from healthparity.report.judged import GRAVITY, judged_rows
 from healthparity.report.page import Page
 
@@ -99,16 +99,16 @@ def glance(page: Page) -> Glance | None:
             order = {name: place for place, (name, *_) in enumerate(figures)}
             names.sort(key=lambda name: (name != references.get(block), order.get(name, 0)))
         own = [groups.get((block, name), {}) for name in names]
-        drawn = [
-            strips(
+        strips = [
+            column_marks(
                 column, [figures.get((name, column.metric, column.of_class)) for name in names], own
             )
             for column in columns
         ]
         if page.result.kind == "audit forecasts" and block in references:
-            drawn = [on_the_worse(*pair, own) for pair in zip(drawn, columns, strict=True)]
+            strips = [on_the_worse(*pair, own) for pair in zip(strips, columns, strict=True)]
         lines = [
-            Line(name, name == references.get(block), [marks[i] for marks in drawn])
+            Line(name, name == references.get(block), [marks[i] for marks in strips])
             for i, name in enumerate(names)
         ]
         units = {row.get("unit") for one in own for key, row in one.items() if key in columns}

@@ -36,7 +36,7 @@ class Mark:
 Verdicts = dict[Column, Row]
 
 
-def strips(
+def column_marks(
     column: Column, figures: Sequence[Row | None], verdicts: Sequence[Verdicts]
 ) -> list[Mark | None]:
     """The marks of one column in one block, on a scale that they share."""
