@@ -42,6 +42,31 @@ def paper(request):
     }
 
 
+def alerts(request):
+    """Each person is a stay of six hours, and a case begins in the last."""
+    hours = PEOPLE.with_row_index("stay").join(pl.DataFrame({"hour": range(6)}), how="cross")
+    table = hours.with_columns(pl.col("risk") * pl.col("hour") / 4, onset=pl.when(sick=1).then(5))
+    columns = {"encounter": "stay", "time": "hour", "score": "risk", "onset": "onset"}
+    return columns | {"data": table, "threshold": 0.3, "window": 4, "group": "name"}
+
+
+def grades(request):
+    grade = pl.col("sick") + (pl.col("age") > 60)
+    table = PEOPLE.with_columns(grade=grade, called=grade + (pl.col("risk") > 0.4) - pl.col("sick"))
+    return {"data": table, "outcome": "grade", "prediction": "called", "group": "name"}
+
+
+def admissions(request):
+    table = PEOPLE.with_columns(day=pl.date(2024, pl.int_range(3000) % 12 + 1, 1))
+    return AUDIT | {"data": table, "date": "day", "baseline_until": "2024-06-30"}
+
+
+def sites(request):
+    folder = request.getfixturevalue("tmp_path") / "sites"
+    hp.audit_classifier(PEOPLE, **AUDIT | {"group": "sex"}, by="name", out=folder)
+    return {"folders": folder}
+
+
 OPTIONS = {
     "audit classifier": lambda request: (
         AUDIT
@@ -70,6 +95,10 @@ OPTIONS = {
     ),
     "correct": lambda request: PLACES | {"counts": EPIDEMIC.counts},
     "reproduce": paper,
+    "audit alerts": alerts,
+    "audit multiclass": grades,
+    "monitor": admissions,
+    "pool": sites,
 }
 
 

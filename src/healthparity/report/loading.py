@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
@@ -201,14 +202,16 @@ def _result(index: _Index, home: Path, read: Callable[[str], bytes]) -> Result:
 
 
 def _record(index: _Index, home: Path) -> Record:
-    """result.json has only the names of the inputs. Where they lie is in settings.toml."""
-    saved = saved_settings(home)
+    """result.json has inputs only by name, and dates as text. settings.toml has both in full."""
+    exact = {
+        key: value
+        for key, value in saved_settings(home).items()
+        if key in index.paths or (isinstance(value, date) and str(value) == index.settings.get(key))
+    }
     # Two files can have one name, so each gets a folder of its own.
     inputs = {f"{i}/{PurePath(one.path).name}": one.sha256 for i, one in enumerate(index.inputs)}
     lists = (index.paths, index.unsaved, inputs, index.assumptions, index.versions)
-    record = Record(
-        index.command, index.settings | {k: saved[k] for k in index.paths if k in saved}, *lists
-    )
+    record = Record(index.command, index.settings | exact, *lists)
     settings = with_paths(
         record, lambda path: os.path.normpath(home.absolute() / Path(path).expanduser())
     )
