@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from validity import waves
+from scenarios.regions import waves
 
 N = 40
 REGIONS = pl.DataFrame(
