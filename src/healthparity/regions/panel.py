@@ -9,7 +9,7 @@ import numpy as np
 
 from healthparity.parity.groups import Grouping
 from healthparity.parity.metrics import Metric
-from healthparity.regions.timeline import as_date
+from healthparity.regions.timeline import as_date, distinct_days
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates
@@ -43,14 +43,15 @@ class Periods:
     @classmethod
     def of_length(cls, days: Ints, length: int) -> "Periods":
         """Cut day numbers into equal runs of at least `length` days."""
-        distinct = np.flatnonzero(np.bincount(days - days.min())) + days.min()
-        which = np.searchsorted(distinct, days)
-        since = distinct.astype(np.int64) - distinct[0]
+        distinct = distinct_days(days)
+        since = distinct - distinct[0]
         spacing = int(np.diff(distinct).min()) if len(distinct) > 1 else 1
         span = int(since[-1]) + spacing
         _, period = np.unique(since * max(span // length, 1) // span, return_inverse=True)
         runs = np.split(distinct, np.flatnonzero(np.diff(period)) + 1)
-        return cls(period[which], [(as_date(run[0]), as_date(run[-1])) for run in runs], length)
+        of_day = np.repeat(period, np.diff(since, append=span))
+        spans = [(as_date(run[0]), as_date(run[-1])) for run in runs]
+        return cls(of_day[days - distinct[0]], spans, length)
 
     def __len__(self) -> int:
         return len(self.spans)

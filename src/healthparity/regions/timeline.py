@@ -32,6 +32,11 @@ def day_numbers(days: pl.Series) -> Ints:
     return days.to_physical().to_numpy()
 
 
+def distinct_days(days: Ints) -> Ints:
+    """In order. They lie so close together that counting them is quicker than sorting."""
+    return np.asarray(np.flatnonzero(np.bincount(days - days.min())) + days.min())
+
+
 def periods_in(days: float, step: Step) -> int:
     """The nearest whole number of periods to so many days, and at least one."""
     return max(round(days / DAYS_IN[step]), 1)

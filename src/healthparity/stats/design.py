@@ -141,7 +141,6 @@ def _times(values: Any, weights: Floats | None) -> Floats | None:
 
 def ratio(top: Floats | Ints | float, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
     """Divide, where there is something to divide by."""
-    shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
-    quotient = np.full(shape, otherwise, dtype=float)
+    quotient = np.full(np.broadcast(top, bottom).shape, otherwise, dtype=float)
     np.divide(top, bottom, out=quotient, where=bottom > 0)
     return quotient

@@ -82,7 +82,7 @@ def persistence_quantiles(last: Floats, moves: Floats, levels: Floats) -> Floats
     takes a rise and a fall to be equally likely. A move that is not known is NaN, and a row with
     none gets its last value at every level.
     """
-    sizes = np.asfortranarray(np.sort(np.abs(moves), axis=1))
+    sizes = np.sort(np.abs(moves), axis=1)
     counts = np.count_nonzero(~np.isnan(sizes), axis=1)
     widths, place = np.unique(np.abs(2 * levels - 1).round(12), return_inverse=True)
     sampling = np.zeros((len(moves), len(widths)), order="F")

@@ -58,8 +58,12 @@ def error_over_chance(predicted: Floats, observed: Floats, units: Ints) -> Estim
     """
     if not len(observed):
         return ratio_of_totals(predicted, observed, units, 1, Design())
-    of_observed = _mean_distance(observed, predicted)
-    projection = of_observed + _mean_distance(predicted, observed) - of_observed.mean()
+    # Values in order are found among others many times sooner.
+    by_observed, by_predicted = np.argsort(observed), np.argsort(predicted)
+    truths, predictions = observed[by_observed], predicted[by_predicted]
+    of_truths, projection = _mean_distance(truths, predictions), np.empty(len(observed))
+    projection[by_observed] = of_truths - of_truths.mean()
+    projection[by_predicted] += _mean_distance(predictions, truths)
     used = np.bincount(units) > 0
     own = Design().totals(units, len(used), np.abs(predicted - observed))[used]
     chance = Design().totals(units, len(used), projection)[used]
@@ -74,8 +78,7 @@ def _closed_at_zero(amount: Estimates) -> Estimates:
     return replace(amount, low=low, high=high)
 
 
-def _mean_distance(points: Floats, others: Floats) -> Floats:
-    ordered = np.sort(others)
+def _mean_distance(points: Floats, ordered: Floats) -> Floats:
     # Running sums far from zero would lose the digits in which the values differ.
     median = ordered[len(ordered) // 2]
     points, ordered = points - median, ordered - median

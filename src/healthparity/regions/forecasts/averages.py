@@ -13,7 +13,7 @@ from healthparity.parity.groups import Grouping, Keys
 from healthparity.parity.metrics import Metric
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.panel import FEWEST_STATES, Panel, Periods
-from healthparity.regions.timeline import WEEK, day_numbers
+from healthparity.regions.timeline import WEEK, day_numbers, distinct_days
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.estimates import Estimates
 
@@ -22,7 +22,7 @@ _MOST_RUNS = 12
 
 def periods_of(forecasts: pl.DataFrame) -> Periods:
     """The periods that their target dates span, which say how far a finding can reach."""
-    return Periods.of_days(day_numbers(forecasts["end"].unique()), _reach(forecasts))
+    return Periods.of_days(distinct_days(day_numbers(forecasts["end"])), _reach(forecasts))
 
 
 def runs_of(forecasts: pl.DataFrame) -> Periods:

@@ -23,6 +23,8 @@ _MANY = 0.05
 
 def unplaced(forecasts: pl.DataFrame) -> list[Finding]:
     """Forecasts that have their truth and no row in the table of regions may be a whole group."""
+    if not forecasts["row"].has_nulls():
+        return []
     lost = (pl.col("problem") == UNMATCHED) & pl.col("observed").is_not_null()
     counts = forecasts.group_by(SERIES).agg(lost=lost.sum(), used=pl.col("problem").null_count())
     counts = counts.filter(pl.col("used") > 0, pl.col("lost") > _MANY * pl.col("used"))

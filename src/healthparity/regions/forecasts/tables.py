@@ -3,24 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from healthparity.parity.measurement import labelled
 from healthparity.parity.wording.vocabulary import unit_text
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.accounting import adjusted_table, excluded_table
-from healthparity.regions.forecasts.measures import IN_TARGET_UNITS, MEANS, Scores
+from healthparity.regions.forecasts.by_date import by_date
+from healthparity.regions.forecasts.measures import IN_TARGET_UNITS, Scores
 from healthparity.regions.forecasts.scoring import OF_CATEGORIES, SCORES
-from healthparity.regions.over_time import ratios_by_date
 from healthparity.regions.panel import allowance
 from healthparity.regions.robustness import robustness
 from healthparity.regions.share_regression import share_regression
-from healthparity.regions.timeline import day_numbers
-from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import listing
 from healthparity.runtime.record import assume
-from healthparity.stats.design import ratio
 
 _PERIODS = {"month": "%Y-%m", "quarter": "%Y Q%q", "year": "%Y"}
 _MOST_LISTED, _MOST_CHECKED = 1_000_000, 60
@@ -54,9 +50,10 @@ def forecast_tables(
         assume("With so many models, the table of robustness is over all horizons together only.")
         quantities = [scores.quantity() for scores in series]
     overall = ((s.labels, s.regions.cohort.places, s.regional_loss()) for s in series)
+    means, ratios = zip(*map(by_date, series), strict=True)
     tables = {
-        "over_time": pl.concat(map(_over_time, series)),
-        "ratios_over_time": pl.concat(map(_ratios_over_time, series)),
+        "over_time": pl.concat(means),
+        "ratios_over_time": pl.concat(ratios),
         "losses": pl.concat(losses),
         "robustness": robustness(quantities if of_regions else []),
         "regression": share_regression(overall if of_regions else [], adjust),
@@ -75,46 +72,6 @@ def forecast_tables(
         "excluded": excluded_table(forecasts, cohorts),
         "adjusted": adjusted_table(forecasts, series, cohorts),
     }
-
-
-def _over_time(scores: Scores) -> pl.DataFrame:
-    """Each group's mean loss by target date."""
-    cohort, loss = scores.everywhere, MEANS[scores.loss]
-    regions = scores.forecasts.group_by("row", "end", maintain_order=True).agg(loss=loss.mean())
-    rows = regions["row"].to_numpy()
-    regions = regions.with_columns(pl.col("loss") / scores.divisor(rows))
-    frames = (
-        labelled(
-            regions.group_by(group=pl.Series(g.names).gather(g.codes[rows]), date="end")
-            .agg(n=pl.len(), loss=pl.mean("loss").round_sig_figs(12))
-            .sort("group", "date"),
-            attribute=g.attribute,
-        )
-        for g in cohort.groupings
-    )
-    table = pl.concat(frames).with_columns(unit=pl.lit(scores.unit, pl.String))
-    return labelled(table, **scores.labels)
-
-
-def _ratios_over_time(scores: Scores) -> pl.DataFrame:
-    """By target date, over all horizons."""
-    cohort, days = scores.everywhere, day_numbers(scores.forecasts["end"].unique().sort())
-    divisor = scores.divisor(np.arange(len(cohort)))[:, None]
-
-    def means(forecasts: pl.DataFrame, *columns: pl.Expr) -> Iterator[Floats]:
-        date = np.searchsorted(days, day_numbers(forecasts["end"]))
-        cells, size = forecasts["row"].to_numpy() * len(days) + date, len(cohort) * len(days)
-        counts = np.bincount(cells, minlength=size)
-        for column in columns:
-            totals = np.bincount(cells, forecasts.select(column).to_series().to_numpy(), size)
-            yield ratio(totals, counts).reshape(len(cohort), -1) / divisor
-
-    losses, cases = means(scores.forecasts, MEANS[scores.loss], pl.col("observed").clip(0))
-    own, baseline = means(scores.paired, pl.col("own"), pl.col("baseline"))
-    table = ratios_by_date(
-        cohort.groupings, days, losses, cases if scores.follows_incidence else None, (own, baseline)
-    )
-    return labelled(table, **scores.labels)
 
 
 def _each_forecast(series: Sequence[Scores]) -> pl.DataFrame:

@@ -72,8 +72,11 @@ def read_forecasts(file: ForecastFile, reading: Reading) -> Submitted:
     labelling = [name for role, name in columns.items() if role not in ("value", "quantile")]
     labelling += filter(table.has, [*strata.named, *reading.config.target_columns])
     labelling += [name for name in others if table.column(name).n_unique() <= len(table.frame) // 2]
-    # A forecast's rows nearly always stand together, so only the first of each run is parsed.
-    starts, lengths = _runs(table.frame, list(dict.fromkeys(labelling)))
+    # Only the first row of each run is parsed, so a forecast's rows had better stand together.
+    starts, lengths = _runs(table.frame, labelling)
+    if ids and len(starts) > len(table.frame) // 2:
+        table = table.take(_alike_together(table.frame, labelling))
+        starts, lengths = _runs(table.frame, labelling)
     heads = table.take(starts)
     runs = _described(heads, columns, file, reading, SAMPLE if wide else None)
     found = runs["target"].unique().to_list()
@@ -141,11 +144,22 @@ def _columns(table: Table, names: Mapping[str, Sequence[str]], *, wide: bool) ->
 
 def _runs(frame: pl.DataFrame, names: Sequence[str]) -> tuple[pl.Series, Ints]:
     """The first row and the length of each run of rows that are equal in these columns."""
-    columns = (pl.nth(frame.get_column_index(name)) for name in names)
-    changes = pl.any_horizontal(column.ne_missing(column.shift()) for column in columns)
+    changes = pl.any_horizontal(one.ne_missing(one.shift()) for one in _by_place(frame, names))
     is_start = changes | (pl.int_range(pl.len()) == 0)
     starts = frame.lazy().select(is_start.arg_true()).collect().to_series()
     return starts, np.diff(starts.to_numpy().astype(int), append=len(frame))
+
+
+def _alike_together(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    """An order of the rows that makes long runs. Two equal hashes would only make more runs."""
+    rows = frame.select(_by_place(frame, names)).hash_rows().to_frame("hash").with_row_index()
+    groups = rows.group_by("hash", maintain_order=True).agg("index")
+    return groups["index"].explode(empty_as_null=False)
+
+
+def _by_place(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Expr]:
+    """Polars would take a name such as ^a$ for a pattern."""
+    return [pl.nth(frame.get_column_index(name)) for name in dict.fromkeys(names)]
 
 
 def _described(

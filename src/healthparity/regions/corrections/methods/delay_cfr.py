@@ -37,9 +37,8 @@ def delay_cfr(history: History) -> Corrected:
     share = _ascertainment(known[history.rows], deaths[history.rows])
     for pool in (history.places.states, np.zeros(len(cases), dtype=int)):
         if pool is not None:
-            sums = np.zeros((2, pool.max() + 1, counts.periods))
-            np.add.at(sums[0], pool, known)
-            np.add.at(sums[1], pool, deaths)
+            members = [pool == one for one in range(pool.max() + 1)]
+            sums = (np.array([x[rows].sum(axis=0) for rows in members]) for x in (known, deaths))
             share = np.where(np.isnan(share), _ascertainment(*sums)[pool[history.rows]], share)
     share = np.nan_to_num(share, nan=1)
     if midway:
@@ -55,22 +54,22 @@ def delay_cfr(history: History) -> Corrected:
 
 def _known_outcomes(cases: Floats, midway: bool) -> Floats:
     """How many cases reach their outcome on each day, after a lognormal delay."""
-    from scipy.ndimage import convolve1d
-
     spread = np.sqrt(2 * np.log(_DELAY_MEAN / _DELAY_MEDIAN))
     by_day = ndtr(np.log(np.arange(1, _LONGEST_DELAY + 1) / _DELAY_MEDIAN) / spread)
     delays = np.diff(by_day, prepend=0)
     earlier = midway * cases[:, :14].mean(axis=1, keepdims=True)
-    known = convolve1d(cases - earlier, delays, mode="constant", origin=-(_LONGEST_DELAY // 2))
-    return np.asarray(known + earlier)
+    days = cases.shape[1]
+    size = 2 ** (days + min(days, _LONGEST_DELAY)).bit_length()
+    known = np.fft.irfft(np.fft.rfft(cases - earlier, size) * np.fft.rfft(delays[:days], size))
+    return np.asarray(known[:, :days] + earlier)
 
 
 def _ascertainment(known: Floats, deaths: Floats) -> Floats:
     """Over the shortest trailing window that has enough deaths. NaN where none has."""
-    running = np.pad(np.array([known, deaths]).cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
-    share, ends = np.full(known.shape, np.nan), np.arange(1, known.shape[1] + 1)
+    running, share = np.array([known, deaths]).cumsum(axis=2), np.full(known.shape, np.nan)
     for window in _WINDOWS:
-        outcomes, died = running[:, :, 1:] - running[:, :, np.maximum(ends - window, 0)]
+        outcomes, died = recent = running.copy()
+        recent[:, :, window:] -= running[:, :, :-window]
         usable = np.isnan(share) & (died >= _FEWEST_DEATHS) & (outcomes >= died)
         share[usable] = np.minimum(1, FATALITY * outcomes[usable] / died[usable])
     return share

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from healthparity.regions.forecasts.remedies.pool import FEWEST_DATES, Pool, Round
+from healthparity.regions.forecasts.remedies.pool import FEWEST_DATES, Pool, Round, places_of
 from healthparity.regions.sources.hub import Submitted
 from healthparity.regions.sources.truth import Truth
 from healthparity.regions.timeline import day_numbers
@@ -62,8 +62,8 @@ def _weights(
     parts = interval_scores(values, truth, pool.shares[levels])
     losses = sum(parts.values(), np.zeros(1)) / pool.people[one.past]
     ends = day_numbers(pool.tasks["end"])[one.past]
-    own = [(models[one.past] == model) & ~np.isnan(losses) for model in range(models.max() + 1)]
-    own = [rows & (len(np.unique(ends[rows])) >= FEWEST_DATES) for rows in own]
+    own = [rows[~np.isnan(losses[rows])] for rows in places_of(models[one.past], models.max() + 1)]
+    own = [rows if len(np.unique(ends[rows])) >= FEWEST_DATES else rows[:0] for rows in own]
     skills = relative_skill([tasks[one.past[rows]] for rows in own], [losses[rows] for rows in own])
     return np.asarray(1 / np.maximum(skills, 1e-6) ** 2)
 

@@ -33,6 +33,21 @@ class Round:
     # For each of the `past`.
     truth: Floats
 
+    def split(self, codes: Ints) -> Iterator["Round"]:
+        """A round for each code that is forecast now. `codes` has one for each of the pool."""
+        n = int(codes[self.now].max()) + 1
+        for now, past in zip(
+            places_of(codes[self.now], n), places_of(codes[self.past], n), strict=True
+        ):
+            if len(now):
+                yield Round(self.now[now], self.past[past], self.truth[past])
+
+
+def places_of(codes: Ints, n: int) -> list[Ints]:
+    """Where each code from 0 to `n` - 1 stands."""
+    ends = np.bincount(codes, minlength=n).cumsum()
+    return np.split(np.argsort(codes, kind="stable"), ends)[:n]
+
 
 @dataclass(frozen=True)
 class Pool:
