@@ -9,6 +9,8 @@ import numpy as np
 Part: TypeAlias = str | int | float | bool | None
 # The code of a finding that fails a gate by itself: a monitor has shown a change for the worse.
 SIGNAL = "signal"
+# A reader takes in no more findings of one kind, or names in one sentence.
+MOST_TOLD = 4
 
 
 class Finding(str):

@@ -13,8 +13,8 @@ from healthparity.parity.groups import FEWEST, MISSING, OVERALL, Grouping
 from healthparity.parity.levels import Level, levels
 from healthparity.regions.counts import Counts
 from healthparity.regions.places import Places
-from healthparity.regions.sources.census import BOROUGHS, with_new_york_city
-from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
+from healthparity.regions.sources.census import with_new_york_city
+from healthparity.regions.sources.new_york import BOROUGHS, NEW_YORK_CITY
 from healthparity.regions.sources.places import read_regions
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import InputError, listing, quoted

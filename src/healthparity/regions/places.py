@@ -12,6 +12,8 @@ from healthparity.tables.codes import code_key
 from healthparity.tables.table import Table
 
 _FAR_BELOW = 30
+# Why a region whose population is `Places.implausible` is left out.
+IMPLAUSIBLE = "an implausible population"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from healthparity.parity.audit import Sentences, WriteUp
-from healthparity.parity.findings import Finding, doubt, note, unjudged, warning
+from healthparity.parity.findings import MOST_TOLD, Finding, doubt, note, unjudged, warning
 from healthparity.parity.floors import Floor
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.measurement import Measurement
@@ -22,7 +22,7 @@ from healthparity.parity.wording.vocabulary import shown
 from healthparity.runtime.errors import listing, quoted
 from healthparity.runtime.record import current_record
 
-_MOST_TOLD, _FEW_SITES = 4, 5
+_FEW_SITES = 5
 # Under this many cases, a site can fail to show that a useful model is useful.
 _SMALL_SITE = 50
 _OF_SKILL = ("no-skill", "one-sided", "one-class")
@@ -62,7 +62,7 @@ def write_up(
     """`gaps` are the pooled ones, and `at_sites` each site's own."""
     beyond = sorted((gap for gap in at_sites if gap.verdict == "exceeds"), key=gravity)
     failing = {(*gap.question, gap.group) for gap in gaps if gap.verdict == "exceeds"}
-    findings = [_at_one_site(gap, describe) for gap in beyond[:_MOST_TOLD]]
+    findings = [_at_one_site(gap, describe) for gap in beyond[:MOST_TOLD]]
     findings += [*_ranges(gaps), *of_floors, *_spellings(sites), *_lacking(sites)]
     findings += _from_sites(audits, _skill_is_shown(sites), told=bool(failing or beyond))
     pooled = {values.metric for one in measured for values in one.estimates}
@@ -111,7 +111,7 @@ def _ranges(gaps: Sequence[Gap]) -> list[Finding]:
         )
         finding = warning("sites-differ", lead, **parts_of(gap))
         found.append((-max(map(gap.in_margins, (low, high))), finding))
-    return [finding for _, finding in sorted(found)[:_MOST_TOLD]]
+    return [finding for _, finding in sorted(found)[:MOST_TOLD]]
 
 
 def _spellings(sites: Sites) -> Iterator[Finding]:
@@ -138,7 +138,7 @@ def _lacking(sites: Sites) -> Iterator[Finding]:
     """The sites that have no figures for an attribute, or for a group."""
 
     def counted(names: Sequence[str]) -> str:
-        return f"{plural(len(names), 'site')} ({listing(map(quoted, names), _MOST_TOLD)})"
+        return f"{plural(len(names), 'site')} ({listing(map(quoted, names), MOST_TOLD)})"
 
     for attribute, groups in sites.people.items():
         having = {site for each in groups.values() for site in each}

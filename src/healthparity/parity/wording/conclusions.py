@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from healthparity.parity.audit import Audit, Sentences
-from healthparity.parity.findings import Finding, Part, note, warning
+from healthparity.parity.findings import MOST_TOLD, Finding, Part, note, warning
 from healthparity.parity.floors import FloorCheck
 from healthparity.parity.groups import BY, OVERALL, Keys
 from healthparity.parity.measurement import Keyed
@@ -16,7 +16,6 @@ from healthparity.runtime.errors import listing
 
 # The same gap at several horizons is told once, at the one where it is widest.
 _HORIZON = "horizon"
-_MOST_TOLD = 4
 
 
 class Writer:
@@ -73,7 +72,7 @@ class Writer:
             ("meets", "is shown to be met"),
         ):
             if same := [check for check in checks if check.verdict == verdict]:
-                names = listing((self.name(check, check.metric) for check in same), _MOST_TOLD)
+                names = listing((self.name(check, check.metric) for check in same), MOST_TOLD)
                 lead = f"In {len(same):,} of {plural(len(checks), 'check')}, the floor {outcome}: "
                 parts = {"checks": len(same)}
                 findings.append(
@@ -103,7 +102,7 @@ class Writer:
             kind = note if gap.question in failing else warning
             finding = kind("widest-pair", lead, rest, **parts_of(gap))
             findings.setdefault((*gap.question, gap.keys.get(BY)), finding)
-        return sorted(findings.values(), key=lambda one: one.verdict != "warning")[:_MOST_TOLD]
+        return sorted(findings.values(), key=lambda one: one.verdict != "warning")[:MOST_TOLD]
 
     def pooled(self, gaps: Sequence[Gap], counted: Sequence[Gap]) -> list[Finding]:
         """The real gaps, of those that are pooled over the levels."""
@@ -113,7 +112,7 @@ class Writer:
                 lead = f"pooled over {gap.spread.sites:,} levels of {self._by}, {words.lead}"
                 told = (lead, words.rest, gap.verdict, gap in counted, parts_of(gap))
                 findings.append(Finding("pooled-gap", *told))
-        return sorted(findings, key=lambda finding: not finding.blocks)[:_MOST_TOLD]
+        return sorted(findings, key=lambda finding: not finding.blocks)[:MOST_TOLD]
 
     def over_all_levels(
         self, gaps: Sequence[Gap], counted: Sequence[Gap], pooled: Sequence[Gap]
@@ -139,7 +138,7 @@ class Writer:
             findings.append(
                 Finding("gap-over-all-levels", lead, rest, verdict, gap in counted, parts_of(gap))
             )
-        return sorted(findings, key=lambda finding: not finding.blocks)[:_MOST_TOLD]
+        return sorted(findings, key=lambda finding: not finding.blocks)[:MOST_TOLD]
 
     def could_be_missed(self) -> list[Finding]:
         """The widest gap that fits the data, for a reader who takes no news for good news."""
@@ -173,7 +172,7 @@ class Writer:
         return f"{len(gaps):,} of {plural(len(self._gaps), 'judged gap')} {verb}"
 
     def _names(self, gaps: Sequence[Gap]) -> str:
-        return listing(dict.fromkeys(self.name(gap, gap.metric) for gap in gaps), _MOST_TOLD)
+        return listing(dict.fromkeys(self.name(gap, gap.metric) for gap in gaps), MOST_TOLD)
 
     def _where(self, keys: Keys) -> str:
         return f"where {self._by} is {keys[BY]}, " if BY in keys else ""

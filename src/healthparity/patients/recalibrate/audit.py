@@ -6,6 +6,7 @@ import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.groups import MISSING, OVERALL
+from healthparity.parity.recommendation import NONE, overruled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
 from healthparity.patients.classifier.risks import risk_analysis
@@ -17,7 +18,6 @@ from healthparity.patients.recalibrate.choose import Candidates
 from healthparity.patients.recalibrate.fit import Fitter, edge_of, remedies_for
 from healthparity.patients.recalibrate.saved import Line, RecalibratedRisk
 from healthparity.patients.recalibrate.scale import StartingRisk
-from healthparity.patients.recommendation import NONE, overruled
 from healthparity.patients.sample import Sample
 from healthparity.patients.thresholds.audit import require_fixed_groups
 from healthparity.patients.thresholds.cost import Costs

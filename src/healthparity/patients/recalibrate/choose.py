@@ -9,8 +9,8 @@ import polars as pl
 
 from healthparity.parity.groups import FEWEST
 from healthparity.parity.measurement import tidy
+from healthparity.parity.recommendation import NONE
 from healthparity.patients.recalibrate.fit import Fitter, edge_of, remedies_for
-from healthparity.patients.recommendation import NONE
 from healthparity.patients.sample import Sample
 from healthparity.patients.splits import Splitter, split_seeds
 from healthparity.runtime.arrays import Bools, Floats

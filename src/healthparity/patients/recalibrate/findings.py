@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Figure
+from healthparity.parity.recommendation import NONE, Recommendation
 from healthparity.parity.wording.rounding import ratio_text
 from healthparity.patients.recalibrate.choose import Candidates
 from healthparity.patients.recalibrate.fit import remedies_for
-from healthparity.patients.recommendation import NONE, Recommendation
 from healthparity.patients.thresholds.cost import FALSE_ALARMS, MISSED, Costs, errors_moved
 from healthparity.patients.walk import Walk
 from healthparity.runtime.errors import listing

@@ -12,13 +12,13 @@ from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.findings import Finding, warning
 from healthparity.parity.groups import OVERALL
 from healthparity.parity.measurement import labelled
+from healthparity.parity.recommendation import NONE
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import gap_sentences
 from healthparity.patients.classifier.causes import cause_analysis
 from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.context.file import Context
 from healthparity.patients.criteria import Criterion
-from healthparity.patients.recommendation import NONE
 from healthparity.patients.study.appropriateness.analysis import appropriateness_analysis
 from healthparity.patients.study.bias.assessment import BiasAssessment
 from healthparity.patients.study.export.deploy import deploy

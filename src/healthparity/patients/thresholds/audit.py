@@ -8,6 +8,7 @@ import numpy as np
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import labelled
+from healthparity.parity.recommendation import NONE, overruled
 from healthparity.parity.specs import quantile_cut
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
@@ -16,7 +17,6 @@ from healthparity.patients.criteria import Criterion
 from healthparity.patients.curves import Curves
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.predictions import Predictions
-from healthparity.patients.recommendation import NONE, overruled
 from healthparity.patients.sample import Sample
 from healthparity.patients.splits import Splitter, split_seeds
 from healthparity.patients.thresholds import findings as words

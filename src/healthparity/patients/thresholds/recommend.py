@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from healthparity.parity.recommendation import NONE, Recommendation
 from healthparity.parity.wording.rounding import points
-from healthparity.patients.recommendation import NONE, Recommendation
 from healthparity.patients.thresholds.cost import errors_moved
 from healthparity.patients.thresholds.trials import Trial, Trials
 from healthparity.runtime.errors import listing

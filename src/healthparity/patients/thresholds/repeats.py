@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.groups import FEWEST
+from healthparity.parity.recommendation import Recommendation
 from healthparity.patients.predictions import Predictions
-from healthparity.patients.recommendation import Recommendation
 from healthparity.patients.sample import Sample
 from healthparity.patients.thresholds.choose import RULES, Chosen, choose_cutoffs
 from healthparity.patients.thresholds.cost import START

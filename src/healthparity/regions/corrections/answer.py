@@ -7,7 +7,7 @@ import polars as pl
 from healthparity.parity.findings import Finding, doubt, note, warning
 from healthparity.parity.measurement import Figure, Measurement
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
-from healthparity.regions.corrections.backtest.scoring import Backtest
+from healthparity.regions.corrections.backtest.records import Backtest
 from healthparity.regions.corrections.effects import TRUTH, cases_change, skill
 from healthparity.regions.wording import regions_of
 from healthparity.runtime.errors import listing

@@ -16,7 +16,7 @@ from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.regions.corrections import answer
 from healthparity.regions.corrections import findings as words
 from healthparity.regions.corrections.backtest.forecasters import MEDIAN, PERSISTENCE
-from healthparity.regions.corrections.backtest.scoring import Backtest, Setting
+from healthparity.regions.corrections.backtest.records import Backtest, Setting
 from healthparity.regions.corrections.changes import changes_family, changes_table
 from healthparity.regions.corrections.effects import error_changes, error_changes_table
 from healthparity.regions.corrections.ground import ground_of, steps_for

@@ -134,7 +134,8 @@ def audit_corrections(
     from healthparity.regions.corrections.audit import corrections_audit
     from healthparity.regions.corrections.backtest.forecasters import choose_forecaster
     from healthparity.regions.corrections.backtest.protocols import Plan, window
-    from healthparity.regions.corrections.backtest.scoring import Setting, backtest
+    from healthparity.regions.corrections.backtest.records import Setting
+    from healthparity.regions.corrections.backtest.run import backtest
     from healthparity.regions.corrections.inputs import default_groups, places_of, with_mean_cases
     from healthparity.regions.corrections.methods import (
         PAPER_DELAY,

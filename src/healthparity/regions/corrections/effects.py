@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.parity.measurement import Figure, Measurement, metrics_table
 from healthparity.parity.metrics.forecasts import COVERAGE, RELATIVE_LOSS
-from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
+from healthparity.regions.corrections.backtest.records import Backtest, Scored
 from healthparity.regions.over_time import ratios_by_date
 from healthparity.regions.panel import Panel
 from healthparity.runtime.arrays import Bools, Floats

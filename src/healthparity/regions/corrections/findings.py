@@ -16,8 +16,9 @@ from healthparity.parity.metrics.forecasts import LOSS_PER_CASE, RELATIVE_LOSS
 from healthparity.parity.verdicts import Gap
 from healthparity.parity.wording.gaps import parts_of
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
-from healthparity.regions.corrections.reasons import FIT_FAILED, IMPLAUSIBLE
+from healthparity.regions.corrections.reasons import FIT_FAILED
 from healthparity.regions.panel import Periods
+from healthparity.regions.places import IMPLAUSIBLE
 from healthparity.regions.wording import (
     checks_sentence,
     error_sentences,

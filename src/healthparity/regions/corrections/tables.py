@@ -20,7 +20,7 @@ from healthparity.parity.metrics.forecasts import (
 from healthparity.parity.verdicts import Family
 from healthparity.regions.corrections.apply import Applied
 from healthparity.regions.corrections.backtest.forecasters import LEVELS
-from healthparity.regions.corrections.backtest.scoring import Backtest, Scored
+from healthparity.regions.corrections.backtest.records import Backtest, Scored
 from healthparity.regions.corrections.effects import ratios_over_time
 from healthparity.regions.robustness import Quantity, robustness
 from healthparity.regions.share_regression import share_regression

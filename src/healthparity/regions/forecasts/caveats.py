@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from healthparity.parity.findings import Finding, unjudged, warning
+from healthparity.parity.findings import MOST_TOLD, Finding, unjudged, warning
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.parity.wording.rounding import interval, ratio_text
 from healthparity.regions.cohort import UNMATCHED
@@ -14,7 +14,6 @@ from healthparity.regions.forecasts.hub import SERIES, Series
 from healthparity.regions.forecasts.measures import series_in
 from healthparity.regions.forecasts.worst import Worst
 
-_MOST_TOLD = 4
 # A model with this many times the baseline's error is told of, even if one wave could explain it.
 _BEATEN = 1.1
 # The share of a model's forecasts from which a flaw is more than a stray.
@@ -51,7 +50,7 @@ def in_few_regions(worst: Mapping[Series, Worst]) -> list[Finding]:
         )
         for series, one in worst.items()
         if (few := one.few)
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]
 
 
 def worse_than_baseline(overall: Sequence[Overall]) -> list[Finding]:
@@ -67,7 +66,7 @@ def worse_than_baseline(overall: Sequence[Overall]) -> list[Finding]:
         for one in overall
         if (skill := one.figures.get(RELATIVE_LOSS.name))
         if skill.shown_above(1) or (skill.estimate or 0) > _BEATEN
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]
 
 
 def often_ruled_out(forecasts: pl.DataFrame, overall: Sequence[Overall]) -> list[Finding]:
@@ -85,4 +84,4 @@ def often_ruled_out(forecasts: pl.DataFrame, overall: Sequence[Overall]) -> list
         )
         for scores, share in shares
         if share > _MANY and scores.baseline
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.exclusions import reasons_text
-from healthparity.parity.findings import Finding, doubt, unjudged
+from healthparity.parity.findings import MOST_TOLD, Finding, doubt, unjudged
 from healthparity.parity.groups import FEWEST, OVERALL
 from healthparity.parity.wording.rounding import number, ratio_text
 from healthparity.regions.forecasts.averages import rounds_of
@@ -24,7 +24,6 @@ from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import quoted
 from healthparity.stats.losses import log_score, ranked_probability_scores
 
-_MOST_TOLD = 4
 # A day set against a week is off by seven.
 _OFF_SCALE = 4
 
@@ -65,9 +64,9 @@ def unscored(
             "Check --truth, or choose the others with --target.",
             target=target,
         )
-        for target in bare[:_MOST_TOLD]
+        for target in bare[:MOST_TOLD]
     ]
-    for i, ((model, target, geography), reasons) in enumerate(list(lost.items())[:_MOST_TOLD], 1):
+    for i, ((model, target, geography), reasons) in enumerate(list(lost.items())[:MOST_TOLD], 1):
         labels = {"model": model, "target": target, "geography": geography}
         ends = forecasts.filter(**labels)["end"].drop_nulls()
         span = f", for {ends.min()!s} to {ends.max()!s}," if len(ends) else ""
@@ -76,8 +75,8 @@ def unscored(
             f"{reasons_text(reasons)}."
         )
         rest = "Check --truth, or leave them out."
-        if i == _MOST_TOLD < len(lost):
-            rest += f" The same holds for {len(lost) - _MOST_TOLD:,} more, listed as excluded."
+        if i == MOST_TOLD < len(lost):
+            rest += f" The same holds for {len(lost) - MOST_TOLD:,} more, listed as excluded."
         doubts.append(doubt("unscored", lead, rest, **labels))
     thin = [
         finding
@@ -88,7 +87,7 @@ def unscored(
             f"For {quoted(one.keys['target'])} by {one.keys['model']}",
         )
     ]
-    return doubts + thin[:_MOST_TOLD]
+    return doubts + thin[:MOST_TOLD]
 
 
 def off_scale(series: Sequence[Scores]) -> list[Finding]:
@@ -106,7 +105,7 @@ def off_scale(series: Sequence[Scores]) -> list[Finding]:
             )
             rest = "Check that --truth counts the same thing, over as many days."
             doubts.append(doubt("off-scale", lead, rest, **scores.labels, ratio=ratio))
-    return doubts[:_MOST_TOLD]
+    return doubts[:MOST_TOLD]
 
 
 def useless(series: Sequence[Scores]) -> list[Finding]:
@@ -131,7 +130,7 @@ def useless(series: Sequence[Scores]) -> list[Finding]:
                 people = scores.everywhere.places.population[rows] ** scores.of_counts
                 both = [np.log1p(values) - np.log(people) for values in (medians, observed)]
             doubts += no_skill(subject, both[0], both[1], units, scores.labels)
-    return doubts[:_MOST_TOLD]
+    return doubts[:MOST_TOLD]
 
 
 def _medians(scores: Scores) -> tuple[Ints, Floats, Floats]:
@@ -175,7 +174,7 @@ def absurd_forecasts(absurd: pl.DataFrame) -> list[Finding]:
         )
         parts = {"region": worst["region"], "forecasts": len(rows), "effect": worst["effect"]}
         doubts.append(doubt("absurd", lead, rest, **labels, **parts))
-    return doubts[:_MOST_TOLD]
+    return doubts[:MOST_TOLD]
 
 
 def strata_without_baseline(series: Sequence[Scores]) -> list[Finding]:
@@ -193,4 +192,4 @@ def strata_without_baseline(series: Sequence[Scores]) -> list[Finding]:
         and scores.loss in IN_TARGET_UNITS
         and scores.baseline
         and scores.paired.is_empty()
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]

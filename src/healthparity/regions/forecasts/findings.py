@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from healthparity.parity.exclusions import exclusion_findings, reasons_text
-from healthparity.parity.findings import Finding, note, warning
+from healthparity.parity.findings import MOST_TOLD, Finding, note, warning
 from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Figure, Measurement
 from healthparity.parity.metrics.forecasts import COMPLETENESS, RELATIVE_LOSS
@@ -21,8 +21,6 @@ from healthparity.regions.forecasts.doubts import forecasts_of
 from healthparity.regions.forecasts.measures import Scores, series_in
 from healthparity.regions.wording import regions_of
 from healthparity.runtime.errors import listing
-
-_MOST_TOLD = 4
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def overviews(overall: Sequence[Overall]) -> list[Finding]:
         note("overview", one.sentence(), **one.scores.labels)
         for one in largest
         if one.scores.baseline
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]
 
 
 def too_sure(overall: Sequence[Overall], gaps: Sequence[Gap], margin: float) -> list[Finding]:
@@ -116,7 +114,7 @@ def too_sure(overall: Sequence[Overall], gaps: Sequence[Gap], margin: float) -> 
             f"({shown(f.metric, f.estimate)}{where_of(one.scores, f)})"
             for one, f in others
         )
-        rest += f" The same goes for {listing(names, _MOST_TOLD)}."
+        rest += f" The same goes for {listing(names, MOST_TOLD)}."
     parts = {"metric": held.metric, "estimate": held.estimate, "group": held.group}
     return [warning("low-coverage", f"{lead}.", rest, **scores.labels, **parts)]
 
@@ -154,7 +152,7 @@ def nearest_gaps(gaps: Sequence[Gap], stratum: str | None) -> list[Finding]:
             )
             rest = "Allowing for the number of comparisons, none is shown to be real."
             findings.append(note("highest-ratio", lead, rest, **parts_of(gap)))
-    return findings[:_MOST_TOLD]
+    return findings[:MOST_TOLD]
 
 
 def accounting(excluded: pl.DataFrame, adjusted: pl.DataFrame, used: int) -> list[Finding]:

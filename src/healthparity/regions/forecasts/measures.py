@@ -27,6 +27,7 @@ from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.averages import Averages, periods_of
 from healthparity.regions.forecasts.hub import OTHER_TYPE, ROUND, SERIES, Series
 from healthparity.regions.panel import Periods
+from healthparity.regions.places import IMPLAUSIBLE
 from healthparity.regions.robustness import Quantity
 from healthparity.runtime.arrays import Floats, Ints
 
@@ -41,7 +42,6 @@ MEANS = {
 # A model is judged on the first of these that it has. The first two are in the target's units.
 LOSSES = (WIS.name, "mae", RPS.name, LOG_SCORE.name)
 IN_TARGET_UNITS = LOSSES[:2]
-IMPLAUSIBLE = "an implausible population"
 ON_LOG_SCALE = "on the log scale"
 
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from healthparity.parity.groups import with_references
 from healthparity.regions.cohort import UNMATCHED, Cohort
-from healthparity.regions.forecasts.measures import IMPLAUSIBLE
 from healthparity.regions.forecasts.strata import Strata, stratified
 from healthparity.regions.geography import NATION
 from healthparity.regions.labels import cohort_of, label_regions, levels_by
+from healthparity.regions.places import IMPLAUSIBLE
 from healthparity.regions.sources.places import RegionTables
 from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.record import assume

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from healthparity.parity.measurement import labelled
+from healthparity.parity.wording.rounding import plural
 from healthparity.parity.wording.vocabulary import unit_text
 from healthparity.regions.cohort import Cohort
 from healthparity.regions.forecasts.accounting import adjusted_table, excluded_table
@@ -110,6 +111,12 @@ def described(series: Sequence[Scores]) -> dict[str, str]:
         "Forecasts": f"{sum(len(scores.forecasts) for scores in series):,} used, for "
         f"{ends.min()!s} to {ends.max()!s}",
         "Baseline": listing(baselines) or "none",
-        "Independent units": "rounds" if largest.everywhere.by_round else "regions",
-        "Intervals allow for": allowance(largest.periods, largest.regions.cohort.places.states),
+        "Units compared": "rounds" if largest.everywhere.by_round else "regions",
+        "Intervals allow for": _allowance(largest),
     }
+
+
+def _allowance(scores: Scores) -> str:
+    if scores.everywhere.by_round:
+        return f"{plural(len(scores.units.runs), 'run')} of rounds, taken as independent"
+    return allowance(scores.periods, scores.regions.cohort.places.states)

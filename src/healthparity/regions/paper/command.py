@@ -48,7 +48,8 @@ def reproduce(
     from healthparity.regions.cohort import matched, places_for
     from healthparity.regions.corrections.backtest.forecasters import choose_forecaster
     from healthparity.regions.corrections.backtest.protocols import Plan, window
-    from healthparity.regions.corrections.backtest.scoring import Setting, backtest
+    from healthparity.regions.corrections.backtest.records import Setting
+    from healthparity.regions.corrections.backtest.run import backtest
     from healthparity.regions.corrections.methods import (
         PAPER_DELAY,
         benchmark_of,

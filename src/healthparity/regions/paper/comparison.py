@@ -7,7 +7,7 @@ import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.measurement import labelled
-from healthparity.regions.corrections.backtest.scoring import Backtest
+from healthparity.regions.corrections.backtest.records import Backtest
 from healthparity.regions.corrections.changes import changes_family, changes_table
 from healthparity.regions.corrections.tables import changes_of, errors_family, main_tables
 from healthparity.regions.counts import Counts

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.regions.places import Places
-from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
+from healthparity.regions.sources.new_york import BOROUGHS, NEW_YORK_CITY
 from healthparity.runtime.errors import InputError, listing
 from healthparity.runtime.record import assume
 from healthparity.tables.numbers import numbers
@@ -28,7 +28,6 @@ COLUMNS = (
     "CTYNAME",
     *(f"{code}_{sex}" for code in GROUPS.values() for sex in ("MALE", "FEMALE")),
 )
-BOROUGHS = ("36005", "36047", "36061", "36081", "36085")
 _AGE_GROUPS = 18
 # The counties of each state in 2019, by its code. No state has had fewer since.
 _COUNTIES = {
@@ -89,7 +88,7 @@ def read_census(table: Table) -> Places:
 def with_new_york_city(counties: Places) -> Places:
     """Merge the five boroughs into one region, if all five are there."""
     codes = counties.labels["region"]
-    if codes.is_in(BOROUGHS).sum() < len(BOROUGHS):
+    if codes.is_in(list(BOROUGHS)).sum() < len(BOROUGHS):
         return counties
     assume("New York City is one region, built from its five boroughs, as the counts report it.")
     into = [NEW_YORK_CITY if code in BOROUGHS else code for code in codes]

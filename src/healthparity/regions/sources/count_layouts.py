@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from healthparity.regions.sources import jhu
-from healthparity.regions.sources.jhu import NEW_YORK_CITY as NEW_YORK_CITY
+from healthparity.regions.sources.new_york import NEW_YORK_CITY
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from healthparity.regions.sources.new_york import BOROUGHS, MANHATTAN, NEW_YORK_CITY
 from healthparity.runtime.record import assume
-
-# The Times' own code for the five boroughs together, which its main file leaves blank.
-NEW_YORK_CITY = "36998"
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,9 @@ class _Merged:
 
 
 _MERGED = (
-    _Merged("New York City", NEW_YORK_CITY, "36061", ("36005", "36047", "36081", "36085")),
+    _Merged(
+        "New York City", NEW_YORK_CITY, MANHATTAN, tuple(sorted(BOROUGHS.keys() - {MANHATTAN}))
+    ),
     # These two take the codes that NYT gives them.
     _Merged("Bristol Bay plus Lake and Peninsula", "2997", "2164", ("2060",)),
     _Merged("Yakutat plus Hoonah-Angoon", "2998", "2282", ("2105",)),

@@ -11,6 +11,7 @@ from typing import Any
 
 from healthparity.regions.outlines import flattened, polygons_of
 from healthparity.regions.places import Places
+from healthparity.regions.sources.new_york import NEW_YORK_CITY
 from healthparity.runtime.errors import InputError, listing, quoted, suggestion, typed
 from healthparity.runtime.options import FilePath
 from healthparity.runtime.record import assume
@@ -37,7 +38,7 @@ def shapes_for(places: Places, source: FilePath | None, key: str | None = None) 
             return {}
         layers = built_in()["objects"].values()
         drawn = {code_key(one.get("id")) for layer in layers for one in layer["geometries"]}
-        _name_those_without(places, drawn | {"us", "36998"})  # The boroughs draw New York City.
+        _name_those_without(places, drawn | {"us", NEW_YORK_CITY})  # Its boroughs draw the city.
         return {"shapes": places.census or "us-states"}
     try:
         collection = json.loads(as_utf8(str(source), file_bytes(source)))

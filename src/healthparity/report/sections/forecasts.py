@@ -3,6 +3,7 @@
 import polars as pl
 
 from healthparity.parity.metrics import metric
+from healthparity.parity.recommendation import NONE
 from healthparity.parity.wording.rounding import ratio_text
 from healthparity.parity.wording.vocabulary import shown, unit_factor, with_unit
 from healthparity.report.charts import DATE, intervals, lines, quantity
@@ -103,7 +104,7 @@ def recommendation(table: pl.DataFrame, page: Page) -> Section:
 
     advice: Columns = {
         "Remedy": "tried",
-        "Use it?": lambda row: "no" if row["remedy"] == "none" else "yes",
+        "Use it?": lambda row: "no" if row["remedy"] == NONE else "yes",
         "Why": "evidence",
     }
     columns: Columns = {

@@ -181,7 +181,7 @@ def gap_grid(
     page: Page, title: str, table: pl.DataFrame, *, folded: bool = False, printed: bool = True
 ) -> Grid:
     """A row for each gap, with its interval, its verdict and the data needed to settle it."""
-    unit = None if page.of_people else page.result.about.get("Independent units", "regions")
+    unit = None if page.of_people else page.result.about.get("Units compared", "regions")
     columns: dict[str, Any] = {
         "Attribute": "attribute",
         "Group": "group",

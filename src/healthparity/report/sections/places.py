@@ -6,21 +6,13 @@ import polars as pl
 import polars.selectors as cs
 
 from healthparity.parity.wording.vocabulary import unit_factor, unit_text
-from healthparity.regions.sources.count_layouts import NEW_YORK_CITY
+from healthparity.regions.sources.new_york import BOROUGHS, NEW_YORK_CITY
 from healthparity.regions.sources.shapes import built_in
 from healthparity.report.grids import split
 from healthparity.report.page import Page
 from healthparity.report.parts import Section, Widget
 
 _MOST_POINTS = 50
-# The counts report New York City as one place, and the map draws its boroughs.
-_BOROUGHS = {
-    "36005": "Bronx County",
-    "36047": "Kings County (Brooklyn)",
-    "36061": "New York County (Manhattan)",
-    "36081": "Queens County",
-    "36085": "Richmond County (Staten Island)",
-}
 
 
 def places(table: pl.DataFrame, page: Page) -> Section | None:
@@ -32,9 +24,10 @@ def places(table: pl.DataFrame, page: Page) -> Section | None:
         "names": table["name"].to_list(),
         "shapes": shapes,
         "populations": table["population"].round().to_list(),
+        # The counts report New York City as one place, and the map draws its boroughs.
         "parts": [
             {"code": code, "name": f"{name}, New York", "whole": NEW_YORK_CITY}
-            for code, name in _BOROUGHS.items()
+            for code, name in BOROUGHS.items()
             if code not in table["region"]
         ],
         "layers": _layers(page, losses, codes) if shapes and losses is not None else [],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from healthparity.patients.recommendation import NONE
+from healthparity.parity.recommendation import NONE
 from healthparity.patients.study.remedies.makers import REMEDIES
 from healthparity.runtime.errors import InputError, quoted, suggestion, typed
 from healthparity.tables.text import folded

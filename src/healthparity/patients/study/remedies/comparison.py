@@ -9,11 +9,11 @@ from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.contrasts import contrasts
 from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import tidy
+from healthparity.parity.recommendation import NONE
 from healthparity.parity.verdicts import Family, Gap, Margins, real_gaps
 from healthparity.parity.wording.vocabulary import VERDICTS
 from healthparity.patients.classifier.risks import Diagnoser
 from healthparity.patients.criteria import CRITERIA
-from healthparity.patients.recommendation import NONE
 from healthparity.patients.study.remedies.choice import Choice
 from healthparity.patients.study.remedies.makers import REMEDIES, Remedy
 from healthparity.patients.study.remedies.recommend import Advice, advise

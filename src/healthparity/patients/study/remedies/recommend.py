@@ -10,10 +10,10 @@ from healthparity.parity.audit import WriteUp
 from healthparity.parity.findings import Finding, warning
 from healthparity.parity.groups import smallest_group
 from healthparity.parity.measurement import labelled
+from healthparity.parity.recommendation import NONE, Recommendation
 from healthparity.parity.wording.gaps import the_group
 from healthparity.patients.classifier.diagnosis import Diagnosis
 from healthparity.patients.recalibrate.choose import Candidates
-from healthparity.patients.recommendation import NONE, Recommendation
 from healthparity.patients.splits import split_seeds
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies.choice import Choice

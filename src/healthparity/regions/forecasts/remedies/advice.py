@@ -11,6 +11,7 @@ from healthparity.parity.groups import BY, FEWEST
 from healthparity.parity.measurement import Figure, Measurement, tidy
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
+from healthparity.parity.recommendation import NONE
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
 from healthparity.regions.forecasts.averages import Averages
 from healthparity.regions.forecasts.coverage import NOMINAL, widest
@@ -24,7 +25,6 @@ from healthparity.regions.forecasts.remedies.make import CONFORMAL, ENSEMBLE, Re
 from healthparity.regions.forecasts.series import beside
 from healthparity.runtime.errors import quoted
 
-NONE = "none"
 # A change in error of less than this share is worth no change of model, and is no harm.
 _WORTHWHILE = 0.05
 _IN_VAIN = {

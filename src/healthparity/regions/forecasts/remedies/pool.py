@@ -43,7 +43,7 @@ class Round:
                 yield Round(self.now[now], self.past[past], self.truth[past])
 
 
-def places_of(codes: Ints, n: int) -> list[Ints]:
+def places_of(codes: Ints, n: int) -> Sequence[Ints]:
     """Where each code from 0 to `n` - 1 stands."""
     ends = np.bincount(codes, minlength=n).cumsum()
     return np.split(np.argsort(codes, kind="stable"), ends)[:n]
