@@ -1,6 +1,5 @@
 """A sound model of waves, worse copies of it, and what an audit finds in them."""
 
-
 import numpy as np
 import polars as pl
 from small_waves import REGIONS, hub

@@ -1,6 +1,5 @@
 """A small simulated epidemic, whose truth is known, and its audit."""
 
-
 import polars as pl
 from sklearn.linear_model import QuantileRegressor
 

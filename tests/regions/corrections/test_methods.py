@@ -1,6 +1,5 @@
 """The built-in corrections, and those of the user."""
 
-
 import numpy as np
 import polars as pl
 import pytest

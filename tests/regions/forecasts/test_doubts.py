@@ -1,6 +1,5 @@
 """Absurd forecasts, and want of a truth or a population."""
 
-
 import polars as pl
 import pytest
 from helpers import row

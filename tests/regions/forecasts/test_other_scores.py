@@ -1,6 +1,5 @@
 """Scores on the log scale, and of a cdf."""
 
-
 import numpy as np
 import polars as pl
 import pytest

@@ -49,6 +49,23 @@ def test_conformal_mends_intervals_that_are_too_narrow_for_one_group(tmp_path):
     assert (result.decision, result.tally) == (without.decision, without.tally)
 
 
+def test_a_shortfall_that_is_left_is_told_with_the_group_to_put_first():
+    narrow, truth = hub(20, coverage=np.resize([0.95, 0.55], N))
+    regions = REGIONS.with_columns(half=pl.int_range(N) < N // 2)
+    result = audit(narrow, truth=truth, regions=regions, group=["half", "kind"], remedy="conformal")
+    assert row(result, "remedy_effects", group="village")["coverage_after"] < 0.9
+    assert "still too low, so try again with kind as the first --group" in result.summary
+
+
+def test_a_shortfall_in_a_few_regions_is_not_denied():
+    few = np.arange(N) < 6
+    narrow, truth = hub(20, coverage=np.where(few, 0.7, 0.95))
+    regions = REGIONS.with_columns(kind=np.where(few, "island", "town"))
+    advice = row(audit(narrow, truth=truth, regions=regions, remedy="conformal"), "recommendation")
+    assert advice["remedy"] == "none"
+    assert advice["evidence"].endswith("kind island, which are too few to go by")
+
+
 def test_a_sound_model_is_left_alone():
     result = audit(SOUND, noisy("other", 0.6, 1), remedy="both")
     advice = result.tables["recommendation"].filter(model="model")

@@ -1,6 +1,5 @@
 """Age groups are judged against the baseline."""
 
-
 import polars as pl
 import pytest
 from judged_waves import audit, gap, worse

@@ -53,17 +53,17 @@ class Figures:
     def side(self, keys: Keys, attribute: str, group: str) -> str | None:
         """Which way a group's forecasts mostly miss, if they have a direction."""
         means = self.of(keys, attribute, group)
+        misses = []
         if "overprediction" in means:
-            over, under = means["overprediction"], means["underprediction"]
-        elif "bias" in means:
-            over, under = means["mae"] + means["bias"], means["mae"] - means["bias"]
-        else:
+            misses.append((means["overprediction"], means["underprediction"]))
+        # The median must agree: as counts are skewed, sound intervals are overshot by the most.
+        if "bias" in means:
+            misses.append((means["mae"] + means["bias"], means["mae"] - means["bias"]))
+        if not (shares := [over / (over + under) for over, under in misses if over + under > 0]):
             return None
-        if not over + under > 0:
-            return None
-        if max(over, under) < _MOSTLY * (over + under):
-            return BOTH_SIDES
-        return TOO_HIGH if over > under else TOO_LOW
+        if min(shares) >= _MOSTLY:
+            return TOO_HIGH
+        return TOO_LOW if max(shares) <= 1 - _MOSTLY else BOTH_SIDES
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import polars as pl
 
 from healthparity.parity.audit import WriteUp
 from healthparity.parity.findings import Finding, note
-from healthparity.parity.groups import BY, FEWEST
+from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Figure, Measurement, tidy
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
@@ -59,6 +59,11 @@ class Effect:
             return 0, 0
         level = NOMINAL[self.before.metric]
         return level - (self.before.estimate or 0), level - (self.after.estimate or 0)
+
+    def fell_short(self, margin: float) -> bool:
+        """Whether the model's own coverage is shown to be too low, and is so by over the margin."""
+        held = self.before
+        return bool(held and held.shown_below(NOMINAL[held.metric])) and self.shortfalls[0] > margin
 
     def row(self) -> dict[str, object]:
         """Of the table `remedy_effects`."""
@@ -119,15 +124,31 @@ class Trial:
             return False, f"{error}, and {self._coverage(spoilt)}"
         short = max(large, key=lambda one: one.shortfalls[0])
         before, after = short.shortfalls
-        fell = short.before and short.before.shown_below(NOMINAL[short.before.metric])
-        coverage = f", and {self._coverage(short)}" if before > margin else ""
-        if fell and before > margin and after <= before / 2:
-            return True, error + coverage
-        if overall.ratio < 1 - _WORTHWHILE and overall.error.shown_below(1):
-            return True, error + coverage
-        if not coverage:
-            return False, f"{error}, and there was no shortfall in coverage to mend"
-        return False, f"{error}{coverage}, which is no sure gain"
+        mended = short.fell_short(margin) and after <= before / 2
+        gained = overall.ratio < 1 - _WORTHWHILE and overall.error.shown_below(1)
+        if before > margin:
+            doubt = "" if mended or gained else ", which is no sure gain"
+            why = f"{error}, and {self._coverage(short)}{doubt}"
+            return mended or gained, why + self._left_short(short, large, margin)
+        if gained:
+            return True, error
+        if small := [one for one in groups if one.fell_short(margin)]:
+            few = max(small, key=lambda one: one.shortfalls[0])
+            return False, f"{error}, and {self._coverage(few)}, which are too few to go by"
+        return False, f"{error}, and there was no shortfall in coverage to mend"
+
+    def _left_short(self, told: Effect, large: Sequence[Effect], margin: float) -> str:
+        """To end a sentence on the coverage `told`, so that a gain is not taken for a cure."""
+        left = max(large, key=lambda one: one.shortfalls[1])
+        if not (held := left.after) or left.shortfalls[1] <= margin:
+            return ""
+        text = "; that is still too low"
+        if left is not told:
+            text = f"; it is still only {held.estimate:.0%}{where_of(self.model, held)}"
+        learnt = (OVERALL, self.model.everywhere.groupings[0].attribute)
+        if self.remedy == CONFORMAL and held.attribute not in learnt:
+            text += f", so try again with {held.attribute} as the first --group"
+        return text
 
     def _coverage(self, effect: Effect) -> str:
         assert effect.before
