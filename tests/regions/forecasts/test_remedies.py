@@ -1,24 +1,22 @@
 """Remedies for forecasts: they know only the past, and the advice on them is right."""
 
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
+import small_waves
 from helpers import row
 from small_waves import REGIONS, N, hub
 
-from healthparity import InputError, audit_forecasts
+from healthparity import InputError
 from healthparity.regions.forecasts.remedies.ensemble import weighted_median
 from healthparity.stats.conformal import conformal_margins, with_margins
 
 SOUND, TRUTH = hub(20)
+audit = partial(small_waves.audit, truth=TRUTH)
 MADE = pl.col("model").is_in(["model+conformal", "other+conformal", "remedy-ensemble"])
-
-
-def audit(*models, truth=TRUTH, **options):
-    usual = {"truth": truth, "regions": REGIONS, "group": "kind", "per_person": True, "jobs": 1}
-    return audit_forecasts(pl.concat(models).drop("observation"), **usual | options)
 
 
 def noisy(name, sd, seed):
@@ -50,11 +48,15 @@ def test_conformal_mends_intervals_that_are_too_narrow_for_one_group(tmp_path):
 
 
 def test_a_shortfall_that_is_left_is_told_with_the_group_to_put_first():
-    narrow, truth = hub(20, coverage=np.resize([0.95, 0.55], N))
-    regions = REGIONS.with_columns(half=pl.int_range(N) < N // 2)
+    # Each half learns one margin, and can miss a fifth of its villages' truths yet only 5% of all.
+    village = np.arange(N) % 4 == 0
+    narrow, truth = hub(20, coverage=np.where(village, 0.55, 0.95))
+    regions = REGIONS.with_columns(
+        kind=np.where(village, "village", "town"), half=pl.int_range(N) < N // 2
+    )
     result = audit(narrow, truth=truth, regions=regions, group=["half", "kind"], remedy="conformal")
     assert row(result, "remedy_effects", group="village")["coverage_after"] < 0.9
-    assert "still too low, so try again with kind as the first --group" in result.summary
+    assert "; try it with kind as the first --group" in result.summary
 
 
 def test_a_shortfall_in_a_few_regions_is_not_denied():
@@ -83,6 +85,9 @@ def test_an_ensemble_of_models_that_err_apart_is_advised():
     result = audit(*(noisy(f"m{i}", 0.4, i) for i in range(3)), remedy="ensemble")
     assert row(result, "recommendation")["remedy"] == "ensemble"
     assert row(result, "remedy_effects", group="all")["high"] < 0.95
+    # Noise has moved the intervals without widening them, which a median only partly undoes.
+    assert row(result, "remedy_effects", group="all")["coverage_after"] < 0.9
+    assert row(result, "recommendation")["evidence"].endswith("which is still too low")
 
 
 @pytest.mark.parametrize("vintages", [False, True])

@@ -51,7 +51,7 @@ def forecasts_audit(
     tried = [one for one in (*measured, *complete) if one.keys["model"] in remedies.models]
     judged = [one for one in (*measured, *complete) if one.keys["model"] not in remedies.models]
     sent = [whole for whole, *_ in horizons if whole.series[0] not in remedies.models]
-    worst = {s.series: found for s in sent if (found := worst_of(pooled[s.series], figures))}
+    worst = {s.series: found for s in sent if (found := worst_of(s, pooled[s.series], figures))}
     ranking = rank(worst)
 
     parts = [part for own in horizons for part in own]

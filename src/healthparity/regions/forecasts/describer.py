@@ -83,7 +83,8 @@ class Describer:
 
     def _side(self, gap: Gap) -> str:
         worse = gap.group if gap.against_ideal else worse_off(gap)
-        side = worse and self._figures.side(gap.keys, gap.attribute, worse)
+        scores = self._parts[series_in(gap.keys), gap.keys["horizon"]]
+        side = worse and self._figures.side(scores, gap.keys, gap.attribute, worse)
         if side not in (TOO_HIGH, TOO_LOW) or gap.verdict == "inconclusive":
             return ""
         if gap.attribute == OVERALL:

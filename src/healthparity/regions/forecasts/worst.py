@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from healthparity.parity.contrasts import Contrast
 from healthparity.parity.groups import BY, Keys
@@ -15,10 +16,11 @@ from healthparity.parity.wording.rounding import ratio_text
 from healthparity.regions.forecasts.hub import Series
 from healthparity.regions.forecasts.measures import LOSSES, Scores
 from healthparity.regions.wording import regions_of
+from healthparity.runtime.arrays import Floats
 
 TOO_HIGH, TOO_LOW, BOTH_SIDES = "too high", "too low", "both"
-# The share of the misses, by size, that must be on one side for it to be named.
-_MOSTLY = 0.6
+# The share of the misses, by size and by number, that must be on one side for it to be named.
+_MOSTLY, _MORE_OFTEN = 0.6, 0.55
 
 
 class Figures:
@@ -50,20 +52,34 @@ class Figures:
                     return found if found and found.estimate else None
         return None
 
-    def side(self, keys: Keys, attribute: str, group: str) -> str | None:
+    def side(self, scores: Scores, keys: Keys, attribute: str, group: str) -> str | None:
         """Which way a group's forecasts mostly miss, if they have a direction."""
         means = self.of(keys, attribute, group)
-        misses = []
         if "overprediction" in means:
-            misses.append((means["overprediction"], means["underprediction"]))
-        # The median must agree: as counts are skewed, sound intervals are overshot by the most.
-        if "bias" in means:
-            misses.append((means["mae"] + means["bias"], means["mae"] - means["bias"]))
-        if not (shares := [over / (over + under) for over, under in misses if over + under > 0]):
+            over, under = means["overprediction"], means["underprediction"]
+        elif "bias" in means:
+            over, under = means["mae"] + means["bias"], means["mae"] - means["bias"]
+        else:
             return None
-        if min(shares) >= _MOSTLY:
-            return TOO_HIGH
-        return TOO_LOW if max(shares) <= 1 - _MOSTLY else BOTH_SIDES
+        if not over + under > 0:
+            return None
+        # Counts are skewed, so even a calibrated model's larger misses are on one side.
+        errors = _errors_in(scores, keys, attribute, group)
+        agreeing = np.count_nonzero(errors * (over - under) > 0)
+        if max(over, under) < _MOSTLY * (over + under) or agreeing < _MORE_OFTEN * len(errors):
+            return BOTH_SIDES
+        return TOO_HIGH if over > under else TOO_LOW
+
+
+def _errors_in(scores: Scores, keys: Keys, attribute: str, group: str) -> Floats:
+    """Those of a group's medians that missed, in the level of `--by` that the keys name."""
+    cohort = scores.everywhere
+    grouping = next(one for one in cohort.with_overall if one.attribute == attribute)
+    inside = grouping.codes == grouping.names.index(group)
+    if cohort.by and BY in keys:
+        inside &= cohort.by.codes == cohort.by.names.index(keys[BY])
+    missed = scores.forecasts.select("row", "error").filter(pl.col("error") != 0)
+    return np.asarray(missed["error"].to_numpy()[inside[missed["row"].to_numpy()]])
 
 
 @dataclass(frozen=True)
@@ -95,7 +111,7 @@ class Worst:
     few: Few | None = None
 
 
-def worst_of(measured: Sequence[Measurement], figures: Figures) -> Worst | None:
+def worst_of(scores: Scores, measured: Sequence[Measurement], figures: Figures) -> Worst | None:
     """From one model's measurements over all horizons. None if no two groups can be compared."""
     everywhere = [one for one in measured if BY not in one.keys]
     judged = {name for one in everywhere for name in one.judged}
@@ -106,7 +122,7 @@ def worst_of(measured: Sequence[Measurement], figures: Figures) -> Worst | None:
     own_doing = skill.side > 0 if skill else None
     return Worst(
         gap,
-        figures.side(gap.keys, gap.attribute, gap.group),
+        figures.side(scores, gap.keys, gap.attribute, gap.group),
         own_doing,
         _few(everywhere, losses[0]),
     )

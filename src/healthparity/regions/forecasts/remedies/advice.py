@@ -118,7 +118,8 @@ class Trial:
             return False, f"{error}, which is too short a trial to go by"
         if (hurt := max(large, key=lambda one: one.ratio)).ratio > 1 + _WORTHWHILE:
             where = where_of(self.model, hurt.error)
-            return False, error + (f", and {ratio_text(hurt.ratio)} times{where}" if where else "")
+            error += f", and {ratio_text(hurt.ratio)} times{where}" if where else ""
+            return False, error + self._regrouping(large, margin)
         spoilt = max(large, key=lambda one: one.shortfalls[1] - max(one.shortfalls[0], 0))
         if spoilt.shortfalls[1] - max(spoilt.shortfalls[0], 0) > margin:
             return False, f"{error}, and {self._coverage(spoilt)}"
@@ -127,9 +128,10 @@ class Trial:
         mended = short.fell_short(margin) and after <= before / 2
         gained = overall.ratio < 1 - _WORTHWHILE and overall.error.shown_below(1)
         if before > margin:
-            doubt = "" if mended or gained else ", which is no sure gain"
-            why = f"{error}, and {self._coverage(short)}{doubt}"
-            return mended or gained, why + self._left_short(short, large, margin)
+            why, use = f"{error}, and {self._coverage(short)}", mended or gained
+            if not use or after > margin:
+                why += ", which is still too low" if use else ", which is no sure gain"
+            return use, why + self._regrouping(large, margin)
         if gained:
             return True, error
         if small := [one for one in groups if one.fell_short(margin)]:
@@ -137,18 +139,14 @@ class Trial:
             return False, f"{error}, and {self._coverage(few)}, which are too few to go by"
         return False, f"{error}, and there was no shortfall in coverage to mend"
 
-    def _left_short(self, told: Effect, large: Sequence[Effect], margin: float) -> str:
-        """To end a sentence on the coverage `told`, so that a gain is not taken for a cure."""
-        left = max(large, key=lambda one: one.shortfalls[1])
-        if not (held := left.after) or left.shortfalls[1] <= margin:
-            return ""
-        text = "; that is still too low"
-        if left is not told:
-            text = f"; it is still only {held.estimate:.0%}{where_of(self.model, held)}"
-        learnt = (OVERALL, self.model.everywhere.groupings[0].attribute)
-        if self.remedy == CONFORMAL and held.attribute not in learnt:
-            text += f", so try again with {held.attribute} as the first --group"
-        return text
+    def _regrouping(self, large: Sequence[Effect], margin: float) -> str:
+        """The conformal remedy learns by the first attribute, and cannot mend another's group."""
+        short = max(large, key=lambda one: one.shortfalls[1])
+        attribute, first = short.error.attribute, self.model.everywhere.groupings[0].attribute
+        unmended = short.fell_short(margin) and short.shortfalls[1] > margin
+        if self.remedy == CONFORMAL and unmended and attribute not in (OVERALL, first):
+            return f"; try it with {attribute} as the first --group"
+        return ""
 
     def _coverage(self, effect: Effect) -> str:
         assert effect.before
