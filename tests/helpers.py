@@ -14,6 +14,10 @@ def row(result, table="metrics", /, **keys):
     return rows.row(0, named=True)
 
 
+def finding(result, code):
+    return next(one for one in result.findings if one.code == code)
+
+
 def people(seed=0, n=600, groups="ABC", decimals=2):
     """A fair, calibrated score, with ties."""
     random = np.random.default_rng(seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -47,7 +48,7 @@ class Places:
         """Whether the populations are known. A series of counts can come without any."""
         return not np.isnan(self.population).all()
 
-    @property
+    @cached_property
     def states(self) -> Ints | None:
         """A code for each region's state, if all have one."""
         state = self.labels["state"]

@@ -8,6 +8,7 @@ from scipy import stats
 from small_epidemic import SMALL, audit, one_region
 
 from healthparity import correct
+from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark
 
 
 def test_delay_cfr_by_brute_force():
@@ -86,3 +87,15 @@ def test_a_failed_fit_is_counted_and_named():
     assert "The fit failed in Simulated district 3." in result.findings
     assert set(result.tables["losses"]["series"]) == {"reported", "corrected", "control"}
     assert "against the log-scale control" in result.tables["robustness"]["check"]
+
+
+def test_korea_is_its_own_benchmark():
+    benchmark = Benchmark()
+    ages = {
+        age: np.array([people])
+        for age, people in zip(benchmark.first_ages, benchmark.people, strict=True)
+    }
+    assert benchmark.vulnerability(ages) == pytest.approx([1])
+    assert np.average(benchmark.rates, weights=benchmark.people) == pytest.approx(
+        0.0082723, abs=5e-8
+    )

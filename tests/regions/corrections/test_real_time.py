@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from helpers import row
+from helpers import finding, row
 from sklearn.linear_model import QuantileRegressor
 
 from healthparity import InputError, audit_corrections, simulate_epidemic
@@ -20,10 +20,6 @@ def audit(epidemic=EPIDEMIC, **options):
     usual = {"counts": epidemic.counts, "regions": epidemic.regions, "counts_are": "daily"}
     usual |= {"group": "kind", "horizon": 7, "method": "none", "jobs": 1}
     return audit_corrections(**usual | options)
-
-
-def finding(result, code):
-    return next(one for one in result.findings if one.code == code)
 
 
 def larger_where_urban(region):

@@ -5,8 +5,8 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from judged_waves import audit, finding, gap
-from small_waves import REGIONS, N, hub
+from helpers import finding
+from small_waves import REGIONS, N, audit, gap, hub
 
 
 def test_intervals_that_fail_one_group():

@@ -3,8 +3,7 @@
 import polars as pl
 import pytest
 from helpers import row
-from judged_waves import SOUND, TRUTH, VILLAGE, audit, gap, worse
-from small_waves import REGIONS
+from small_waves import REGIONS, SOUND, TRUTH, VILLAGE, audit, gap, worse
 
 from healthparity import InputError
 

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import row
-from judged_waves import LEVELS, SOUND, TRUTH, audit, gap
 from scipy.stats import norm
 from scoringrules import quantile_score, rps_score
+from small_waves import LEVELS, SOUND, TRUTH, audit, gap
 
 from healthparity import InputError
 

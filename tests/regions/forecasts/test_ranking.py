@@ -4,9 +4,8 @@ from statistics import geometric_mean
 
 import polars as pl
 import pytest
-from helpers import row
-from judged_waves import SOUND, VILLAGE, audit, gap, worse
-from small_waves import REGIONS, N
+from helpers import finding, row
+from small_waves import REGIONS, SOUND, VILLAGE, N, audit, gap, hub, worse
 
 from healthparity import audit_forecasts
 from healthparity.report.glance import glance
@@ -118,3 +117,16 @@ def test_regions_that_are_all_in_one_group(tmp_path):
     result = audit(SOUND, worse("other", 2), regions=regions, period="year", out=tmp_path)
     assert result.decision == "unsettled" and 'Nothing can be judged by "kind"' in result.summary
     assert result.tables["ranking"]["model"].to_list() == ["model", "other"]
+
+
+def test_a_calibrated_model_of_skewed_counts_is_not_called_too_low():
+    forecasts, truth = hub(40, dispersion=1.5)
+    result = audit(forecasts, truth=truth)
+    under, over = (
+        gap(result, "metrics", group="all", metric=f"{side}prediction")["estimate"]
+        for side in ("under", "over")
+    )
+    assert under > 2 * over
+    assert finding(result, "worst-group").parts["side"] == "both"
+    halved = audit(forecasts.with_columns(pl.col("value") / 2), truth=truth)
+    assert finding(halved, "worst-group").parts["side"] == "too low"

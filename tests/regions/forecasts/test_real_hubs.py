@@ -75,7 +75,9 @@ def test_the_rsv_hub_its_vintages_and_its_oracle(data, tmp_path):
     assert (
         rate["loss"].equals(rate["loss_raw"]) and "above average" in result.tables["gaps"]["group"]
     )
-    early = audit_forecasts(hub, regions=census, as_of="2025-12-20")
+    # Which truth is read does not depend on the model, so one will do from here on.
+    model = "model-output/RSVHub-baseline"
+    early = audit_forecasts(hub / model, regions=census, as_of="2025-12-20")
     assert agrees(early, as_of(date(2025, 12, 20)), "observation") and not agrees(
         early, as_of(date.max), "observation"
     )
@@ -84,7 +86,7 @@ def test_the_rsv_hub_its_vintages_and_its_oracle(data, tmp_path):
         {"location": "region"}
     )
     assert agrees(
-        audit_forecasts(tmp_path / "hub", regions=census),
+        audit_forecasts(tmp_path / "hub" / model, regions=census),
         oracle.filter(output_type="quantile"),
         "oracle_value",
     )

@@ -2,8 +2,7 @@
 
 import polars as pl
 import pytest
-from judged_waves import audit, gap, worse
-from small_waves import REGIONS, hub
+from small_waves import REGIONS, audit, gap, hub, worse
 
 from healthparity import InputError, audit_forecasts
 

@@ -4,14 +4,12 @@ import functools
 import http.server
 import threading
 
-import numpy as np
 import polars as pl
 import pytest
 from helpers import row
 from scipy.stats import mannwhitneyu
 
 from healthparity import InputError, audit_corrections, reproduce
-from healthparity.regions.corrections.methods.cfr_benchmark import Benchmark
 
 pytestmark = pytest.mark.xdist_group("paper")
 
@@ -141,15 +139,3 @@ def test_the_default_mends_the_labels_and_adds_new_york_city(files, data):
         pl.col("reason") != "not in the table of regions", attribute="overall"
     )
     assert len(result.tables["regions"]) + excluded["count"].sum() == 3138
-
-
-def test_korea_is_its_own_benchmark():
-    benchmark = Benchmark()
-    ages = {
-        age: np.array([people])
-        for age, people in zip(benchmark.first_ages, benchmark.people, strict=True)
-    }
-    assert benchmark.vulnerability(ages) == pytest.approx([1])
-    assert np.average(benchmark.rates, weights=benchmark.people) == pytest.approx(
-        0.0082723, abs=5e-8
-    )

@@ -17,16 +17,12 @@ from healthparity.regions.corrections import answer
 from healthparity.regions.corrections import findings as words
 from healthparity.regions.corrections.backtest.forecasters import MEDIAN, PERSISTENCE
 from healthparity.regions.corrections.backtest.records import Backtest, Setting
-from healthparity.regions.corrections.changes import changes_family, changes_table
+from healthparity.regions.corrections.changes import changes_family, changes_of, changes_table
 from healthparity.regions.corrections.effects import error_changes, error_changes_table
+from healthparity.regions.corrections.errors import errors_family
 from healthparity.regions.corrections.ground import ground_of, steps_for
 from healthparity.regions.corrections.surveys.belief import Belief
-from healthparity.regions.corrections.tables import (
-    changes_of,
-    errors_family,
-    further_tables,
-    main_tables,
-)
+from healthparity.regions.corrections.tables import further_tables, main_tables
 from healthparity.regions.panel import Periods
 from healthparity.regions.skill import no_skill
 from healthparity.runtime.arrays import Floats

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from healthparity.parity.groups import Grouping
+from healthparity.parity.groups import Grouping, Keys
 from healthparity.parity.measurement import Measurement, tidy
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.parity.verdicts import Family, Gap, gaps_table
+from healthparity.regions.corrections.backtest.records import Backtest
 from healthparity.regions.robustness import Quantity
 from healthparity.stats.design import ratio
 from healthparity.stats.intervals import ALPHA
@@ -31,6 +32,31 @@ _PLAIN = {
     "ratio_control": pl.Float64,
     "outcome": pl.String,
 }
+
+
+def changes_of(tests: Sequence[Backtest], *, against_truth: bool = False) -> Iterator[Quantity]:
+    """Each region's loss after a correction beside its loss before, by method and horizon."""
+    for test in tests:
+        losses = {
+            (s.series, s.forecasts.horizon): test.parts(loss)
+            for s in test.scores
+            if (loss := s.truth_losses if against_truth else s.losses) is not None
+        }
+        for scored in test.scores:
+            if scored.series == "corrected" and losses:
+                horizon = scored.forecasts.horizon
+                keys: Keys = {"method": test.method.name, "horizon": horizon}
+                yield Quantity(
+                    keys,
+                    test.cohort,
+                    losses["corrected", horizon],
+                    per_person=not test.method.trend,
+                    before=losses["reported", horizon],
+                    before_per_person=True,
+                    control=losses.get(("control", horizon)),
+                    panel=test.panel(scored),
+                    periods=test.periods,
+                )
 
 
 def changes_family(changes: Sequence[Quantity]) -> Family:

@@ -71,8 +71,8 @@ def correct(
         choose,
         distinctly_named,
     )
+    from healthparity.regions.corrections.series_tables import series_tables
     from healthparity.regions.corrections.surveys.belief import belief_in
-    from healthparity.regions.corrections.tables import series_tables
     from healthparity.regions.labels import cohort_of
     from healthparity.regions.sources.counts import read_counts
     from healthparity.regions.sources.surveys import read_surveys

@@ -8,8 +8,9 @@ import polars as pl
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.measurement import labelled
 from healthparity.regions.corrections.backtest.records import Backtest
-from healthparity.regions.corrections.changes import changes_family, changes_table
-from healthparity.regions.corrections.tables import changes_of, errors_family, main_tables
+from healthparity.regions.corrections.changes import changes_family, changes_of, changes_table
+from healthparity.regions.corrections.errors import errors_family
+from healthparity.regions.corrections.tables import main_tables
 from healthparity.regions.counts import Counts
 from healthparity.regions.paper.findings import comparison_findings
 from healthparity.regions.paper.studies import (

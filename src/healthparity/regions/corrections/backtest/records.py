@@ -102,6 +102,11 @@ class Backtest(Applied):
     # By reason, how many origins of the regions that are in go unscored.
     skipped: Mapping[str, int] = field(default_factory=dict)
 
+    def keys(self, scored: Scored) -> dict[str, str | int]:
+        """What tells one of its `scores` from all the others in an audit."""
+        horizon = scored.forecasts.horizon
+        return {"method": self.method.name, "series": scored.series, "horizon": horizon}
+
     def parts(self, scores: Floats) -> Floats:
         """One of a `Scored`'s arrays, by region and period, as a `Panel` takes it."""
         if self.periods is None:
