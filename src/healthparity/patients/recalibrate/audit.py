@@ -19,7 +19,7 @@ from healthparity.patients.recalibrate.fit import Fitter, edge_of, remedies_for
 from healthparity.patients.recalibrate.saved import Line, RecalibratedRisk
 from healthparity.patients.recalibrate.scale import StartingRisk
 from healthparity.patients.sample import Sample
-from healthparity.patients.thresholds.audit import require_fixed_groups
+from healthparity.patients.saved import require_fixed_groups
 from healthparity.patients.thresholds.cost import Costs
 from healthparity.patients.walk import Walk
 from healthparity.runtime.arrays import Bools
@@ -124,7 +124,7 @@ def recalibration_audit(
         ],
         {
             **sample.about,
-            "Model": model.described(),
+            "Model": model.described() + (", once recalibrated" if saved != NONE else ""),
             "Criterion": criterion.described(risks=True),
             "Splits": f"{candidates.n_splits} held-out parts, each predicted from the other rows",
             "Saved remedy": saved,

@@ -1,17 +1,14 @@
 """The steps of a study. Each adds its analyses to the audit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 from scipy.special import expit, logit
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.findings import Finding, warning
-from healthparity.parity.groups import OVERALL
-from healthparity.parity.measurement import labelled
 from healthparity.parity.recommendation import NONE
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import gap_sentences
@@ -19,15 +16,19 @@ from healthparity.patients.classifier.causes import cause_analysis
 from healthparity.patients.classifier.risks import risk_analysis
 from healthparity.patients.context.file import Context
 from healthparity.patients.criteria import Criterion
-from healthparity.patients.study.appropriateness.analysis import appropriateness_analysis
+from healthparity.patients.study.answers import answers_analysis
+from healthparity.patients.study.appropriateness.analysis import (
+    appropriateness_analysis,
+    leak_analysis,
+)
 from healthparity.patients.study.bias.assessment import BiasAssessment
-from healthparity.patients.study.export.deploy import deploy
-from healthparity.patients.study.export.model import Disease
-from healthparity.patients.study.patients import Patients, Testing
+from healthparity.patients.study.cohorts import Testing
+from healthparity.patients.study.export.deploy import cutoffs_table, deploy
+from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.remedies.choice import Choice
 from healthparity.patients.study.remedies.comparison import RemedyComparison
-from healthparity.patients.study.remedies.makers import Remedy
-from healthparity.patients.study.training.effects import odds_ratios
+from healthparity.patients.study.remedies.remedy import Remedy
+from healthparity.patients.study.training.account import training_write_up
 from healthparity.patients.study.training.fit import Recipe
 from healthparity.patients.study.validation import Tried, Validation
 from healthparity.patients.target import restated, target_analysis
@@ -56,10 +57,40 @@ class Study:
     context: Context
     targets: Mapping[str, Prevalence]
 
-    def start(self) -> Audit:
-        """The audit before any step."""
+    def run(
+        self,
+        steps: Collection[str],
+        target: Table | None,
+        refits: int,
+        train_size: int | None,
+        missing: Sequence[str],
+    ) -> Audit:
+        """The audit that these steps make."""
+        audit = self._start()
+        if "appropriateness" in steps:
+            models = [one.base for one in self._validations]
+            checks = appropriateness_analysis(self.cohorts, models, self.context, target)
+            audit = audit.also_with(checks)
+        elif "train" in steps:
+            audit = audit.also_with(leak_analysis(self.cohorts))
+        if "train" in steps:
+            audit = self._train(audit)
+        bias = remedies = None
+        if "bias" in steps:
+            mended = [outcome for outcome, choice in self.choices.items() if choice.name != NONE]
+            bias = BiasAssessment(self.recipe, self.cohorts, refits, train_size, mended)
+        if "remedies" in steps:
+            remedies = RemedyComparison(self._validations, self.choices, self.testing.site)
+        if bias and remedies:
+            audit = audit.also_with(answers_analysis(bias, remedies))
+        audit = audit.also_with(*(step.analysis() for step in (bias, remedies) if step))
+        if "cause" in steps:
+            audit = audit.also_with(*self._cause())
+        return self._deploy(audit, missing) if "deploy" in steps else audit
+
+    def _start(self) -> Audit:
         learner, sample = self.recipe.learner, self.cohorts[0].sample
-        own = learner.estimator is not None
+        own = learner.users_own
         columns = dict.fromkeys(column for spec in self.recipe.specs for column in spec.columns)
         steps = ["Give the clinic's prevalence with --prevalence, so that the risks suit it."]
         context = WriteUp(
@@ -85,12 +116,7 @@ class Study:
             by=sample.by,
         )
 
-    def check(self, target: Table | None) -> Analysis:
-        """Whether the data suit the model."""
-        models = [one.base for one in self._validations]
-        return appropriateness_analysis(self.cohorts, models, self.context, target)
-
-    def train(self, audit: Audit) -> Audit:
+    def _train(self, audit: Audit) -> Audit:
         """How the chosen model does on people it did not see. Its gaps are the judged ones."""
         analyses = []
         for patients, tried, walk in zip(self.cohorts, self._chosen, self._walks, strict=True):
@@ -102,8 +128,8 @@ class Study:
                     subject, walk.measurements, grouping.attribute, self.goal.min_sensitivity
                 )
             ]
-            findings += _unseen_levels(remedy, patients.test)
-            fit = WriteUp(_training_tables(patients, remedy), findings)
+            fit = training_write_up(patients, remedy.model)
+            fit = replace(fit, findings=[*findings, *fit.findings])
             analyses += [walk.analysis(subject, "on people it did not see"), Analysis.untested(fit)]
             if target := self.targets.get(patients.outcome):
                 at_target = restated(
@@ -117,12 +143,7 @@ class Study:
         risks = risk_analysis(self._family, "outcome", outcomes, samples, subjects, _STEPS)
         return replace(audit, families=[self._family], analyses=[risks, *audit.analyses, *analyses])
 
-    def bias(self, refits: int, size: int | None) -> BiasAssessment:
-        """Systematic bias, told from sampling bias."""
-        mended = [outcome for outcome, choice in self.choices.items() if choice.name != NONE]
-        return BiasAssessment(self.recipe, self.cohorts, refits, size, mended)
-
-    def cause(self) -> list[Analysis]:
+    def _cause(self) -> list[Analysis]:
         """Of the very gaps that are judged."""
         tests = (patients.test for patients in self.cohorts)
         return [
@@ -137,11 +158,7 @@ class Study:
             for test, tried in zip(tests, self._chosen, strict=True)
         ]
 
-    def remedies(self) -> RemedyComparison:
-        """Every remedy, on the same people, and the one that is recommended."""
-        return RemedyComparison(self._validations, self.choices, self.testing.site)
-
-    def deploy(self, audit: Audit, missing: Sequence[str]) -> Audit:
+    def _deploy(self, audit: Audit, missing: Sequence[str]) -> Audit:
         """With the chosen model as its artifact."""
         pairs = zip(self.cohorts, self._chosen, strict=True)
         chosen = [(patients.training, tried.remedy) for patients, tried in pairs]
@@ -152,7 +169,7 @@ class Study:
                 "as they do here."
             )
         cutoffs = [
-            _cutoffs_table(disease, self.choices[disease.outcome].name)
+            cutoffs_table(disease, self.choices[disease.outcome].name)
             for disease in artifacts["model"].diseases
         ]
         write_up = WriteUp(
@@ -213,57 +230,3 @@ def _exported_cut(patients: Patients, remedy: Remedy, target: Prevalence) -> flo
     shift = logit(target.share) - logit(patients.training.prevalence)
     risk = float(expit(remedy.cuts[0] + shift))
     return risk if len(remedy.cuts) == 1 and 0 < risk < 1 else None
-
-
-def _training_tables(patients: Patients, remedy: Remedy) -> dict[str, pl.DataFrame]:
-    learner, training, test = remedy.model.recipe.learner, patients.training, patients.test
-    row = {
-        "n_train": len(training),
-        "n_test": len(test),
-        "cases_train": int(training.case.sum()),
-        "cases_test": int(test.case.sum()),
-        "folds": len(np.unique(test.folds)),
-        "c": learner.c if learner.estimator is None else None,
-        "case_weight": learner.case_weight,
-    }
-    tables = {"training": pl.DataFrame([row])}
-    if learner.estimator is None:
-        tables["odds_ratios"] = odds_ratios(remedy.model, patients.training)
-    return {name: labelled(table, outcome=patients.outcome) for name, table in tables.items()}
-
-
-def _unseen_levels(remedy: Remedy, test: Patients) -> list[Finding]:
-    findings = []
-    for term in remedy.model.encoding.terms:
-        if term.kind == "category" and not term.takes_others:
-            feature = test.features[term.name]
-            new = [i for i, level in enumerate(feature.levels or ()) if level not in term.weights]
-            if rows := int(np.isin(feature.values, new).sum()):
-                lead = (
-                    f"{rows:,} held-out rows have a value of {quoted(term.name)} that training "
-                    "never saw."
-                )
-                rest = (
-                    "Here they are scored as its commonest value; the exported model refuses such "
-                    "rows."
-                )
-                findings.append(warning("unseen-level", lead, rest, feature=term.name, rows=rows))
-    return findings
-
-
-def _cutoffs_table(disease: Disease, remedy: str) -> pl.DataFrame:
-    cuts: Mapping[str, float | None] = disease.cutoffs.thresholds or {
-        "all": disease.cutoffs.threshold
-    }
-    return pl.DataFrame(
-        {
-            "outcome": disease.outcome,
-            "remedy": remedy,
-            "attribute": disease.cutoffs.attribute or OVERALL,
-            "group": group,
-            "threshold": cut,
-            "training_prevalence": disease.training_prevalence,
-            "prevalence": disease.prevalence,
-        }
-        for group, cut in cuts.items()
-    )

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from healthparity.parity.recommendation import NONE, Recommendation
 from healthparity.parity.wording.rounding import points
-from healthparity.patients.thresholds.cost import errors_moved
 from healthparity.patients.thresholds.trials import Trial, Trials
 from healthparity.runtime.errors import listing
 
@@ -50,6 +49,13 @@ class Comparison:
             f"{keep}: on new rows, no remedy that was tried steadily narrows the gap by "
             f"{self.attribute} at a fair price."
         )
+        splits = len(self.trials.splits)
+        for name in (name for name in faults if self.trials.better(name) >= _STEADY * splits):
+            lead = (
+                f"{keep} for now: {self.remedies[name]} narrows the gap by {self.attribute} at a "
+                f"fair price in {self.trials.better(name)} of {splits} splits, but not in the one "
+                "that would be saved, so it is a close call."
+            )
         each = (f"With {self.remedies[name]}, {fault}." for name, fault in faults.items())
         return Recommendation(NONE, lead, " ".join(each))
 
@@ -89,9 +95,7 @@ class Comparison:
 
     def _adopt(self, remedy: str, opening: str) -> Recommendation:
         before, after = (self.trials.splits[0][name] for name in (self.trials.start, remedy))
-        errors = errors_moved(
-            after.missed - before.missed, after.false_alarms - before.false_alarms
-        )
+        errors = after.errors_since(before)
         lead = f"{opening} {self.remedies[remedy]}: on new rows that means {errors}"
         if math.isnan(after.gap) or math.isnan(before.gap):
             return Recommendation(remedy, f"{lead}.", "Too few are held out to measure its gaps.")
