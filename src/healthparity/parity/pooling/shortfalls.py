@@ -12,6 +12,7 @@ from healthparity.parity.groups import BY, OVERALL
 from healthparity.parity.metrics import metric
 from healthparity.parity.result import Result
 from healthparity.parity.verdicts import Margins
+from healthparity.parity.wording.gaps import group_text
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.runtime.errors import quoted
 from healthparity.stats.intervals import ALPHA
@@ -28,6 +29,8 @@ def singly_short(
         (_figures(name, audit, alone=len(audits) == 1) for name, audit in audits.items()),
         how="diagonal_relaxed",
     )
+    if "model" in figures and figures["model"].n_unique() == 1:  # It then needs no naming.
+        figures = figures.drop("model")
     for floor in floors:
         if found := _outside(figures.filter(metric=floor.metric), *floor.allowed):
             lead = f"{_told(found)}, which misses the floor of {shown(floor.metric, floor.value)}."
@@ -64,8 +67,9 @@ def _outside(figures: pl.DataFrame, least: float, most: float) -> list[dict[str,
 
 def _told(found: Sequence[Mapping[str, Any]]) -> str:
     row, others = found[0], len({one["site"] for one in found}) - 1
-    who = "everyone" if row["attribute"] == OVERALL else "{attribute} {group}".format(**row)
-    which = "".join(f" in {key} {row[key]}" for key in ("class", "outcome") if row.get(key))
+    who = group_text(row["attribute"], row["group"])
+    which = f" of {quoted(row['model'])}" if row.get("model") else ""
+    which += "".join(f" in {key} {row[key]}" for key in ("class", "outcome") if row.get(key))
     value, low, high = (shown(row["metric"], row[end]) for end in ("estimate", "low", "high"))
     more = f" (and likewise at {others:,} more)" if others else ""
     return (
