@@ -10,6 +10,8 @@ Part: TypeAlias = str | int | float | bool | None
 # The codes of findings that fail a gate by themselves: a monitor has shown a change for the worse,
 # and one site of a pool is shown to miss a floor.
 SIGNAL, SITE_BELOW = FAULTS = ("signal", "site-below")
+# A reader takes in no more findings of one kind, or names in one sentence.
+MOST_TOLD = 4
 
 
 class Finding(str):

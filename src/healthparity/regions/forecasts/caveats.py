@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from healthparity.parity.findings import Finding, unjudged, warning
+from healthparity.parity.findings import MOST_TOLD, Finding, unjudged, warning
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
 from healthparity.parity.wording.rounding import interval, ratio_text
 from healthparity.regions.cohort import UNMATCHED
@@ -14,7 +14,6 @@ from healthparity.regions.forecasts.hub import SERIES, Series
 from healthparity.regions.forecasts.measures import series_in
 from healthparity.regions.forecasts.worst import Worst
 
-_MOST_TOLD = 4
 # A model with this many times the baseline's error is told of, even if one wave could explain it.
 _BEATEN = 1.1
 # The share of a model's forecasts from which a flaw is more than a stray.
@@ -23,6 +22,8 @@ _MANY = 0.05
 
 def unplaced(forecasts: pl.DataFrame) -> list[Finding]:
     """Forecasts that have their truth and no row in the table of regions may be a whole group."""
+    if not forecasts["row"].has_nulls():
+        return []
     lost = (pl.col("problem") == UNMATCHED) & pl.col("observed").is_not_null()
     counts = forecasts.group_by(SERIES).agg(lost=lost.sum(), used=pl.col("problem").null_count())
     counts = counts.filter(pl.col("used") > 0, pl.col("lost") > _MANY * pl.col("used"))
@@ -49,7 +50,7 @@ def in_few_regions(worst: Mapping[Series, Worst]) -> list[Finding]:
         )
         for series, one in worst.items()
         if (few := one.few)
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]
 
 
 def worse_than_baseline(overall: Sequence[Overall]) -> list[Finding]:
@@ -65,7 +66,7 @@ def worse_than_baseline(overall: Sequence[Overall]) -> list[Finding]:
         for one in overall
         if (skill := one.figures.get(RELATIVE_LOSS.name))
         if skill.shown_above(1) or (skill.estimate or 0) > _BEATEN
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]
 
 
 def often_ruled_out(forecasts: pl.DataFrame, overall: Sequence[Overall]) -> list[Finding]:
@@ -83,4 +84,4 @@ def often_ruled_out(forecasts: pl.DataFrame, overall: Sequence[Overall]) -> list
         )
         for scores, share in shares
         if share > _MANY and scores.baseline
-    ][:_MOST_TOLD]
+    ][:MOST_TOLD]

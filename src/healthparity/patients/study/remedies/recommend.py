@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 
+from healthparity.parity.recommendation import NONE, Recommendation
 from healthparity.patients.recalibrate.choose import Candidates
-from healthparity.patients.recommendation import NONE, Recommendation
 from healthparity.patients.splits import split_seeds
 from healthparity.patients.study.patients import Patients
 from healthparity.patients.study.training.fit import train

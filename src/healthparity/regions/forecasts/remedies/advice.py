@@ -7,10 +7,11 @@ import polars as pl
 
 from healthparity.parity.audit import WriteUp
 from healthparity.parity.findings import Finding, note
-from healthparity.parity.groups import BY, FEWEST
+from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Figure, Measurement, tidy
 from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.forecasts import RELATIVE_LOSS
+from healthparity.parity.recommendation import NONE
 from healthparity.parity.wording.rounding import interval, plural, ratio_text
 from healthparity.regions.forecasts.averages import Averages
 from healthparity.regions.forecasts.coverage import NOMINAL, widest
@@ -24,7 +25,6 @@ from healthparity.regions.forecasts.remedies.make import CONFORMAL, ENSEMBLE, Re
 from healthparity.regions.forecasts.series import beside
 from healthparity.runtime.errors import quoted
 
-NONE = "none"
 # A change in error of less than this share is worth no change of model, and is no harm.
 _WORTHWHILE = 0.05
 _IN_VAIN = {
@@ -59,6 +59,11 @@ class Effect:
             return 0, 0
         level = NOMINAL[self.before.metric]
         return level - (self.before.estimate or 0), level - (self.after.estimate or 0)
+
+    def fell_short(self, margin: float) -> bool:
+        """Whether the model's own coverage is shown to be too low, and is so by over the margin."""
+        held = self.before
+        return bool(held and held.shown_below(NOMINAL[held.metric])) and self.shortfalls[0] > margin
 
     def row(self) -> dict[str, object]:
         """Of the table `remedy_effects`."""
@@ -113,21 +118,35 @@ class Trial:
             return False, f"{error}, which is too short a trial to go by"
         if (hurt := max(large, key=lambda one: one.ratio)).ratio > 1 + _WORTHWHILE:
             where = where_of(self.model, hurt.error)
-            return False, error + (f", and {ratio_text(hurt.ratio)} times{where}" if where else "")
+            error += f", and {ratio_text(hurt.ratio)} times{where}" if where else ""
+            return False, error + self._regrouping(large, margin)
         spoilt = max(large, key=lambda one: one.shortfalls[1] - max(one.shortfalls[0], 0))
         if spoilt.shortfalls[1] - max(spoilt.shortfalls[0], 0) > margin:
             return False, f"{error}, and {self._coverage(spoilt)}"
         short = max(large, key=lambda one: one.shortfalls[0])
         before, after = short.shortfalls
-        fell = short.before and short.before.shown_below(NOMINAL[short.before.metric])
-        coverage = f", and {self._coverage(short)}" if before > margin else ""
-        if fell and before > margin and after <= before / 2:
-            return True, error + coverage
-        if overall.ratio < 1 - _WORTHWHILE and overall.error.shown_below(1):
-            return True, error + coverage
-        if not coverage:
-            return False, f"{error}, and there was no shortfall in coverage to mend"
-        return False, f"{error}{coverage}, which is no sure gain"
+        mended = short.fell_short(margin) and after <= before / 2
+        gained = overall.ratio < 1 - _WORTHWHILE and overall.error.shown_below(1)
+        if before > margin:
+            why, use = f"{error}, and {self._coverage(short)}", mended or gained
+            if not use or after > margin:
+                why += ", which is still too low" if use else ", which is no sure gain"
+            return use, why + self._regrouping(large, margin)
+        if gained:
+            return True, error
+        if small := [one for one in groups if one.fell_short(margin)]:
+            few = max(small, key=lambda one: one.shortfalls[0])
+            return False, f"{error}, and {self._coverage(few)}, which are too few to go by"
+        return False, f"{error}, and there was no shortfall in coverage to mend"
+
+    def _regrouping(self, large: Sequence[Effect], margin: float) -> str:
+        """The conformal remedy learns by the first attribute, and cannot mend another's group."""
+        short = max(large, key=lambda one: one.shortfalls[1])
+        attribute, first = short.error.attribute, self.model.everywhere.groupings[0].attribute
+        unmended = short.fell_short(margin) and short.shortfalls[1] > margin
+        if self.remedy == CONFORMAL and unmended and attribute not in (OVERALL, first):
+            return f"; try it with {attribute} as the first --group"
+        return ""
 
     def _coverage(self, effect: Effect) -> str:
         assert effect.before
