@@ -45,7 +45,7 @@ def demo(
     from healthparity.regions.simulate import simulate_epidemic, simulate_forecasts
     from healthparity.workflows.admissions import simulate_admissions, simulate_hospitals
 
-    epidemic = simulate_epidemic(200, 400, remote_deaths_reported=0.5)
+    epidemic = simulate_epidemic(120, 400, remote_deaths_reported=0.5)
     folder = Path(out).expanduser()
     data = _example_files(
         folder / "data",
@@ -74,6 +74,7 @@ def demo(
         group="kind",
         method="delay-cfr",
         horizon=[7, 14],
+        forecaster="persistence",  # The others would first be compiled, which takes seconds.
         jobs=jobs,
     )
     forecasts = audit_forecasts(
