@@ -18,10 +18,10 @@ def _pattern(decimal: str, grouping: str) -> str:
     )
 
 
-_STYLES = {"point": _pattern(r"\.", "[, ']"), "comma": _pattern(",", "[. ']")}
+_GROUPING = {"point": "[, ']", "comma": "[. ']"}
+_STYLES = {"point": _pattern(r"\.", _GROUPING["point"]), "comma": _pattern(",", _GROUPING["comma"])}
 # Products of larger numbers would overflow.
 _LARGEST = 1e50
-_GROUPING = {"point": "[, ']", "comma": "[. ']"}
 
 
 def numbers(

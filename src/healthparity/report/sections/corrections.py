@@ -18,7 +18,7 @@ from healthparity.report.grids import (
 )
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
-from healthparity.report.sections.robustness import ratio_charts
+from healthparity.report.sections.ratios import ratio_charts
 
 _TERMS = {
     "Error ratio (AER)": "a group's mean forecast error over the reference group's; 1 is equal",

@@ -17,7 +17,7 @@ from healthparity.report.grids import (
 from healthparity.report.page import Page
 from healthparity.report.parts import Chart, Section
 from healthparity.report.sections.gaps import gap_grid, gap_text
-from healthparity.report.sections.robustness import ratio_charts
+from healthparity.report.sections.ratios import ratio_charts
 
 _SIDES = {"too high": "too high", "too low": "too low", "both": "off both ways"}
 
