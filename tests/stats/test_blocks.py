@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from healthparity.stats.blocks import counted, in_cell_order, mapped, members_of, summed
+from healthparity.stats.blocks import (
+    binned,
+    counted,
+    in_cell_order,
+    looked_up,
+    mapped,
+    members_of,
+    summed,
+)
 
 LENGTHS = [0, 5, 2**16, 2**17 + 3]
 
@@ -24,3 +32,12 @@ def test_cells_are_counted_and_listed_with_the_last_one_empty(n, size):
     assert_array_equal(in_cell_order(cells, size), np.lexsort([np.arange(n), cells]))
     for cell, rows in zip(range(size), members_of(cells, size), strict=True):
         assert_array_equal(rows, np.flatnonzero(cells == cell))
+
+
+@pytest.mark.parametrize("runs", [[9000], [100, 1, 8000, 5, 300], [70, *[1] * 8000], [1, 9000]])
+def test_runs_of_one_cell_give_what_scattered_cells_do(runs):
+    random = np.random.default_rng(0)
+    cells = np.repeat(random.integers(0, 6, len(runs)), runs).astype(np.int16)
+    for values in (None, random.random(len(cells)), random.random(len(cells)) < 0.5):
+        assert_allclose(binned(cells, values, 7), np.bincount(cells, values, 7), rtol=1e-12)
+    assert_array_equal(looked_up(np.arange(7) / 2, cells), cells / 2)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.parallel import batches
 
-_ROWS, _ENOUGH = 1 << 16, 50_000
+_ROWS, _LONG_RUN, _ENOUGH = 1 << 16, 64, 50_000
 Column = NDArray[Any] | None
 
 
@@ -39,21 +39,26 @@ def thinned(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def binned(cells: NDArray[Any], values: Column, size: int) -> Floats:
-    """`np.bincount` for one block. That is slow on a run of one cell, as in sorted rows."""
-    if not _one_run(cells):
-        return np.asarray(np.bincount(cells, values, size), dtype=float)
-    totals = np.zeros(size)
-    totals[cells[0]] = len(cells) if values is None else values.sum()
-    return totals
+    """`np.bincount` for one block. That is slow on runs of one cell, as in sorted rows."""
+    if (edges := _runs(cells)) is not None:
+        starts = edges[:-1]
+        sums = np.diff(edges) if values is None else np.add.reduceat(values, starts, dtype=float)
+        cells, values = cells[starts], sums
+    return np.asarray(np.bincount(cells, values, size), dtype=float)
 
 
-def looked_up(values: NDArray[Any], cells: NDArray[Any]) -> Any:
-    """`values[cells]` for one block, or the one value if the block is a run of one cell."""
-    return values[cells[0]] if _one_run(cells) else values.take(cells)
+def looked_up(values: NDArray[Any], cells: NDArray[Any]) -> NDArray[Any]:
+    """`values[cells]` for one block, which is faster on runs of one cell."""
+    if (edges := _runs(cells)) is None:
+        return values.take(cells)
+    return np.repeat(values[cells[edges[:-1]]], np.diff(edges))
 
 
-def _one_run(cells: NDArray[Any]) -> bool:
-    return bool(len(cells) and cells[0] == cells[-1] and (cells == cells[0]).all())
+def _runs(cells: NDArray[Any]) -> NDArray[np.intp] | None:
+    """The edges of the runs of one cell, if the block is large and opens with a long one."""
+    if len(cells) < _ROWS // 16 or (cells[:_LONG_RUN] != cells[0]).any():
+        return None
+    return np.concatenate([[0], np.flatnonzero(cells[1:] != cells[:-1]) + 1, [len(cells)]])
 
 
 def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import binned, members_of
+from healthparity.stats.blocks import binned, members_of, summed
 from healthparity.stats.design import Design, ratio
 
 # For the variance alone, neighbouring times are merged to keep its tables about this small.
@@ -140,7 +140,12 @@ class CensoredDesign(Design):
         """A unit's totals are its own rows', and what it adds to the weights of all others."""
         own, censoring = self.weighted(values), self.censoring
         size = censoring.ended.size * n_cells
-        totals = binned(self.slots * np.intp(n_cells) + cells, own, size).reshape(-1, n_cells)
+        totals = summed(
+            lambda slots, part, weights: binned(slots * np.intp(n_cells) + part, weights, size),
+            self.slots,
+            cells,
+            own,
+        ).reshape(-1, n_cells)
         shifts = censoring.shifts(totals)
         if (counts := censoring.cohort.units_in_stratum) is None:
             crossed, squares = totals.T @ shifts, (shifts.T * censoring.ended.ravel()) @ shifts
@@ -172,7 +177,7 @@ class CensoredDesign(Design):
         """The cohort's rows that these stand for, with their groups and their own design."""
         censoring = self.censoring
         of_stratum = np.full(len(censoring.ended), -1, dtype=groups.dtype)
-        of_stratum[self.slots // censoring.ended[0].size] = groups
+        of_stratum[self.slots // np.int32(censoring.ended[0].size)] = groups
         codes = of_stratum.take(censoring.strata)
         rows = slice(None) if of_stratum.min() >= 0 else codes >= 0
         return rows, (codes[rows], n_groups, censoring.cohort.take(rows))

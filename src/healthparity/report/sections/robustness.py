@@ -1,6 +1,5 @@
 """The sections that test a finding about regions in other ways."""
 
-
 import polars as pl
 
 from healthparity.parity.wording.rounding import ratio_text
