@@ -16,6 +16,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Each core has a test worker already, so BLAS's own threads would only wait on each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 DATA = os.environ.get("HEALTHPARITY_DATA")
 
 
