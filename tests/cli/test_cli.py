@@ -120,6 +120,7 @@ def test_the_demo_runs_without_a_network(tmp_path, monkeypatch, capsys):
     said = capsys.readouterr().out
     assert "understates risk for the Asian group" in said
     assert "Since about July 2024, cases were commoner at the same score for the Spanish" in said
+    assert "By language, in all" in said
     assert re.search(r"Over 12 sites, by language, the model finds \d+% of cases for Somali", said)
     reports = list(tmp_path.glob("healthparity-demo/simulated-*/report.html"))
     assert len(reports) == 5 and all("SIMULATED" in one.read_text("utf-8") for one in reports)

@@ -158,6 +158,8 @@ def _figures(result: Result, judged: Row) -> dict[tuple[str, str, str | None], R
 
 def _heading(block: _Block, page: Page) -> str:
     whom = "everyone" if block.attribute == OVERALL else f"by {block.attribute}"
+    # A recent change is diluted in these figures, which must not seem to deny a signal.
+    whom += ", in all rows so far and not only recent ones" * (page.result.kind == "monitor")
     return page.titled(whom, dict(block.keys))
 
 
