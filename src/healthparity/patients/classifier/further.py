@@ -27,6 +27,11 @@ class Further:
     bootstrap: int | None
     seed: int
 
+    @property
+    def reads_columns(self) -> bool:
+        """Whether any needs more of the table."""
+        return any((self.adjust, self.feature, self.search, self.similar))
+
     def added_to(
         self, audit: Audit, table: Table, outcomes: Mapping[str, BinaryOutcome], sample: Sample
     ) -> Audit:

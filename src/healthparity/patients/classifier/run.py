@@ -46,6 +46,10 @@ class Run:
         if share:
             models = [for_this_sample(model, case, sample, share) for model in models]
         outcomes = {model.name: outcome_of(truth, model, sample, rule, share) for model in models}
+        timed = isinstance(truth, Events)
+        ignored = [] if timed else [ignored_follow_up(table, truth, self.request.asked_for)]
+        if not further.reads_columns:  # A large table's text is a third of the memory in use.
+            table = replace(table, frame=table.frame.clear())
         audit = classifier_audit(
             f"{column} at a horizon of {truth.horizon:g}" if isinstance(truth, Events) else column,
             outcomes,
@@ -53,9 +57,8 @@ class Run:
             explained=bool(further.feature),
             not_risks=self.models.probability is False,
         )
-        if not isinstance(truth, Events):  # Its warning goes before all that it would overturn.
-            ignored = ignored_follow_up(table, truth, self.request.asked_for)
-            audit = replace(audit, analyses=[ignored, *audit.analyses])
+        # Its warning goes before all that it would overturn.
+        audit = replace(audit, analyses=[*ignored, *audit.analyses])
         if target:
             audit = with_target(audit, [one.model for one in outcomes.values()], target)
         audit = further.added_to(audit, table, outcomes, sample)
