@@ -4,8 +4,6 @@ import pytest
 import validity
 from helpers import at_most_about
 
-pytestmark = pytest.mark.simulation
-
 
 # The last figure is the least power for `exceeds` that the planted gap should have.
 @pytest.mark.parametrize(

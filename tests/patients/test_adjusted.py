@@ -153,7 +153,7 @@ def test_the_variance_allows_for_the_fitted_weights_and_the_design():
         assert gap * (units - 1) / units == pytest.approx(variance, rel=0.02)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize("clinics", [0, 100])
 def test_a_true_gap_of_zero_is_covered(clinics):
     runs, misses = 300, np.zeros(2, dtype=int)

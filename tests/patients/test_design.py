@@ -95,7 +95,7 @@ def clustered(random, clinics, nested):
 
 
 @pytest.mark.parametrize(("clinics", "nested"), [(24, True), (60, True), (30, False)])
-@pytest.mark.simulation
+@pytest.mark.long
 def test_clustered_intervals_cover_where_plain_ones_fail(clinics, nested):
     random, runs = np.random.default_rng(0), 300
     truth = {

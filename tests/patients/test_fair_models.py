@@ -47,7 +47,7 @@ def truths(prevalence, shift, threshold):
         ([200] * 10, 0.1, 1.0, ()),
     ],
 )
-@pytest.mark.simulation
+@pytest.mark.long
 def test_false_alarms_and_coverage(sizes, prevalence, shift, reference):
     random, runs, alarms = np.random.default_rng(1), 300, 0
     group, truth = np.repeat(np.arange(len(sizes)), sizes), truths(prevalence, shift, shift / 2)

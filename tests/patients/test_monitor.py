@@ -25,7 +25,7 @@ def codes(result):
     return {finding.code for finding in result.findings}
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_false_alarms_are_rare_and_doubled_odds_are_soon_seen():
     for title in ("steady, a baseline of 2 months", "steady, groups of 60, 25 and 15"):
         assert at_most_about(validity.times_it_happens(f"monitor: {title}", 20), 20)

@@ -141,7 +141,7 @@ def many_groups(random, own, theirs, n_cases, scores, design):
     return auc(ranked(score, case, groups, Design.of(weights)))
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("theirs", "n_cases", "scores", "design"),
     [

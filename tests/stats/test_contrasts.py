@@ -165,7 +165,7 @@ def simulated(estimator, theirs, own, n, ratio=1):
     return np.concatenate(limits, axis=1)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("estimator", "theirs", "own", "n"),
     [
@@ -182,14 +182,14 @@ def test_heavy_tails_raise_few_false_alarms(estimator, theirs, own, n):
     assert at_most_about(((low > truth) | (high < truth)).sum(), 2000)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize("own", ["t", "pareto"])
 def test_a_heavy_tailed_ratio_at_the_margin_is_seldom_within(own):
     low, high = simulated(mean_absolute, "normal", own, 300, ratio=1.25)
     assert at_most_about(((low >= 0.8) & (high <= 1.25)).sum(), 2000, 0.025)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_normal_errors_keep_their_power():
     low, _ = simulated(mean_absolute, "normal", "normal", 50, ratio=2)
     assert (low > 1.25).mean() > 0.95

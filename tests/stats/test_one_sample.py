@@ -69,7 +69,7 @@ def test_rates_of_0_and_1():
     assert p_outside(found, 0, 0)[0] == p_outside(found, 1, 1)[10] == 1
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_a_clustered_rate_keeps_its_size():
     random, runs, clusters, rows = np.random.default_rng(0), 600, 15, 12
     design = Design.of(None, np.repeat(np.arange(clusters), rows))

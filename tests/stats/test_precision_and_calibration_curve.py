@@ -90,7 +90,7 @@ def test_the_intercept_the_curve_and_the_ici_are_those_of_rms(r, tmp_path):
     assert curve["observed"].to_list() == pytest.approx(theirs["curve"], abs=5e-3)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize("clinics", [0, 40])
 def test_intervals_hold_the_truth(clinics):
     truth, runs = measured(*bent(10**6, 10**6)[:2], Design()), 300

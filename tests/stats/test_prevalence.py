@@ -58,7 +58,7 @@ def test_with_a_known_prevalence_the_number_to_screen_inverts_wilsons_interval()
     assert_allclose([found.low[0], found.high[0]], [1 / (0.03 * high), 1 / (0.03 * low)])
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_intervals_cover_when_all_three_figures_are_counted():
     random, runs = np.random.default_rng(0), 1000
     misses = dict.fromkeys(BAYES, 0)

@@ -59,7 +59,7 @@ def test_r_squared_of_a_perfect_prediction_is_1():
     assert_array_equal([found.estimate, found.low, found.high], 1)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize("n", [12, 40, 200])
 @pytest.mark.parametrize("law", SKEWED)
 def test_a_useless_prediction_is_seldom_shown_to_explain_anything(law, n):
@@ -70,7 +70,7 @@ def test_a_useless_prediction_is_seldom_shown_to_explain_anything(law, n):
         assert at_most_about((found.low > 0).sum(), runs, 0.025)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_the_interval_of_r_squared_covers_with_normal_errors():
     runs, n = 1000, 200
     signal, noise = np.random.default_rng(0).normal(size=(2, runs * n))
@@ -116,7 +116,7 @@ def test_one_unit_gives_no_interval():
     assert np.isnan([found.low, found.high]).all()
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize("n", [12, 40, 200])
 @pytest.mark.parametrize("law", SKEWED)
 def test_a_constant_never_beats_chance_and_a_shuffle_seldom_does(law, n):
@@ -128,7 +128,7 @@ def test_a_constant_never_beats_chance_and_a_shuffle_seldom_does(law, n):
         assert error_over_chance(np.full(n, y.mean()), y, units).high[0] >= 1 - 1e-9
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize("n", [12, 60])
 def test_rows_that_move_together_add_no_false_skill_and_real_skill_is_found(n):
     random, runs, alarms, finds = np.random.default_rng(0), 400, 0, 0

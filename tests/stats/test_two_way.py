@@ -70,7 +70,7 @@ def test_equal_states_and_few_periods_give_the_paired_t_interval():
     assert np.log([gap.low[1], gap.high[1]]) == pytest.approx(expected, abs=3e-5)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize("design", [{}, {"periods": 6, "wave_sd": 0.4}, {"share": 0.1}])
 def test_false_alarms_are_rare_where_independence_makes_them_common(design):
     random, alarms, naive = np.random.default_rng(3), 0, 0

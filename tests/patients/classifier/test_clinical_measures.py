@@ -47,7 +47,7 @@ def test_clinical_measures_need_a_probability():
         )
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_a_calibrated_model_is_seldom_called_miscalibrated():
     results = [
         audit_classifier(

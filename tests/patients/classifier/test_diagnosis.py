@@ -51,7 +51,7 @@ def causes(result):
     return "+".join(sorted(set(rates["cause"])))
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "options", "decision", "cause"),
     [

@@ -9,7 +9,7 @@ from healthparity import audit_classifier
 SEARCH = {"search": ["sex", "age", "site"]}
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_noise_seldom_confirms_a_subgroup():
     found = [
         audit_classifier(people(seed, 1500), **AUDIT, **SEARCH, probability=False).tables[

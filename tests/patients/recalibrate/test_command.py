@@ -42,7 +42,7 @@ def remedy(result):
     return row(result, "recommendation")["remedy"]
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_a_true_risk_with_an_older_group_is_left_alone():
     results = [hp.recalibrate(patients(seed=seed), **USUAL) for seed in range(10)]
     left = [result for result in results if remedy(result) == "none"]
@@ -83,7 +83,7 @@ def test_a_planted_fault_gets_the_simplest_remedy_that_mends_it_on_new_people(fa
     assert abs(1000 * missed - claimed["estimate"]) < claimed["high"] - claimed["low"]
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_remedies_are_measured_on_rows_and_clusters_that_they_did_not_see():
     """Lines for 60 groups fit their own rows better, and copies of those rows too."""
     table = patients(n=1800).with_row_index("visit").with_columns(site=pl.col("visit") % 60)

@@ -25,7 +25,7 @@ def test_planted_bias_is_told_apart(plant):
     assert set(found) <= {plant, "both"} and at_most_about(found.count("both"), 20)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_no_bias_is_seldom_called_bias():
     found = [
         row(study(cohort(seed, 1500), **STUDY, step="bias", refits=100), "conclusions")[

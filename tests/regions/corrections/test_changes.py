@@ -30,7 +30,7 @@ def test_under_reported_deaths_look_like_lower_error_and_are_worse_against_the_t
         assert not re.search("improve|better|fairer|more fair", " ".join(findings))
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_random_labels_raise_few_false_alarms():
     random, runs, gaps, changes = np.random.default_rng(2), 0, 0, 0
     for seed in range(120):
