@@ -65,7 +65,12 @@ def demo(tmp_path_factory):
 @pytest.mark.parametrize(
     ("page", "public"),
     [
-        pytest.param(page, public, id=name_of(page) + "-public-data" * public)
+        pytest.param(
+            page,
+            public,
+            id=name_of(page) + "-public-data" * public,
+            marks=[pytest.mark.long] * public,
+        )
         for page in PAGES
         for public in sorted({needs_data(example) for example in examples(page)})
     ],

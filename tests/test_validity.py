@@ -9,17 +9,38 @@ from helpers import at_most_about
 @pytest.mark.parametrize(
     ("name", "runs", "power"),
     [
-        ("audit_classifier: 1,000 cases in 30 clinics a group", 80, 0.7),
-        ("audit_classifier: AUC 0.99, 12 cases, some like non-cases", 120, 0.5),
-        ("audit_classifier: 600 cases seen 3 times, `patient_id` not declared", 60, 0.7),
+        pytest.param(
+            "audit_classifier: 1,000 cases in 30 clinics a group", 80, 0.7, marks=pytest.mark.long
+        ),
+        pytest.param(
+            "audit_classifier: AUC 0.99, 12 cases, some like non-cases",
+            120,
+            0.5,
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            "audit_classifier: 600 cases seen 3 times, `patient_id` not declared",
+            60,
+            0.7,
+            marks=pytest.mark.long,
+        ),
         ("audit_classifier: risks, 2,000 people", 60, 0.7),
         ("audit_regression: 500 people, normal errors", 80, 0.95),
-        ("audit_regression: 20 people, lognormal errors in this group only", 200, 0.1),
-        ("choose_thresholds: 2,000 cases, before the split", 25, 0.9),
-        ("study: 400 cases, cross-validated", 20, 0.7),
+        pytest.param(
+            "audit_regression: 20 people, lognormal errors in this group only",
+            200,
+            0.1,
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            "choose_thresholds: 2,000 cases, before the split", 25, 0.9, marks=pytest.mark.long
+        ),
+        pytest.param("study: 400 cases, cross-validated", 20, 0.7, marks=pytest.mark.long),
         ("audit_forecasts: 60 regions", 20, 0.9),
-        ("audit_corrections: 50 regions", 20, 0.7),
-        ("audit_corrections: 12 of 40 states, waves, 40 weeks", 15, 0.7),
+        pytest.param("audit_corrections: 50 regions", 20, 0.7, marks=pytest.mark.long),
+        pytest.param(
+            "audit_corrections: 12 of 40 states, waves, 40 weeks", 15, 0.7, marks=pytest.mark.long
+        ),
     ],
 )
 def test_verdicts_are_seldom_wrong_and_planted_gaps_are_found(name, runs, power):

@@ -198,6 +198,7 @@ def test_the_papers_protocol_has_no_pooled_forecaster():
         audit(SMALL, protocol="paper", forecaster="pooled")
 
 
+@pytest.mark.long
 def test_the_default_forecaster_on_two_years_of_counties(data):
     result = audit_corrections(
         counts=[data / f"counties/us-counties-{year}.csv.gz" for year in (2020, 2021)],
