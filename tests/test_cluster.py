@@ -24,7 +24,7 @@ REGIONAL = {"counts": EPIDEMIC.counts, "regions": EPIDEMIC.regions, "counts_are"
 @pytest.fixture(scope="module")
 def address():
     with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         yield cluster.scheduler_address
 
