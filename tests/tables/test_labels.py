@@ -2,28 +2,15 @@
 
 import polars as pl
 import pytest
-from helpers import AUDIT, STUDY, cohort, people
+from by_group import audit, rule_for, sizes
+from helpers import STUDY, cohort, people
 
-from healthparity import InputError, audit_classifier, choose_thresholds, load_model, study
+from healthparity import InputError, load_model, study
 
 GENES = ["AA", "Aa", "aa"]
 
 
 TABLE = people(n=900).with_columns(gene=pl.col("site").replace(list("ABC"), GENES))
-
-
-def sizes(result):
-    rows = result.tables["metrics"].filter(pl.col("group") != "all", metric="prevalence")
-    return dict(rows.select("group", "n").rows())
-
-
-def audit(table, group, **options):
-    return audit_classifier(table, **AUDIT | {"group": group}, **options)
-
-
-def rule_for(table, group, folder, **options):
-    choose_thresholds(table, outcome="sick", score="risk", group=group, out=folder, **options)
-    return load_model(folder / "rule.json")
 
 
 @pytest.mark.parametrize(
