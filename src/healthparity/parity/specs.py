@@ -72,7 +72,7 @@ def _single_precision_ties(cuts: Sequence[float]) -> dict[float, float]:
 
 def _tied(values: Floats, ties: dict[float, float]) -> Floats:
     cells = pl.Series(values)
-    if not ties or not cells.is_in(list(ties)).any():
+    if not ties or not cells.filter(cells.is_between(min(ties), max(ties))).is_in(list(ties)).any():
         return values
     assume("Values that rounding error had moved off a cut-off were read as equal to it.")
     return cells.replace(ties).to_numpy()

@@ -47,8 +47,11 @@ def refuse_codes(table: Table, column: str, values: Floats, *, weights: bool = F
     fractional = 0.7 * len(first) < (first % 1 > 0).sum()
     small = [-1.0, -2.0, -3.0, -4.0, -5.0, -6.0] if fractional else [-1.0]
     possible = [code for code in _CODES + small if not (weights and 0 < code < 999)]
-    if not (like_code := cells.is_in(possible)).any():
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    present = [code for code in possible if low <= code <= high and (values == code).any()]
+    if not present:
         return
+    like_code = cells.is_in(present)
     others = values[~like_code.to_numpy() & ~np.isnan(values)]
     found = cells.filter(like_code).value_counts().sort("value").rows()
     verdicts = {code: _is_code(code, rows, others) for code, rows in found if len(others)}
