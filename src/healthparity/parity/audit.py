@@ -42,11 +42,14 @@ class Verdicts:
         of: By family. With `--by`, these are the gaps within each level.
         over_all_levels: By family, the gaps among all the rows. Without `--by` they are the same.
         counted: The judged gaps of the audit's own families that bear on the decision.
+        on_demand: Judges a family that is measured only once other verdicts call for it. It never
+            bears on the decision.
     """
 
     of: Mapping[Family, Sequence[Gap]]
     over_all_levels: Mapping[Family, Sequence[Gap]]
     counted: Sequence[Gap]
+    on_demand: Callable[[Family], Sequence[Gap]]
 
 
 @dataclass(frozen=True)

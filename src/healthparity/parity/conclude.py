@@ -118,7 +118,7 @@ def _judge_all(audit: Audit, margins: Margins) -> Verdicts:
         for gap in within[family]
         if family.counts == "always" and gap.verdict
     ]
-    return Verdicts(within, overall, counted)
+    return Verdicts(within, overall, counted, lambda one: _judge(one, one.measurements, margins))
 
 
 def _judge(family: Family, measurements: Sequence[Measurement], margins: Margins) -> list[Gap]:

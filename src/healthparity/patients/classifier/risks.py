@@ -30,11 +30,11 @@ from healthparity.patients.sample import Sample
 class Diagnoser:
     """The evidence and the tests from which the gaps of some scores get their causes."""
 
-    evidence: Sequence[Evidence]
     main: Family
     truth: Family
     prevalence: Family
-    equal_scores: Family
+    # Each score's own measurements, with what was measured.
+    scores: Sequence[tuple[list[Measurement], BinaryOutcome, Sample]]
 
     @classmethod
     def of(
@@ -45,31 +45,33 @@ class Diagnoser:
         samples: Mapping[str, Sample],
     ) -> "Diagnoser":
         """`main` measures the scores, and `key` holds each outcome's name."""
-        evidence = [
-            one
-            for name, outcome in outcomes.items()
-            for one in Evidence.each(
-                [one for one in main.measurements if one.keys[key] == name], outcome, samples[name]
-            )
-        ]
         judges_truth = next(iter(outcomes.values())).criterion.ideals()
         return cls(
-            evidence,
             main,
             main if judges_truth else Family(_against_truth(main.measurements)),
             Family(_prevalences(main.measurements), margin="none"),
-            Family([one.risk_at_equal_scores() for one in evidence], margin="default"),
+            [
+                ([one for one in main.measurements if one.keys[key] == name], own, samples[name])
+                for name, own in outcomes.items()
+                if own.model.score is not None
+            ],
         )
 
     @property
     def families(self) -> list[Family]:
         """Those that must be judged first."""
-        return [self.main, self.truth, self.prevalence, self.equal_scores]
+        return [self.main, self.truth, self.prevalence]
 
     def diagnoses(self, gaps: Sequence[Gap], verdicts: Verdicts) -> list[Diagnosis]:
         """Of the real ones among these gaps, the gravest first."""
-        judged = (verdicts.of[family] for family in self.families)
-        return in_order(list(_diagnoses(gaps, self.evidence, *judged)))
+        if not any(gap.of_concern and not gap.against_ideal for gap in gaps):
+            return []
+        evidence = [one for score in self.scores for one in Evidence.each(*score)]
+        equal_scores = verdicts.on_demand(
+            Family([one.risk_at_equal_scores() for one in evidence], margin="default")
+        )
+        main, truth, prevalence = (verdicts.of[family] for family in self.families)
+        return in_order(list(_diagnoses(gaps, evidence, main, truth, prevalence, equal_scores)))
 
 
 def risk_analysis(
@@ -120,7 +122,7 @@ def risk_analysis(
         steps += [words.WRONG_FOR_ALL] if for_all else []
         keys = [key, BY] if by else [key]
         return WriteUp(
-            {"diagnosis": diagnosis_table(diagnoses, keys)} if diagnoser.evidence else {},
+            {"diagnosis": diagnosis_table(diagnoses, keys)} if diagnoser.scores else {},
             [*causes, *wrong, *certain, *unequal, *_backwards(diagnoses, key, subjects)],
             leading=[*(one for one in causes if one.verdict == "exceeds"), *for_all],
             caveats=[finding.lead for finding in caveats],
