@@ -176,9 +176,8 @@ def tidy(rows: Sequence[Mapping[str, object]], columns: Schema) -> pl.DataFrame:
 
 def labelled(table: pl.DataFrame, /, **keys: object) -> pl.DataFrame:
     """With key columns in front."""
-    return table.with_columns(
-        **{
-            k: pl.lit(v, pl.Int64 if isinstance(v, int) or k == "horizon" else None)
-            for k, v in keys.items()
-        }
-    ).select(*keys, *table.columns)
+    front = (
+        pl.Series(key, [value], pl.Int64 if key == "horizon" else None)
+        for key, value in keys.items()
+    )
+    return pl.DataFrame([*(one.new_from_index(0, len(table)) for one in front), *table])

@@ -77,7 +77,7 @@ def shown_steps(
             yields = everyone[curves] & is_preferred[place]
             shown[curves[np.lexsort([counts[curves, -1], points, yields])[-1]], place] = False
         for one in sums:
-            one.known[place] |= one.subtracts(place, shown)
+            one.known[place] = one.known[place] or one.subtracts(place, shown)
     return [
         {g: np.flatnonzero(shown[start + g]) for g in range(one.n_groups) if large[start + g]}
         for one, start in zip(groupings, starts, strict=False)
