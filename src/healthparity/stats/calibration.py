@@ -83,7 +83,16 @@ def _overlap(x: Floats, case: Bools) -> bool:
 
 
 def _expit(x: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(np.minimum(-x, 700))))
+    """Several times as fast as SciPy's. It overwrites `x`."""
+    with np.errstate(over="ignore"):
+        np.exp(np.negative(x, out=x), out=x)
+    x += 1
+    return np.divide(1, x, out=x)
+
+
+def _dot(one: Floats, other: Floats) -> float:
+    """NumPy's own would wake BLAS's threads, which is slow on a busy computer."""
+    return float(np.einsum("i,i", one, other))
 
 
 def calibration_intercept(
@@ -113,15 +122,17 @@ def _intercept(risk: Floats, case: Bools, weights: Floats | None) -> tuple[float
     """The shift in log odds that predicts the cases there are, and each row's influence on it."""
 
     def shifted(own: Floats) -> Floats:
-        raised = own * np.exp(shift)
-        return np.asarray(raised / (1 - own + raised))
+        below = 1 - own
+        below *= np.exp(-shift)
+        below += own
+        return np.divide(own, below, out=below)
 
     def moments(own: Floats, worth: Floats | None) -> Floats:
         fitted = shifted(own)
         expected = fitted if worth is None else worth * fitted
-        return np.array([expected.sum(), (expected * (1 - fitted)).sum()])
+        return np.array([expected.sum(), _dot(expected, 1 - fitted)])
 
-    cases = np.count_nonzero(case) if weights is None else weights[case].sum()
+    cases = np.count_nonzero(case) if weights is None else weights.compress(case).sum()
     # Newton's method, which halves the bracket instead whenever it would step outside it.
     shift, low, high = 0.0, -700.0, 700.0
     for _ in range(100):
@@ -197,17 +208,19 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
             settled = 1e-3  # A step leaves an error of about its square, far under the noise.
 
     def moments(own: Floats, outcome: Floats, worth: Floats | None) -> Floats:
-        z = (own - centre) / scale
-        fitted = _expit(line[0] + line[1] * z)
-        residual, curve = outcome - fitted, fitted * (1 - fitted)
+        z = own - centre
+        fitted = _expit(line[1] / scale * z + line[0])
+        residual, curve = outcome - fitted, 1 - fitted
+        curve *= fitted
         if worth is not None:
-            residual, curve = worth * residual, worth * curve
-        bent = curve * z
-        # A dot product would wake BLAS's threads, which is slow on a busy computer.
-        return np.array([one.sum() for one in (residual, residual * z, curve, bent, bent * z)])
+            residual *= worth
+            curve *= worth
+        sums = [residual.sum(), _dot(residual, z), curve.sum()]
+        curve *= z
+        return np.array([*sums, curve.sum(), _dot(curve, z)])
 
     for _ in range(100):
-        sums = summed(moments, x, y, weights)
+        sums = summed(moments, x, y, weights) / [1, scale, 1, scale, scale**2]
         inverse = np.linalg.pinv(sums[[2, 3, 3, 4]].reshape(2, 2))
         step = inverse @ sums[:2]
         # Newton's step can overshoot from far away, so it moves a typical logit by at most 2.

@@ -23,20 +23,20 @@ def cumulants(design: Design, groups: Ints, n_groups: int, influence: Floats) ->
     They are sum(u^2) and sum(u^3), where u is the weighted influence of one independent unit: a
     cluster, or else a row. Strata are ignored.
     """
-    units = design.weighted(influence)
-    assert units is not None
+    units, weights = influence, design.weights
     if design.clusters is not None:
         from scipy.sparse import csr_array
 
         shape = (int(design.clusters.max(initial=0)) + 1, n_groups)
-        totals = csr_array((units, (design.clusters, groups)), shape=shape)
-        units, groups = totals.data, totals.indices
+        totals = csr_array((design.weighted(influence), (design.clusters, groups)), shape=shape)
+        units, groups, weights = totals.data, totals.indices, None
 
-    def powers(unit: Floats, group: Ints) -> Floats:
+    def powers(unit: Floats, group: Ints, worth: Floats | None) -> Floats:
+        unit = unit if worth is None else unit * worth
         squares = unit * unit
         return np.array([binned(group, x, n_groups) for x in (squares, squares * unit)])
 
-    return summed(powers, units, groups)
+    return summed(powers, units, groups, weights)
 
 
 def mean_variance_gradient(
