@@ -8,6 +8,7 @@ from healthparity.stats.blocks import (
     binned,
     counted,
     in_cell_order,
+    in_order,
     looked_up,
     mapped,
     members_of,
@@ -25,9 +26,9 @@ def test_every_row_is_mapped_and_summed_once(n):
 
 
 @pytest.mark.parametrize("n", LENGTHS)
-@pytest.mark.parametrize("size", [4, 5])
+@pytest.mark.parametrize("size", [4, 5, 17])
 def test_cells_are_counted_and_listed_with_the_last_one_empty(n, size):
-    cells = np.random.default_rng(0).integers(0, size - 1, n)
+    cells = np.random.default_rng(0).integers(0, size - 1, n, dtype=np.int16)
     assert_array_equal(counted(cells, size), np.bincount(cells, minlength=size))
     assert_array_equal(in_cell_order(cells, size), np.lexsort([np.arange(n), cells]))
     for cell, rows in zip(range(size), members_of(cells, size), strict=True):
@@ -41,3 +42,20 @@ def test_runs_of_one_cell_give_what_scattered_cells_do(runs):
     for values in (None, random.random(len(cells)), random.random(len(cells)) < 0.5):
         assert_allclose(binned(cells, values, 7), np.bincount(cells, values, 7), rtol=1e-12)
     assert_array_equal(looked_up(np.arange(7) / 2, cells), cells / 2)
+
+
+@pytest.mark.parametrize("n", LENGTHS)
+@pytest.mark.parametrize("values", ["apart", "tied", "all but tied", "extreme", "single"])
+def test_values_are_put_in_order(n, values):
+    random = np.random.default_rng(0)
+    values = {
+        "apart": random.normal(size=n),
+        "tied": random.integers(-2, 3, n) / 10,
+        "all but tied": random.choice([-1, 1], n) + random.random(n) * 1e-14,
+        "extreme": random.choice([0.0, -0.0, 5e-324, -5e-324, 1.7e308, np.inf, -np.inf], n),
+        "single": random.normal(size=n).astype(np.float32),
+    }[values]
+    rows, ordered = in_order(values)
+    assert_array_equal(np.sort(rows), np.arange(n))
+    assert_array_equal(ordered, values[rows])
+    assert_array_equal(ordered, np.sort(values))

@@ -12,6 +12,7 @@ from healthparity.stats.estimates import Estimates, SamplingVariance, linearised
 from healthparity.stats.intervals import critical
 from healthparity.stats.ranking import Ranking
 from healthparity.stats.skewness import bounded_variance_gradient, cumulants, score_distance
+from healthparity.stats.standing import Standing
 
 
 def placements(ranking: Ranking) -> Floats:
@@ -23,42 +24,12 @@ def placements(ranking: Ranking) -> Floats:
     837-845. The result is in the ranking's order, and is 0 in a group with only one class.
     """
     values, weights = np.zeros(len(ranking.scores)), ranking.design.weights
-    for group in np.flatnonzero(ranking.counts.min(axis=1)).tolist():
+    for group, standing in ranking.standings.items():
         others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
-        values[others], values[cases] = place_sorted(
-            ranking.scores[others],
-            ranking.scores[cases],
-            None if weights is None else weights[others],
-            None if weights is None else weights[cases],
-            ranking.others_below[group],
+        values[others], values[cases] = standing.placements(
+            None if weights is None else weights[cases]
         )
     return values
-
-
-def place_sorted(
-    others: Floats,
-    cases: Floats,
-    other_weights: Floats | None,
-    case_weights: Floats | None,
-    below: Ints | None = None,
-) -> tuple[Floats, Floats]:
-    """The placements of sorted non-cases and cases. `below` saves the search, if it is known."""
-    # A tie counts a half, so each case is placed once below its ties and once above them.
-    below = np.searchsorted(others, cases) if below is None else below
-    through, tied = below.copy(), others.take(below, mode="clip") == cases
-    through[tied] = np.searchsorted(others, cases[tied], "right")
-    if other_weights is None:
-        of_cases = (below + through) / (2 * len(others))
-    else:
-        running = np.append(0, np.cumsum(other_weights))
-        of_cases = (running[below] + running[through]) / (2 * running[-1])
-    passed, worth = np.zeros(len(others) + 1), 1.0 if case_weights is None else case_weights
-    for places in (below, through):
-        np.add.at(passed, places, worth)
-    np.cumsum(passed, out=passed)
-    passed /= -passed[-1]
-    passed += 1
-    return passed[:-1], of_cases
 
 
 def auc(ranking: Ranking) -> Estimates:
@@ -200,4 +171,4 @@ def overall_auc(score: Floats, case: Bools) -> float:
     """
     if case.all() or not case.any():
         return np.nan
-    return float(place_sorted(np.sort(score[~case]), np.sort(score[case]), None, None)[1].mean())
+    return float(Standing.of(np.sort(score[~case]), np.sort(score[case])).placements()[1].mean())

@@ -10,6 +10,8 @@ from healthparity.runtime.arrays import Floats
 from healthparity.runtime.parallel import batches
 
 _ROWS, _LONG_RUN, _ENOUGH = 1 << 16, 64, 50_000
+# Up to so many cells times their width, a comparison for each cell is the fastest way to count.
+_FEW_BYTES = 32
 Column = NDArray[Any] | None
 
 
@@ -44,6 +46,8 @@ def binned(cells: NDArray[Any], values: Column, size: int) -> Floats:
         starts = edges[:-1]
         sums = np.diff(edges) if values is None else np.add.reduceat(values, starts, dtype=float)
         cells, values = cells[starts], sums
+    elif values is None and size * cells.itemsize <= _FEW_BYTES:
+        return np.array([np.count_nonzero(cells == cell) for cell in range(size)], dtype=float)
     return np.asarray(np.bincount(cells, values, size), dtype=float)
 
 
@@ -51,7 +55,8 @@ def looked_up(values: NDArray[Any], cells: NDArray[Any]) -> NDArray[Any]:
     """`values[cells]` for one block, which is faster on runs of one cell."""
     if (edges := _runs(cells)) is None:
         return values.take(cells)
-    return np.repeat(values[cells[edges[:-1]]], np.diff(edges))
+    own = values[cells[edges[:-1]]]
+    return np.broadcast_to(own, cells.shape) if len(own) == 1 else np.repeat(own, np.diff(edges))
 
 
 def _runs(cells: NDArray[Any]) -> NDArray[np.intp] | None:
@@ -63,8 +68,6 @@ def _runs(cells: NDArray[Any]) -> NDArray[np.intp] | None:
 
 def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
     """How many rows are in each of the cells 0 to `size` - 1."""
-    if size <= 4:  # Counting into so few cells makes each addition wait for the last.
-        return np.array([np.count_nonzero(cells == cell) for cell in range(size)], dtype=np.int64)
     return summed(lambda part: binned(part, None, size), cells).astype(np.int64)
 
 
@@ -84,5 +87,32 @@ def spans_or_members(cells: NDArray[Any], size: int) -> Sequence[NDArray[np.intp
     """As `members_of`, but as slices, which copy nothing, if the rows are in order already."""
     if (cells[1:] < cells[:-1]).any():
         return members_of(cells, size)
-    ends = np.searchsorted(cells, np.arange(size + 1, dtype=cells.dtype)).tolist()
+    return spans(counted(cells, size))
+
+
+def spans(counts: NDArray[Any]) -> list[slice]:
+    """Where each cell stands among rows that are in order, given how many it has."""
+    ends = np.cumulative_sum(counts, include_initial=True).tolist()
     return list(map(slice, ends[:-1], ends[1:]))
+
+
+def in_order(values: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The rows from the lowest value to the highest, and the values in that order.
+
+    Sorting is much faster than `np.argsort`, so each row's number rides in its value's last bits.
+    The few values that differ in those bits alone are put right afterwards.
+    """
+    bits, last_bits = np.asarray(values, float).view(np.int64), (1 << len(values).bit_length()) - 1
+    # As integers, floats keep their order, but for the negative ones, which must be turned round.
+    rows = bits >> 63
+    rows &= np.iinfo(np.int64).max
+    rows ^= bits
+    rows &= ~last_bits
+    rows |= np.arange(len(rows))
+    rows.sort()
+    rows &= last_bits
+    ordered = values.take(rows)
+    if (ordered[1:] < ordered[:-1]).any():
+        mended = np.argsort(ordered, kind="stable")
+        return rows.take(mended), ordered.take(mended)
+    return rows, ordered

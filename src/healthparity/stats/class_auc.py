@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.auc import place_sorted
-from healthparity.stats.blocks import members_of
+from healthparity.stats.blocks import in_order, members_of
 from healthparity.stats.classes import LACKS_A_CLASS
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, linearised, undefined_estimates
 from healthparity.stats.intervals import critical
 from healthparity.stats.skewness import bounded_variance_gradient, cumulants, score_distance
+from healthparity.stats.standing import Standing
 
 
 def one_against_one_auc(
@@ -59,18 +59,16 @@ def _placements(scores: Sequence[Floats], rows: Sequence[Ints], design: Design) 
     totals: list[Floats] = [np.zeros(len(own)) for own in rows]
     for one, score in enumerate(scores):
         # Each class is sorted once for a score, and serves in all of that score's pairs.
-        values = [score.take(own) for own in rows]
-        orders = [np.argsort(own) for own in values]
+        orders, values = zip(*(in_order(score.take(own)) for own in rows), strict=True)
         weights = [
             None if design.weights is None else design.weights[own[order]]
             for own, order in zip(rows, orders, strict=True)
         ]
-        cases, as_cases = values[one][orders[one]], np.zeros(len(rows[one]))
+        as_cases = np.zeros(len(rows[one]))
         for other, order in enumerate(orders):
             if other != one:
-                theirs, own = place_sorted(
-                    values[other].take(order), cases, weights[other], weights[one]
-                )
+                standing = Standing.of(values[other], values[one], weights[other])
+                theirs, own = standing.placements(weights[one])
                 np.add.at(totals[other], order, theirs)
                 as_cases += own
         np.add.at(totals[one], orders[one], as_cases)

@@ -1,15 +1,13 @@
 """The area under the precision-recall curve."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.blocks import summed
+from healthparity.runtime.arrays import Floats
 from healthparity.stats.design import ratio
-from healthparity.stats.estimates import Estimates, linearised, sampling_variance
+from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.intervals import critical, wilson
 from healthparity.stats.ranking import Ranking
 
@@ -24,23 +22,16 @@ def average_precision(ranking: Ranking) -> Estimates:
     """
     design, n_groups = ranking.design, ranking.n_groups
     estimate, influence = np.full(n_groups, np.nan), np.zeros(len(ranking.scores))
-    squares = np.zeros((n_groups, 2))
-    for group in np.flatnonzero(ranking.counts.min(axis=1)).tolist():
+    for group in ranking.standings:
         others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
         estimate[group], influence[others], influence[cases] = _of_group(ranking, group)
-        squares[group] = [summed(_squares, influence[span]) for span in (others, cases)]
     # The classes' influences do not each sum to zero, but the group's do, which is all it takes.
-    if design.simple:
-        sampling = sampling_variance(
-            design, np.diag(squares.ravel()), ranking.counts.ravel() * 1.0, 2
-        )
-        size = ranking.counts[:, 1] * 1.0
-    else:
-        cells = ranking.cells
-        sampling = linearised(design, cells, influence, n_groups, sources=2)
-        size = replace(design, clusters=None).effective_sizes(cells, 2 * n_groups)[1::2]
+    sampling = linearised(design, ranking.cells, influence, n_groups, sources=2)
+    size = sampling.effective_sizes[:, 1]
+    if design.clusters is not None:
+        rows = replace(design, clusters=None).effective_sizes(ranking.cells, 2 * n_groups)[1::2]
         # With no variation to learn from, assume that a cluster's members all act alike.
-        size = np.where(estimate < 1, size, sampling.effective_sizes[:, 1])
+        size = np.where(estimate < 1, rows, size)
     t, inside = critical(sampling.df), np.where(estimate < 1, estimate, np.nan)
     half_width = t * ratio(np.sqrt(sampling.variance), inside * (1 - inside))
     low, high = wilson(estimate, size, t)
@@ -56,33 +47,30 @@ def average_precision(ranking: Ranking) -> Estimates:
     )
 
 
-def _squares(values: Floats) -> float:
-    return float((values * values).sum())
-
-
 def _of_group(ranking: Ranking, group: int) -> tuple[float, Floats, Floats]:
     """The estimate, and the influence of each non-case and of each case."""
-    others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
-    scores, weights = ranking.scores[cases], ranking.design.weights
-    others_below, cases_below = ranking.others_below[group], np.arange(len(scores))
-    cases_below[1:][scores[1:] == scores[:-1]] = 0
-    np.maximum.accumulate(cases_below, out=cases_below)  # Ties take the place of their first.
-
-    def reaching(span: slice, below: Ints) -> Floats:
-        if weights is None:
-            return np.asarray(span.stop - span.start - below, dtype=float)
-        return np.cumulative_sum(weights[span][::-1], include_initial=True)[::-1][below]
-
-    false_alarms, found = reaching(others, others_below), reaching(cases, cases_below)
-    shares = (1 if weights is None else weights[cases]) / found[0]
+    cases, standing = ranking.span(group, case=True), ranking.standings[group]
+    scores, weights = ranking.scores[cases], ranking.design.take(cases).weights
+    if weights is None:
+        weights = np.ones(len(scores))
+    # Ties take the place of their first.
+    starts = np.flatnonzero(np.diff(scores, prepend=-np.inf))
+    sizes = np.diff(starts, append=len(scores))
+    found = weights[::-1].cumsum()[::-1]
+    if tied := len(starts) < len(scores):
+        found = found[starts].repeat(sizes)
+    false_alarms = standing.weight - standing.weight_below
     flagged = found + false_alarms
-    ppv = found / flagged
+    ppv, shares = found / flagged, weights / found[0]
     estimate = min(float((shares * ppv).sum()), 1)
     # A row counts in the PPV of every case that scores no higher than it does.
-    harm: Any = np.bincount(others_below, -shares * ppv / flagged, others.stop - others.start + 1)
-    gain = np.bincount(cases_below, shares * (1 - ppv) / flagged, len(scores))
+    shares /= flagged
+    harm = np.cumulative_sum(shares * -ppv, include_initial=True)
+    gain = np.cumsum(shares * (1 - ppv))
+    if tied:
+        gain = gain[starts + sizes - 1].repeat(sizes)
     return (
         estimate if false_alarms[0] else 1.0,
-        np.cumsum(harm, out=harm)[:-1],
-        (ppv - estimate) / found[0] + gain.cumsum(),
+        standing.for_each_other(harm),
+        (ppv - estimate) / found[0] + gain,
     )

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import in_cell_order
+from healthparity.stats.blocks import counted, in_cell_order, in_order, spans
 from healthparity.stats.design import Design
+from healthparity.stats.standing import Standing
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,14 @@ class Ranking:
         """Sort the scores. `rows` is kept if asked for, or if the design is not simple."""
         cells = groups.astype(np.int8 if n_groups < 64 else np.int16) * 2 + case.view(np.int8)
         rows = in_cell_order(cells, 2 * n_groups)
-        ends = np.searchsorted(cells, np.arange(2 * n_groups + 1, dtype=cells.dtype), sorter=rows)
         scores, keep_rows = score.take(rows), keep_rows or not design.simple
-        for cell in map(slice, ends[:-1], ends[1:]):
+        for cell in spans(counts := counted(cells, 2 * n_groups)):
             if keep_rows:
-                order = np.argsort(scores[cell])
-                rows[cell], scores[cell] = rows[cell][order], scores[cell][order]
+                order, scores[cell] = in_order(scores[cell])
+                rows[cell] = rows[cell].take(order)
             else:
                 scores[cell].sort()
-        return cls(
-            rows if keep_rows else None,
-            scores,
-            design.take(rows),
-            np.diff(ends).reshape(n_groups, 2),
-        )
+        return cls(rows if keep_rows else None, scores, design.take(rows), counts.reshape(-1, 2))
 
     @property
     def n_groups(self) -> int:
@@ -61,14 +56,14 @@ class Ranking:
         return np.repeat(np.arange(2 * self.n_groups, dtype=np.int16), self.counts.ravel())
 
     @cached_property
-    def others_below(self) -> list[Ints]:
-        """In each group, how many non-cases score lower than each case."""
-        return [
-            self.scores[self.span(group, case=False)].searchsorted(
-                self.scores[self.span(group, case=True)]
-            )
-            for group in range(self.n_groups)
-        ]
+    def standings(self) -> dict[int, Standing]:
+        """Of each group that has both cases and non-cases."""
+        found = {}
+        for group in np.flatnonzero(self.counts.min(axis=1)).tolist():
+            others, cases = self.span(group, case=False), self.span(group, case=True)
+            weights = self.design.take(others).weights
+            found[group] = Standing.of(self.scores[others], self.scores[cases], weights)
+        return found
 
     def as_rows(self) -> tuple[Floats, Bools, Ints, int, Design]:
         """The arguments of an estimator of scores, which is faster on rows in this order."""
@@ -77,13 +72,12 @@ class Ranking:
         return self.scores, case, groups, self.n_groups, self.design
 
     @cached_property
-    def _ends(self) -> Ints:
-        return np.append(0, np.cumsum(self.counts))
+    def _spans(self) -> list[slice]:
+        return spans(self.counts.ravel())
 
     def span(self, group: int, *, case: bool) -> slice:
         """Where one group's cases, or its non-cases, stand in `scores`."""
-        cell = 2 * group + case
-        return slice(self._ends[cell], self._ends[cell + 1])
+        return self._spans[2 * group + case]
 
     def in_row_order(self, values: Floats) -> Floats:
         """Put values that follow `scores` back in the order of the input. This needs `rows`."""
