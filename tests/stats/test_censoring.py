@@ -49,7 +49,7 @@ def test_the_covariance_is_that_of_the_numerical_influence(sampled):
     expected = design.covariance(groups, 2, numerical)
     assert_allclose(weighted.covariance(groups[known], 2, influence), expected, 1e-4, 1e-10)
     # Pseudo-values give the same under the cohort's own design.
-    pseudo = mean_level(weighted.spread(case[known]), groups, 2, design)
+    pseudo = mean_level(weighted.spread(case[known] * 1.0), groups, 2, design)
     assert_allclose(pseudo.estimate, risk)
     if sampled != "simply":
         assert_allclose(pseudo.sampling.se**2, expected.diagonal(), 1e-4)

@@ -224,19 +224,19 @@ def binned_means(
 
 
 def incidence(
-    times: Floats, horizon: float, groupings: Sequence[Grouping], design: Design
+    cases: Ints, times: Floats, horizon: float, groupings: Sequence[Grouping], design: Design
 ) -> list[pl.DataFrame]:
     """For each attribute, the share with an event by each tenth of the horizon.
 
-    `times` are the events', and infinite for non-cases. Each step holds the smallest group's number
+    `times` are those of the rows that are `cases`. Each step holds the smallest group's number
     of events, so that it dates nobody's.
     """
-    grid, cases = np.linspace(0, horizon, _BINS + 1), np.flatnonzero(np.isfinite(times))
-    tenth = np.maximum(np.searchsorted(grid, times[cases]), 1)
+    grid = np.linspace(0, horizon, _BINS + 1)
+    tenth = sum((times > edge for edge in grid[1:-1]), np.ones(len(times), dtype=np.int8))
 
     def running(grouping: Grouping, own: Design) -> Floats:
         cells = grouping.codes[cases].astype(np.intp) * len(grid) + tenth
-        totals = own.take(cases).totals(cells, grouping.n_groups * len(grid))
+        totals = Design(own.weights).take(cases).totals(cells, grouping.n_groups * len(grid))
         return totals.reshape(-1, len(grid)).cumsum(axis=1)
 
     tables = []

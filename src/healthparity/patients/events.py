@@ -13,6 +13,7 @@ from healthparity.patients.predictions import Predictions
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Column
+from healthparity.stats.design import Design
 from healthparity.tables.binary import Binary, binary, endings
 from healthparity.tables.numbers import numbers
 from healthparity.tables.request import Request
@@ -114,14 +115,14 @@ def _far_off(events: Events, rows: Bools | slice, weights: Floats | None) -> Ite
     """Risks that seem to be for another horizon, as of years in place of months."""
     case, censored = events.yes[rows], events.censored[rows]
     # A sample that was drawn by outcome has its share of cases only once it is weighted.
-    people = np.ones(len(case)) if weights is None else weights / weights.mean()
-    seen = people @ case
+    people = Design(None if weights is None else weights / weights.mean())
+    seen = people.totals(case.view(np.int8), 2)[1]
     for model in (one.take(rows) for one in events.risks):
         if model.score is None or not model.zero_to_one:
             continue
-        expected = people * model.risk_at(model.score)
+        expected = model.risk_at(model.score)
         # The censored could have had the event or not, so each side gets the benefit of the doubt.
-        least, most = expected[~censored].sum(), expected.sum()
+        least, most = people.totals(censored.view(np.int8), 2, expected).cumsum()
         if least > _FAR_OFF * (seen + FEWEST) or seen > _FAR_OFF * (most + FEWEST):
             lead = (
                 f"Check that {quoted(model.name)} predicts by the time {events.horizon:g} in the "

@@ -72,7 +72,7 @@ def _exposed(cohort: Sample, events: Events) -> Bools:
     exposed = cohort.exposed(~censored)
     used = ~censored & ~exposed
     for strata in (_strata(cohort, grouping) for grouping in cohort.groupings):
-        if not (stood_for := counted(strata[used], int(strata.max()) + 1) > 0).all():
+        if not (stood_for := counted(strata.compress(used), int(strata.max()) + 1) > 0).all():
             exposed |= ~stood_for[strata]
     return exposed
 
@@ -83,7 +83,7 @@ def _require_follow_up(
     """Nobody can stand for a group that has all but left by the horizon."""
     strata = _strata(cohort, grouping)
     size = int(strata.max()) + 1
-    followed, people = counted(strata[time >= events.horizon], size), counted(strata, size)
+    followed, people = counted(strata.compress(time >= events.horizon), size), counted(strata, size)
     for stratum in np.flatnonzero((followed < FEWEST) & (people >= FEWEST)).tolist():
         rows = np.flatnonzero(strata == stratum)
         fit = Censoring.of(

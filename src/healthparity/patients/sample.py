@@ -107,7 +107,8 @@ class Sample:
         if among is None:
             return exposed(self.groupings, self.by)
         found = np.zeros(self.n_rows, dtype=bool)
-        found[among] = self.take(among).exposed()
+        rows = np.flatnonzero(among)
+        found[rows[self.take(rows).exposed()]] = True
         return found
 
     def protecting(self, exposed: Bools) -> "Sample":

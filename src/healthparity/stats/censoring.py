@@ -13,11 +13,11 @@ from typing import Any, Self
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import binned, members_of, summed
-from healthparity.stats.design import Design, ratio
+from healthparity.stats.blocks import binned, in_order, mapped, members_of, summed
+from healthparity.stats.design import Design, ratio, times
 
 # For the variance alone, neighbouring times are merged to keep its tables about this small.
-_TABLE_SIZE, _FEWEST_STEPS = 1 << 14, 16
+_TABLE_SIZE, _FEWEST_STEPS = 1 << 12, 16
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,12 @@ class Censoring:
         )
         staying, slots = np.ones(len(time)), np.zeros(len(time), dtype=np.int32)
         for stratum, rows in enumerate(members_of(strata, n_strata)):
-            lost = censored[rows]
-            places, last = _times_survived(time[rows], lost)
-            exact = cohort.take(rows).totals(places * 2 + lost, 2 * (last + 1))
-            survived, at_risk = _risk_sets(exact.reshape(1, -1, 2))
-            staying[rows] = np.cumprod(ratio(survived, at_risk, 1))[places]
-            if (step := -(-last // (width - 1))) > 1:
-                places = np.where(lost, places, places + step - 1) // step
-            slots[rows] = (stratum * width + places) * 2 + lost
+            exact, last = _endings(time.take(rows), censored.take(rows))
+            ended = cohort.take(rows).totals(exact, 2 * (last + 1)).reshape(1, -1, 2)
+            staying[rows] = np.cumprod(ratio(*_risk_sets(ended), 1)).take(exact >> 1)
+            step = max(-(-last // (width - 1)), 1)
+            merged = (np.arange(last + 1, dtype=np.int32)[:, None] + [step - 1, 0]) // step
+            slots[rows] = ((stratum * width + merged) * 2 + [0, 1]).take(exact)
         ended = cohort.totals(slots, n_strata * width * 2).reshape(n_strata, width, 2)
         return cls(cohort, strata, staying, slots, ended)
 
@@ -106,19 +104,24 @@ class Censoring:
         return units, csr_array((weights, (units, self.slots)), shape=shape), strata
 
 
-def _times_survived(time: Floats, censored: Bools) -> tuple[Ints, int]:
-    """How many of the times of censoring come before each row's own, and how many there are."""
-    times = np.unique(time[censored])
-    places = np.full(len(time), len(times))
-    early = np.flatnonzero(time <= times.max(initial=-np.inf))
-    early = early[np.argsort(time[early])]  # A search for sorted values is several times as fast.
-    places[early] = np.searchsorted(times, time[early])
-    return places, len(times)
+def _endings(time: Floats, censored: Bools) -> tuple[Ints, int]:
+    """Twice the times of censoring before each row's own, plus 1 if it is censored, and how many
+    such times there are.
+    """
+    early = np.flatnonzero(time <= time.compress(censored).max(initial=-np.inf))
+    order, ordered = in_order(time.take(early))
+    rows, ranks = early.take(order), np.cumsum(np.diff(ordered, prepend=-np.inf) > 0)
+    of_censoring = np.zeros(len(early) + 1, dtype=bool)
+    of_censoring[ranks.compress(censored.take(rows))] = True
+    before = np.cumsum(of_censoring, dtype=np.int32)
+    places = np.full(len(time), before[-1])
+    places[rows] = before.take(ranks - 1)
+    return places * 2 + censored, int(before[-1])
 
 
 def _risk_sets(ended: Floats) -> tuple[Floats, Floats]:
     """In each stratum, the weight that survives each time of censoring, and that is at risk."""
-    survived = ended.sum(axis=2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    survived = (ended[..., 0] + ended[..., 1])[:, ::-1].cumsum(axis=1)[:, ::-1]
     return survived, survived + np.pad(ended[:, :-1, 1], ((0, 0), (1, 0)))
 
 
@@ -138,21 +141,25 @@ class CensoredDesign(Design):
 
     def covariance(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
         """A unit's totals are its own rows', and what it adds to the weights of all others."""
-        own, censoring = self.weighted(values), self.censoring
+        censoring = self.censoring
         size = censoring.ended.size * n_cells
         totals = summed(
-            lambda slots, part, weights: binned(slots * np.intp(n_cells) + part, weights, size),
+            lambda slots, part, own, weights: binned(
+                slots * np.int32(n_cells) + part, times(own, weights), size
+            ),
             self.slots,
             cells,
-            own,
+            values,
+            self.weights,
         ).reshape(-1, n_cells)
         shifts = censoring.shifts(totals)
         if (counts := censoring.cohort.units_in_stratum) is None:
             crossed, squares = totals.T @ shifts, (shifts.T * censoring.ended.ravel()) @ shifts
-            return np.asarray(self._products(cells, n_cells, own) + crossed + crossed.T + squares)
+            return np.asarray(self.products(cells, n_cells, values) + crossed + crossed.T + squares)
         from scipy.sparse import csr_array, diags_array
 
         units, in_slots, strata = censoring.units
+        own = self.weighted(values)
         by_unit = csr_array((own, (units[self.rows], cells)), shape=(len(strata), n_cells))
         counts = np.maximum(counts, 2)
         scale = diags_array(np.sqrt(counts / (counts - 1))[strata])
@@ -161,23 +168,24 @@ class CensoredDesign(Design):
         sums = csr_array((np.ones(len(strata)), places), (len(counts), len(strata))) @ by_unit
         return np.asarray((by_unit.T @ by_unit - sums.T @ diags_array(1 / counts) @ sums).toarray())
 
-    def spread(self, values: Floats | Bools) -> Floats:
+    def spread(self, values: Floats) -> Floats:
         """A pseudo-value for every row of the cohort. In each stratum they have the weighted total
         of `values`, and under the cohort's own design they have its variance.
         """
         censoring = self.censoring
         shifts = censoring.shifts(self.totals(self.slots, censoring.ended.size, values))
-        own = np.zeros(len(censoring.slots), values.dtype)
-        own[self.rows] = values
-        return np.asarray(shifts.take(censoring.slots) + own / censoring.staying)
+        found = mapped(shifts.take, censoring.slots)
+        found[self.rows] += values / censoring.staying[self.rows]
+        return found
 
     def whole_groups(
         self, groups: Ints, n_groups: int
     ) -> tuple[Bools | slice, tuple[Ints, int, Design]]:
         """The cohort's rows that these stand for, with their groups and their own design."""
         censoring = self.censoring
-        of_stratum = np.full(len(censoring.ended), -1, dtype=groups.dtype)
-        of_stratum[self.slots // np.int32(censoring.ended[0].size)] = groups
-        codes = of_stratum.take(censoring.strata)
+        of_slot = np.full(censoring.ended.size, -1, dtype=groups.dtype)
+        of_slot[self.slots] = groups
+        of_stratum = of_slot.reshape(len(censoring.ended), -1).max(axis=1)
+        codes = mapped(of_stratum.take, censoring.strata, dtype=groups.dtype.type)
         rows = slice(None) if of_stratum.min() >= 0 else codes >= 0
         return rows, (codes[rows], n_groups, censoring.cohort.take(rows))

@@ -62,12 +62,12 @@ class Design:
 
     def weighted(self, values: Any) -> Floats | None:
         """`values` times the weights. None stands for all ones, both given and returned."""
-        return _times(values, self.weights)
+        return times(values, self.weights)
 
     def totals(self, cells: Ints, n_cells: int, values: Floats | Bools | None = None) -> Floats:
         """The weighted sum of `values`, or of 1, in each cell."""
         return summed(
-            lambda part, own, weights: binned(part, _times(own, weights), n_cells),
+            lambda part, own, weights: binned(part, times(own, weights), n_cells),
             cells,
             values,
             self.weights,
@@ -75,7 +75,7 @@ class Design:
 
     def products(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
         """The sum over units of the product of their totals, for each pair of cells."""
-        return self._products(cells, n_cells, self.weighted(values))
+        return self._products(cells, n_cells, values, self.weights)
 
     def covariance(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
         """The covariance of the cells' totals, as Taylor linearisation needs it.
@@ -116,24 +116,26 @@ class Design:
         total, strata = self.units_in_stratum.sum(), np.count_nonzero(self.units_in_stratum)
         return np.asarray((effective_size - 1) * (total - strata) / max(total - 1, 1))
 
-    def _products(self, cells: Ints, n_cells: int, values: Floats | None) -> Floats:
+    def _products(
+        self, cells: Ints, n_cells: int, values: Floats | None, weights: Floats | None = None
+    ) -> Floats:
+        def squares(part: Ints, own: Floats | None, worth: Floats | None) -> Floats:
+            weighted = times(own, worth)
+            return binned(part, None if weighted is None else weighted**2, n_cells)
+
         if self.clusters is None:
-            return np.diag(
-                summed(
-                    lambda part, own: binned(part, own if own is None else own**2, n_cells),
-                    cells,
-                    values,
-                )
-            )
+            return np.diag(summed(squares, cells, values, weights))
         from scipy.sparse import csr_array
 
-        filled = np.ones(len(cells)) if values is None else values
+        if (filled := times(values, weights)) is None:
+            filled = np.ones(len(cells))
         shape = (int(self.clusters.max(initial=0)) + 1, n_cells)
         by_unit = csr_array((filled, (self.clusters, cells)), shape=shape)
         return np.asarray((by_unit.T @ by_unit).toarray())
 
 
-def _times(values: Any, weights: Floats | None) -> Floats | None:
+def times(values: Any, weights: Floats | None) -> Floats | None:
+    """None stands for all ones, both given and returned."""
     if values is None:
         return weights
     return np.asarray(values if weights is None else weights * values)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.wording.gaps import THE_MODEL
 from healthparity.patients.classifier.censoring import censoring_analysis
@@ -39,12 +41,14 @@ def outcome_of(
     target: float | None = None,
 ) -> BinaryOutcome:
     """`truth` and `model` are of all the table's rows."""
-    rows, curves = sample.rows, ("roc", "calibration")
+    # Each row's number picks it faster than a mask does.
+    rows = sample.rows if isinstance(sample.rows, slice) else np.flatnonzero(sample.rows)
+    curves = ("roc", "calibration")
     plain = (truth.yes[rows], model.take(rows), criterion, curves, _IF_REVERSED, _IF_ONE_SIDED)
     if not (isinstance(truth, Events) and sample.cohort):
         return BinaryOutcome(*plain, target)
-    rows = sample.cohort.rows
-    cohort = Cohort(truth.yes[rows], truth.time[rows], truth.horizon, model.take(rows))
+    whole = sample.cohort.rows
+    cohort = Cohort(truth.yes[whole], truth.time[whole], truth.horizon, model.take(whole))
     return SurvivalOutcome(*plain, target, cohort=cohort)
 
 

@@ -1,5 +1,7 @@
 """Whether follow-up ends sooner at some risks, against what the weights for censoring assume."""
 
+import numpy as np
+
 from healthparity.parity.audit import Analysis, Verdicts, WriteUp
 from healthparity.parity.findings import doubt
 from healthparity.parity.measurement import Measurement
@@ -9,6 +11,7 @@ from healthparity.parity.wording.gaps import parts_of, the_group
 from healthparity.patients.outcomes.survival import SurvivalOutcome
 from healthparity.patients.sample import Sample
 from healthparity.stats.censoring import CensoredDesign
+from healthparity.stats.design import ratio
 from healthparity.stats.means import ratio_of_totals
 
 # A mean risk that weighting moves by this much could make or hide half of a margin.
@@ -17,17 +20,7 @@ _LEAST_SHIFT = 0.1
 
 def censoring_analysis(outcome: SurvivalOutcome, sample: Sample) -> Analysis:
     """If censoring has nothing to do with risk, those who stay have, weighted, everyone's risks."""
-    model, everyone, measurements = outcome.model, outcome.cohort.model, []
-    if model.probability and model.score is not None and everyone.score is not None:
-        for grouping in sample.groupings:
-            design = sample.design.within(grouping.attribute)
-            assert isinstance(design, CensoredDesign)
-            rows, groups = design.whole_groups(grouping.codes, grouping.n_groups)
-            stayed = design.spread(model.risk_at(model.score))[rows]
-            shift = ratio_of_totals(stayed, everyone.risk_at(everyone.score[rows]), *groups)
-            named, ideals = [OBSERVED_EXPECTED.named(shift)], {OBSERVED_EXPECTED.name: 1.0}
-            measurements.append(Measurement(grouping, named, ideals=ideals, compared=False))
-    family = Family(measurements, margin="none")
+    family = Family(_shifts(outcome, sample), margin="none")
 
     def write_up(verdicts: Verdicts) -> WriteUp:
         findings = []
@@ -48,3 +41,31 @@ def censoring_analysis(outcome: SurvivalOutcome, sample: Sample) -> Analysis:
         return WriteUp(findings=findings)
 
     return Analysis(write_up, [family])
+
+
+def _shifts(outcome: SurvivalOutcome, sample: Sample) -> list[Measurement]:
+    """Each group's weighted risks over everyone's, unless none is far enough from 1 to test."""
+    model, everyone = outcome.model, outcome.cohort.model
+    if not model.probability or model.score is None or everyone.score is None:
+        return []
+    assert sample.cohort
+    stayed, at_start = model.risk_at(model.score), everyone.risk_at(everyone.score)
+    pairs = list(zip(sample.groupings, sample.cohort.groupings, strict=True))
+    shifts = (
+        ratio(
+            sample.design.within(own.attribute).totals(own.codes, own.n_groups, stayed),
+            sample.cohort.design.totals(whole.codes, whole.n_groups, at_start),
+        )
+        for own, whole in pairs
+    )
+    if not any((np.abs(shift - 1) >= _LEAST_SHIFT).any() for shift in shifts):
+        return []
+    measurements = []
+    for grouping, whole in pairs:
+        design = sample.design.within(grouping.attribute)
+        assert isinstance(design, CensoredDesign)
+        groups = whole.under(sample.cohort.design)
+        shift = OBSERVED_EXPECTED.named(ratio_of_totals(design.spread(stayed), at_start, *groups))
+        ideals = {OBSERVED_EXPECTED.name: 1.0}
+        measurements.append(Measurement(grouping, [shift], ideals=ideals, compared=False))
+    return measurements

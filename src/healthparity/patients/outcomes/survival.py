@@ -42,8 +42,9 @@ class SurvivalOutcome(BinaryOutcome):
     def measure(self, groupings: Sequence[Grouping], design: Design) -> Iterator[Measured]:
         """With each group's cumulative incidence up to the horizon."""
         assert isinstance(design, CensoredDesign)
-        times = np.where(self.case, self.cohort.time[design.rows], np.inf)
-        curves = incidence(times, self.cohort.horizon, groupings, design)
+        cases = np.flatnonzero(self.case)
+        times = self.cohort.time.take(design.rows.take(cases))
+        curves = incidence(cases, times, self.cohort.horizon, groupings, design)
         for measured, curve in zip(super().measure(groupings, design), curves, strict=True):
             yield replace(measured, tables={**measured.tables, "incidence": curve})
 
@@ -52,7 +53,8 @@ class SurvivalOutcome(BinaryOutcome):
         assert isinstance(design, CensoredDesign) and self.cohort.model.score is not None
         rows, groups = design.whole_groups(codes, n_groups)
         expected = self.cohort.model.risk_at(self.cohort.model.score[rows])
-        seen = design.spread(case)[rows]
+        cases = np.flatnonzero(case)
+        seen = design.take(cases).spread(np.ones(len(cases)))[rows]
         return [
             OBSERVED_EXPECTED.estimate(expected, self.cohort.case[rows], *groups, seen)
             if one is OBSERVED_EXPECTED
