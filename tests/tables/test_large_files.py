@@ -9,9 +9,10 @@ from healthparity import InputError, audit_classifier
 from healthparity.runtime.record import Record, recording
 from healthparity.tables.distinct import distinct
 from healthparity.tables.labels import identifiers, labels
-from healthparity.tables.numbers import numbers
+from healthparity.tables.numbers import holds_numbers, numbers
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
+from healthparity.tables.times import times
 
 SITES = {"A": "Québec", "B": "≥65"}
 TABLE = people(n=12_000, decimals=3).with_columns(pl.col("site").replace(SITES))
@@ -91,3 +92,27 @@ def test_row_names_are_found_under_a_very_long_header(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join([header, *named]), encoding="utf-8")
     table = read_table(tmp_path / "a.csv", ["risk"], Conventions())
     assert numbers(table, "risk").tolist() == TABLE["risk"][:20].to_list()
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Categorical(pl.Categories.random()), pl.Enum])
+def test_text_held_as_categories_is_read_as_text(kind):
+    """A very long Parquet file's text is held so, and users' own frames can be."""
+    text = pl.DataFrame(
+        {
+            "risk": ["0.25", "NA", "1e-1"],
+            "at": ["2024-01-01 10:00", "2024-01-01 08:30", None],
+            "site": ["b", None, "a"],
+            "long": ["a", "a" * 1001, "a"],
+        }
+    )
+    held = text.select(
+        c.cast(pl.Enum(c.drop_nulls().unique()) if kind is pl.Enum else kind) for c in text
+    )
+    table, plain = (read_table(frame, text.columns, Conventions()) for frame in (held, text))
+    assert holds_numbers(table, "risk")
+    np.testing.assert_array_equal(numbers(table, "risk"), [0.25, np.nan, 0.1])
+    np.testing.assert_array_equal(times(table, ["at"])[0], times(plain, ["at"])[0])
+    values, places = distinct(table, "site")
+    assert (values.dtype, values.to_list(), places.tolist()) == (pl.String, ["a", "b"], [1, 2, 0])
+    with pytest.raises(InputError, match="over 1,000 characters"):
+        distinct(table, "long")

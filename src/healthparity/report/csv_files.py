@@ -65,7 +65,7 @@ def _is_plain(kind: pl.DataType) -> bool:
 
 def _as_text(column: pl.Series) -> pl.Series:
     """Categories, and whatever else a Parquet file can hold and a CSV file cannot."""
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
+    if isinstance(column.dtype, pl.Categorical | pl.Enum | pl.Null):
         return column.cast(pl.String)
     texts = [None if cell is None else str(cell) for cell in column.to_list()]
     return pl.Series(column.name, texts, pl.String)

@@ -4,7 +4,7 @@ import polars as pl
 
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError
-from healthparity.tables.table import Table
+from healthparity.tables.table import Table, is_text
 
 # The most characters in a group's name, an outcome, an identifier, a code or a date.
 LONGEST_LABEL = 1000
@@ -27,7 +27,7 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
             "Choose a column with a few categories. To group by a number, cut it, as in "
             f"{column}:q4. A model's scores go in --score.",
         )
-    if cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+    if is_text(cells) or cells.dtype == pl.Null:
         values = values.cast(pl.String).sort()
         if (values.str.len_chars() > LONGEST_LABEL).any():
             long = cells.cast(pl.String).str.len_chars() > LONGEST_LABEL

@@ -7,7 +7,7 @@ from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
 from healthparity.tables.frames import widened
 from healthparity.tables.placeholders import refuse_codes, refuse_codes_among_counts, refuse_totals
-from healthparity.tables.table import Table
+from healthparity.tables.table import Table, is_text
 from healthparity.tables.text import MISSING_MARKERS
 
 
@@ -37,7 +37,7 @@ def numbers(
     declared = table.missing_codes(column)
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         values = cells.cast(pl.Float64)
-    elif cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+    elif is_text(cells):
         values = _parsed(table, column, cells.cast(pl.String), declared, counts)
     else:
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "It needs numbers.")
@@ -68,7 +68,7 @@ def holds_numbers(table: Table, column: str) -> bool:
     if labels := table.value_labels.get(column):  # A measurement has a few, as for "80 or over".
         values = set(cells.drop_nulls().unique())
         return cells.dtype.is_numeric() and len(values & labels.keys()) < len(values) / 2
-    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not is_text(cells):
         return cells.dtype.is_numeric()
     cells, declared = cells.cast(pl.String), table.conventions.missing_codes(column)
     if not declared and cells.cast(pl.Float64, strict=False).is_finite().sum() > 0.9 * len(cells):

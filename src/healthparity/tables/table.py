@@ -141,3 +141,8 @@ class Table:
     def assume(self, column: str, sentence: str) -> None:
         """Record an assumption about a column. `sentence` goes on from the column's name."""
         assume(f"{self.place(column)} {sentence}")
+
+
+def is_text(cells: pl.Series) -> bool:
+    """Plain or as categories. A type with its own categories is not `== pl.Categorical`."""
+    return isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum)

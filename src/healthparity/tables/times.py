@@ -11,7 +11,7 @@ from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.tables.dates import is_date, parse_dates
 from healthparity.tables.numbers import holds_numbers, numbers
 from healthparity.tables.placeholders import declaring
-from healthparity.tables.table import Table
+from healthparity.tables.table import Table, is_text
 from healthparity.tables.text import MISSING_MARKERS
 
 _NUMBERS, _ZONED, _LOCAL = "numbers", "timestamps with a time zone", "timestamps with no time zone"
@@ -46,7 +46,7 @@ def times(table: Table, columns: Sequence[str]) -> tuple[list[Floats], bool]:
 
 
 def _holds_text(table: Table, column: str) -> bool:
-    if (cells := table.cells(column)).dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not is_text(cells := table.cells(column)):
         return False
     filled = cells.cast(pl.String).str.contains("[0-9]").arg_true()
     return len(filled) > 0 and not holds_numbers(

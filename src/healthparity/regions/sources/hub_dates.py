@@ -12,7 +12,7 @@ from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.numbers import numbers
 from healthparity.tables.periods import Step, periods
-from healthparity.tables.table import Table
+from healthparity.tables.table import Table, is_text
 
 # The COVID-19 Forecast Hub's targets, and the European scenario hub's horizons.
 _AHEAD = re.compile(r"(-?\d{1,4}) (wk|day) ahead (.+)")
@@ -69,7 +69,7 @@ def _target(written: str, reading: Reading) -> tuple[str, Step | None, int | Non
 
 def _with_horizons(rows: pl.DataFrame, heads: Table, column: str) -> pl.DataFrame:
     cells = heads.column(column)
-    if cells.dtype == pl.String and cells.str.contains(_IN_WEEKS).all(ignore_nulls=False):
+    if is_text(cells) and cells.cast(pl.String).str.contains(_IN_WEEKS).all(ignore_nulls=False):
         weeks = text_of(heads, column).str.extract(_IN_WEEKS).cast(pl.Int64)
         return rows.with_columns(horizon=weeks, step=pl.lit("week"))
     given = pl.Series(numbers(heads, column, signed=True), nan_to_null=True)
