@@ -12,6 +12,7 @@ from healthparity.stats.blocks import (
     looked_up,
     mapped,
     members_of,
+    repeated,
     summed,
 )
 
@@ -31,6 +32,8 @@ def test_cells_are_counted_and_listed_with_the_last_one_empty(n, size):
     cells = np.random.default_rng(0).integers(0, size - 1, n, dtype=np.int16)
     assert_array_equal(counted(cells, size), np.bincount(cells, minlength=size))
     assert_array_equal(in_cell_order(cells, size), np.lexsort([np.arange(n), cells]))
+    values = np.arange(n) / 7
+    assert_array_equal(in_cell_order(cells, size, values), values[np.lexsort([values, cells])])
     for cell, rows in zip(range(size), members_of(cells, size), strict=True):
         assert_array_equal(rows, np.flatnonzero(cells == cell))
 
@@ -59,3 +62,12 @@ def test_values_are_put_in_order(n, values):
     assert_array_equal(np.sort(rows), np.arange(n))
     assert_array_equal(ordered, values[rows])
     assert_array_equal(ordered, np.sort(values))
+
+
+@pytest.mark.parametrize("n", LENGTHS[1:])
+@pytest.mark.parametrize("rows", [1, 1000, 2**18])
+def test_values_are_repeated_between_their_edges(n, rows):
+    random = np.random.default_rng(0)
+    values, edges = random.random(n + 1), np.sort(random.integers(0, rows + 1, n))
+    expected = values[edges.searchsorted(np.arange(rows), "right")]
+    assert_array_equal(repeated(values, edges, np.full(rows, np.nan)), expected)

@@ -26,9 +26,8 @@ def placements(ranking: Ranking) -> Floats:
     values, weights = np.zeros(len(ranking.scores)), ranking.design.weights
     for group, standing in ranking.standings.items():
         others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
-        values[others], values[cases] = standing.placements(
-            None if weights is None else weights[cases]
-        )
+        standing.of_others(None if weights is None else weights[cases], values[others])
+        values[cases] = standing.of_cases()
     return values
 
 
@@ -171,4 +170,4 @@ def overall_auc(score: Floats, case: Bools) -> float:
     """
     if case.all() or not case.any():
         return np.nan
-    return float(Standing.of(np.sort(score[~case]), np.sort(score[case])).placements()[1].mean())
+    return float(Standing.of(np.sort(score[~case]), np.sort(score[case])).of_cases().mean())

@@ -20,13 +20,26 @@ def _cut(columns: tuple[Column, ...], rows: slice) -> list[Column]:
 
 
 def mapped(
-    function: Callable[..., Any], first: NDArray[Any], *others: Column, dtype: type = float
+    function: Callable[..., Any],
+    first: NDArray[Any],
+    *others: Column,
+    dtype: type = float,
+    out: NDArray[Any] | None = None,
 ) -> NDArray[Any]:
     """The value of `function` for each row. A column that is None is passed on as None."""
-    values: NDArray[Any] = np.empty(len(first), dtype)
+    values: NDArray[Any] = np.empty(len(first), dtype) if out is None else out
     for rows in batches(len(first), _ROWS):
         values[rows] = function(*_cut((first, *others), rows))
     return values
+
+
+def repeated(values: Floats, edges: NDArray[Any], out: Floats) -> Floats:
+    """Fill `out` with each value in turn, changing to the next at each of the sorted `edges`."""
+    for part in batches(len(edges), _ROWS):
+        start, own = edges[part.start - 1] if part.start else 0, edges[part]
+        out[start : own[-1]] = values[part].repeat(np.diff(own, prepend=start))
+    out[edges[-1] :] = values[-1]
+    return out
 
 
 def summed(function: Callable[..., Any], first: NDArray[Any], *others: Column) -> Floats:
@@ -71,11 +84,16 @@ def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
     return summed(lambda part: binned(part, None, size), cells).astype(np.int64)
 
 
-def in_cell_order(cells: NDArray[Any], size: int) -> NDArray[np.intp]:
-    """The rows of the first cell, then of the second, and so on, each in their own order."""
-    if size <= 4:  # With so few cells, a pass for each is faster than a radix sort.
-        return np.concatenate([np.flatnonzero(cells == cell) for cell in range(size)])
-    return np.argsort(cells, kind="stable")
+def in_cell_order(cells: NDArray[Any], size: int, values: Column = None) -> NDArray[Any]:
+    """The rows of the first cell, then of the second, and so on, or else their `values`."""
+    ordered = np.empty(len(cells), np.intp if values is None else values.dtype)
+    free = np.cumulative_sum(counted(cells, size), include_initial=True)[:-1]
+    for rows in batches(len(cells), max(_ROWS, size * _LONG_RUN)):
+        order, counts = np.argsort(cells[rows], kind="stable"), counted(cells[rows], size)
+        places = (free - counts.cumsum() + counts).repeat(counts) + np.arange(len(order))
+        ordered[places] = order + rows.start if values is None else values[rows].take(order)
+        free += counts
+    return ordered
 
 
 def members_of(cells: NDArray[Any], size: int) -> list[NDArray[np.intp]]:

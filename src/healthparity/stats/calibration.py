@@ -70,7 +70,7 @@ def calibration_slope(
         fit = logistic_line(own, y, weights) if overlap else None
         slopes[group] = fit.slope if fit else np.nan
         # The logits are not needed again, so the rows' influence takes their place.
-        x[rows] = mapped(fit.influence, own, y) if fit else 0
+        x[rows] = mapped(fit.influence, own, y, out=own) if fit else 0
     level = with_t_interval(slopes, linearised(design, groups, x, n_groups), n)
     why = "the scores of cases and non-cases do not overlap" if len(risk) else _NO_LOG_ODDS
     return replace(level, support=counts.min(axis=1), undefined=why)
@@ -111,15 +111,16 @@ def calibration_intercept(
     for group in np.flatnonzero(counts.min(axis=1)).tolist():
         rows = members[group]
         weights = None if design.weights is None else design.weights[rows]
-        intercepts[group], influence[rows] = _intercept(risk[rows], case[rows], weights)
+        own = influence[rows]
+        intercepts[group], influence[rows] = _intercept(risk[rows], case[rows], weights, own), own
     sampling = linearised(design, groups, influence, n_groups)
     level = with_t_interval(intercepts, sampling, counts.sum(axis=1))
     why = "needs both cases and non-cases" if len(risk) else _NO_LOG_ODDS
     return replace(level, support=counts.min(axis=1), undefined=why)
 
 
-def _intercept(risk: Floats, case: Bools, weights: Floats | None) -> tuple[float, Floats]:
-    """The shift in log odds that predicts the cases there are, and each row's influence on it."""
+def _intercept(risk: Floats, case: Bools, weights: Floats | None, influence: Floats) -> float:
+    """The shift in log odds that predicts the cases there are. It fills in each row's influence."""
 
     def shifted(own: Floats) -> Floats:
         below = 1 - own
@@ -140,12 +141,12 @@ def _intercept(risk: Floats, case: Bools, weights: Floats | None) -> tuple[float
         step = float(cases - expected) / max(information, 1e-290)
         if abs(step) < 1e-5:
             shift += step
-            residuals = mapped(lambda own, y: y - shifted(own), risk, case)
-            residuals /= information
-            return shift, residuals
+            mapped(lambda own, y: y - shifted(own), risk, case, out=influence)
+            influence /= information
+            return shift
         low, high = (shift, high) if step > 0 else (low, shift)
         shift = shift + step if low < shift + step < high else (low + high) / 2
-    return np.nan, np.zeros(len(risk))
+    return np.nan
 
 
 def _with_log_odds(

@@ -68,8 +68,8 @@ def _placements(scores: Sequence[Floats], rows: Sequence[Ints], design: Design) 
         for other, order in enumerate(orders):
             if other != one:
                 standing = Standing.of(values[other], values[one], weights[other])
-                theirs, own = standing.placements(weights[one])
+                theirs = standing.of_others(weights[one], np.empty(len(order)))
                 np.add.at(totals[other], order, theirs)
-                as_cases += own
+                as_cases += standing.of_cases()
         np.add.at(totals[one], orders[one], as_cases)
     return totals

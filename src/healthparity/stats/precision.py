@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Floats
+from healthparity.stats.blocks import mapped, repeated
 from healthparity.stats.design import ratio
 from healthparity.stats.estimates import Estimates, linearised
 from healthparity.stats.intervals import critical, wilson
@@ -23,8 +24,7 @@ def average_precision(ranking: Ranking) -> Estimates:
     design, n_groups = ranking.design, ranking.n_groups
     estimate, influence = np.full(n_groups, np.nan), np.zeros(len(ranking.scores))
     for group in ranking.standings:
-        others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
-        estimate[group], influence[others], influence[cases] = _of_group(ranking, group)
+        estimate[group] = _of_group(ranking, group, influence)
     # The classes' influences do not each sum to zero, but the group's do, which is all it takes.
     sampling = linearised(design, ranking.cells, influence, n_groups, sources=2)
     size = sampling.effective_sizes[:, 1]
@@ -47,30 +47,27 @@ def average_precision(ranking: Ranking) -> Estimates:
     )
 
 
-def _of_group(ranking: Ranking, group: int) -> tuple[float, Floats, Floats]:
-    """The estimate, and the influence of each non-case and of each case."""
-    cases, standing = ranking.span(group, case=True), ranking.standings[group]
-    scores, weights = ranking.scores[cases], ranking.design.take(cases).weights
-    if weights is None:
-        weights = np.ones(len(scores))
-    # Ties take the place of their first.
-    starts = np.flatnonzero(np.diff(scores, prepend=-np.inf))
-    sizes = np.diff(starts, append=len(scores))
-    found = weights[::-1].cumsum()[::-1]
-    if tied := len(starts) < len(scores):
-        found = found[starts].repeat(sizes)
-    false_alarms = standing.weight - standing.weight_below
-    flagged = found + false_alarms
-    ppv, shares = found / flagged, weights / found[0]
-    estimate = min(float((shares * ppv).sum()), 1)
+def _of_group(ranking: Ranking, group: int, influence: Floats) -> float:
+    """The estimate. It fills in the group's part of `influence`."""
+    others, cases = ranking.span(group, case=False), ranking.span(group, case=True)
+    standing, scores = ranking.standings[group], ranking.scores[cases]
+    weights = ranking.design.take(cases).weights
+    found = np.arange(len(scores), 0.0, -1) if weights is None else weights[::-1].cumsum()[::-1]
+    if tied := (scores[1:] == scores[:-1]).any():
+        found = found[scores.searchsorted(scores)]
+    # There can be many millions of cases, so each array is used again once it has served.
+    every_case, flagged = found[0], np.subtract(standing.weight, standing.weight_below, dtype=float)
+    flagged += found
+    ppv = np.divide(found, flagged, out=found)
+    pull = np.divide(1 if weights is None else weights, flagged, out=flagged)
+    pull /= every_case
+    estimate = min(float(np.average(ppv, weights=weights)), 1)
     # A row counts in the PPV of every case that scores no higher than it does.
-    shares /= flagged
-    harm = np.cumulative_sum(shares * -ppv, include_initial=True)
-    gain = np.cumsum(shares * (1 - ppv))
+    harm = np.zeros(len(scores) + 1)
+    np.cumsum(mapped(lambda a, b: -a * b, ppv, pull, out=harm[1:]), out=harm[1:])
+    repeated(harm, standing.below, influence[others])
+    gain = np.cumsum(mapped(lambda a, b: (1 - a) * b, ppv, pull, out=pull), out=pull)
     if tied:
-        gain = gain[starts + sizes - 1].repeat(sizes)
-    return (
-        estimate if false_alarms[0] else 1.0,
-        standing.for_each_other(harm),
-        (ppv - estimate) / found[0] + gain,
-    )
+        gain = gain[scores.searchsorted(scores, "right") - 1]
+    mapped(lambda a, b: (a - estimate) / every_case + b, ppv, gain, out=influence[cases])
+    return estimate if standing.weight_below[0] < standing.weight else 1.0

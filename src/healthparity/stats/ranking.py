@@ -35,15 +35,17 @@ class Ranking:
     ) -> "Ranking":
         """Sort the scores. `rows` is kept if asked for, or if the design is not simple."""
         cells = groups.astype(np.int8 if n_groups < 64 else np.int16) * 2 + case.view(np.int8)
-        rows = in_cell_order(cells, 2 * n_groups)
-        scores, keep_rows = score.take(rows), keep_rows or not design.simple
-        for cell in spans(counts := counted(cells, 2 * n_groups)):
-            if keep_rows:
-                order, scores[cell] = in_order(scores[cell])
-                rows[cell] = rows[cell].take(order)
-            else:
+        counts = counted(cells, 2 * n_groups)
+        if design.simple and not keep_rows:
+            scores = in_cell_order(cells, 2 * n_groups, score)
+            for cell in spans(counts):
                 scores[cell].sort()
-        return cls(rows if keep_rows else None, scores, design.take(rows), counts.reshape(-1, 2))
+            return cls(None, scores, design, counts.reshape(-1, 2))
+        scores = score.take(rows := in_cell_order(cells, 2 * n_groups))
+        for cell in spans(counts):
+            order, scores[cell] = in_order(scores[cell])
+            rows[cell] = rows[cell].take(order)
+        return cls(rows, scores, design.take(rows), counts.reshape(-1, 2))
 
     @property
     def n_groups(self) -> int:

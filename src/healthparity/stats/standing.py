@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
+from healthparity.stats.blocks import mapped, repeated
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,6 @@ class Standing:
         through: How many score no higher. With no ties, it is `below` itself.
         weight_below: The weight of those who score lower.
         weight_through: The weight of those who score no higher.
-        others: How many non-cases there are.
         weight: The weight of them all.
     """
 
@@ -24,7 +24,6 @@ class Standing:
     through: Ints
     weight_below: Floats | Ints
     weight_through: Floats | Ints
-    others: int
     weight: float
 
     @classmethod
@@ -35,28 +34,27 @@ class Standing:
             through = below.copy()
             through[tied] = others.searchsorted(cases[tied], "right")
         if weights is None:
-            return cls(below, through, below, through, len(others), len(others))
+            return cls(below, through, below, through, len(others))
         running = np.cumulative_sum(weights, include_initial=True)
-        return cls(below, through, running[below], running[through], len(others), running[-1])
+        return cls(below, through, running[below], running[through], running[-1])
 
-    def placements(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
-        """Of the non-cases and of the cases, given the weights of the cases.
+    def of_cases(self) -> Floats:
+        """Each case's share of the non-cases that score lower. A tie counts a half."""
+        return mapped(
+            lambda below, through: (below + through) / (2 * self.weight),
+            self.weight_below,
+            self.weight_through,
+        )
 
-        A tie counts a half, so each case is placed once below its ties and once above them.
-        """
-        passed = np.arange(len(self.below) + 1.0)
-        if weights is not None:
-            np.cumsum(weights, out=passed[1:])
-        higher = 1 - passed / passed[-1]
-        of_others = self.for_each_other(higher)
+    def of_others(self, weights: Floats | None, out: Floats) -> Floats:
+        """Each non-case's share of the cases, of these weights, that score higher."""
+        if weights is None:
+            higher = np.linspace(1, 0, len(self.below) + 1)
+        else:
+            passed = np.cumulative_sum(weights, include_initial=True)
+            higher = 1 - passed / passed[-1]
+        repeated(higher, self.below, out)
         if self.through is not self.below:
-            of_others += self._repeated(higher, self.through)
-            of_others /= 2
-        return of_others, (self.weight_below + self.weight_through) / (2 * self.weight)
-
-    def for_each_other(self, values: Floats) -> Floats:
-        """`values[k]` for each non-case, where k cases score no higher than it does."""
-        return self._repeated(values, self.below)
-
-    def _repeated(self, values: Floats, places: Ints) -> Floats:
-        return np.repeat(values, np.diff(places, prepend=0, append=self.others))
+            out += repeated(higher, self.through, np.empty(len(out)))
+            out /= 2
+        return out
