@@ -47,7 +47,9 @@ class Censoring:
         width = max(
             min(_TABLE_SIZE // (n_strata * n_groups), int(censored.sum()) + 1), _FEWEST_STEPS
         )
-        staying, slots = np.ones(len(time)), np.zeros(len(time), dtype=np.int32)
+        n_slots = n_strata * width * 2
+        staying = np.ones(len(time))
+        slots: Ints = np.zeros(len(time), dtype=np.int16 if n_slots < 2**15 else np.int32)
         for stratum, rows in enumerate(members_of(strata, n_strata)):
             exact, last = _endings(time.take(rows), censored.take(rows))
             ended = cohort.take(rows).totals(exact, 2 * (last + 1)).reshape(1, -1, 2)
@@ -55,7 +57,7 @@ class Censoring:
             step = max(-(-last // (width - 1)), 1)
             merged = (np.arange(last + 1, dtype=np.int32)[:, None] + [step - 1, 0]) // step
             slots[rows] = ((stratum * width + merged) * 2 + [0, 1]).take(exact)
-        ended = cohort.totals(slots, n_strata * width * 2).reshape(n_strata, width, 2)
+        ended = cohort.totals(slots, n_slots).reshape(n_strata, width, 2)
         return cls(cohort, strata, staying, slots, ended)
 
     @property

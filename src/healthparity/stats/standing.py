@@ -35,7 +35,8 @@ class Standing:
             through[tied] = others.searchsorted(cases[tied], "right")
         if weights is None:
             return cls(below, through, below, through, len(others))
-        running = np.cumulative_sum(weights, include_initial=True)
+        running = np.zeros(len(weights) + 1)
+        np.cumsum(weights, out=running[1:])
         return cls(below, through, running[below], running[through], running[-1])
 
     def of_cases(self) -> Floats:

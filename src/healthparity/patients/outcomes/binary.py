@@ -79,7 +79,8 @@ class BinaryOutcome(Outcome):
         cuts = cut_points(model) if self.curves and model.score is not None else None
 
         def measured(grouping: Grouping) -> tuple[list[Estimates], Running | None]:
-            estimates = self._of_decisions(grouping, design)
+            apart = self._measured_apart(grouping, design)
+            estimates = [apart.get(one.metric, one) for one in self._of_decisions(grouping, design)]
             if model.score is None:
                 return estimates, None
             ranking = Ranking.of(model.score, self.case, *grouping.under(design))
@@ -87,7 +88,9 @@ class BinaryOutcome(Outcome):
             running = None if cuts is None else Running.of(model, grouping, ranking, cuts)
             if model.probability:
                 ranking = replace(ranking, scores=model.risk_at(ranking.scores))
-                estimates += [*self._of_risks(ranking), ICI.estimate(ranking)]
+                rows = ranking.as_rows()
+                estimates += [apart.get(one.name) or one.estimate(*rows) for one in RISK_METRICS]
+                estimates.append(ICI.estimate(ranking))
             return estimates, running
 
         large = len(self.case) >= _WORTH_THREADS and model.score is not None
@@ -166,9 +169,9 @@ class BinaryOutcome(Outcome):
             tables["calibration_curve"] = curves.smooth_calibration()
         return tables
 
-    def _of_risks(self, risks: Ranking) -> list[Estimates]:
-        rows = risks.as_rows()
-        return [one.estimate(*rows) for one in RISK_METRICS]
+    def _measured_apart(self, grouping: Grouping, design: Design) -> dict[str, Estimates]:
+        """The metrics, by name, that a kind of outcome estimates in its own way."""
+        return {}
 
     def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
         model = self.model

@@ -7,7 +7,7 @@ import numpy as np
 
 from healthparity.parity.groups import Grouping
 from healthparity.parity.metrics.decisions import SELECTION_RATE
-from healthparity.parity.metrics.scores import OBSERVED_EXPECTED, RISK_METRICS
+from healthparity.parity.metrics.scores import OBSERVED_EXPECTED
 from healthparity.patients.curves import incidence
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.outcomes.interface import Measured
@@ -17,7 +17,6 @@ from healthparity.stats.censoring import CensoredDesign
 from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
-from healthparity.stats.ranking import Ranking
 
 
 @dataclass(frozen=True)
@@ -48,25 +47,16 @@ class SurvivalOutcome(BinaryOutcome):
         for measured, curve in zip(super().measure(groupings, design), curves, strict=True):
             yield replace(measured, tables={**measured.tables, "incidence": curve})
 
-    def _of_risks(self, risks: Ranking) -> list[Estimates]:
-        _, case, codes, n_groups, design = own = risks.as_rows()
-        assert isinstance(design, CensoredDesign) and self.cohort.model.score is not None
-        rows, groups = design.whole_groups(codes, n_groups)
-        expected = self.cohort.model.risk_at(self.cohort.model.score[rows])
-        cases = np.flatnonzero(case)
-        seen = design.take(cases).spread(np.ones(len(cases)))[rows]
-        return [
-            OBSERVED_EXPECTED.estimate(expected, self.cohort.case[rows], *groups, seen)
-            if one is OBSERVED_EXPECTED
-            else one.estimate(*own)
-            for one in RISK_METRICS
-        ]
-
-    def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
-        estimates, own = super()._of_decisions(grouping, design), design.within(grouping.attribute)
-        if (flagged := self.cohort.model.flagged) is None:
-            return estimates
+    def _measured_apart(self, grouping: Grouping, design: Design) -> dict[str, Estimates]:
+        own, model, found = design.within(grouping.attribute), self.cohort.model, []
         assert isinstance(own, CensoredDesign)
         rows, groups = own.whole_groups(grouping.codes, grouping.n_groups)
-        share = SELECTION_RATE.estimate(Confusion.of(flagged[rows], flagged[rows], *groups))
-        return [share if one.metric == share.metric else one for one in estimates]
+        if model.flagged is not None:
+            flagged = model.flagged[rows]
+            found.append(SELECTION_RATE.estimate(Confusion.of(flagged, flagged, *groups)))
+        if model.score is not None and model.probability:
+            cases = np.flatnonzero(self.case)
+            seen = own.take(cases).spread(np.ones(len(cases)))[rows]
+            expected, case = model.risk_at(model.score[rows]), self.cohort.case[rows]
+            found.append(OBSERVED_EXPECTED.estimate(expected, case, *groups, seen))
+        return {one.metric: one for one in found}
