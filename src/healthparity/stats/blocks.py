@@ -14,6 +14,10 @@ _ROWS, _LONG_RUN, _ENOUGH = 1 << 16, 64, 50_000
 _FEW_BYTES = 32
 Column = NDArray[Any] | None
 
+# Having freed a block this large, glibc keeps smaller ones for reuse, and does not ask the kernel
+# for fresh pages each time: see M_MMAP_THRESHOLD in mallopt(3). The block itself is never touched.
+np.empty(31 << 20, np.uint8)
+
 
 def _cut(columns: tuple[Column, ...], rows: slice) -> list[Column]:
     return [None if column is None else column[rows] for column in columns]
@@ -87,12 +91,13 @@ def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
 def in_cell_order(cells: NDArray[Any], size: int, values: Column = None) -> NDArray[Any]:
     """The rows of the first cell, then of the second, and so on, or else their `values`."""
     ordered = np.empty(len(cells), np.intp if values is None else values.dtype)
-    free = np.cumulative_sum(counted(cells, size), include_initial=True)[:-1]
+    free = [cell.start for cell in spans(counted(cells, size))]
     for rows in batches(len(cells), max(_ROWS, size * _LONG_RUN)):
-        order, counts = np.argsort(cells[rows], kind="stable"), counted(cells[rows], size)
-        places = (free - counts.cumsum() + counts).repeat(counts) + np.arange(len(order))
-        ordered[places] = order + rows.start if values is None else values[rows].take(order)
-        free += counts
+        order = np.argsort(cells[rows], kind="stable")
+        found = order + rows.start if values is None else values[rows].take(order)
+        for cell, span in enumerate(spans(counted(cells[rows], size))):
+            start, free[cell] = free[cell], free[cell] + span.stop - span.start
+            ordered[start : free[cell]] = found[span]
     return ordered
 
 
