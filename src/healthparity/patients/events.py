@@ -1,7 +1,7 @@
 """Reads an outcome that is an event at a time, as it stands at the horizon."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from healthparity.parity.findings import Finding, doubt, warning
 from healthparity.parity.groups import FEWEST
 from healthparity.parity.wording.rounding import number
 from healthparity.patients.predictions import Predictions
+from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Column
@@ -37,7 +38,6 @@ class Events(Binary):
         column: The column of times.
         described: For the report.
         warnings: Signs that it was not read as the user meant.
-        risks: The models to check the horizon against, for every row of the table.
     """
 
     time: Floats
@@ -46,11 +46,10 @@ class Events(Binary):
     column: str
     described: str
     warnings: Sequence[Finding]
-    risks: Sequence[Predictions] = ()
 
-    def findings(self, rows: Bools | slice, weights: Floats | None) -> list[Finding]:
-        """Its warnings, and any doubt that the risks of these rows cast on the horizon."""
-        if (found := next(_far_off(self, rows, weights), None)) is None:
+    def findings(self, models: Sequence[Predictions], cohort: Sample) -> list[Finding]:
+        """Its warnings, and any doubt that the models' risks cast on the horizon."""
+        if (found := next(_far_off(self, models, cohort), None)) is None:
             return list(self.warnings)
         return [found, *(one for one in self.warnings if one.code != _UNITS)]
 
@@ -105,19 +104,14 @@ class TimeColumn:
         )
 
 
-def checked_against(truth: Binary, models: Sequence[Predictions]) -> Binary:
-    """With the models whose risks may show that the horizon is in the wrong units."""
-    risks = [one for one in models if one.probability]
-    return replace(truth, risks=risks) if isinstance(truth, Events) else truth
-
-
-def _far_off(events: Events, rows: Bools | slice, weights: Floats | None) -> Iterator[Finding]:
+def _far_off(events: Events, models: Sequence[Predictions], cohort: Sample) -> Iterator[Finding]:
     """Risks that seem to be for another horizon, as of years in place of months."""
+    rows, weights = cohort.rows, cohort.design.weights
     case, censored = events.yes[rows], events.censored[rows]
     # A sample that was drawn by outcome has its share of cases only once it is weighted.
     people = Design(None if weights is None else weights / weights.mean())
     seen = people.totals(case.view(np.int8), 2)[1]
-    for model in (one.take(rows) for one in events.risks):
+    for model in (one.take(rows) for one in models if one.probability):
         if model.score is None or not model.zero_to_one:
             continue
         expected = model.risk_at(model.score)

@@ -1,5 +1,6 @@
 """From a cohort to the people whose fate at the horizon is known, weighted to stand for all."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.wording.gaps import group_text
 from healthparity.patients.events import Events
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
@@ -19,7 +21,7 @@ _LEAST_STAYING = 0.25
 _MOST_CELLS = 250_000
 
 
-def at_horizon(cohort: Sample, events: Events) -> Sample:
+def at_horizon(cohort: Sample, events: Events, models: Sequence[Predictions]) -> Sample:
     """Censoring is estimated within each group of an attribute, in each level of `--by`.
 
     Everyone together is weighted as the first attribute's groups are.
@@ -48,7 +50,7 @@ def at_horizon(cohort: Sample, events: Events) -> Sample:
         cohort=cohort,
         n_censored=len(time) - len(known),
         facts={**cohort.facts, **facts},
-        findings=[*cohort.findings, *events.findings(cohort.rows, cohort.design.weights)],
+        findings=[*cohort.findings, *events.findings(models, cohort)],
     )
 
 

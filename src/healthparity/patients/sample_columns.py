@@ -32,6 +32,7 @@ from healthparity.patients.identifiers import (
     repeated_patients,
 )
 from healthparity.patients.losses import loss_family
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
@@ -79,8 +80,12 @@ class SampleColumns:
         table: Table,
         reasons: Mapping[str, Bools],
         outcome: Binary | None = None,
+        models: Sequence[Predictions] = (),
     ) -> Sample:
-        """The rows that have an outcome, and none of the `reasons` to be left out."""
+        """The rows that have an outcome, and none of the `reasons` to be left out.
+
+        Any horizon is checked against the risks of the `models`.
+        """
         sample = self.unprotected(table, reasons, outcome)
         if (exposed := sample.exposed()).all():
             raise InputError(
@@ -88,7 +93,7 @@ class SampleColumns:
                 "Add data, or choose fewer or coarser groups.",
             )
         sample = sample.protecting(exposed)
-        return at_horizon(sample, outcome) if isinstance(outcome, Events) else sample
+        return at_horizon(sample, outcome, models) if isinstance(outcome, Events) else sample
 
     def unprotected(
         self, table: Table, reasons: Mapping[str, Bools], outcome: Binary | None = None

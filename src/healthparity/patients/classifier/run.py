@@ -12,7 +12,7 @@ from healthparity.patients.classifier.ignored_times import ignored_follow_up
 from healthparity.patients.classifier.reclassification import audit_without_outcome
 from healthparity.patients.criteria import Criterion
 from healthparity.patients.description import described_sample
-from healthparity.patients.events import Events, TimeColumn, checked_against
+from healthparity.patients.events import Events, TimeColumn
 from healthparity.patients.predictions import ModelColumns, Predictions
 from healthparity.patients.sample_columns import SampleColumns
 from healthparity.patients.target import for_this_sample, prevalences, with_target
@@ -41,17 +41,19 @@ class Run:
         table, share = self.request.read(), target.share if target else None
         truth = self.timed.outcome(table, column, self.positive)
         models, lacking = self.models.read(table, truth)
-        sample = self.sampling.sample(table, lacking, checked_against(truth, models))
+        sample = self.sampling.sample(table, lacking, truth, models)
         case, rule = truth.yes[sample.rows], self._criterion(models)
         if share:
             models = [for_this_sample(model, case, sample, share) for model in models]
         outcomes = {model.name: outcome_of(truth, model, sample, rule, share) for model in models}
-        timed = isinstance(truth, Events)
-        ignored = [] if timed else [ignored_follow_up(table, truth, self.request.asked_for)]
+        if isinstance(truth, Events):
+            title, ignored = f"{column} at a horizon of {truth.horizon:g}", []
+        else:
+            title, ignored = column, [ignored_follow_up(table, truth, self.request.asked_for)]
         if not further.reads_columns:  # A large table's text is a third of the memory in use.
             table = replace(table, frame=table.frame.clear())
         audit = classifier_audit(
-            f"{column} at a horizon of {truth.horizon:g}" if isinstance(truth, Events) else column,
+            title,
             outcomes,
             sample,
             explained=bool(further.feature),
@@ -78,7 +80,7 @@ class Run:
             (model,), lacking = own.read(table, truth)
             read[column], samples[column] = (
                 (truth, model),
-                self.sampling.sample(table, lacking, checked_against(truth, [model])),
+                self.sampling.sample(table, lacking, truth, [model]),
             )
         rule = self._criterion([model for _, model in read.values()])
         outcomes = {name: outcome_of(*read[name], samples[name], rule) for name in columns}

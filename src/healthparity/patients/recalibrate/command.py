@@ -76,7 +76,7 @@ def recalibrate(
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
     from healthparity.patients.criteria import Criterion
-    from healthparity.patients.events import TimeColumn, checked_against
+    from healthparity.patients.events import TimeColumn
     from healthparity.patients.predictions import ModelColumns
     from healthparity.patients.recalibrate.audit import recalibration_audit
     from healthparity.patients.sample_columns import SampleColumns
@@ -105,7 +105,7 @@ def recalibrate(
     columns = ModelColumns([score_column], (), starting, (), lower_is_positive)
     (model,), lacking = columns.read(table, truth)
     as_risks = replace(model, probability=True)
-    sample = sampling.sample(table, lacking, checked_against(truth, [as_risks]))
+    sample = sampling.sample(table, lacking, truth, [as_risks])
     audit = recalibration_audit(
         model.take(sample.rows),
         truth.yes[sample.rows],

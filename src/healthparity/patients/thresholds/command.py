@@ -83,7 +83,7 @@ def choose_thresholds(
     """
     from healthparity.parity.audit import Standard
     from healthparity.parity.conclude import conclude
-    from healthparity.patients.events import TimeColumn, checked_against
+    from healthparity.patients.events import TimeColumn
     from healthparity.patients.predictions import ModelColumns
     from healthparity.patients.sample_columns import SampleColumns
     from healthparity.patients.thresholds.audit import rules_audit
@@ -106,7 +106,7 @@ def choose_thresholds(
     starting = [] if threshold is None else [threshold]
     columns = ModelColumns([score_column], (), starting, (), lower_is_positive, probability)
     (model,), lacking = columns.read(table, truth)
-    sample = sampling.sample(table, lacking, checked_against(truth, [model]))
+    sample = sampling.sample(table, lacking, truth, [model])
     model = model.take(sample.rows)
     audit = rules_audit(
         model,
