@@ -99,7 +99,7 @@ def conclude(audit: Audit, standard: Standard) -> Result:
         next_steps=next_steps(decision, standing, steps, caveats),
         artifacts=dict(audit.artifacts),
         passed=passed,
-        gate_notes=advice if passed is False else list(map(str, missed)),
+        gate_notes={None: [], False: advice, True: [*map(str, missed), *caveats[:1]]}[passed],
     )
 
 

@@ -43,6 +43,14 @@ def test_by_default_a_risk_is_judged_on_calibration_too_and_a_named_criterion_is
     assert hp.audit_classifier(table, **options, probability=False).passed
 
 
+def test_a_gate_that_passes_risks_wrong_for_everyone_says_so_and_can_be_made_to_fail():
+    table = true_risks().with_columns(pl.col("risk") / 2)
+    options = RISKS | {"threshold": 0.1, "require": "no-excess"}
+    result = hp.audit_classifier(table, **options)
+    assert result.passed and "cannot be taken at their word" in result.gate_notes[-1]
+    assert hp.audit_classifier(table, **options, criterion="calibration").passed is False
+
+
 def test_a_failed_gate_says_in_the_terminal_how_to_choose(tmp_path, capsys):
     blind_to_prevalence(40_000).write_csv(tmp_path / "d.csv")
     flags = "--outcome sick --score risk --threshold 0.15 --group site --require no-excess"
