@@ -91,11 +91,13 @@ def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
 def in_cell_order(cells: NDArray[Any], size: int, values: Column = None) -> NDArray[Any]:
     """The rows of the first cell, then of the second, and so on, or else their `values`."""
     ordered = np.empty(len(cells), np.intp if values is None else values.dtype)
-    free = [cell.start for cell in spans(counted(cells, size))]
-    for rows in batches(len(cells), max(_ROWS, size * _LONG_RUN)):
+    blocks = batches(len(cells), max(_ROWS, size * _LONG_RUN))
+    counts = [counted(cells[rows], size) for rows in blocks]
+    free = [cell.start for cell in spans(sum(counts, np.zeros(size, np.int64)))]
+    for rows, own in zip(blocks, counts, strict=True):
         order = np.argsort(cells[rows], kind="stable")
         found = order + rows.start if values is None else values[rows].take(order)
-        for cell, span in enumerate(spans(counted(cells[rows], size))):
+        for cell, span in enumerate(spans(own)):
             start, free[cell] = free[cell], free[cell] + span.stop - span.start
             ordered[start : free[cell]] = found[span]
     return ordered

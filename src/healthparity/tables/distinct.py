@@ -1,5 +1,6 @@
 """A column as its distinct values, so that each is judged once however many rows hold it."""
 
+import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Ints
@@ -36,5 +37,5 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
     else:
         values = values.sort()
         places = values.search_sorted(cells).scatter(cells.is_null().arg_true(), None)
-    small = pl.Int16 if len(values) < 2**15 - 1 else pl.Int32
-    return values, places.cast(small).fill_null(len(values)).to_numpy()
+    small = np.int16 if len(values) < 2**15 - 1 else np.int32
+    return values, places.fill_null(len(values)).to_numpy().astype(small)
