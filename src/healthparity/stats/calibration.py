@@ -9,7 +9,7 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.blocks import counted, mapped, spans_or_members, summed
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates, linearised
-from healthparity.stats.means import mean_amount, ratio_of_totals, with_t_interval
+from healthparity.stats.means import as_amount, mean_level, ratio_of_totals, with_t_interval
 from healthparity.stats.recalibration import log_odds
 
 _FEW_ROWS = 10_000
@@ -20,7 +20,8 @@ def brier_score(
     risk: Floats, case: Bools, groups: Ints, n_groups: int, design: Design
 ) -> Estimates:
     """The mean of (risk - outcome)^2 (Brier, 1950), with the interval of `mean_amount`."""
-    return mean_amount(mapped(lambda p, y: (p - y) ** 2, risk, case), groups, n_groups, design)
+    errors = mapped(lambda p, y: (p - y) ** 2, risk, case)
+    return as_amount(mean_level(errors, groups, n_groups, design, out=errors))
 
 
 def observed_over_expected(

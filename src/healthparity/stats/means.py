@@ -12,16 +12,22 @@ from healthparity.stats.intervals import critical
 from healthparity.stats.skewness import mean_variance_gradient
 
 
-def mean_level(values: Floats, groups: Ints, n_groups: int, design: Design) -> Estimates:
+def mean_level(
+    values: Floats, groups: Ints, n_groups: int, design: Design, out: Floats | None = None
+) -> Estimates:
     """The mean sum(w y) / sum(w) of something signed, such as an error, with a t interval.
 
     A row's influence is (y - mean) / sum(w). In a simple sample this gives Student's interval, and
-    under a design the standard error of `svymean` in R's survey (Lumley, 2004).
+    under a design the standard error of `svymean` in R's survey (Lumley, 2004). The influence is
+    written to any `out`, which can be `values` itself.
     """
     totals = design.totals(groups, n_groups)
     mean = ratio(design.totals(groups, n_groups, values), totals)
     influence = mapped(
-        lambda own, group: (own - looked_up(mean, group)) / looked_up(totals, group), values, groups
+        lambda own, group: (own - looked_up(mean, group)) / looked_up(totals, group),
+        values,
+        groups,
+        out=out,
     )
     sampling = linearised(design, groups, influence, n_groups)
     gradient = mean_variance_gradient(design, groups, n_groups, influence)
