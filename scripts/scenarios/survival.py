@@ -50,6 +50,18 @@ def censored_gap(random: Generator, ratio: float, **design: Any) -> hp.Result:
     return hp.audit_classifier(cohort(random, ratio, **design), **EVENTS, **MODEL, jobs=1)
 
 
+def crossed_gap(random: Generator, ratio: float, *, size: int) -> hp.Result:
+    """Follow-up ends sooner for one sex, whose risks are as right as the other's."""
+    halves = [
+        cohort(random, ratio, sizes=[1500, size // 2], lost=[lost] * 2).with_columns(
+            sex=pl.lit(sex)
+        )
+        for sex, lost in (("female", 0.6), ("male", 0.1))
+    ]
+    options: dict[str, Any] = {**EVENTS, **MODEL, "group": ["group", "sex"]}
+    return hp.audit_classifier(pl.concat(halves), **options, jobs=1)
+
+
 def findings_gap(random: Generator, gap: float, *, findings: int, cases: int) -> hp.Result:
     """Only the first finding has a gap."""
     table: dict[str, Any] = {}
@@ -79,6 +91,10 @@ def scenarios() -> Iterator[Scenario]:
         simulate = partial(censored_gap, sizes=[3000, size], lost=lost)
         gap = Gap("observed_expected", 1, 1.25, planted)
         yield Scenario("audit_classifier", f"time to event, {title}", simulate, gap, 500)
+    for size, planted in ((2000, 1.6), (300, 2.2)):
+        title = f"time to event, {size:,} people, censored by sex, a second attribute"
+        gap = Gap("observed_expected", 1, 1.25, planted, {"attribute": "group"})
+        yield Scenario("audit_classifier", title, partial(crossed_gap, size=size), gap, 500)
     gap = Gap("sensitivity", 0, -0.05, -0.15, {"outcome": "finding 0"})
     simulate = partial(findings_gap, findings=6, cases=1000)
     yield Scenario("audit_classifier", "six findings, 1,000 cases of each", simulate, gap, 500)

@@ -8,6 +8,7 @@ import numpy as np
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.wording.gaps import group_text
 from healthparity.patients.events import Events
+from healthparity.patients.leaving import leaving_analysis
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -17,12 +18,15 @@ from healthparity.stats.censoring import Censoring
 
 # Fewer than FEWEST people may not stand for a group of whom less than this share stay uncensored.
 _LEAST_STAYING = 0.25
+# So many must reach the horizon for a part of a group to have weights of its own.
+_ENOUGH_FOLLOWED = 30
 # Of groups times levels, times groups. Past it, the variance would take gigabytes.
 _MOST_CELLS = 250_000
 
 
 def at_horizon(cohort: Sample, events: Events, models: Sequence[Predictions]) -> Sample:
-    """Censoring is estimated within each group of an attribute, in each level of `--by`.
+    """Censoring is estimated within each group of an attribute, in each level of `--by`, and
+    within the groups of the other attributes as far as there are people enough.
 
     Everyone together is weighted as the first attribute's groups are.
     """
@@ -33,9 +37,8 @@ def at_horizon(cohort: Sample, events: Events, models: Sequence[Predictions]) ->
         raise InputError("Too few people have a known outcome.", "Choose an earlier --horizon.")
     designs = {}
     for grouping in cohort.groupings:
-        fit = Censoring.of(
-            time, censored, _strata(cohort, grouping), grouping.n_groups, cohort.design
-        )
+        strata = _split_by_others(cohort, grouping, time, events.horizon)
+        fit = Censoring.of(time, censored, strata, grouping.n_groups, cohort.design)
         designs[grouping.attribute] = fit.design(known)
     first = designs.pop(cohort.groupings[0].attribute)
     facts = {
@@ -43,7 +46,7 @@ def at_horizon(cohort: Sample, events: Events, models: Sequence[Predictions]) ->
         "Censoring": f"{len(time) - len(known):,} were censored before then. The others of their "
         "group are weighted to stand for them.",
     }
-    return replace(
+    sample = replace(
         cohort.take(known),
         design=replace(first, by_attribute=designs),
         rows=cohort.in_table(~censored),
@@ -52,6 +55,7 @@ def at_horizon(cohort: Sample, events: Events, models: Sequence[Predictions]) ->
         facts={**cohort.facts, **facts},
         findings=[*cohort.findings, *events.findings(models, cohort)],
     )
+    return replace(sample, leaving=leaving_analysis(models, events.yes, sample, known))
 
 
 def _strata(cohort: Sample, grouping: Grouping) -> Ints:
@@ -64,6 +68,25 @@ def _strata(cohort: Sample, grouping: Grouping) -> Ints:
             "Choose coarser groups, or leave --by out.",
         )
     return grouping.codes.astype(np.int32) * cohort.by.n_groups + cohort.by.codes
+
+
+def _split_by_others(cohort: Sample, grouping: Grouping, time: Floats, horizon: float) -> Ints:
+    """If women leave sooner and are at higher risk, that biases every ethnic group's figures too.
+
+    A part with too few who reach the horizon joins the part of its stratum that has the most.
+    """
+    strata = _strata(cohort, grouping)
+    for other in (one for one in cohort.groupings if one is not grouping):
+        size = (int(strata.max()) + 1) * other.n_groups
+        parts = strata.astype(np.int64) * other.n_groups + other.codes
+        if size * grouping.n_groups > _MOST_CELLS:
+            continue
+        followed = counted(parts.compress(time >= horizon), size).reshape(-1, other.n_groups)
+        places = np.arange(size).reshape(followed.shape)
+        largest = np.take_along_axis(places, followed.argmax(axis=1, keepdims=True), axis=1)
+        joined = np.where(followed >= _ENOUGH_FOLLOWED, places, largest).ravel()
+        strata = np.unique(joined, return_inverse=True)[1].astype(np.int32).take(parts)
+    return strata
 
 
 def _exposed(cohort: Sample, events: Events) -> Bools:

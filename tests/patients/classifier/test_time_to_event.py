@@ -11,6 +11,7 @@ from scenarios.survival import EVENTS, MODEL, cohort
 
 import healthparity as hp
 from healthparity import InputError, audit_classifier
+from healthparity.parity.groups import OVERALL
 
 CONTEXT = Path(hp.__file__).parent / "workflows/data/diabetes_context.toml"
 AUDIT = {**EVENTS, **MODEL}
@@ -109,17 +110,32 @@ def test_each_attribute_and_level_has_its_own_weights():
     table = people(lost=(0.1, 0.6)).with_columns(sex=pl.int_range(pl.len()) % 2)
     alone = audit_classifier(table, **AUDIT).tables["metrics"].filter(attribute="group")
     second = audit_classifier(table, **{**AUDIT, "group": ["sex", "group"]}).tables["metrics"]
-    assert second.filter(attribute="group").equals(alone)
+    first = audit_classifier(table, **{**AUDIT, "group": ["group", "sex"]}).tables["metrics"]
+    for attribute in ("group", "sex", OVERALL):
+        assert_allclose(*(one.filter(attribute=attribute)["estimate"] for one in (first, second)))
+    # A second attribute whose groups are too small to stand alone changes nothing.
+    small = table.with_columns(ward=pl.int_range(pl.len()) % 200)
+    many = audit_classifier(small, **{**AUDIT, "group": ["ward", "group"]}).tables["metrics"]
+    assert_allclose(many.filter(attribute="group")["estimate"], alone["estimate"])
     within = audit_classifier(table, **AUDIT, by="sex").tables["metrics"]
     apart = audit_classifier(table.filter(sex=1), **AUDIT).tables["metrics"]
     assert_allclose(within.filter(by="1")["estimate"], apart["estimate"])
+    # The sexes are equal in number, so a group's risk is the plain mean of theirs.
+    own = {"attribute": "group", "group": "B", "metric": "prevalence"}
+    assert_allclose(first.filter(**own)["estimate"], within.filter(**own)["estimate"].mean())
 
 
 def test_a_useless_a_perfect_and_a_miscalibrated_model():
     table = people(sizes=[6000] * 2)
     useless = table.with_columns(pl.col("score").shuffle(1))
     assert gate(audit_classifier, useless, **AUDIT, require="no-excess") is not True
-    perfect = table.with_columns(score=2.0 * ((pl.col("status") == 1) & (pl.col("years") <= 10)))
+    # A perfect model also knows the cases that are censored, so they are censored after scoring.
+    leaves = pl.Series(np.random.default_rng(1).exponential(30, len(table)))
+    perfect = people(sizes=[6000] * 2, lost=(1e-12, 1e-12)).with_columns(
+        score=2.0 * (pl.col("status") == 1),
+        status=pl.when(pl.col("years") < leaves).then("status").otherwise(0),
+        years=pl.min_horizontal("years", leaves),
+    )
     assert audit_classifier(perfect, **AUDIT).decision == "clear"
     planted = audit_classifier(people(ratio=2, lost=(0.1, 0.6)), **AUDIT)
     assert "understates risk for group B" in planted.summary
@@ -140,6 +156,32 @@ def test_censoring_that_follows_the_risk_is_a_doubt():
     assert (
         "In everyone, people at" in audit_classifier(table.filter(group="B"), **ungrouped).summary
     )
+
+
+def leaving_by_sex():
+    """True risks. Women are at higher risk and leave sooner, alike in groups A and B."""
+    table = people(sizes=[30_000] * 2, lost=(0.01, 0.85)).rename({"group": "sex"})
+    low = pl.col("score") < 0.2
+    table = table.filter(((pl.col("sex") == "A") == low) | (pl.int_range(pl.len()) % 5 == 0))
+    return table.with_columns(group=pl.Series(["A", "B"]).gather(np.arange(len(table)) % 2))
+
+
+@pytest.mark.parametrize("groups", [["group", "sex"], ["sex", "group"]])
+def test_censoring_that_follows_another_attribute_is_allowed_for(groups):
+    table, options = leaving_by_sex(), {**AUDIT, "group": groups}
+    result = audit_classifier(table, **options)
+    assert "informative-censoring" not in codes(result)
+    for found in result.tables["metrics"].filter(metric="observed_expected").to_dicts():
+        assert abs(found["estimate"] - 1) < 3.5 * found["se"]
+    assert hp.recalibrate(table, **options).tables["recalibration"]["intercept"].to_list() == [0]
+
+
+@pytest.mark.parametrize("command", [audit_classifier, hp.recalibrate, hp.choose_thresholds])
+@pytest.mark.parametrize("scale", [1, 40])
+def test_every_command_doubts_censoring_that_follows_any_score(command, scale):
+    table = leaving_by_sex().with_columns(pl.col("score") * scale)
+    result = command(table, **{**AUDIT, "threshold": 0.2 * scale})
+    assert "informative-censoring" in codes(result) and result.decision == "problem"
 
 
 def test_remedies_take_the_same_flags(tmp_path):

@@ -7,7 +7,6 @@ import numpy as np
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.wording.gaps import THE_MODEL
-from healthparity.patients.classifier.censoring import censoring_analysis
 from healthparity.patients.classifier.findings import cannot_judge, like_percentages, nearly_risks
 from healthparity.patients.classifier.model_comparison import comparison_analysis
 from healthparity.patients.classifier.reclassification import reclassification_analysis
@@ -73,8 +72,6 @@ def classifier_audit(
         {} if explained else {"unclear": [_FIND_THE_CAUSE]},
         not_risks=not_risks,
     )
-    if isinstance(first, SurvivalOutcome):
-        audit = audit.also_with(censoring_analysis(first, sample))
     if len(models) > 1:
         audit = audit.also_with(
             comparison_analysis(models, first.case, sample, first.criterion.judged()),
