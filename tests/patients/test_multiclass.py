@@ -177,9 +177,8 @@ def test_errors_that_only_turn_downwards_are_found():
 def test_under_triage_of_the_reference_is_not_hidden_by_over_triage_of_another_group():
     up = [[0.5, 0.45, 0.05], FAIR[1], [0, 0.05, 0.95]]
     result = hp.audit_multiclass(exactly(A=([900] * 3, FAIR), B=([800] * 3, up)), **AUDIT)
-    assert result.summary.startswith(
-        "Problem. A gap in under-triage goes against the group with site A."
-    )
+    assert result.summary.startswith('Problem. In class "mild"')
+    assert "A gap in under-triage goes against the group with site A." in result.summary
 
 
 @pytest.mark.parametrize("severe", [0, 5])
@@ -315,7 +314,15 @@ def test_under_triage_that_is_as_common_and_goes_further_fails():
     result = hp.audit_multiclass(exactly(A=([3000] * 3, near), B=([2000] * 3, far)), **AUDIT)
     gap = figure(result, "far_under_triage", "B", "severe", "gaps")
     assert (gap["estimate"], gap["verdict"]) == (pytest.approx(0.15), "exceeds")
-    assert result.summary.startswith("Problem. A gap in under-triage goes against")
+    assert "A gap in under-triage goes against" in result.summary
+
+
+def test_over_triage_that_is_as_common_and_goes_further_fails():
+    near, far = ([mild, *FAIR[1:]] for mild in ([0.8, 0.2, 0], [0.8, 0.05, 0.15]))
+    result = hp.audit_multiclass(exactly(A=([3000] * 3, near), B=([2000] * 3, far)), **AUDIT)
+    gap = figure(result, "far_over_triage", "B", "mild", "gaps")
+    assert (gap["estimate"], gap["verdict"]) == (pytest.approx(0.15), "exceeds")
+    assert result.decision == "problem" and "over-triages by two grades" in result.summary
 
 
 def test_missing_most_of_the_most_severe_grade_in_everyone_is_not_plainly_clear():

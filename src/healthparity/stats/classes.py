@@ -47,11 +47,11 @@ def share_called(table: Confusion, one: int | None = None, *, way: int) -> Estim
     return table.rate(_called(table, one, way))
 
 
-def share_far_below(table: Confusion, one: int) -> Estimates:
-    """The share of a grade that is put two or more grades lower."""
+def share_called_far(table: Confusion, one: int, *, way: int) -> Estimates:
+    """The share of a grade that is put two or more grades lower (`way` -1) or higher (1)."""
     truth, said = classes_of(table)
     among = (truth == one).astype(float)
-    return table.rate(Rate(among * (said <= one - 2), among, "no cases"))
+    return table.rate(Rate(among * ((said - one) * way >= 2), among, "no cases"))
 
 
 def _called(table: Confusion, one: int | None, way: int) -> Rate:

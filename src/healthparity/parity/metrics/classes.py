@@ -3,7 +3,7 @@
 from functools import partial
 
 from healthparity.parity.metrics.definition import Metric, define
-from healthparity.stats.classes import balanced_share, kappa, share_called, share_far_below
+from healthparity.stats.classes import balanced_share, kappa, share_called, share_called_far
 
 # The key that holds the class. It is empty for all classes together.
 CLASS = "class"
@@ -51,7 +51,7 @@ FAR_UNDER_TRIAGE = define(
         "far_under_triage",
         "far under-triage",
         "the share of people who are put two or more grades below their own",
-        share_far_below,
+        partial(share_called_far, way=-1),
         "proportion",
         "lower",
         f"after {_TRIAGE}",
@@ -70,6 +70,20 @@ OVER_TRIAGE = define(
         "lower",
         _TRIAGE,
         "cases",
+    )
+)
+FAR_OVER_TRIAGE = define(
+    Metric(
+        "far_over_triage",
+        "far over-triage",
+        "the share of people who are put two or more grades above their own",
+        partial(share_called_far, way=1),
+        "proportion",
+        "lower",
+        f"after {_TRIAGE}",
+        "cases",
+        "{subject} over-triages by two grades or more {own} for {group} and {theirs} for "
+        "{reference}",
     )
 )
 BALANCED_UNDER_TRIAGE = define(

@@ -71,10 +71,10 @@ def write_up(
     if any(gap.of_concern for gap in gaps):
         steps.append("See in the confusion matrices where cases go, and review some of them.")
     missed = list(_mostly_missed(measurements, most_severe))
+    findings = [*_under_triaged(gaps, most_severe), *missed, *rare]
     return WriteUp(
-        findings=[*missed, *rare],
-        leading=_under_triaged(gaps, most_severe),
-        caveats=[finding.lead for finding in (*missed, *rare) if not finding.blocks],
+        findings=findings,
+        caveats=[finding.lead for finding in findings if not finding.blocks],
         next_steps=steps + data_steps(gaps),
     )
 
@@ -89,7 +89,7 @@ def _under_triaged(gaps: Sequence[Gap], most_severe: str | None) -> list[Finding
         or (gap.metric, gap.keys[CLASS]) == (SENSITIVITY.name, most_severe)
     )
     lead = f"A gap in under-triage goes against {listing(groups, 3)}."
-    return [note("under-triaged", lead)] if groups else []
+    return [warning("under-triaged", lead)] if groups else []
 
 
 def _mostly_missed(

@@ -14,6 +14,7 @@ from healthparity.parity.metrics.classes import (
     BALANCED_ACCURACY,
     BALANCED_UNDER_TRIAGE,
     CLASS,
+    FAR_OVER_TRIAGE,
     FAR_UNDER_TRIAGE,
     KAPPA,
     OVER_TRIAGE,
@@ -134,9 +135,10 @@ class ClassOutcome(Outcome):
             estimates += [OVER_TRIAGE.estimate(table, one)] if one < last else []
             # In the most severe class it is 1 - sensitivity, which is judged already.
             judged += [UNDER_TRIAGE.name] if one < last else []
-            # Groups can be under-triaged as often, and one of them much further.
+            # Groups can be put wrong as often, and one of them much further.
             estimates += [FAR_UNDER_TRIAGE.estimate(table, one)] if one > 1 else []
-            judged.append(FAR_UNDER_TRIAGE.name)
+            estimates += [FAR_OVER_TRIAGE.estimate(table, one)] if one < last - 1 else []
+            judged += [FAR_UNDER_TRIAGE.name, FAR_OVER_TRIAGE.name]
         return Part({CLASS: self.names[one]}, estimates, judged if occurs else ())
 
     def _cells(self, table: Confusion, grouping: Grouping) -> pl.DataFrame:
