@@ -361,3 +361,15 @@ def test_a_window_in_other_units_and_a_date_for_no_onset_get_the_right_advice():
 def test_lead_times_are_pooled_over_sites():
     gaps = hp.pool([audit(ward(seed)) for seed in range(3)]).tables["gaps"]
     assert gaps.filter(metric="mean_lead_time")["sites"].to_list() == [3]
+
+
+@pytest.mark.parametrize("late", [["female"], ["female", "male"]])
+def test_an_alarm_that_fires_only_at_onset_is_a_problem(late):
+    table = ward().with_columns(pl.col("onset") - 1)
+    ahead = pl.when(pl.col("sex").is_in(late)).then(0).otherwise(3)
+    fires = (pl.col("onset") - pl.col("hour") <= ahead).fill_null(False)
+    result = audit(table.with_columns(score=10 * fires))
+    assert result.decision == "problem" and any(
+        one.blocks for one in result.findings if one.code == "no-lead"
+    )
+    assert "alert before onset itself" in result.summary

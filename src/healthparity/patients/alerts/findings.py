@@ -126,7 +126,7 @@ class Account:
         if self.alarm.window > self.longest:
             lead = f"The window of {window} is longer than any encounter, so no alert is too early."
             yield warning("long-window", lead, check)
-        if overall["lead_time"].estimate == 0:
+        if overall["lead_time"].estimate == 0 and overall[MEAN_LEAD_TIME.name].estimate:
             yield warning(
                 "no-lead", "Most cases that are found get no alert before onset itself.", check
             )
@@ -167,6 +167,9 @@ def _never_ahead(audit: Audit) -> list[Finding]:
     """A mean lead time of 0 has no ratio to test, yet it is the widest gap that there can be."""
     figures = (one for measured in audit.measurements for one in measured.figures())
     leads = [one for one in figures if one.metric == MEAN_LEAD_TIME.name]
+    if leads[0].estimate == 0:
+        lead = "No case that is found gets an alert before onset itself, so nobody is warned."
+        return [doubt("no-lead", lead, "Check --window, and that --onset is when the event began.")]
     return [
         doubt(
             "no-lead",
