@@ -63,18 +63,22 @@ def in_level(by: str, keys: Keys) -> str:
     return f"where {by} is {keys[BY]}, " if BY in keys else ""
 
 
-def worse_off(gap: Contrast) -> str | None:
-    """The side that the gap goes against, if the metric is better one way."""
-    better, own, theirs = metric(gap.metric).better, gap.group_value, gap.reference_value
-    if better is None or own is None or theirs is None:
+def fares_worse(measure: str, own: float | None, theirs: float | None) -> bool | None:
+    """Whether one value of a metric is worse than another. None if neither is."""
+    if (better := metric(measure).better) is None or own is None or theirs is None:
         return None
     badness = _BADNESS[better]
     if better in ("zero", "one") and math.isclose(badness(own), badness(theirs), rel_tol=0.1):
         return None  # They err about equally, in opposite directions.
-    if badness(own) > badness(theirs):
-        return gap.group
+    return bool(badness(own) > badness(theirs))
+
+
+def worse_off(gap: Contrast) -> str | None:
+    """The side that the gap goes against, if the metric is better one way."""
+    if (worse := fares_worse(gap.metric, gap.group_value, gap.reference_value)) is None:
+        return None
     # People of unknown group are no standard to hold the reference to.
-    return gap.reference if gap.definite else None
+    return gap.group if worse else gap.reference if gap.definite else None
 
 
 def gravity(gap: Gap) -> tuple[bool, float]:

@@ -105,8 +105,11 @@ def glance(page: Page) -> Glance | None:
             )
             for column in columns
         ]
-        if page.result.kind == "audit forecasts" and block in references:
-            strips = [on_the_worse(*pair, own) for pair in zip(strips, columns, strict=True)]
+        for i, column in enumerate(columns):
+            # Risks that are right must not bear the mark for a reference's that are wrong.
+            moves = page.result.kind == "audit forecasts" or metric(column.metric).better == "one"
+            if moves and block in references:
+                strips[i] = on_the_worse(strips[i], column, own)
         lines = [
             Line(name, name == references.get(block), [marks[i] for marks in strips])
             for i, name in enumerate(names)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from healthparity.parity.metrics import metric
+from healthparity.parity.wording.gaps import fares_worse
 from healthparity.parity.wording.vocabulary import figure_text
 from healthparity.report.grids import Row, with_interval
 from healthparity.report.judged import GRAVITY
@@ -78,13 +78,13 @@ def on_the_worse(
     marks: Sequence[Mark | None], column: Column, verdicts: Sequence[Verdicts]
 ) -> list[Mark | None]:
     """Where a real gap is in a group's favour, its mark goes to the reference, which is first."""
-    moved, lower_is_better = list(marks), metric(column.metric).better == "lower"
+    moved = list(marks)
     for place, (mark, own) in enumerate(zip(marks, verdicts, strict=True)):
         gap, reference = own.get(column), moved[0]
         if not (mark and reference and gap and column.source == "gaps"):
             continue
         real = gap["verdict"] in ("exceeds", "differs")
-        if real and (gap["group_value"] < gap["reference_value"]) == lower_is_better:
+        if real and fares_worse(column.metric, gap["group_value"], gap["reference_value"]) is False:
             gravest = min(filter(None, [mark.verdict, reference.verdict]), key=GRAVITY.index)
             moved[0], moved[place] = (
                 replace(reference, verdict=gravest),
