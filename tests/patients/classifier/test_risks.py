@@ -9,6 +9,8 @@ from scipy.special import expit, logit
 
 import healthparity as hp
 from healthparity.cli import main
+from healthparity.report.glance import glance
+from healthparity.report.page import Page
 
 RISKS = {"outcome": "sick", "score": "risk", "group": "site", "reference": "site=A"}
 B = pl.col("site") == "B"
@@ -213,3 +215,19 @@ def test_cut_offs_tell_a_true_risk_from_a_fault_as_the_audit_does():
     wrong = hp.choose_thresholds(halved, **options, rule="shared")
     assert wrong.decision == "problem" and "understates risk" in " ".join(wrong.findings)
     assert set(wrong.tables["diagnosis"]["cause"]) == {"miscalibration"}
+
+
+def test_the_summary_names_each_model_with_a_gap_and_each_without():
+    halved = {name: pl.col("risk") / (1 + (pl.col("site") == name)) for name in "AB"}
+    table, options = true_risks().with_columns(**halved), RISKS | {"threshold": 0.15}
+    summary = hp.audit_classifier(table, **options | {"score": ["A", "B", "risk"]}).summary
+    assert 'beyond the margin for "A" and "B", and none is for "risk".' in summary
+
+
+@pytest.mark.parametrize("wrong", "AB")
+def test_the_first_screen_marks_the_group_whose_risks_are_wrong(wrong):
+    table = true_risks().with_columns(pl.col("risk") / (1 + (pl.col("site") == wrong)))
+    picture = glance(Page(hp.audit_classifier(table, **RISKS, threshold=0.15)))
+    column = picture.columns.index("Observed over expected")
+    marks = {line.group: line.marks[column].verdict for line in picture.blocks[0][1]}
+    assert [group for group, verdict in marks.items() if verdict] == [wrong]

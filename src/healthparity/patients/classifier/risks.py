@@ -24,6 +24,7 @@ from healthparity.patients.classifier.story import diagnosis_findings, in_order,
 from healthparity.patients.criteria import CALIBRATED
 from healthparity.patients.outcomes.binary import BinaryOutcome
 from healthparity.patients.sample import Sample
+from healthparity.runtime.errors import listing, quoted
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ def risk_analysis(
         if told:
             name = str(told[0].gap.keys[key])
             own = [one for one in diagnoses if one.gap.keys[key] == name]
-            story = summary_sentences(own, subjects[name], by)
+            story = [
+                *_whose(verdicts.counted, key, list(subjects)),
+                *summary_sentences(own, subjects[name], by),
+            ]
             caveats = caveats if told[0].cause == "unclear" else []
         elif not wrong and any(one.goes_with_prevalence for one in diagnoses):
             caveats = unequal  # With too few data to tell, a true risk looks like this too.
@@ -133,6 +137,18 @@ def risk_analysis(
         )
 
     return Analysis(write_up, diagnoser.families)
+
+
+def _whose(gaps: Sequence[Gap], key: str, names: Sequence[str]) -> list[str]:
+    """A story is of one model, and must neither hide nor taint the others."""
+    if len(names) < 2:
+        return []
+    beyond = {gap.keys[key] for gap in gaps if gap.verdict == "exceeds"}
+    have, lack = (
+        [quoted(one) for one in names if (one in beyond) == side] for side in (True, False)
+    )
+    others = f", and none is for {listing(lack, 3, word='or')}" if lack else ""
+    return [f"Gaps are shown beyond the margin for {listing(have, 3)}{others}."]
 
 
 def _diagnoses(
