@@ -10,8 +10,8 @@ import polars as pl
 
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted, typed
+from healthparity.tables.columns import widened
 from healthparity.tables.distinct import distinct
-from healthparity.tables.frames import widened
 from healthparity.tables.placeholders import declaring
 from healthparity.tables.table import Table
 from healthparity.tables.text import (

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from healthparity.runtime.arrays import Floats
-from healthparity.runtime.errors import InputError
-from healthparity.tables.frames import widened
+from healthparity.runtime.errors import InputError, quoted
+from healthparity.tables.columns import widened
 from healthparity.tables.placeholders import refuse_codes, refuse_codes_among_counts, refuse_totals
 from healthparity.tables.table import Table, is_text
 from healthparity.tables.text import MISSING_MARKERS
@@ -171,7 +171,8 @@ def _decimal_mark(table: Table, column: str, text: pl.Series, point_in_doubt: bo
         table.refuse(column, ~fits[stated], problem, "Write all numbers with one decimal mark.")
         return stated
     if not fits["point"].all():
-        other = table.cell(column, (~fits["point"]).arg_true()[0]).rpartition(" holds ")[2]
+        row = (~fits["point"]).arg_true()[0]
+        other = f"{quoted(table.column(column)[row])} {table.where(row)}"
         table.refuse(
             column,
             ~fits["comma"],

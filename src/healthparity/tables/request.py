@@ -8,7 +8,7 @@ import polars as pl
 
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.options import Column, Columns, Source
-from healthparity.tables.frames import as_series, is_pandas, require_same_index, side_by_side
+from healthparity.tables.columns import as_series, is_pandas, require_same_index, side_by_side
 from healthparity.tables.header import Wanted
 from healthparity.tables.read import read_wanted
 from healthparity.tables.table import Conventions, Table

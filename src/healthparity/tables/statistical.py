@@ -9,7 +9,7 @@ import pyreadstat
 
 from healthparity.runtime.errors import InputError
 from healthparity.runtime.record import assume
-from healthparity.tables.frames import widened
+from healthparity.tables.columns import widened
 from healthparity.tables.header import Wanted, headings
 from healthparity.tables.table import Table
 

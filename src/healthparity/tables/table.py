@@ -125,11 +125,14 @@ class Table:
 
     def cell(self, column: str, row: int) -> str:
         """The start of a message about one cell."""
-        number = self.first_row + row if self.row_numbers is None else self.row_numbers[row]
         value = self.column(column)[row]
         holds = "is empty" if value is None else f"holds {quoted(value)}"
-        where = f"for {number}" if isinstance(number, str) else f"in row {number:,}"
-        return f"{self.place(column)} {holds} {where}"
+        return f"{self.place(column)} {holds} {self.where(row)}"
+
+    def where(self, row: int) -> str:
+        """As in "in row 12"."""
+        number = self.first_row + row if self.row_numbers is None else self.row_numbers[row]
+        return f"for {number}" if isinstance(number, str) else f"in row {number:,}"
 
     def refuse(self, column: str, bad: pl.Series, problem: str, remedy: str) -> None:
         """Stop at the first cell marked `bad`, if there is one."""

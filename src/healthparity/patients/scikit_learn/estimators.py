@@ -38,7 +38,7 @@ from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.command import check_options
 from healthparity.runtime.errors import InputError, listing
 from healthparity.stats.calibration import platt_line
-from healthparity.tables.frames import require_same_index
+from healthparity.tables.columns import require_same_index
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table
 

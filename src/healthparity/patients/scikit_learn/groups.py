@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from healthparity.runtime.errors import InputError
-from healthparity.tables.frames import require_same_index
+from healthparity.tables.columns import require_same_index
 
 GroupColumns: TypeAlias = str | int | Sequence[str | int] | None
 

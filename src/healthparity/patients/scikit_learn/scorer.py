@@ -9,7 +9,7 @@ from healthparity.patients.classifier.command import audit_classifier
 from healthparity.patients.scikit_learn.groups import GroupColumns, Sensitive
 from healthparity.patients.thresholds.command import choose_thresholds
 from healthparity.runtime.command import check_options
-from healthparity.tables.frames import require_same_index
+from healthparity.tables.columns import require_same_index
 
 # Whether metadata is wanted, or the name under which it comes. None makes passing it an error.
 _Request = bool | str | None
