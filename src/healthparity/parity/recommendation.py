@@ -26,6 +26,11 @@ class Recommendation:
         return WriteUp(tables, leading=[finding])
 
 
+IN_DOUBT = Recommendation(
+    NONE, "Change nothing yet: a remedy would be fitted to outcomes that may be wrong."
+)
+
+
 def overruled(saved: str, recommended: str) -> list[str]:
     """A caveat, where the user has asked for another remedy than the recommended one."""
     if saved == recommended:

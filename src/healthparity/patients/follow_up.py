@@ -1,14 +1,16 @@
 """From a cohort to the people whose fate at the horizon is known, weighted to stand for all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
+from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.wording.gaps import group_text
 from healthparity.patients.events import Events
-from healthparity.patients.leaving import leaving_analysis
+from healthparity.patients.leaving import informative_censoring
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
@@ -18,8 +20,8 @@ from healthparity.stats.censoring import Censoring
 
 # Fewer than FEWEST people may not stand for a group of whom less than this share stay uncensored.
 _LEAST_STAYING = 0.25
-# So many must reach the horizon for a part of a group to have weights of its own.
-_ENOUGH_FOLLOWED = 30
+# A part of a group needs weights of its own from this size, and more so at this share of it.
+_LARGE_PART, _LARGE_SHARE = 50, 0.1
 # Of groups times levels, times groups. Past it, the variance would take gigabytes.
 _MOST_CELLS = 250_000
 
@@ -53,9 +55,14 @@ def at_horizon(cohort: Sample, events: Events, models: Sequence[Predictions]) ->
         cohort=cohort,
         n_censored=len(time) - len(known),
         facts={**cohort.facts, **facts},
-        findings=[*cohort.findings, *events.findings(models, cohort)],
     )
-    return replace(sample, leaving=leaving_analysis(models, events.yes, sample, known))
+    findings = [
+        *events.findings(models, cohort),
+        *_unfollowed(cohort, time, censored, events.horizon),
+        *informative_censoring(models, events.yes, sample, known),
+    ]
+    in_doubt = any(finding.blocks for finding in findings)
+    return replace(sample, findings=[*cohort.findings, *findings], outcome_in_doubt=in_doubt)
 
 
 def _strata(cohort: Sample, grouping: Grouping) -> Ints:
@@ -73,7 +80,7 @@ def _strata(cohort: Sample, grouping: Grouping) -> Ints:
 def _split_by_others(cohort: Sample, grouping: Grouping, time: Floats, horizon: float) -> Ints:
     """If women leave sooner and are at higher risk, that biases every ethnic group's figures too.
 
-    A part with too few who reach the horizon joins the part of its stratum that has the most.
+    A part that is small, or of which few reach the horizon, joins the one of which most do.
     """
     strata = _strata(cohort, grouping)
     for other in (one for one in cohort.groupings if one is not grouping):
@@ -84,9 +91,40 @@ def _split_by_others(cohort: Sample, grouping: Grouping, time: Floats, horizon: 
         followed = counted(parts.compress(time >= horizon), size).reshape(-1, other.n_groups)
         places = np.arange(size).reshape(followed.shape)
         largest = np.take_along_axis(places, followed.argmax(axis=1, keepdims=True), axis=1)
-        joined = np.where(followed >= _ENOUGH_FOLLOWED, places, largest).ravel()
+        large = counted(parts, size).reshape(followed.shape) >= _LARGE_PART
+        joined = np.where(large & (followed >= FEWEST), places, largest).ravel()
         strata = np.unique(joined, return_inverse=True)[1].astype(np.int32).take(parts)
     return strata
+
+
+def _unfollowed(cohort: Sample, time: Floats, censored: Bools, horizon: float) -> Iterator[Finding]:
+    """A large part of a group that has left long before the rest, whose faults nobody would see."""
+    for one, other in combinations(cohort.groupings, 2):
+        parts = one.codes.astype(np.int32) * other.n_groups + other.codes
+        size = one.n_groups * other.n_groups
+        people, followed = counted(parts, size), counted(parts.compress(time >= horizon), size)
+        for part in np.flatnonzero((followed < FEWEST) & (people >= _LARGE_PART)).tolist():
+            places = list(zip((one, other), divmod(part, other.n_groups), strict=True))
+            large_in = [
+                _staying(cohort, time, censored, np.flatnonzero(own.codes == group))
+                for own, group in places
+                if people[part] >= _LARGE_SHARE * own.counts[group]
+            ]
+            rows = np.flatnonzero(parts == part)
+            if large_in and _staying(cohort, time, censored, rows) < max(large_in) / 4:
+                who = " and ".join(group_text(own.attribute, own.names[i]) for own, i in places)
+                lead = (
+                    f"Of the {len(rows):,} people with {who}, under {FEWEST} are followed to the "
+                    "horizon, so others stand for them and a fault among them would not show."
+                )
+                yield doubt("unfollowed", lead, "Choose an earlier horizon, with a model for it.")
+
+
+def _staying(cohort: Sample, time: Floats, censored: Bools, rows: Ints) -> float:
+    """The probability, among these rows, of staying uncensored up to the horizon."""
+    strata = np.zeros(len(rows), dtype=np.int16)
+    fit = Censoring.of(time[rows], censored[rows], strata, 1, cohort.design.take(rows))
+    return float(fit.staying_to_the_end[0])
 
 
 def _exposed(cohort: Sample, events: Events) -> Bools:
@@ -111,10 +149,7 @@ def _require_follow_up(
     followed, people = counted(strata.compress(time >= events.horizon), size), counted(strata, size)
     for stratum in np.flatnonzero((followed < FEWEST) & (people >= FEWEST)).tolist():
         rows = np.flatnonzero(strata == stratum)
-        fit = Censoring.of(
-            time[rows], censored[rows], strata[rows] * 0, 1, cohort.design.take(rows)
-        )
-        if fit.staying_to_the_end[0] >= (_LEAST_STAYING if followed[stratum] else 1):
+        if _staying(cohort, time, censored, rows) >= (_LEAST_STAYING if followed[stratum] else 1):
             continue
         who = group_text(grouping.attribute, grouping.names[grouping.codes[rows[0]]])
         if by := cohort.by:

@@ -36,7 +36,7 @@ class Sample:
         losses: The tests of whether some group lost more rows than another.
         cohort: Where follow-up is censored, everyone whom these people stand for.
         n_censored: How many of those are not among these.
-        leaving: The test of whether they were like those who stayed.
+        outcome_in_doubt: Whether a finding says that follow-up may misstate the outcomes.
     """
 
     groupings: Sequence[Grouping]
@@ -50,7 +50,7 @@ class Sample:
     losses: Family
     cohort: "Sample | None" = None
     n_censored: int = 0
-    leaving: Analysis | None = None
+    outcome_in_doubt: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -143,8 +143,7 @@ class Sample:
         def write_up(verdicts: Verdicts) -> WriteUp:
             losses = loss_findings(verdicts.of[self.losses], self.findings)
             findings = [*self.findings, *losses]
-            findings += self.leaving.write_up(verdicts).findings if self.leaving else []
             findings += exclusion_findings(self.excluded, self.n_used, noun)
             return WriteUp({"excluded": table}, findings, caveats=caveats_of(findings))
 
-        return Analysis(write_up, [self.losses, *(self.leaving.families if self.leaving else ())])
+        return Analysis(write_up, [self.losses])

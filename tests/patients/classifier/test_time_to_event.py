@@ -184,6 +184,33 @@ def test_every_command_doubts_censoring_that_follows_any_score(command, scale):
     assert "informative-censoring" in codes(result) and result.decision == "problem"
 
 
+@pytest.mark.parametrize("command", [hp.recalibrate, hp.choose_thresholds])
+def test_no_remedy_is_fitted_to_outcomes_that_are_in_doubt(command):
+    leaves = (pl.col("group") == "B") & (pl.col("score") > 0.2) & (pl.int_range(pl.len()) % 5 > 0)
+    informative = people(sizes=[10_000] * 2).with_columns(
+        years=pl.when(leaves).then(0.01).otherwise("years"),
+        status=pl.when(leaves).then(0).otherwise("status"),
+    )
+    for table in (informative, people().with_columns(pl.col("years") * 12)):
+        result = command(table, **AUDIT)
+        assert row(result, "recommendation")["remedy"] == "none"
+        assert result.decision == "problem" and "Change nothing yet" in result.summary
+
+
+def test_a_large_combination_that_never_reaches_the_horizon_is_a_doubt():
+    table = people().with_columns(sex=pl.int_range(pl.len()) % 2)
+    options = {**AUDIT, "group": ["group", "sex"]}
+    assert "unfollowed" not in codes(audit_classifier(table, **options))
+    late = (pl.col("group") == "B") & (pl.col("sex") == 1) & (pl.col("years") > 2)
+    table = table.with_columns(
+        years=pl.when(late).then(2).otherwise("years"),
+        status=pl.when(late).then(0).otherwise("status"),
+    )
+    result = audit_classifier(table, **options)
+    assert result.decision == "problem"
+    assert "Of the 1,500 people with group B and sex 1, under 10 are followed" in result.summary
+
+
 def test_remedies_take_the_same_flags(tmp_path):
     people(ratio=2, lost=(0.1, 0.6)).write_csv(path := tmp_path / "cohort.csv")
     steps = " ".join(audit_classifier(path, **AUDIT).next_steps)

@@ -6,7 +6,7 @@ import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.groups import MISSING, OVERALL
-from healthparity.parity.recommendation import NONE, overruled
+from healthparity.parity.recommendation import IN_DOUBT, NONE, overruled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
 from healthparity.patients.classifier.risks import risk_analysis
@@ -67,7 +67,9 @@ def recalibration_audit(
 
     # Lines for groups can give a useless score some skill, from the groups' prevalences alone.
     skilled = walks[NONE].overall["auc"].shown_above(0.5)
-    if not skilled:
+    if sample.outcome_in_doubt:
+        recommended = IN_DOUBT
+    elif not skilled:
         recommended = words.NO_SKILL
     elif (best := candidates.simplest_as_good()) == NONE:
         recommended = words.keep(candidates)

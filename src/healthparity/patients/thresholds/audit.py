@@ -9,7 +9,7 @@ import polars as pl
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
 from healthparity.parity.groups import MISSING, Grouping
 from healthparity.parity.measurement import labelled
-from healthparity.parity.recommendation import NONE, overruled
+from healthparity.parity.recommendation import IN_DOUBT, NONE, overruled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
 from healthparity.patients.classifier.risks import risk_analysis
@@ -62,7 +62,7 @@ def rules_audit(
     chosen = chooser.choose(testing)
     splits = chooser.splits(chosen, testing, holdout, seed)
     cuts, trials = splits[0].cuts, Trials([split.trials for split in splits], START, goal)
-    recommended = chooser.recommend(trials, cuts[START][0])
+    recommended = IN_DOUBT if sample.outcome_in_doubt else chooser.recommend(trials, cuts[START][0])
     saved_rule = saved_rule or (START if recommended.remedy == NONE else recommended.remedy)
 
     decisions = {rule: score[held] >= own[grouping.codes[held]] for rule, own in cuts.items()}
