@@ -111,8 +111,9 @@ def risks(folder):
     table.write_csv(folder / "risks.csv")
     answer = in_r(f"""
         suppressMessages(library(rms)); d <- read.csv("{folder / "risks.csv"}")
-        time <- system.time(v <- lapply(split(d, d$group), function(p)
-            val.prob(p$score, p$sick, pl = FALSE)))[[3]]
+        time <- Inf
+        for (try in 1:2) time <- min(time, system.time(v <- lapply(split(d, d$group), function(p)
+            val.prob(p$score, p$sick, pl = FALSE)))[[3]])
         list(time = time, slopes = unname(sapply(v, function(x) x[["Slope"]])))
     """)
     found = result.tables["metrics"].filter(attribute="group", metric="calibration_slope")

@@ -52,8 +52,9 @@ def time_to_event(folder):
         suppressMessages({{library(riskRegression); library(prodlim); library(survival)}})
         data.table::setDTthreads(1)
         parts <- split(d <- data.table::fread("{folder / "cohort.csv"}"), d$group)
-        time <- system.time(s <- lapply(parts, function(p) Score(list(p$risk),
-            Hist(time, event) ~ 1, p, times = {HORIZON}, null.model = FALSE)))[[3]]
+        time <- Inf
+        for (try in 1:2) time <- min(time, system.time(s <- lapply(parts, function(p) Score(
+            list(p$risk), Hist(time, event) ~ 1, p, times = {HORIZON}, null.model = FALSE)))[[3]])
         list(time = time, found = unlist(lapply(s, function(x)
             c(x$AUC$score$AUC, x$Brier$score$Brier)), use.names = FALSE))
     """)
