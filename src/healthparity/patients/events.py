@@ -14,7 +14,7 @@ from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Column
-from healthparity.stats.design import Design
+from healthparity.stats.design import times
 from healthparity.tables.binary import Binary, binary, endings
 from healthparity.tables.numbers import numbers
 from healthparity.tables.request import Request
@@ -109,14 +109,14 @@ def _far_off(events: Events, models: Sequence[Predictions], cohort: Sample) -> I
     rows, weights = cohort.rows, cohort.design.weights
     case, censored = events.yes[rows], events.censored[rows]
     # A sample that was drawn by outcome has its share of cases only once it is weighted.
-    people = Design(None if weights is None else weights / weights.mean())
-    seen = people.totals(case.view(np.int8), 2)[1]
+    worth = None if weights is None else weights / weights.mean()
+    seen = np.count_nonzero(case) if worth is None else worth[case].sum()
     for model in (one.take(rows) for one in models if one.probability):
         if model.score is None or not model.zero_to_one:
             continue
-        expected = model.risk_at(model.score)
+        expected = np.asarray(times(model.risk_at(model.score), worth))
         # The censored could have had the event or not, so each side gets the benefit of the doubt.
-        least, most = people.totals(censored.view(np.int8), 2, expected).cumsum()
+        least, most = expected.compress(~censored).sum(), expected.sum()
         if least > _FAR_OFF * (seen + FEWEST) or seen > _FAR_OFF * (most + FEWEST):
             lead = (
                 f"Check that {quoted(model.name)} predicts by the time {events.horizon:g} in the "

@@ -154,8 +154,9 @@ def _with_log_odds(
     risk: Floats, case: Bools, groups: Ints, design: Design
 ) -> tuple[Floats, Bools, Ints, Design]:
     """A risk of exactly 0 or 1 has no logit, and any stand-in for one would set the fit."""
-    if (inside := (risk > 0) & (risk < 1)).all():
+    if risk.min(initial=1) > 0 and risk.max(initial=0) < 1:
         return risk, case, groups, design
+    inside = (risk > 0) & (risk < 1)
     return risk[inside], case[inside], groups[inside], design.take(inside)
 
 
@@ -199,15 +200,20 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
     `y` may hold shares from 0 to 1, and `x` must vary. The result is None if Newton's method does
     not settle.
     """
-    centre = float(x.mean())
-    scale = float(np.sqrt(summed(lambda own: ((own - centre) ** 2).sum(), x) / len(x)))
-    line, settled = np.array([logit(np.average(y, weights=weights)), 0.0]), 1e-7
     # A fit to some of the rows leaves few steps to take over all of them.
-    if (every := len(x) // _FEW_ROWS) > 2 and _overlap(x[::every], y[::every] > 0.5):
-        some = (x[::every], y[::every], None if weights is None else weights[::every])
-        if rough := logistic_line(*some):
-            line = np.array([rough.intercept + rough.slope * centre, rough.slope * scale])
-            settled = 1e-3  # A step leaves an error of about its square, far under the noise.
+    every, rough = len(x) // _FEW_ROWS, None
+    if every > 2 and _overlap(x[::every], y[::every] > 0.5):
+        rough = logistic_line(x[::every], y[::every], None if weights is None else weights[::every])
+    # The centre and the scale only keep the sums well conditioned.
+    some = x[::every] if rough else x
+    centre, scale = float(some.mean()), float(some.std())
+    if rough:  # A step then leaves an error of about its square, far under the noise.
+        line, settled = (
+            np.array([rough.intercept + rough.slope * centre, rough.slope * scale]),
+            1e-3,
+        )
+    else:
+        line, settled = np.array([logit(np.average(y, weights=weights)), 0.0]), 1e-7
 
     def moments(own: Floats, outcome: Floats, worth: Floats | None) -> Floats:
         z = own - centre

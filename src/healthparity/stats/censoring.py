@@ -177,7 +177,7 @@ class CensoredDesign(Design):
         censoring = self.censoring
         shifts = censoring.shifts(self.totals(self.slots, censoring.ended.size, values))
         found = mapped(shifts.take, censoring.slots)
-        found[self.rows] += values / censoring.staying[self.rows]
+        np.add.at(found, self.rows, values / censoring.staying.take(self.rows))
         return found
 
     def whole_groups(

@@ -42,9 +42,9 @@ class Run:
         truth = self.timed.outcome(table, column, self.positive)
         models, lacking = self.models.read(table, truth)
         sample = self.sampling.sample(table, lacking, truth, models)
-        case, rule = truth.yes[sample.rows], self._criterion(models)
+        rule = self._criterion(models)
         if share:
-            models = [for_this_sample(model, case, sample, share) for model in models]
+            models = [for_this_sample(one, truth.yes[sample.rows], sample, share) for one in models]
         outcomes = {model.name: outcome_of(truth, model, sample, rule, share) for model in models}
         if isinstance(truth, Events):
             title, ignored = f"{column} at a horizon of {truth.horizon:g}", []
@@ -64,7 +64,7 @@ class Run:
         if target:
             audit = with_target(audit, [one.model for one in outcomes.values()], target)
         audit = further.added_to(audit, table, outcomes, sample)
-        return with_context(audit, self.context, sample, case)
+        return with_context(audit, self.context, sample, outcomes[models[0].name].case)
 
     def several(self, columns: Sequence[str]) -> Audit:
         """A model for each outcome. A row that lacks one outcome still counts for the others."""
