@@ -52,14 +52,16 @@ def time_to_event(folder):
         suppressMessages({{library(riskRegression); library(prodlim); library(survival)}})
         data.table::setDTthreads(1)
         parts <- split(d <- data.table::fread("{folder / "cohort.csv"}"), d$group)
-        time <- Inf
-        for (try in 1:2) time <- min(time, system.time(s <- lapply(parts, function(p) Score(
-            list(p$risk), Hist(time, event) ~ 1, p, times = {HORIZON}, null.model = FALSE)))[[3]])
+        time <- numeric()
+        for (try in 1:2) time[try] <- system.time(s <- lapply(parts, function(p) Score(
+            list(p$risk), Hist(time, event) ~ 1, p, times = {HORIZON}, null.model = FALSE)))[[3]]
         list(time = time, found = unlist(lapply(s, function(x)
             c(x$AUC$score$AUC, x$Brier$score$Brier)), use.names = FALSE))
     """)
     assert_allclose(found["estimate"], answer["found"], rtol=1e-5)
-    report(WORK, ours, "R riskRegression, AUC and Brier", answer["time"][0], 10)
+    first, second = answer["time"]
+    report(WORK, ours, "R riskRegression, AUC and Brier, first call", first, 10)
+    report(WORK, ours, "The same, called again", second, 10)
     theirs, expected = best_time(lambda: by_scikit_survival(table))
     assert_allclose(found["estimate"], expected, rtol=1e-5)
     report(WORK, ours, "scikit-survival, no intervals", theirs, 4)
