@@ -62,6 +62,8 @@ def test_values_are_put_in_order(n, values):
     assert_array_equal(np.sort(rows), np.arange(n))
     assert_array_equal(ordered, values[rows])
     assert_array_equal(ordered, np.sort(values))
+    tied = (ordered[1:] == ordered[:-1]) & (np.signbit(ordered[1:]) == np.signbit(ordered[:-1]))
+    assert (np.diff(rows)[tied] > 0).all()
 
 
 @pytest.mark.parametrize("n", LENGTHS[1:])

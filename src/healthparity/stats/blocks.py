@@ -122,7 +122,7 @@ def spans(counts: NDArray[Any]) -> list[slice]:
 
 
 def in_order(values: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """The rows from the lowest value to the highest, and the values in that order.
+    """The rows from the lowest value to the highest, and the values. Ties keep their order.
 
     Sorting is much faster than `np.argsort`, so each row's number rides in its value's last bits.
     The few values that differ in those bits alone are put right afterwards.

@@ -9,6 +9,7 @@ import polars as pl
 from healthparity.parity.specs import rounded_again, with_ties
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
+from healthparity.stats.blocks import in_order
 from healthparity.tables.labels import identifiers
 from healthparity.tables.numbers import numbers
 from healthparity.tables.placeholders import declaring, refuse_codes
@@ -62,8 +63,8 @@ def read_rows(
             f"{table.name} has no row with both {quoted(time)} and {quoted(score)}.",
             "Check that the columns are the right ones.",
         )
-    order = pl.arg_sort_by("code", "time")
-    places = pl.DataFrame({"code": codes, "time": clock}).select(order).to_series().to_numpy()
+    places = in_order(np.where(np.isnan(clock), np.inf, clock))[0]
+    places = places.take(in_order(codes.take(places).astype(float))[0])
     sizes = np.bincount(codes)
     sizes = sizes[sizes > 0]
     starts, ordered = sizes.cumsum() - sizes, np.arange(len(sizes), dtype=np.int32).repeat(sizes)
