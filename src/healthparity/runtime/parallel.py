@@ -1,6 +1,7 @@
 """The one parallel map. Results keep their order, so they never depend on the workers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
@@ -52,25 +53,42 @@ def parallel_map(
     if not remote and (len(items) < 2 or workers.jobs == 1):
         return list(track(map(function, items), label, len(items)))
 
-    from joblib import Parallel, delayed, parallel_config
+    with ExitStack() as stack:
+        if users_code:
+            results = _in_processes(function, items, workers, stack)
+        else:
+            results = _on_threads(function, items, workers, stack)
+        return list(track(results, label, len(items)))
+
+
+def _on_threads(
+    function: Callable[[T], R], items: Sequence[T], workers: Workers, stack: ExitStack
+) -> Iterator[R]:
+    """Joblib polls for results, which would add 10 ms to each of a backtest's many maps."""
+    from joblib import cpu_count
     from threadpoolctl import threadpool_limits
 
-    with ExitStack() as stack:
-        if remote:
-            stack.enter_context(_connect(str(workers.scheduler)))
-            stack.enter_context(parallel_config(backend="dask"))
-        elif users_code:
-            stack.enter_context(parallel_config(backend="loky", inner_max_num_threads=1))
-        else:
-            stack.enter_context(parallel_config(backend="threading"))
-            stack.enter_context(threadpool_limits(1))
-        if users_code:
-            calls = [delayed(function)(item) for item in items]
-        else:  # Threads start with no context, and would lose the progress listener.
-            with using(Workers(jobs=1)):  # The cores are taken, so a map within a map is plain.
-                calls = [delayed(copy_context().run)(function, item) for item in items]
-        results = Parallel(n_jobs=workers.jobs or -1, return_as="generator")(calls)
-        return list(track(results, label, len(items)))
+    stack.enter_context(threadpool_limits(1))
+    pool = ThreadPoolExecutor(workers.jobs or cpu_count())
+    stack.callback(pool.shutdown, cancel_futures=True)
+    # Threads start with no context, and would lose the progress listener.
+    with using(Workers(jobs=1)):  # The cores are taken, so a map within a map is plain.
+        contexts = [copy_context() for _ in items]
+    return pool.map(lambda context, item: context.run(function, item), contexts, items)
+
+
+def _in_processes(
+    function: Callable[[T], R], items: Sequence[T], workers: Workers, stack: ExitStack
+) -> Iterator[R]:
+    from joblib import Parallel, delayed, parallel_config
+
+    if workers.scheduler is None:
+        stack.enter_context(parallel_config(backend="loky", inner_max_num_threads=1))
+    else:
+        stack.enter_context(_connect(workers.scheduler))
+        stack.enter_context(parallel_config(backend="dask"))
+    run = Parallel(n_jobs=workers.jobs or -1, return_as="generator")
+    yield from run(delayed(function)(item) for item in items)
 
 
 def _connect(address: str) -> Any:
