@@ -9,7 +9,7 @@ import numpy as np
 
 from healthparity.parity.wording.rounding import rounded_down
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import members_of
+from healthparity.stats.blocks import in_order, members_of
 from healthparity.stats.design import ratio
 
 # Rates that are exactly a margin apart must not be parted by rounding.
@@ -59,7 +59,7 @@ class _Curve:
         points = np.flatnonzero(np.isfinite(self.values) & ~np.isnan(self.keys[:, 0]))
         if (np.diff(self.keys[points, 0]) < 0).any():
             points = points[np.argsort(self.keys[points, 0], kind="stable")]
-        return points, self.keys[points], self.values[points]
+        return points, self.keys.take(points, axis=0), self.values.take(points)
 
 
 class Search:
@@ -76,8 +76,9 @@ class Search:
         bound: Sequence[int],
         goal: Goal,
     ) -> None:
-        order = np.argsort(score)[::-1]
-        score, case, groups = score[order], case[order], groups[order]
+        order, rising = in_order(score)
+        order, score = order[::-1], rising[::-1]
+        case, groups = case[order], groups[order]
         weights = np.ones(len(score)) if weights is None else weights[order]
         self._cases, self._others = weights @ case, weights @ ~case
         if goal.miss_cost is None:
