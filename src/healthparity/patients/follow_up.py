@@ -110,8 +110,10 @@ def _unfollowed(cohort: Sample, time: Floats, censored: Bools, horizon: float) -
                 for own, group in places
                 if people[part] >= _LARGE_SHARE * own.counts[group]
             ]
+            if not large_in:
+                continue
             rows = np.flatnonzero(parts == part)
-            if large_in and _staying(cohort, time, censored, rows) < max(large_in) / 4:
+            if _staying(cohort, time, censored, rows) < max(large_in) / 4:
                 who = " and ".join(group_text(own.attribute, own.names[i]) for own, i in places)
                 lead = (
                     f"Of the {len(rows):,} people with {who}, under {FEWEST} are followed to the "
