@@ -90,11 +90,11 @@ def glance(page: Page) -> Glance | None:
     columns = [one for one in _columns(judged.sort("place")) if one in every[:_MOST_COLUMNS]]
     chosen = _all_that_fit(groups, references, page)
 
-    blocks = []
+    blocks, of_forecasts = [], page.result.kind == "audit forecasts"
     for block, names in chosen.items():
         rows = (row for name in names for row in groups.get((block, name), {}).values())
         figures = _figures(page.result, next(rows))
-        if quantile_cut(block.attribute) or page.result.kind == "audit forecasts":
+        if quantile_cut(block.attribute) or of_forecasts:
             # These groups can have an order of their own, which is that of the table.
             order = {name: place for place, (name, *_) in enumerate(figures)}
             names.sort(key=lambda name: (name != references.get(block), order.get(name, 0)))
@@ -106,10 +106,9 @@ def glance(page: Page) -> Glance | None:
             for column in columns
         ]
         for i, column in enumerate(columns):
-            # Risks that are right must not bear the mark for a reference's that are wrong.
-            moves = page.result.kind == "audit forecasts" or metric(column.metric).better == "one"
-            if moves and block in references:
-                strips[i] = on_the_worse(strips[i], column, own)
+            # Risks can be wrong on both sides of a gap, and the reference's can be the worse.
+            if (of_forecasts or metric(column.metric).better == "one") and block in references:
+                strips[i] = on_the_worse(strips[i], column, own, both=not of_forecasts)
         lines = [
             Line(name, name == references.get(block), [marks[i] for marks in strips])
             for i, name in enumerate(names)

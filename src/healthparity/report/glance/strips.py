@@ -75,9 +75,12 @@ def column_marks(
 
 
 def on_the_worse(
-    marks: Sequence[Mark | None], column: Column, verdicts: Sequence[Verdicts]
+    marks: Sequence[Mark | None], column: Column, verdicts: Sequence[Verdicts], *, both: bool
 ) -> list[Mark | None]:
-    """Where a real gap is in a group's favour, its mark goes to the reference, which is first."""
+    """Where a real gap is in a group's favour, its mark goes to the reference, which is first.
+
+    With `both`, the group keeps it too.
+    """
     moved = list(marks)
     for place, (mark, own) in enumerate(zip(marks, verdicts, strict=True)):
         gap, reference = own.get(column), moved[0]
@@ -88,6 +91,6 @@ def on_the_worse(
             gravest = min(filter(None, [mark.verdict, reference.verdict]), key=GRAVITY.index)
             moved[0], moved[place] = (
                 replace(reference, verdict=gravest),
-                replace(mark, verdict=None),
+                mark if both else replace(mark, verdict=None),
             )
     return moved
