@@ -208,10 +208,8 @@ def logistic_line(x: Floats, y: Floats | Bools, weights: Floats | None = None) -
     some = x[::every] if rough else x
     centre, scale = float(some.mean()), float(some.std())
     if rough:  # A step then leaves an error of about its square, far under the noise.
-        line, settled = (
-            np.array([rough.intercept + rough.slope * centre, rough.slope * scale]),
-            1e-3,
-        )
+        line = np.array([rough.intercept + rough.slope * centre, rough.slope * scale])
+        settled = 1e-3
     else:
         line, settled = np.array([logit(np.average(y, weights=weights)), 0.0]), 1e-7
 
