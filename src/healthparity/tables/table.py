@@ -125,9 +125,13 @@ class Table:
 
     def cell(self, column: str, row: int) -> str:
         """The start of a message about one cell."""
+        return f"{self.place(column)} {self.holds(column, row)}"
+
+    def holds(self, column: str, row: int) -> str:
+        """As in "is empty in row 12"."""
         value = self.column(column)[row]
         holds = "is empty" if value is None else f"holds {quoted(value)}"
-        return f"{self.place(column)} {holds} {self.where(row)}"
+        return f"{holds} {self.where(row)}"
 
     def where(self, row: int) -> str:
         """As in "in row 12"."""

@@ -102,8 +102,10 @@ def _check_onsets(table: Table, column: str, onsets: Floats, in_hours: bool) -> 
 
 
 def _two_values(table: Table, column: str, one: int, other: int, remedy: str) -> InputError:
-    second = table.cell(column, other).removeprefix(table.place(column))
-    return InputError(f"{table.cell(column, one)} and{second}, which are of one encounter.", remedy)
+    second = table.holds(column, other)
+    return InputError(
+        f"{table.cell(column, one)} and {second}, which are of one encounter.", remedy
+    )
 
 
 def one_row_each(
