@@ -11,7 +11,7 @@ import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.stats.blocks import binned, summed
-from healthparity.stats.design import Design, ratio
+from healthparity.stats.design import Design, ratio, times
 
 # Found by simulation. The samples that miss the tail are those that most understate skewness.
 _UNSEEN_TAIL = 2
@@ -32,7 +32,7 @@ def cumulants(design: Design, groups: Ints, n_groups: int, influence: Floats) ->
         units, groups, weights = totals.data, totals.indices, None
 
     def powers(unit: Floats, group: Ints, worth: Floats | None) -> Floats:
-        unit = unit if worth is None else unit * worth
+        unit = np.asarray(times(unit, worth))
         squares = unit * unit
         return np.array([binned(group, x, n_groups) for x in (squares, squares * unit)])
 
