@@ -73,6 +73,7 @@ def conclude(audit: Audit, standard: Standard) -> Result:
     caveats = [finding.lead for finding in unseen if finding.verdict in ("warning", "differs")][:1]
     caveats += [caveat for write_up in write_ups for caveat in write_up.caveats]
     advice = [sentence for write_up in write_ups for sentence in write_up.if_failed]
+    beside_a_pass = [*map(str, missed), *caveats[:1]] if passed else []
     steps = [step for write_up in write_ups for step in write_up.next_steps]
 
     tables = _common_tables(audit, verdicts)
@@ -99,7 +100,7 @@ def conclude(audit: Audit, standard: Standard) -> Result:
         next_steps=next_steps(decision, standing, steps, caveats),
         artifacts=dict(audit.artifacts),
         passed=passed,
-        gate_notes={None: [], False: advice, True: [*map(str, missed), *caveats[:1]]}[passed],
+        gate_notes=advice if passed is False else beside_a_pass,
     )
 
 

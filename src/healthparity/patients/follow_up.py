@@ -85,9 +85,9 @@ def _split_by_others(cohort: Sample, grouping: Grouping, time: Floats, horizon: 
     strata = _strata(cohort, grouping)
     for other in (one for one in cohort.groupings if one is not grouping):
         size = (int(strata.max()) + 1) * other.n_groups
-        parts = strata.astype(np.int64) * other.n_groups + other.codes
         if size * grouping.n_groups > _MOST_CELLS:
             continue
+        parts = strata.astype(np.int64) * other.n_groups + other.codes
         followed = counted(parts.compress(time >= horizon), size).reshape(-1, other.n_groups)
         places = np.arange(size).reshape(followed.shape)
         largest = np.take_along_axis(places, followed.argmax(axis=1, keepdims=True), axis=1)

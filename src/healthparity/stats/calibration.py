@@ -113,7 +113,8 @@ def calibration_intercept(
         rows = members[group]
         weights = None if design.weights is None else design.weights[rows]
         own = influence[rows]
-        intercepts[group], influence[rows] = _intercept(risk[rows], case[rows], weights, own), own
+        intercepts[group] = _intercept(risk[rows], case[rows], weights, own)
+        influence[rows] = own  # It was a copy, unless the rows are a slice.
     sampling = linearised(design, groups, influence, n_groups)
     level = with_t_interval(intercepts, sampling, counts.sum(axis=1))
     why = "needs both cases and non-cases" if len(risk) else _NO_LOG_ODDS

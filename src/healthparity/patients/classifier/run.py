@@ -44,7 +44,8 @@ class Run:
         sample = self.sampling.sample(table, lacking, truth, models)
         rule = self._criterion(models)
         if share:
-            models = [for_this_sample(one, truth.yes[sample.rows], sample, share) for one in models]
+            case = truth.yes[sample.rows]
+            models = [for_this_sample(model, case, sample, share) for model in models]
         outcomes = {model.name: outcome_of(truth, model, sample, rule, share) for model in models}
         if isinstance(truth, Events):
             title, ignored = f"{column} at a horizon of {truth.horizon:g}", []
