@@ -59,9 +59,7 @@ def time_to_event(folder):
             c(x$AUC$score$AUC, x$Brier$score$Brier)), use.names = FALSE))
     """)
     assert_allclose(found["estimate"], answer["found"], rtol=1e-5)
-    first, second = answer["time"]
-    report(WORK, ours, "R riskRegression, AUC and Brier, first call", first, 10)
-    report(WORK, ours, "The same, called again", second, 10)
+    report(WORK, ours, "R riskRegression, AUC and Brier", min(answer["time"]), 10)
     theirs, expected = best_time(lambda: by_scikit_survival(table))
     assert_allclose(found["estimate"], expected, rtol=1e-5)
     report(WORK, ours, "scikit-survival, no intervals", theirs, 4)
