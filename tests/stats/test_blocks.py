@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from healthparity.stats.blocks import (
-    binned,
+    centred,
     counted,
     in_cell_order,
     in_order,
-    looked_up,
     mapped,
     members_of,
+    power_sums,
     repeated,
     summed,
 )
@@ -38,13 +38,36 @@ def test_cells_are_counted_and_listed_with_the_last_one_empty(n, size):
         assert_array_equal(rows, np.flatnonzero(cells == cell))
 
 
-@pytest.mark.parametrize("runs", [[9000], [100, 1, 8000, 5, 300], [70, *[1] * 8000], [1, 9000]])
-def test_runs_of_one_cell_give_what_scattered_cells_do(runs):
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [0],
+        [9000],
+        [1, 9000],
+        [2000, 1, 8000, 5, 300],
+        [1023, 1, 3000],
+        [1100, *[1] * 8000],
+        [2**16, 2**16 + 1, 70_000, 1024, 1025],
+    ],
+)
+@pytest.mark.parametrize("kinds", [2, 6])
+def test_runs_of_one_cell_give_what_scattered_cells_do(runs, kinds):
+    cells = np.repeat(np.arange(len(runs)) % kinds, runs).astype(np.int16)
     random = np.random.default_rng(0)
-    cells = np.repeat(random.integers(0, 6, len(runs)), runs).astype(np.int16)
-    for values in (None, random.random(len(cells)), random.random(len(cells)) < 0.5):
-        assert_allclose(binned(cells, values, 7), np.bincount(cells, values, 7), rtol=1e-12)
-    assert_array_equal(looked_up(np.arange(7) / 2, cells), cells / 2)
+    a, b = random.random((2, len(cells)))
+    flags, small = a < 0.5, random.integers(100, 127, len(cells), dtype=np.int8)
+    for factors, values in [
+        ((None, None), np.ones(len(cells))),
+        ((a, None), a),
+        ((a, b), a * b),
+        ((flags, None), flags * 1.0),
+        ((flags, b), flags * b),
+        ((small, None), small * 1.0),
+    ]:
+        expected = [np.bincount(cells, values**power, 7) for power in (1, 2, 3)]
+        assert_allclose(power_sums(cells, 7, factors, 1, 2, 3), expected, rtol=1e-12)
+    means, scales = random.random((2, 7))
+    assert_array_equal(centred(a, cells, means, scales), (a - means[cells]) * scales[cells])
 
 
 @pytest.mark.parametrize("n", LENGTHS)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import counted, looked_up, mapped, summed
+from healthparity.stats.blocks import centred, counted, summed
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, linearised, sampling_variance
 from healthparity.stats.intervals import critical
@@ -135,10 +135,7 @@ def _linearised(
     counts = counted(cells, 2 * n_groups).reshape(n_groups, 2)
     totals = counts.ravel() if design.weights is None else design.totals(cells, 2 * n_groups)
     means = ratio(design.totals(cells, 2 * n_groups, values), totals, 0)
-    scale = ratio(1.0, totals, 0)
-    influence = mapped(
-        lambda own, cell: (own - looked_up(means, cell)) * looked_up(scale, cell), values, cells
-    )
+    influence = centred(values, cells, means, ratio(1.0, totals, 0))
     sampling = linearised(design, cells, influence, n_groups, sources=2)
     return _estimates(means, counts, sampling, design), influence
 

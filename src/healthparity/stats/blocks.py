@@ -1,6 +1,7 @@
 """Work on long arrays a block at a time, so that temporaries stay small and in the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.parallel import batches
 
-_ROWS, _LONG_RUN, _ENOUGH = 1 << 16, 64, 50_000
+_ROWS, _LONG_RUN, _ENOUGH = 1 << 16, 1 << 10, 50_000
 # Up to so many cells times their width, a comparison for each cell is the fastest way to count.
 _FEW_BYTES = 32
 Column = NDArray[Any] | None
@@ -57,41 +58,62 @@ def thinned(values: NDArray[Any]) -> NDArray[Any]:
     return values[:: max(len(values) // _ENOUGH, 1)]
 
 
-def binned(cells: NDArray[Any], values: Column, size: int) -> Floats:
-    """`np.bincount` for one block. That is slow on runs of one cell, as in sorted rows."""
-    if (edges := _runs(cells)) is not None:
-        starts = edges[:-1]
-        sums = np.diff(edges) if values is None else np.add.reduceat(values, starts, dtype=float)
-        cells, values = cells[starts], sums
-    elif values is None and size * cells.itemsize <= _FEW_BYTES:
-        return np.array([np.count_nonzero(cells == cell) for cell in range(size)], dtype=float)
-    return np.asarray(np.bincount(cells, values, size), dtype=float)
+def runs(cells: NDArray[Any]) -> Iterator[tuple[slice, Any]]:
+    """Blocks of rows, each with its cells. A long run of one cell, as in sorted rows, is a block
+    of its own, whose cell is given once.
+    """
+    for block in batches(len(cells), _ROWS):
+        start, stop = block.start, block.stop
+        while start + _LONG_RUN < stop and cells[start] == cells[start + _LONG_RUN]:
+            end = start + int((cells[start:stop] != cells[start]).argmax() or stop - start)
+            if end - start < _LONG_RUN:
+                break
+            yield slice(start, end), cells[start]
+            start = end
+        if start < stop:
+            yield slice(start, stop), cells[start:stop]
 
 
-def looked_up(values: NDArray[Any], cells: NDArray[Any]) -> NDArray[Any]:
-    """`values[cells]` for one block, which is faster on runs of one cell."""
-    if (edges := _runs(cells)) is None:
-        return values.take(cells)
-    own = values[cells[edges[:-1]]]
-    return np.broadcast_to(own, cells.shape) if len(own) == 1 else np.repeat(own, np.diff(edges))
-
-
-def _runs(cells: NDArray[Any]) -> NDArray[np.intp] | None:
-    """The edges of the runs of one cell, if the block is large and opens with a long one."""
-    if len(cells) < _ROWS // 16 or (cells[:_LONG_RUN] != cells[0]).any():
-        return None
-    return np.concatenate([[0], np.flatnonzero(cells[1:] != cells[:-1]) + 1, [len(cells)]])
+def power_sums(cells: NDArray[Any], size: int, factors: Sequence[Column], *powers: int) -> Floats:
+    """For each power, its sum in each cell, of the product of the `factors` that are not None."""
+    if not (given := [factor for factor in factors if factor is not None]):
+        return np.tile(counted(cells, size).astype(float), (len(powers), 1))
+    sums = np.zeros((len(powers), size))
+    for rows, cell in runs(cells):
+        values = reduce(np.multiply, (factor[rows] for factor in given)).astype(float, copy=False)
+        for total, power in zip(sums, powers, strict=True):
+            terms = reduce(np.multiply, [values] * power)
+            np.add.at(total, cell, terms if cell.ndim else np.einsum("i->", terms))
+    return sums
 
 
 def counted(cells: NDArray[Any], size: int) -> NDArray[np.int64]:
     """How many rows are in each of the cells 0 to `size` - 1."""
-    return summed(lambda part: binned(part, None, size), cells).astype(np.int64)
+    counts = np.zeros(size, np.int64)
+    for rows, cell in runs(cells):
+        if not cell.ndim:
+            counts[cell] += rows.stop - rows.start
+        elif size * cell.itemsize <= _FEW_BYTES:
+            counts += [np.count_nonzero(cell == one) for one in range(size)]
+        else:
+            np.add.at(counts, cell, 1)
+    return counts
+
+
+def centred(
+    values: NDArray[Any], cells: NDArray[Any], means: Floats, scales: Floats, out: Column = None
+) -> Floats:
+    """Each value less its cell's mean, times its cell's scale. `out` can be `values` itself."""
+    found = np.empty(len(values)) if out is None else out
+    for rows, cell in runs(cells):
+        np.multiply(values[rows] - means.take(cell), scales.take(cell), out=found[rows])
+    return found
 
 
 def in_cell_order(cells: NDArray[Any], size: int, values: Column = None) -> NDArray[Any]:
     """The rows of the first cell, then of the second, and so on, or else their `values`."""
     ordered = np.empty(len(cells), np.intp if values is None else values.dtype)
-    blocks = batches(len(cells), max(_ROWS, size * _LONG_RUN))
+    blocks = batches(len(cells), max(_ROWS, size * 64))
     counts = [counted(cells[rows], size) for rows in blocks]
     free = [cell.start for cell in spans(sum(counts, np.zeros(size, np.int64)))]
     for rows, own in zip(blocks, counts, strict=True):

@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import binned, in_order, mapped, members_of, summed
-from healthparity.stats.design import Design, ratio, times
+from healthparity.stats.blocks import in_order, mapped, members_of
+from healthparity.stats.design import Design, ratio
 
 # For the variance alone, neighbouring times are merged to keep its tables about this small.
 _TABLE_SIZE, _FEWEST_STEPS = 1 << 12, 16
@@ -145,15 +145,8 @@ class CensoredDesign(Design):
         """A unit's totals are its own rows', and what it adds to the weights of all others."""
         censoring = self.censoring
         size = censoring.ended.size * n_cells
-        totals = summed(
-            lambda slots, part, own, weights: binned(
-                slots * np.int32(n_cells) + part, times(own, weights), size
-            ),
-            self.slots,
-            cells,
-            values,
-            self.weights,
-        ).reshape(-1, n_cells)
+        places = self.slots * np.min_scalar_type(-size).type(n_cells) + cells
+        totals = self.totals(places, size, values).reshape(-1, n_cells)
         shifts = censoring.shifts(totals)
         if (counts := censoring.cohort.units_in_stratum) is None:
             crossed, squares = totals.T @ shifts, (shifts.T * censoring.ended.ravel()) @ shifts
@@ -166,8 +159,8 @@ class CensoredDesign(Design):
         counts = np.maximum(counts, 2)
         scale = diags_array(np.sqrt(counts / (counts - 1))[strata])
         by_unit = scale @ (by_unit + in_slots @ csr_array(shifts))
-        places = (strata, np.arange(len(strata)))
-        sums = csr_array((np.ones(len(strata)), places), (len(counts), len(strata))) @ by_unit
+        members = (strata, np.arange(len(strata)))
+        sums = csr_array((np.ones(len(strata)), members), (len(counts), len(strata))) @ by_unit
         return np.asarray((by_unit.T @ by_unit - sums.T @ diags_array(1 / counts) @ sums).toarray())
 
     def spread(self, values: Floats) -> Floats:

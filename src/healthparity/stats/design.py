@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import binned, summed
+from healthparity.stats.blocks import power_sums
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,7 @@ class Design:
 
     def totals(self, cells: Ints, n_cells: int, values: Floats | Bools | None = None) -> Floats:
         """The weighted sum of `values`, or of 1, in each cell."""
-        return summed(
-            lambda part, own, weights: binned(part, times(own, weights), n_cells),
-            cells,
-            values,
-            self.weights,
-        )
+        return np.asarray(power_sums(cells, n_cells, (values, self.weights), 1)[0])
 
     def products(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
         """The sum over units of the product of their totals, for each pair of cells."""
@@ -119,12 +114,8 @@ class Design:
     def _products(
         self, cells: Ints, n_cells: int, values: Floats | None, weights: Floats | None = None
     ) -> Floats:
-        def squares(part: Ints, own: Floats | None, worth: Floats | None) -> Floats:
-            weighted = times(own, worth)
-            return binned(part, None if weighted is None else weighted**2, n_cells)
-
         if self.clusters is None:
-            return np.diag(summed(squares, cells, values, weights))
+            return np.diag(power_sums(cells, n_cells, (values, weights), 2)[0])
         from scipy.sparse import csr_array
 
         if (filled := times(values, weights)) is None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import counted, looked_up, mapped
+from healthparity.stats.blocks import centred, counted, runs
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, SamplingVariance, linearised
 from healthparity.stats.intervals import critical
@@ -23,12 +23,7 @@ def mean_level(
     """
     totals = design.totals(groups, n_groups)
     mean = ratio(design.totals(groups, n_groups, values), totals)
-    influence = mapped(
-        lambda own, group: (own - looked_up(mean, group)) / looked_up(totals, group),
-        values,
-        groups,
-        out=out,
-    )
+    influence = centred(values, groups, mean, ratio(1.0, totals), out)
     sampling = linearised(design, groups, influence, n_groups)
     gradient = mean_variance_gradient(design, groups, n_groups, influence)
     sampling = replace(sampling, variance_gradient=gradient)
@@ -72,12 +67,9 @@ def ratio_influence(
     below = design.totals(groups, n_groups, bottom)
     estimate = ratio(design.totals(groups, n_groups, top), below)
     known, scale = np.nan_to_num(estimate), ratio(1.0, below, 0)
-    influence = mapped(
-        lambda a, b, group: (a - looked_up(known, group) * b) * looked_up(scale, group),
-        top,
-        bottom,
-        groups,
-    )
+    influence = np.empty(len(groups))
+    for rows, group in runs(groups):
+        influence[rows] = (top[rows] - known.take(group) * bottom[rows]) * scale.take(group)
     return estimate, influence
 
 

@@ -10,8 +10,8 @@ cumulants. That ratio is the variance's gradient.
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.blocks import binned, summed
-from healthparity.stats.design import Design, ratio, times
+from healthparity.stats.blocks import power_sums
+from healthparity.stats.design import Design, ratio
 
 # Found by simulation. The samples that miss the tail are those that most understate skewness.
 _UNSEEN_TAIL = 2
@@ -30,13 +30,7 @@ def cumulants(design: Design, groups: Ints, n_groups: int, influence: Floats) ->
         shape = (int(design.clusters.max(initial=0)) + 1, n_groups)
         totals = csr_array((design.weighted(influence), (design.clusters, groups)), shape=shape)
         units, groups, weights = totals.data, totals.indices, None
-
-    def powers(unit: Floats, group: Ints, worth: Floats | None) -> Floats:
-        unit = np.asarray(times(unit, worth))
-        squares = unit * unit
-        return np.array([binned(group, x, n_groups) for x in (squares, squares * unit)])
-
-    return summed(powers, units, groups, weights)
+    return power_sums(groups, n_groups, (units, weights), 2, 3)
 
 
 def mean_variance_gradient(
