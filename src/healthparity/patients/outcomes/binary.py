@@ -79,11 +79,12 @@ class BinaryOutcome(Outcome):
         cuts = cut_points(model) if self.curves and model.score is not None else None
 
         def measured(grouping: Grouping) -> tuple[list[Estimates], Running | None]:
-            apart = self._measured_apart(grouping, design)
-            estimates = [apart.get(one.metric, one) for one in self._of_decisions(grouping, design)]
-            if model.score is None:
+            apart, groups = self._measured_apart(grouping, design), grouping.under(design)
+            ranking = None if model.score is None else Ranking.of(model.score, self.case, *groups)
+            decided = self._of_decisions(self._confusion(groups, ranking))
+            estimates = [apart.get(one.metric, one) for one in decided]
+            if ranking is None:
                 return estimates, None
-            ranking = Ranking.of(model.score, self.case, *grouping.under(design))
             estimates += [AUC.estimate(ranking), AVERAGE_PRECISION.estimate(ranking)]
             running = None if cuts is None else Running.of(model, grouping, ranking, cuts)
             if model.probability:
@@ -173,10 +174,16 @@ class BinaryOutcome(Outcome):
         """The metrics, by name, that a kind of outcome estimates in its own way."""
         return {}
 
-    def _of_decisions(self, grouping: Grouping, design: Design) -> list[Estimates]:
+    def _confusion(self, groups: tuple[Ints, int, Design], ranking: Ranking | None) -> Confusion:
+        flagged = self.case if self.model.flagged is None else self.model.flagged
+        if ranking is None or ranking.rows is None:
+            return Confusion.of(self.case, flagged, *groups)
+        # Ranked rows fall in long runs of one cell, whose weights are quick to add up.
+        rows = ranking.as_rows()
+        return Confusion.of(rows[1], flagged.take(ranking.rows), *rows[2:])
+
+    def _of_decisions(self, confusion: Confusion) -> list[Estimates]:
         model = self.model
-        flagged = self.case if model.flagged is None else model.flagged
-        confusion = Confusion.of(self.case, flagged, *grouping.under(design))
         if model.flagged is None:
             return [PREVALENCE.estimate(confusion)]
         estimates = decision_metrics(confusion)
