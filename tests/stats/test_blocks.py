@@ -8,7 +8,6 @@ from healthparity.stats.blocks import (
     centred,
     counted,
     in_cell_order,
-    in_order,
     mapped,
     members_of,
     power_sums,
@@ -68,25 +67,6 @@ def test_runs_of_one_cell_give_what_scattered_cells_do(runs, kinds):
         assert_allclose(power_sums(cells, 7, factors, 1, 2, 3), expected, rtol=1e-12)
     means, scales = random.random((2, 7))
     assert_array_equal(centred(a, cells, means, scales), (a - means[cells]) * scales[cells])
-
-
-@pytest.mark.parametrize("n", LENGTHS)
-@pytest.mark.parametrize("values", ["apart", "tied", "all but tied", "extreme", "single"])
-def test_values_are_put_in_order(n, values):
-    random = np.random.default_rng(0)
-    values = {
-        "apart": random.normal(size=n),
-        "tied": random.integers(-2, 3, n) / 10,
-        "all but tied": random.choice([-1, 1], n) + random.random(n) * 1e-14,
-        "extreme": random.choice([0.0, -0.0, 5e-324, -5e-324, 1.7e308, np.inf, -np.inf], n),
-        "single": random.normal(size=n).astype(np.float32),
-    }[values]
-    rows, ordered = in_order(values)
-    assert_array_equal(np.sort(rows), np.arange(n))
-    assert_array_equal(ordered, values[rows])
-    assert_array_equal(ordered, np.sort(values))
-    tied = (ordered[1:] == ordered[:-1]) & (np.signbit(ordered[1:]) == np.signbit(ordered[:-1]))
-    assert (np.diff(rows)[tied] > 0).all()
 
 
 @pytest.mark.parametrize("n", LENGTHS[1:])

@@ -141,25 +141,3 @@ def spans(counts: NDArray[Any]) -> list[slice]:
     """Where each cell stands among rows that are in order, given how many it has."""
     ends = np.cumulative_sum(counts, include_initial=True).tolist()
     return list(map(slice, ends[:-1], ends[1:]))
-
-
-def in_order(values: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """The rows from the lowest value to the highest, and the values. Ties keep their order.
-
-    Sorting is much faster than `np.argsort`, so each row's number rides in its value's last bits.
-    The few values that differ in those bits alone are put right afterwards.
-    """
-    bits, last_bits = np.asarray(values, float).view(np.int64), (1 << len(values).bit_length()) - 1
-    # As integers, floats keep their order, but for the negative ones, which must be turned round.
-    rows = bits >> 63
-    rows &= np.iinfo(np.int64).max
-    rows ^= bits
-    rows &= ~last_bits
-    rows |= np.arange(len(rows))
-    rows.sort()
-    rows &= last_bits
-    ordered = values.take(rows)
-    if (ordered[1:] < ordered[:-1]).any():
-        mended = np.argsort(ordered, kind="stable")
-        return rows.take(mended), ordered.take(mended)
-    return rows, ordered

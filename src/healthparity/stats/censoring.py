@@ -6,6 +6,7 @@ share with an event is then Aalen and Johansen's (1978) estimate. This assumes t
 stratum, those who are censored have the same future as those who stay.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,8 +14,9 @@ from typing import Any, Self
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import in_order, mapped, members_of
+from healthparity.stats.blocks import counted, mapped, spans
 from healthparity.stats.design import Design, ratio
+from healthparity.stats.sorting import in_order
 
 # For the variance alone, neighbouring times are merged to keep its tables about this small.
 _TABLE_SIZE, _FEWEST_STEPS = 1 << 12, 16
@@ -47,18 +49,26 @@ class Censoring:
         width = max(
             min(_TABLE_SIZE // (n_strata * n_groups), int(censored.sum()) + 1), _FEWEST_STEPS
         )
-        n_slots = n_strata * width * 2
-        staying = np.ones(len(time))
-        slots: Ints = np.zeros(len(time), dtype=np.int16 if n_slots < 2**15 else np.int32)
-        for stratum, rows in enumerate(members_of(strata, n_strata)):
-            exact, last = _endings(time.take(rows), censored.take(rows))
-            ended = cohort.take(rows).totals(exact, 2 * (last + 1)).reshape(1, -1, 2)
-            staying[rows] = np.cumprod(ratio(*_risk_sets(ended), 1)).take(exact >> 1)
-            step = max(-(-last // (width - 1)), 1)
-            merged = (np.arange(last + 1, dtype=np.int32)[:, None] + [step - 1, 0]) // step
-            slots[rows] = ((stratum * width + merged) * 2 + [0, 1]).take(exact)
-        ended = cohort.totals(slots, n_slots).reshape(n_strata, width, 2)
-        return cls(cohort, strata, staying, slots, ended)
+        # Those who stay past the last censoring are alike in each stratum, and need no sorting.
+        late = time > time.compress(censored).max(initial=-np.inf)
+        beyond, early = cohort.totals(strata, n_strata, late), np.flatnonzero(~late)
+        order, ordered = in_order(time.take(early), of_early := strata.take(early))
+        early = early.take(order)
+        left, own = censored.take(early), cohort.take(early)
+        fits = [
+            _of_stratum(ordered[span], left[span], own.take(span), rest, width)
+            for span, rest in zip(spans(counted(of_early, n_strata)), beyond, strict=True)
+        ]
+        staying, slots, ended = zip(*fits, strict=True)
+
+        def by_row(parts: Sequence[Any], dtype: type) -> Any:
+            found = mapped(np.array([one[-1] for one in parts]).take, strata, dtype=dtype)
+            found[early] = np.concatenate([one[:-1] for one in parts])
+            return found
+
+        places = by_row(slots, np.int16 if n_strata * width * 2 < 2**15 else np.int32)
+        places += strata * places.dtype.type(width * 2)
+        return cls(cohort, strata, by_row(staying, float), places, np.array(ended))
 
     @property
     def staying_to_the_end(self) -> Floats:
@@ -106,19 +116,25 @@ class Censoring:
         return units, csr_array((weights, (units, self.slots)), shape=shape), strata
 
 
-def _endings(time: Floats, censored: Bools) -> tuple[Ints, int]:
-    """Twice the times of censoring before each row's own, plus 1 if it is censored, and how many
-    such times there are.
+def _of_stratum(
+    time: Floats, censored: Bools, design: Design, beyond: float, width: int
+) -> tuple[Floats, Ints, Floats]:
+    """`staying`, `slots` and `ended`, for rows in order of time, and then one more row for the
+    weight that stays `beyond` them all.
     """
-    early = np.flatnonzero(time <= time.compress(censored).max(initial=-np.inf))
-    order, ordered = in_order(time.take(early))
-    rows, ranks = early.take(order), np.cumsum(np.diff(ordered, prepend=-np.inf) > 0)
-    of_censoring = np.zeros(len(early) + 1, dtype=bool)
-    of_censoring[ranks.compress(censored.take(rows))] = True
-    before = np.cumsum(of_censoring, dtype=np.int32)
-    places = np.full(len(time), before[-1])
-    places[rows] = before.take(ranks - 1)
-    return places * 2 + censored, int(before[-1])
+    ranks = np.cumsum(np.diff(time, prepend=-np.inf) > 0)
+    of_censoring = np.zeros(len(time) + 1, dtype=bool)
+    of_censoring[ranks.compress(censored)] = True
+    survived = np.cumsum(of_censoring, dtype=np.int32)
+    last = int(survived[-1])
+    exact = np.append(survived.take(ranks - 1) * 2 + censored, 2 * last)
+    ended = design.totals(exact[:-1], 2 * last + 2)
+    ended[2 * last] += beyond
+    staying = np.cumprod(ratio(*_risk_sets(ended.reshape(1, -1, 2)), 1))
+    step, times = max(-(-last // (width - 1)), 1), np.arange(last + 1, dtype=np.int32)
+    slots = np.column_stack([(times + step - 1) // step * 2, times // step * 2 + 1]).ravel()
+    merged = Design(ended).totals(slots, 2 * width).reshape(width, 2)
+    return staying.take(exact >> 1), slots.take(exact), merged
 
 
 def _risk_sets(ended: Floats) -> tuple[Floats, Floats]:

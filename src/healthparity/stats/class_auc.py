@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from healthparity.runtime.arrays import Floats, Ints
-from healthparity.stats.blocks import in_order, members_of
+from healthparity.stats.blocks import members_of
 from healthparity.stats.classes import LACKS_A_CLASS
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.estimates import Estimates, linearised, undefined_estimates
 from healthparity.stats.intervals import critical
 from healthparity.stats.skewness import bounded_variance_gradient, cumulants, score_distance
+from healthparity.stats.sorting import in_order
 from healthparity.stats.standing import Standing
 
 

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import counted, in_cell_order, in_order, spans
+from healthparity.stats.blocks import counted, in_cell_order, spans
 from healthparity.stats.design import Design
+from healthparity.stats.sorting import in_order
 from healthparity.stats.standing import Standing
 
 
@@ -41,10 +42,7 @@ class Ranking:
             for cell in spans(counts):
                 scores[cell].sort()
             return cls(None, scores, design, counts.reshape(-1, 2))
-        scores = score.take(rows := in_cell_order(cells, 2 * n_groups))
-        for cell in spans(counts):
-            order, scores[cell] = in_order(scores[cell])
-            rows[cell] = rows[cell].take(order)
+        rows, scores = in_order(score, cells)
         return cls(rows, scores, design.take(rows), counts.reshape(-1, 2))
 
     @property

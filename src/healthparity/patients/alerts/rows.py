@@ -9,7 +9,7 @@ import polars as pl
 from healthparity.parity.specs import rounded_again, with_ties
 from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
-from healthparity.stats.blocks import in_order
+from healthparity.stats.sorting import in_order
 from healthparity.tables.labels import identifiers
 from healthparity.tables.numbers import numbers
 from healthparity.tables.placeholders import declaring, refuse_codes

@@ -9,8 +9,9 @@ import numpy as np
 
 from healthparity.parity.wording.rounding import rounded_down
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.blocks import in_order, members_of
+from healthparity.stats.blocks import members_of
 from healthparity.stats.design import ratio
+from healthparity.stats.sorting import in_order
 
 # Rates that are exactly a margin apart must not be parted by rounding.
 _SLACK = 1e-12
