@@ -8,7 +8,8 @@ stratum, those who are censored have the same future as those who stay.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any, Self
 
 import numpy as np
@@ -84,7 +85,7 @@ class Censoring:
             own.strata,
             np.array([len(self.slots)]) if units is None else units,
             censoring=self,
-            rows=rows.astype(np.int32),
+            chosen=(rows.astype(np.int32),),
             slots=self.slots[rows],
         )
 
@@ -94,13 +95,17 @@ class Censoring:
         `totals` are by slot and cell. This is the exact derivative (the infinitesimal jackknife):
         a censored row hands its weight on to those who stay, and each who stays dilutes that.
         """
-        survived, at_risk = (one[..., None] for one in _risk_sets(self.ended))
+        per_survivor, per_one_at_risk = self._shares
         later = totals.reshape(*self.ended.shape, -1)[:, ::-1, 0].cumsum(axis=1)[:, ::-1]
-        handed_on = later * ratio(1.0, at_risk, 0)
-        diluted = (handed_on - later * ratio(1.0, survived, 0)).cumsum(axis=1)
+        handed_on = later * per_one_at_risk
+        diluted = (handed_on - later * per_survivor).cumsum(axis=1)
         shifts = np.stack([diluted, diluted], axis=2)
         shifts[:, :-1, 1] += handed_on[:, 1:]
         return shifts.reshape(totals.shape)
+
+    @cached_property
+    def _shares(self) -> list[Floats]:
+        return [ratio(1.0, weight, 0)[..., None] for weight in _risk_sets(self.ended)]
 
     @cached_property
     def units(self) -> tuple[Ints, Any, Ints]:
@@ -146,16 +151,21 @@ def _risk_sets(ended: Floats) -> tuple[Floats, Floats]:
 @dataclass(frozen=True, kw_only=True)
 class CensoredDesign(Design):
     """Any estimator that takes a design takes this, and its variance allows for the weights
-    having been estimated. `rows` are these rows' places in the cohort.
+    having been estimated. `chosen` are some rows of the cohort, then some of those, and so on.
     """
 
     censoring: Censoring
-    rows: Ints
+    chosen: tuple[Any, ...]
     slots: Ints
+
+    @cached_property
+    def rows(self) -> Ints:
+        """These rows' places in the cohort. Most estimators never ask."""
+        return np.asarray(reduce(getitem, self.chosen))
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         """The weights stay those of the whole cohort."""
-        return replace(super().take(rows), rows=self.rows[rows], slots=self.slots[rows])
+        return replace(super().take(rows), chosen=(*self.chosen, rows), slots=self.slots[rows])
 
     def covariance(self, cells: Ints, n_cells: int, values: Floats | None = None) -> Floats:
         """A unit's totals are its own rows', and what it adds to the weights of all others."""
