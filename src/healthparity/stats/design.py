@@ -96,10 +96,12 @@ class Design:
         That is Kish's (1965) effective sample size, sum(w)^2 / sum(w^2), where w is a unit's total
         weight in the cell.
         """
-        totals = self.totals(cells, n_cells)
-        return (
-            totals if self.simple else ratio(totals**2, self.products(cells, n_cells).diagonal(), 0)
-        )
+        if self.simple:
+            return self.totals(cells, n_cells)
+        totals, squares = power_sums(cells, n_cells, [self.weights], 1, 2)
+        if self.clusters is not None:
+            squares = self.products(cells, n_cells).diagonal()
+        return ratio(totals**2, squares, 0)
 
     def degrees_of_freedom(self, effective_size: Floats) -> Floats:
         """(k - 1) (units - strata) / (units - 1), for a domain of effective size k.
