@@ -40,10 +40,10 @@ def mapped(
 
 def repeated(values: Floats, edges: NDArray[Any], out: Floats) -> Floats:
     """Fill `out` with each value in turn, changing to the next at each of the sorted `edges`."""
-    for part in batches(len(edges), _ROWS):
-        start, own = edges[part.start - 1] if part.start else 0, edges[part]
-        out[start : own[-1]] = values[part].repeat(np.diff(own, prepend=start))
-    out[edges[-1] :] = values[-1]
+    for rows in batches(len(out), _ROWS):
+        first, last = edges.searchsorted([rows.start, rows.stop])
+        changes = np.bincount(edges[first:last] - rows.start, minlength=rows.stop - rows.start)
+        out[rows] = values[first:].take(changes.cumsum())
     return out
 
 
