@@ -271,12 +271,9 @@ def _tenths(people: Floats, steps: Ints, fewest: int) -> Ints:
 
 def curve_table(grouping: Grouping, curves: Mapping[int, Mapping[str, Any]]) -> pl.DataFrame:
     """The columns of each group's curve, one group under another."""
-    frames = [
-        labelled(
-            pl.DataFrame(columns, nan_to_null=True),
-            attribute=grouping.attribute,
-            group=grouping.names[group],
-        )
-        for group, columns in curves.items()
-    ]
-    return pl.concat(frames) if frames else pl.DataFrame()
+    if not (each := list(curves.values())):
+        return pl.DataFrame()
+    groups = np.repeat(list(curves), [len(next(iter(one.values()))) for one in each])
+    columns = {name: np.concatenate([one[name] for one in each]) for name in each[0]}
+    table = pl.DataFrame({"group": pl.Series(grouping.names)[groups], **columns}, nan_to_null=True)
+    return labelled(table, attribute=grouping.attribute)

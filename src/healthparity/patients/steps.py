@@ -97,9 +97,10 @@ class _Sum:
 
     def tells(self, place: int, counts: Floats, shown: Bools, fewest: int) -> bool:
         """Whether the curves not shown here are within a few people of figures that are known."""
-        if self.known[place] or not self.subtracts(place, shown):
+        missing = np.count_nonzero(~shown[np.concatenate(self.sides), place])
+        if self.known[place] or not missing or not self.subtracts(place, shown):
             return False
-        if np.count_nonzero(~shown[np.concatenate(self.sides), place]) == 1:
+        if missing == 1:
             return True  # It follows from the rest, and so hides nothing in any other sum.
         unknown = []
         for side in self.sides:
