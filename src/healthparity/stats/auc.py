@@ -97,7 +97,7 @@ def _mean_and_cumulants(values: Floats) -> tuple[float, float, float]:
 def _of_design(placed: Floats, ranking: Ranking) -> tuple[Estimates, Floats, Floats]:
     """The same under weights, clusters or strata, where the size is an effective sample size."""
     cells, n_groups, design = ranking.cells, ranking.n_groups, ranking.design
-    area, influence = _linearised(placed, cells, n_groups, design)
+    area, influence = _linearised(placed, cells, n_groups, design, out=placed)
     sizes = area.sampling.effective_sizes
     if design.clusters is not None:
         # Between the clusters and the rows, by the design effect. With no variation to learn
@@ -130,12 +130,12 @@ def auc_influence(
 
 
 def _linearised(
-    values: Floats, cells: Ints, n_groups: int, design: Design
+    values: Floats, cells: Ints, n_groups: int, design: Design, out: Floats | None = None
 ) -> tuple[Estimates, Floats]:
     counts = counted(cells, 2 * n_groups).reshape(n_groups, 2)
     totals = counts.ravel() if design.weights is None else design.totals(cells, 2 * n_groups)
     means = ratio(design.totals(cells, 2 * n_groups, values), totals, 0)
-    influence = centred(values, cells, means, ratio(1.0, totals, 0))
+    influence = centred(values, cells, means, ratio(1.0, totals, 0), out)
     sampling = linearised(design, cells, influence, n_groups, sources=2)
     return _estimates(means, counts, sampling, design), influence
 
