@@ -82,8 +82,10 @@ def power_sums(cells: NDArray[Any], size: int, factors: Sequence[Column], *power
     for rows, cell in runs(cells):
         values = reduce(np.multiply, (factor[rows] for factor in given)).astype(float, copy=False)
         for total, power in zip(sums, powers, strict=True):
-            terms = reduce(np.multiply, [values] * power)
-            np.add.at(total, cell, terms if cell.ndim else np.einsum("i->", terms))
+            if cell.ndim:
+                np.add.at(total, cell.astype(np.intp), reduce(np.multiply, [values] * power))
+            else:
+                total[cell] += np.einsum(",".join("i" * power) + "->", *[values] * power)
     return sums
 
 
