@@ -10,6 +10,7 @@ from scipy.special import expit
 from healthparity.parity.contrasts import Contrast, contrasts
 from healthparity.parity.groups import BY, OVERALL
 from healthparity.parity.measurement import Measurement
+from healthparity.parity.metrics import metric
 from healthparity.parity.metrics.decisions import RATES
 from healthparity.parity.metrics.scores import OBSERVED_EXPECTED
 from healthparity.parity.verdicts import Gap
@@ -95,7 +96,13 @@ class Evidence:
             return None
         grouping, scores = self.measured.grouping, self.scores
         if gap.metric not in self._after:
-            found = one_metric(gap.metric, self._recalibrated, scores.case, grouping, scores.design)
+            found = (
+                metric(gap.metric).estimate(self._confusion)
+                if gap.metric in RATES
+                else one_metric(
+                    gap.metric, self._recalibrated, scores.case, grouping, scores.design
+                )
+            )
             made = contrasts([Measurement(grouping, [found])])
             self._after[gap.metric] = {one.group: one for one in made}
         return self._after[gap.metric][gap.group]
