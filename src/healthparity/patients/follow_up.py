@@ -1,18 +1,17 @@
 """From a cohort to the people whose fate at the horizon is known, weighted to stand for all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
-from healthparity.parity.findings import Finding, doubt
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.wording.gaps import group_text
 from healthparity.patients.events import Events
 from healthparity.patients.leaving import informative_censoring
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
+from healthparity.patients.unfollowed import LARGE_PART, staying, unfollowed
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import InputError, quoted
 from healthparity.stats.blocks import counted
@@ -20,8 +19,6 @@ from healthparity.stats.censoring import Censoring
 
 # Fewer than FEWEST people may not stand for a group of whom less than this share stay uncensored.
 _LEAST_STAYING = 0.25
-# A part of a group needs weights of its own from this size, and more so at this share of it.
-_LARGE_PART, _LARGE_SHARE = 50, 0.1
 # Of groups times levels, times groups. Past it, the variance would take gigabytes.
 _MOST_CELLS = 250_000
 
@@ -58,7 +55,7 @@ def at_horizon(cohort: Sample, events: Events, models: Sequence[Predictions]) ->
     )
     findings = [
         *events.findings(models, cohort),
-        *_unfollowed(cohort, time, censored, events.horizon),
+        *unfollowed(cohort, time, censored, events.horizon),
         *informative_censoring(models, events.yes, sample, known),
     ]
     in_doubt = any(finding.blocks for finding in findings)
@@ -91,42 +88,10 @@ def _split_by_others(cohort: Sample, grouping: Grouping, time: Floats, horizon: 
         followed = counted(parts.compress(time >= horizon), size).reshape(-1, other.n_groups)
         places = np.arange(size).reshape(followed.shape)
         largest = np.take_along_axis(places, followed.argmax(axis=1, keepdims=True), axis=1)
-        large = counted(parts, size).reshape(followed.shape) >= _LARGE_PART
+        large = counted(parts, size).reshape(followed.shape) >= LARGE_PART
         joined = np.where(large & (followed >= FEWEST), places, largest).ravel()
         strata = np.unique(joined, return_inverse=True)[1].astype(np.int32).take(parts)
     return strata
-
-
-def _unfollowed(cohort: Sample, time: Floats, censored: Bools, horizon: float) -> Iterator[Finding]:
-    """A large part of a group that has left long before the rest, whose faults nobody would see."""
-    for one, other in combinations(cohort.groupings, 2):
-        parts = one.codes.astype(np.int32) * other.n_groups + other.codes
-        size = one.n_groups * other.n_groups
-        people, followed = counted(parts, size), counted(parts.compress(time >= horizon), size)
-        for part in np.flatnonzero((followed < FEWEST) & (people >= _LARGE_PART)).tolist():
-            places = list(zip((one, other), divmod(part, other.n_groups), strict=True))
-            large_in = [
-                _staying(cohort, time, censored, np.flatnonzero(own.codes == group))
-                for own, group in places
-                if people[part] >= _LARGE_SHARE * own.counts[group]
-            ]
-            if not large_in:
-                continue
-            rows = np.flatnonzero(parts == part)
-            if _staying(cohort, time, censored, rows) < max(large_in) / 4:
-                who = " and ".join(group_text(own.attribute, own.names[i]) for own, i in places)
-                lead = (
-                    f"Of the {len(rows):,} people with {who}, under {FEWEST} are followed to the "
-                    "horizon, so others stand for them and a fault among them would not show."
-                )
-                yield doubt("unfollowed", lead, "Choose an earlier horizon, with a model for it.")
-
-
-def _staying(cohort: Sample, time: Floats, censored: Bools, rows: Ints) -> float:
-    """The probability, among these rows, of staying uncensored up to the horizon."""
-    strata = np.zeros(len(rows), dtype=np.int16)
-    fit = Censoring.of(time[rows], censored[rows], strata, 1, cohort.design.take(rows))
-    return float(fit.staying_to_the_end[0])
 
 
 def _exposed(cohort: Sample, events: Events) -> Bools:
@@ -151,7 +116,8 @@ def _require_follow_up(
     followed, people = counted(strata.compress(time >= events.horizon), size), counted(strata, size)
     for stratum in np.flatnonzero((followed < FEWEST) & (people >= FEWEST)).tolist():
         rows = np.flatnonzero(strata == stratum)
-        if _staying(cohort, time, censored, rows) >= (_LEAST_STAYING if followed[stratum] else 1):
+        (stay,) = staying(time[rows], censored[rows], rows * 0, cohort.design.take(rows))
+        if stay >= (_LEAST_STAYING if followed[stratum] else 1):
             continue
         who = group_text(grouping.attribute, grouping.names[grouping.codes[rows[0]]])
         if by := cohort.by:

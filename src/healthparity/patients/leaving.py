@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import expit
 
 from healthparity.parity.findings import Finding, doubt
-from healthparity.parity.groups import Grouping
-from healthparity.parity.wording.gaps import the_group
+from healthparity.parity.groups import Grouping, smallest_group
+from healthparity.parity.wording.gaps import in_level, the_group
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
+from healthparity.stats.blocks import mapped
 from healthparity.stats.calibration import platt_line
 from healthparity.stats.censoring import CensoredDesign
 from healthparity.stats.design import ratio
@@ -30,29 +31,33 @@ def informative_censoring(
     The `models` and `case` are of the table's rows, and the sample is the cohort's rows `known`.
     """
     assert sample.cohort
-    rows, found = sample.cohort.rows, {}
+    cohort = sample.cohort
+    found: dict[tuple[str, str], Finding] = {}
     for model in models:
-        if (risks := _risks(model.take(rows), case[rows], sample, known)) is None:
+        if (risks := _risks(model.take(cohort.rows), case[cohort.rows], sample, known)) is None:
             continue
-        for own, whole in zip(sample.groupings, sample.cohort.groupings, strict=True):
-            design = sample.design.within(own.attribute)
-            assert isinstance(design, CensoredDesign)
-            for name, shift in _shifts(risks, known, own, whole, design):
-                found[own.attribute, name] = _doubt(own.attribute, name, shift)
+        for level in cohort.levels():
+            where = in_level(cohort.by.attribute, level.keys) if cohort.by else ""
+            for grouping in level.groupings[cohort.grouped :]:
+                design = sample.design.within(grouping.attribute)
+                assert isinstance(design, CensoredDesign)
+                for name, shift in _shifts(risks, level.rows, grouping, design):
+                    own = _doubt(where, grouping.attribute, name, shift)
+                    found.setdefault((grouping.attribute, name), own)
     return list(found.values())
 
 
-def _doubt(attribute: str, name: str, shift: float) -> Finding:
+def _doubt(where: str, attribute: str, name: str, shift: float) -> Finding:
     level, side = ("low", "high") if shift > 1 else ("high", "low")
     lead = (
-        f"In {the_group(attribute, name)}, people at {level} risk leave follow-up sooner, so its "
-        f"observed risk is likely too {side}, by up to about {abs(shift - 1):.0%}."
+        f"{where}in {the_group(attribute, name)}, people at {level} risk leave follow-up sooner, "
+        f"so its observed risk is likely too {side}, and its gaps may be false."
     )
     rest = (
-        "That is how far the mean risk of those who stay is from everyone's. The weights assume "
-        "that those who leave are like the rest of their group. If they left through an event such "
-        "as death, name it with --competing. If they differ in a column such as age, add it as a "
-        "--group."
+        f"The mean risk of those who stay is {abs(shift - 1):.0%} from everyone's, and the error "
+        "can be larger. The weights assume that those who leave are like the rest of their group. "
+        "If they left through an event such as death, name it with --competing. If they differ in "
+        "a column such as age, add it as a --group."
     )
     return doubt("informative-censoring", lead, rest, attribute=attribute, group=name, ratio=shift)
 
@@ -70,16 +75,23 @@ def _risks(model: Predictions, case: Bools, sample: Sample, known: Ints) -> Floa
 
 
 def _shifts(
-    risks: Floats, known: Ints, own: Grouping, whole: Grouping, design: CensoredDesign
+    risks: Floats, rows: Ints | slice, grouping: Grouping, design: CensoredDesign
 ) -> list[tuple[str, float]]:
-    """Each group's weighted risks over everyone's, where that is surely and far from 1."""
-    stayed, cohort = risks.take(known), design.censoring.cohort
+    """Each group's weighted risks over everyone's, where that is surely and far from 1.
+
+    The `risks` are the cohort's, and the `grouping` is of these `rows` of it.
+    """
+    censoring = design.censoring
+    codes, n_groups, cohort = grouping.under(censoring.cohort.take(rows))
+    known = ~censoring.censored[rows]
+    carried = mapped(lambda p, g, seen: p / g * seen, risks[rows], censoring.staying[rows], known)
     shifts = ratio(
-        design.totals(own.codes, own.n_groups, stayed),
-        cohort.totals(whole.codes, whole.n_groups, risks),
+        cohort.totals(codes, n_groups, carried), cohort.totals(codes, n_groups, risks[rows])
     )
-    if not (far := (np.abs(shifts - 1) >= _LEAST_SHIFT) & ~own.withheld).any():
+    if not (far := np.abs(shifts - 1) >= _LEAST_SHIFT).any():
         return []
-    se = ratio_of_totals(design.spread(stayed), risks, *whole.under(cohort)).sampling.se
-    sure = np.flatnonzero(far & (np.abs(shifts - 1) > _SURE * se)).tolist()
-    return [(own.names[group], float(shifts[group])) for group in sure]
+    pseudo = design.spread(risks.take(design.rows))[rows]
+    se = ratio_of_totals(pseudo, risks[rows], codes, n_groups, cohort).sampling.se
+    shown = grouping.take(known).people >= smallest_group()
+    sure = np.flatnonzero(far & shown & (np.abs(shifts - 1) > _SURE * se)).tolist()
+    return [(grouping.names[group], float(shifts[group])) for group in sure]

@@ -29,6 +29,7 @@ class Censoring:
 
     Attributes:
         cohort: Its sampling design.
+        censored: Whether each row was, before the horizon.
         strata: Each row's stratum.
         staying: Each row's probability of staying uncensored for as long as it did.
         slots: Each row's place in `ended`, flattened.
@@ -36,6 +37,7 @@ class Censoring:
     """
 
     cohort: Design
+    censored: Bools
     strata: Ints
     staying: Floats
     slots: Ints
@@ -45,7 +47,7 @@ class Censoring:
     def of(
         cls, time: Floats, censored: Bools, strata: Ints, n_groups: int, cohort: Design
     ) -> "Censoring":
-        """`censored` is before the horizon. The strata make up at most `n_groups` groups."""
+        """The strata make up at most `n_groups` groups."""
         n_strata = int(strata.max()) + 1
         width = max(
             min(_TABLE_SIZE // (n_strata * n_groups), int(censored.sum()) + 1), _FEWEST_STEPS
@@ -69,7 +71,7 @@ class Censoring:
 
         places = by_row(slots, np.int16 if n_strata * width * 2 < 2**15 else np.int32)
         places += strata * places.dtype.type(width * 2)
-        return cls(cohort, strata, by_row(staying, float), places, np.array(ended))
+        return cls(cohort, censored, strata, by_row(staying, float), places, np.array(ended))
 
     @property
     def staying_to_the_end(self) -> Floats:

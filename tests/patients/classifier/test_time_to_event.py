@@ -208,7 +208,7 @@ def test_a_large_combination_that_never_reaches_the_horizon_is_a_doubt():
     )
     result = audit_classifier(table, **options)
     assert result.decision == "problem"
-    assert "Of the 1,500 people with group B and sex 1, under 10 are followed" in result.summary
+    assert "For group B and sex 1, under 30 people are followed" in result.summary
 
 
 def test_remedies_take_the_same_flags(tmp_path):

@@ -67,7 +67,9 @@ class Diagnoser:
         """Of the real ones among these gaps, the gravest first."""
         if not any(gap.of_concern and not gap.against_ideal for gap in gaps):
             return []
-        evidence = [one for score in self.scores for one in Evidence.each(*score)]
+        # Outcomes that may be wrong would show a cause that is not there.
+        sound = (score for score in self.scores if not score[2].outcome_in_doubt)
+        evidence = [one for score in sound for one in Evidence.each(*score)]
         equal_scores = verdicts.on_demand(
             Family([one.risk_at_equal_scores() for one in evidence], margin="default")
         )
@@ -124,6 +126,10 @@ def risk_analysis(
         # With no gap to tell of, risks that are wrong for everyone are the answer.
         for_all = [one for one in wrong[:1] if one.parts["attribute"] == OVERALL and not story]
         steps += [words.WRONG_FOR_ALL] if for_all else []
+        advice = [] if criterion.named else words.choice(verdicts.counted, unequal)
+        steps += data_steps(verdicts.counted)
+        if all(one.outcome_in_doubt for one in samples.values()):
+            advice, steps = [], sign_off_steps(faults)
         keys = [key, BY] if by else [key]
         return WriteUp(
             {"diagnosis": diagnosis_table(diagnoses, keys)} if diagnoser.scores else {},
@@ -131,8 +137,8 @@ def risk_analysis(
             leading=[*(one for one in causes if one.verdict == "exceeds"), *for_all],
             caveats=[finding.lead for finding in caveats],
             story=story,
-            if_failed=[] if criterion.named else words.choice(verdicts.counted, unequal),
-            next_steps=steps + data_steps(verdicts.counted),
+            if_failed=advice,
+            next_steps=steps,
             from_base_rates=excused,
         )
 
