@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.findings import Finding, doubt, warning
-from healthparity.parity.groups import FEWEST
+from healthparity.parity.groups import FEWEST, OVERALL, Grouping
+from healthparity.parity.wording.gaps import group_text
 from healthparity.parity.wording.rounding import number
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Column
-from healthparity.stats.design import times
+from healthparity.stats.design import Design, ratio
 from healthparity.tables.binary import Binary, binary, endings
 from healthparity.tables.numbers import numbers
 from healthparity.tables.request import Request
@@ -37,7 +38,7 @@ class Events(Binary):
         horizon: In the units of `time`.
         column: The column of times.
         described: For the report.
-        warnings: Signs that it was not read as the user meant.
+        warnings: Signs that it was not read as the user meant. Some are doubts.
     """
 
     time: Floats
@@ -85,7 +86,8 @@ class TimeColumn:
         )
         if not (time >= horizon).any():
             raise InputError(
-                f"--horizon {horizon:g} is beyond all follow-up in {quoted(self.name)}.",
+                f"--horizon {horizon:g} is beyond all follow-up in {quoted(self.name)}, which "
+                f"ends at {np.fmax.reduce(time, initial=0):g}.",
                 "Choose an earlier one, in the units of that column.",
             )
         described = f"an event in {quoted(column)} by the time {horizon:g} in {quoted(self.name)}"
@@ -105,26 +107,42 @@ class TimeColumn:
 
 
 def _far_off(events: Events, models: Sequence[Predictions], cohort: Sample) -> Iterator[Finding]:
-    """Risks that seem to be for another horizon, as of years in place of months."""
+    """Risks that seem to be for another horizon, as of years in place of months.
+
+    A model can be that wrong in one group, so there the times must stand out too.
+    """
     rows, weights = cohort.rows, cohort.design.weights
-    case, censored = events.yes[rows], events.censored[rows]
+    case, known, time = events.yes[rows], ~events.censored[rows], events.time[rows]
     # A sample that was drawn by outcome has its share of cases only once it is weighted.
-    worth = None if weights is None else weights / weights.mean()
-    seen = np.count_nonzero(case) if worth is None else worth[case].sum()
+    design = Design(None if weights is None else weights / weights.mean())
+    parts = [*cohort.with_overall, *filter(None, [cohort.by])]
     for model in (one.take(rows) for one in models if one.probability):
         if model.score is None or not model.zero_to_one:
             continue
-        expected = np.asarray(times(model.risk_at(model.score), worth))
-        # The censored could have had the event or not, so each side gets the benefit of the doubt.
-        least, most = expected.compress(~censored).sum(), expected.sum()
-        if least > _FAR_OFF * (seen + FEWEST) or seen > _FAR_OFF * (most + FEWEST):
-            lead = (
-                f"Check that {quoted(model.name)} predicts by the time {events.horizon:g} in the "
-                f"units of {quoted(events.column)}: it foretells over {_FAR_OFF} times too "
-                f"{'many' if least > seen else 'few'} events by then."
+        risk = model.risk_at(model.score)
+        for part in (one for one in parts if one.attribute == OVERALL or _uneven(time, one)):
+            seen, least, most = (
+                design.totals(part.codes, part.n_groups, one) for one in (case, risk * known, risk)
             )
-            rest = "If it does, its risks are that far off."
-            yield doubt(_UNITS, lead, rest, column=events.column, horizon=events.horizon)
+            # The censored may have had the event or not, so each side has the benefit of the doubt.
+            far = (least > _FAR_OFF * (seen + FEWEST)) | (seen > _FAR_OFF * (most + FEWEST))
+            for group in np.flatnonzero(far).tolist():
+                whom = f" for {group_text(part.attribute, part.names[group])}"
+                lead = (
+                    f"Check that {quoted(model.name)} predicts by the time {events.horizon:g} in "
+                    f"the units of {quoted(events.column)}{'' if part is parts[0] else whom}: it "
+                    f"foretells over {_FAR_OFF} times too "
+                    f"{'many' if least[group] > seen[group] else 'few'} events by then."
+                )
+                rest = "If it does, its risks are that far off."
+                yield doubt(_UNITS, lead, rest, column=events.column, horizon=events.horizon)
+
+
+def _uneven(time: Floats, grouping: Grouping) -> bool:
+    """Whether some group's follow-up is so much longer than another's as to be in other units."""
+    totals = Design().totals(grouping.codes, grouping.n_groups, time)
+    means = ratio(totals, grouping.counts)[grouping.counts >= FEWEST]
+    return bool(means.max(initial=0) > _FAR_OFF * means.min(initial=np.inf))
 
 
 def _several_censored(table: Table, column: str, rest: Sequence[str]) -> list[Finding]:
@@ -136,7 +154,7 @@ def _several_censored(table: Table, column: str, rest: Sequence[str]) -> list[Fi
         "observed risk if one is an event such as death from another cause."
     )
     remedy = "Name such a value with --competing. If there is none, name each with --negative."
-    return [warning("several-censored", lead, remedy, column=column, values=len(rest))]
+    return [doubt("several-censored", lead, remedy, column=column, values=len(rest))]
 
 
 def _short_horizon(column: str, time: Floats, horizon: float) -> list[Finding]:
