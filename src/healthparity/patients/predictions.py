@@ -60,6 +60,12 @@ class Predictions:
         return bool(ends.min() >= 0 and ends.max() <= 1)
 
     @property
+    def like_percentages(self) -> bool:
+        """Whether the scores may be risks out of 100."""
+        given = None if self.score is None else self.as_given(self.score)
+        return given is not None and bool(20 < given.max() <= 100 and given.min() >= 0)
+
+    @property
     def risk_threshold(self) -> float | None:
         """The risk at which it flags, if it has one that lies strictly between 0 and 1."""
         if not self.probability or self.threshold is None:

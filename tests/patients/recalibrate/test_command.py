@@ -237,3 +237,10 @@ def test_fewer_false_alarms_in_all_do_not_hide_more_in_one_group():
     )
     asian = row(result, "costs", remedy="per-group", group="Asian", metric=FALSE_ALARMS)
     assert f"(but {asian['change']:.0f} more for ethnicity Asian)" in result.summary
+
+
+def test_percentages_that_are_twice_too_high_are_not_vouched_for():
+    table = patients().with_columns((pl.col("risk") * 200).clip(0, 100))
+    result = hp.recalibrate(table, **{**USUAL, "threshold": 20, "group": "sex"})
+    assert "Leave the risks as they are" not in result.summary
+    assert "do not show that it is right as a percentage" in result.summary

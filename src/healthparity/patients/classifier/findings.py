@@ -68,9 +68,7 @@ def like_percentages(models: Sequence[Predictions]) -> list[Finding]:
             model=model.name,
         )
         for model in models
-        if model.score is not None
-        for given in [model.as_given(model.score)]
-        if 20 < given.max() <= 100 and given.min() >= 0
+        if model.like_percentages
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, WriteUp
+from healthparity.parity.findings import caveats_of
 from healthparity.parity.groups import MISSING, OVERALL
 from healthparity.parity.recommendation import IN_DOUBT, NONE, overruled
 from healthparity.parity.verdicts import Family
@@ -72,7 +73,7 @@ def recalibration_audit(
     elif not skilled:
         recommended = words.NO_SKILL
     elif (best := candidates.simplest_as_good()) == NONE:
-        recommended = words.keep(candidates)
+        recommended = words.keep(candidates, scaled=start.scale is not None)
     else:
         recommended = words.adopt(best, candidates, walks, costs)
     saved = saved or recommended.remedy
@@ -95,11 +96,12 @@ def recalibration_audit(
         for name, walk in walks.items()
     }
     subject = THE_MODEL if saved == NONE else "the recalibrated model"
-    caveats = overruled(saved, recommended.remedy)
+    unchecked = words.not_as_percentages(model)
+    caveats = overruled(saved, recommended.remedy) + caveats_of(unchecked)
     caveats += [] if saved == NONE else ["The verdicts hold only once the risks are recalibrated."]
     own = WriteUp(
         {"recalibration": _lines_table(export), **({"costs": costs.table()} if costs else {})},
-        [] if skilled else outcomes[NONE].doubts(THE_MODEL, walks[NONE].overall),
+        unchecked if skilled else outcomes[NONE].doubts(THE_MODEL, walks[NONE].overall),
         caveats=caveats,
         next_steps=words.next_steps(needs, changed=saved != NONE),
     )

@@ -2,33 +2,49 @@
 
 from collections.abc import Mapping, Sequence
 
+from healthparity.parity.findings import Finding, warning
 from healthparity.parity.groups import BY, FEWEST, OVERALL
 from healthparity.parity.measurement import Figure
 from healthparity.parity.recommendation import NONE, Recommendation
 from healthparity.parity.wording.rounding import ratio_text
+from healthparity.patients.predictions import Predictions
 from healthparity.patients.recalibrate.choose import Candidates
 from healthparity.patients.recalibrate.fit import remedies_for
 from healthparity.patients.thresholds.cost import FALSE_ALARMS, MISSED, Costs, errors_moved
 from healthparity.patients.walk import Walk
-from healthparity.runtime.errors import listing
+from healthparity.runtime.errors import listing, quoted
 
 _KEEP = "Leave the risks as they are"
+_ONLY_SCALE = "Turn the score into a risk by the one curve that is saved, and do no more"
 NO_SKILL = Recommendation(
     NONE, "Do not recalibrate: that cannot mend a score that does not rank cases above non-cases."
 )
 
 
-def keep(candidates: Candidates) -> Recommendation:
-    """Why nothing should change."""
+def keep(candidates: Candidates, *, scaled: bool) -> Recommendation:
+    """Why nothing should change, beyond any curve that has `scaled` the score into a risk."""
+    how = _ONLY_SCALE if scaled else _KEEP
     if any(candidates.beats(remedy, NONE) for remedy in candidates.risks):
         lead = (
-            f"{_KEEP}: recalibrating fits new rows better, but makes worse decisions at this "
+            f"{how}: recalibrating fits new rows better, but makes worse decisions at this "
             "threshold."
         )
         return Recommendation(NONE, lead, "The risks may be wrong in a way that no line can mend.")
-    lead = f"{_KEEP}: no recalibration is shown to predict new rows better by enough to matter."
+    lead = f"{how}: no recalibration is shown to predict new rows better by enough to matter."
     rest = "That does not show that they are right: see each group's observed over expected."
     return Recommendation(NONE, lead, rest)
+
+
+def not_as_percentages(model: Predictions) -> list[Finding]:
+    """Figures for the curve's risks would seem to vouch for percentages that are far off."""
+    if not model.like_percentages:
+        return []
+    lead = (
+        f"These figures are for risks that were fitted to {quoted(model.name)}, and do not show "
+        "that it is right as a percentage."
+    )
+    rest = "If it is one, divide it and the threshold by 100."
+    return [warning("not-taken-as-risk", lead, rest, model=model.name)]
 
 
 def adopt(
