@@ -26,9 +26,12 @@ class Recommendation:
         return WriteUp(tables, leading=[finding])
 
 
-IN_DOUBT = Recommendation(
-    NONE, "Change nothing yet: a remedy would be fitted to outcomes that may be wrong."
-)
+def in_doubt(asked_for: str | None) -> Recommendation:
+    """For outcomes that may be wrong, whether or not the user has asked for a change."""
+    why = "fitted to outcomes that may be wrong"
+    if asked_for in (None, NONE):
+        return Recommendation(NONE, f"Change nothing yet: a remedy would be {why}.")
+    return Recommendation(NONE, f"Do not use {asked_for} yet: it is saved as was asked, but {why}.")
 
 
 def overruled(saved: str, recommended: str) -> list[str]:

@@ -21,7 +21,8 @@ def load_model(path: FilePath) -> "Saved":
     from pydantic import Field, TypeAdapter, ValidationError
 
     from healthparity.patients.recalibrate.saved import RecalibratedRisk
-    from healthparity.patients.study.export.model import MODEL_FORMAT, ScreeningModel
+    from healthparity.patients.saved import SAVED_FORMAT
+    from healthparity.patients.study.export.model import ScreeningModel
     from healthparity.patients.thresholds.rule import ThresholdRule
     from healthparity.tables.files import file_bytes
 
@@ -44,7 +45,7 @@ def load_model(path: FilePath) -> "Saved":
         raise
     except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
         raise InputError(f"{path} is not a saved model or rule.", remedy) from None
-    if version > (MODEL_FORMAT if content.get("kind") == "screening model" else 1):
+    if version > SAVED_FORMAT:
         raise InputError(
             f"{path} has format {version}, from a newer healthparity.", "Upgrade healthparity."
         )

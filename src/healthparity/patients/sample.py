@@ -63,6 +63,11 @@ class Sample:
         return self.n_rows + self.n_censored
 
     @property
+    def doubts(self) -> list[str]:
+        """A sentence on each sign that these rows are unfit to judge by."""
+        return [one.lead for one in self.findings if one.blocks and one.verdict == "warning"]
+
+    @property
     def grouped(self) -> bool:
         """Whether there is an attribute to compare by. A plain validation has none."""
         return self.groupings[0].attribute != OVERALL

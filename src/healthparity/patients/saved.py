@@ -3,23 +3,26 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.specs import columns_named, group_key, labels_of, quantile_cut
 from healthparity.runtime.arrays import Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
+from healthparity.runtime.record import assume
 from healthparity.tables.binary import yes_or_no
 from healthparity.tables.header import Wanted
 from healthparity.tables.labels import GENOTYPE
 from healthparity.tables.read import read_wanted
 from healthparity.tables.table import Conventions, Table
 from healthparity.tables.text import ANY_CASE, MISSING_MARKERS, folded, is_numeral, spelled
+
+SAVED_FORMAT = 2
 
 
 class Part(BaseModel):
@@ -33,9 +36,16 @@ class Part(BaseModel):
 class Saved(Part):
     """A whole rule or model, which can be written as JSON and applied to new rows."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     # The codes that meant missing in the rows that this was made from.
     missing: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, given: Any) -> Any:
+        """Format 2 only adds fields, each of which has a default."""
+        old = isinstance(given, dict) and given.get("format") == 1
+        return given | {"format": SAVED_FORMAT} if old else given
 
     def predict(
         self,
@@ -71,6 +81,22 @@ class Saved(Part):
 
     @abstractmethod
     def _predict(self, table: Table) -> pl.DataFrame: ...
+
+
+class Remedy(Saved):
+    """A rule or a recalibration, with any doubts about the rows that it was made from."""
+
+    doubts: list[str] = []
+
+    def _warned(self, results: pl.DataFrame, warnings: Sequence[pl.Series] = ()) -> pl.DataFrame:
+        """With the column `warning`, if a row can have one. Those who use it saw no report."""
+        for one in self.doubts:
+            assume(f"From the run that made this: {one}")
+        doubted = [pl.lit("not reliable: made from data that are in doubt")] if self.doubts else []
+        if not (parts := [*doubted, *warnings]):
+            return results
+        joined = pl.concat_str(parts, separator="; ", ignore_nulls=True)
+        return results.with_columns(warning=joined.replace("", None))
 
 
 def _own_columns(table: Table, wanted: Wanted) -> pl.DataFrame:

@@ -112,7 +112,7 @@ def test_the_rule_is_deterministic_and_applies_to_new_rows(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "newer"),
+        ({"format": 3}, "newer"),
         ({"cutoffs": {}}, "not a sound"),
         ({"cutoffs": {"threshold": "NaN"}}, "not a sound"),
         ({"format": None}, "not a saved"),

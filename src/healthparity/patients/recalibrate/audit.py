@@ -7,7 +7,7 @@ import polars as pl
 from healthparity.parity.audit import Analysis, Audit, WriteUp
 from healthparity.parity.findings import caveats_of
 from healthparity.parity.groups import MISSING, OVERALL
-from healthparity.parity.recommendation import IN_DOUBT, NONE, overruled
+from healthparity.parity.recommendation import NONE, in_doubt, overruled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
 from healthparity.patients.classifier.risks import risk_analysis
@@ -69,7 +69,7 @@ def recalibration_audit(
     # Lines for groups can give a useless score some skill, from the groups' prevalences alone.
     skilled = walks[NONE].overall["auc"].shown_above(0.5)
     if sample.outcome_in_doubt:
-        recommended = IN_DOUBT
+        recommended = in_doubt(saved)
     elif not skilled:
         recommended = words.NO_SKILL
     elif (best := candidates.simplest_as_good()) == NONE:
@@ -88,6 +88,7 @@ def recalibration_audit(
         common=common,
         shifts=shifts,
         missing=list(missing),
+        doubts=sample.doubts,
     )
 
     # Only one remedy will be used, so each is a family of tests of its own.

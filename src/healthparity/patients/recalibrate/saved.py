@@ -9,7 +9,7 @@ from pydantic import model_validator
 from scipy.special import expit
 
 from healthparity.parity.specs import with_ties
-from healthparity.patients.saved import Part, Saved, known_levels
+from healthparity.patients.saved import Part, Remedy, known_levels
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import quoted
 from healthparity.runtime.record import assume
@@ -68,7 +68,7 @@ class Shifts(Part):
         )
 
 
-class RecalibratedRisk(Saved):
+class RecalibratedRisk(Remedy):
     """Turns a risk into a recalibrated one and, if there is a threshold, a decision.
 
     With no `common` line, the risks are left as they are.
@@ -129,9 +129,4 @@ class RecalibratedRisk(Saved):
         results = pl.DataFrame({"risk_recalibrated": risk})
         if self.threshold is not None:
             results = results.with_columns(decision=(risk >= self.threshold).astype(np.int8))
-        if shifts:
-            joined = pl.concat_str(
-                [warning for _, warning in shifts], separator="; ", ignore_nulls=True
-            )
-            results = results.with_columns(warning=joined.replace("", None))
-        return results
+        return self._warned(results, [warning for _, warning in shifts])

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.groups import MISSING, Grouping
+from healthparity.parity.groups import MISSING
 from healthparity.parity.measurement import labelled
-from healthparity.parity.recommendation import IN_DOUBT, NONE, overruled
+from healthparity.parity.recommendation import NONE, in_doubt, overruled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.gaps import THE_MODEL, gap_sentences
 from healthparity.patients.classifier.risks import risk_analysis
@@ -62,7 +62,11 @@ def rules_audit(
     chosen = chooser.choose(testing)
     splits = chooser.splits(chosen, testing, holdout, seed)
     cuts, trials = splits[0].cuts, Trials([split.trials for split in splits], START, goal)
-    recommended = IN_DOUBT if sample.outcome_in_doubt else chooser.recommend(trials, cuts[START][0])
+    recommended = (
+        in_doubt(None if saved_rule == START else saved_rule)
+        if sample.outcome_in_doubt
+        else chooser.recommend(trials, cuts[START][0])
+    )
     saved_rule = saved_rule or (START if recommended.remedy == NONE else recommended.remedy)
 
     decisions = {rule: score[held] >= own[grouping.codes[held]] for rule, own in cuts.items()}
@@ -88,7 +92,7 @@ def rules_audit(
         causes = [_causes(saved_rule, BinaryOutcome(case[held], at_cut, criterion), test)]
     costs = Costs.of(decisions, case[held], test)
     given = {rule: model.as_given(own) for rule, own in cuts.items()}
-    rules = {rule: _as_saved(model, rule, grouping, own, missing) for rule, own in given.items()}
+    rules = {rule: _as_saved(model, rule, sample, own, missing) for rule, own in given.items()}
     tables = {
         "thresholds": chooser.cutoffs_table(splits),
         "costs": costs.table(),
@@ -162,14 +166,15 @@ def _set_aside(
 
 
 def _as_saved(
-    model: Predictions, rule: str, grouping: Grouping, cuts: Floats, missing: Sequence[str]
+    model: Predictions, rule: str, sample: Sample, cuts: Floats, missing: Sequence[str]
 ) -> ThresholdRule:
     return ThresholdRule(
         score=model.name,
         lower_is_positive=model.negated,
         zero_to_one=model.zero_to_one,
-        cutoffs=Cutoffs.of("shared" if rule == START else rule, grouping, cuts),
+        cutoffs=Cutoffs.of("shared" if rule == START else rule, sample.groupings[0], cuts),
         missing=list(missing),
+        doubts=sample.doubts,
     )
 
 

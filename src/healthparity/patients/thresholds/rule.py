@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AllowInfNan, model_validator
 
 from healthparity.parity.groups import Grouping
 from healthparity.parity.specs import with_ties
-from healthparity.patients.saved import Part, Saved, known_levels
+from healthparity.patients.saved import Part, Remedy, known_levels
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
 from healthparity.tables.numbers import numbers
@@ -64,7 +64,7 @@ class Cutoffs(Part):
         return np.array(list(self.thresholds.values()))[groups]
 
 
-class ThresholdRule(Saved):
+class ThresholdRule(Remedy):
     """Turns a score into a decision, with no randomness."""
 
     kind: Literal["threshold rule"] = "threshold rule"
@@ -96,7 +96,7 @@ class ThresholdRule(Saved):
         for cut in set(self.cutoffs.thresholds.values()) or {cuts[0]}:
             score = np.where(cuts == cut, with_ties(score, [cut]), score)
         flagged = score <= cuts if self.lower_is_positive else score >= cuts
-        return pl.DataFrame({"threshold": cuts, "decision": flagged.astype(np.int8)})
+        return self._warned(pl.DataFrame({"threshold": cuts, "decision": flagged.astype(np.int8)}))
 
     def _check_scale(self, table: Table, score: Floats, cuts: Floats) -> None:
         """Percentages where shares were, or the reverse, would give everyone one decision."""

@@ -1,7 +1,7 @@
 """The screening model, as it is saved and applied to new patients."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -28,7 +28,6 @@ from healthparity.runtime.errors import listing, quoted
 from healthparity.runtime.record import assume
 from healthparity.tables.table import Table
 
-MODEL_FORMAT = 2
 Share = Field(gt=0, lt=1)
 
 
@@ -141,20 +140,12 @@ class StudyWarning(Part):
 class ScreeningModel(Saved):
     """Gives each patient a risk and a decision for each disease."""
 
-    format: Literal[2] = 2  # type: ignore[assignment]
     kind: Literal["screening model"] = "screening model"
     warnings: list[StudyWarning] = []  # noqa: RUF012
     # By column. Without them, they follow from the diseases' terms, and all are required.
     questions: dict[str, Question] = Field(default_factory=dict)
     diseases: list[Disease] = Field(min_length=1)
     form: FormText = FormText()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, given: Any) -> Any:
-        """Format 2 only adds fields, each of which has a default."""
-        old = isinstance(given, dict) and given.get("format") == 1
-        return given | {"format": MODEL_FORMAT} if old else given
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
