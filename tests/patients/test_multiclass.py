@@ -178,7 +178,21 @@ def test_under_triage_of_the_reference_is_not_hidden_by_over_triage_of_another_g
     up = [[0.5, 0.45, 0.05], FAIR[1], [0, 0.05, 0.95]]
     result = hp.audit_multiclass(exactly(A=([900] * 3, FAIR), B=([800] * 3, up)), **AUDIT)
     assert result.summary.startswith('Problem. In class "mild"')
-    assert "A gap in under-triage goes against the group with site A." in result.summary
+    assert "A gap in under-triage goes against the group with site A" in result.summary
+    assert 'for A, 20% of class "severe" are put lower, against 5%' in result.summary
+
+
+@pytest.mark.parametrize(
+    ("shares", "told"),
+    [
+        ([FAIR[0], [0.8, 0.15, 0.05], FAIR[2]], '80% of the 12,000 cases of "moderate" lower'),
+        ([*FAIR[:2], [0.3, 0, 0.7]], '30% of the 12,000 cases of "severe" two or more grades'),
+    ],
+)
+def test_under_triage_that_is_equal_and_common_is_not_plainly_clear(shares, told):
+    result = hp.audit_multiclass(exactly(A=([6000] * 3, shares), B=([6000] * 3, shares)), **AUDIT)
+    assert result.summary.startswith("Clear on what was judged, with a warning.")
+    assert told in result.summary
 
 
 @pytest.mark.parametrize("severe", [0, 5])
@@ -328,4 +342,6 @@ def test_over_triage_that_is_as_common_and_goes_further_fails():
 def test_missing_most_of_the_most_severe_grade_in_everyone_is_not_plainly_clear():
     poor = ([3000] * 3, [*FAIR[:2], [0.05, 0.75, 0.2]])
     summary = hp.audit_multiclass(exactly(A=poor, B=poor), **AUDIT).summary
-    assert "with a warning" in summary and 'finds 20% of the 6,000 cases of "severe"' in summary
+    assert (
+        "with a warning" in summary and 'puts 80% of the 6,000 cases of "severe" lower' in summary
+    )

@@ -31,8 +31,8 @@ def multiclass_audit(column: str, outcomes: Mapping[str, ClassOutcome], sample: 
         )
     title = f"Audit of {listing(outcomes)} for {column}"
     about = {"Model": listing(map(quoted, outcomes)), "Classes": ", ".join(first.names)}
-    most_severe = first.names[-1] if first.graded else None
-    if most_severe:
+    grades = first.names if first.graded else ()
+    for most_severe in grades[-1:]:
         # No data can show that the order is the wrong way round, so it goes where all will read it.
         title += f", where {most_severe} is the most severe"
         about["Classes"] += ", from the least severe to the most; kappa has quadratic weights"
@@ -49,7 +49,7 @@ def multiclass_audit(column: str, outcomes: Mapping[str, ClassOutcome], sample: 
         audit,
         families=[replace(family, measurements=list(map(_comparable, family.measurements)))],
         describe=partial(findings.class_sentences, audit.describe, outcomes, sample),
-    ).also_with(Analysis(partial(findings.write_up, family.measurements, most_severe)), **about)
+    ).also_with(Analysis(partial(findings.write_up, family.measurements, grades)), **about)
 
 
 def _comparable(measured: Measurement) -> Measurement:

@@ -29,6 +29,10 @@ from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import listing, quoted
 
+# Over everyone, a grade is not plainly served if more than this share of it is put so low.
+_TOO_OFTEN = {FAR_UNDER_TRIAGE.name: 0.1, UNDER_TRIAGE.name: 0.5}
+_HOW_LOW = {UNDER_TRIAGE.name: "lower", FAR_UNDER_TRIAGE.name: "two or more grades lower"}
+
 
 def class_sentences(
     plain: Callable[[Gap], Sentences],
@@ -63,15 +67,18 @@ def _shares(outcome: ClassOutcome, one: int, sample: Sample, gap: Gap, group: st
 
 
 def write_up(
-    measurements: Sequence[Measurement], most_severe: str | None, verdicts: Verdicts
+    measurements: Sequence[Measurement], grades: Sequence[str], verdicts: Verdicts
 ) -> WriteUp:
-    """Who is under-triaged, the classes that are not found or are too rare, and what to do."""
+    """Who is under-triaged, the classes that are not found or are too rare, and what to do.
+
+    Any `grades` run from the least severe to the most.
+    """
     gaps, rare = verdicts.counted, [*_absent(measurements), *_rare(measurements)]
     steps = sign_off_steps(gaps)
     if any(gap.of_concern for gap in gaps):
         steps.append("See in the confusion matrices where cases go, and review some of them.")
-    missed = list(_mostly_missed(measurements, most_severe))
-    findings = [*_under_triaged(gaps, most_severe), *missed, *rare]
+    missed = list(_mostly_missed(measurements, graded=bool(grades)))
+    findings = [*_under_triaged(gaps, grades), *missed, *_put_too_low(measurements), *rare]
     return WriteUp(
         findings=findings,
         caveats=[finding.lead for finding in findings if not finding.blocks],
@@ -79,22 +86,55 @@ def write_up(
     )
 
 
-def _under_triaged(gaps: Sequence[Gap], most_severe: str | None) -> list[Finding]:
+def _under_triaged(gaps: Sequence[Gap], grades: Sequence[str]) -> list[Finding]:
     """The widest gap can be one group's over-triage, which must not hide another's graver harm."""
-    groups = dict.fromkeys(
-        the_group(gap.attribute, worse)
+    against = {
+        gap: worse
         for gap in gaps
         if gap.verdict == "exceeds" and (worse := worse_off(gap))
         if gap.metric in (UNDER_TRIAGE.name, FAR_UNDER_TRIAGE.name, BALANCED_UNDER_TRIAGE.name)
-        or (gap.metric, gap.keys[CLASS]) == (SENSITIVITY.name, most_severe)
-    )
-    lead = f"A gap in under-triage goes against {listing(groups, 3)}."
-    return [warning("under-triaged", lead)] if groups else []
+        or (gap.metric == SENSITIVITY.name and gap.keys[CLASS] in grades[-1:])
+    }
+    if not against:
+        return []
+    groups = dict.fromkeys(the_group(gap.attribute, worse) for gap, worse in against.items())
+    lead = f"A gap in under-triage goes against {listing(groups, 3)}"
+    if in_a_class := [gap for gap in against if gap.keys[CLASS] is not None]:
+        gap = max(
+            in_a_class, key=lambda g: (grades.index(str(g.keys[CLASS])), abs(g.estimate or 0))
+        )
+        found = gap.metric == SENSITIVITY.name
+        shares = (abs(found - (one or 0)) for one in (gap.group_value, gap.reference_value))
+        less, more = (shown(gap.metric, share) for share in sorted(shares))
+        lead += (
+            f": for {against[gap]}, {more} of class {quoted(gap.keys[CLASS])} are put "
+            f"{_HOW_LOW.get(gap.metric, 'lower')}, against {less}"
+        )
+    return [warning("under-triaged", f"{lead}.")]
 
 
-def _mostly_missed(
-    measurements: Sequence[Measurement], most_severe: str | None
-) -> Iterator[Finding]:
+def _put_too_low(measurements: Sequence[Measurement]) -> list[Finding]:
+    """Equal under-triage can be unsafe for everyone. Each model's gravest grade is told."""
+    found = {}
+    for one in (one for one in measurements if one.of_everyone and one.keys[CLASS] is not None):
+        often = [
+            share
+            for name, most in _TOO_OFTEN.items()
+            if (share := one.by_metric().get(name))
+            if (share.n or 0) >= FEWEST and share.shown_above(most)
+        ]
+        if share := max(often, key=lambda own: round(own.estimate or 0, 1), default=None):
+            lead = (
+                f"{quoted(one.keys['model'])} puts {shown(share.metric, share.estimate)} of the "
+                f"{share.n:,} cases of {quoted(one.keys[CLASS])} {_HOW_LOW[share.metric]}."
+            )
+            rest = "Equal rates do not make that safe. --floor sets a limit."
+            parts = {**one.keys, share.metric: share.estimate}
+            found[one.keys["model"]] = warning("often-under-triaged", lead, rest, **parts)
+    return list(found.values())
+
+
+def _mostly_missed(measurements: Sequence[Measurement], *, graded: bool) -> Iterator[Finding]:
     """A class that is missed in everyone is missed equally in every group."""
     for one in (one for one in measurements if one.of_everyone and one.keys[CLASS] is not None):
         found = one.by_metric()[SENSITIVITY.name]
@@ -108,7 +148,7 @@ def _mostly_missed(
         if found.estimate < LEAST_RATE:
             rest = "If the model is not meant to find that class, merge it with another."
             yield doubt("class-not-found", lead, rest, **parts)
-        elif found.shown_below(0.5) and most_severe in (None, one.keys[CLASS]):
+        elif found.shown_below(0.5) and not graded:  # A grade that is put higher is not missed.
             rest = (
                 "Check that each --score or code belongs to its class. --floor sets a least rate."
             )
