@@ -63,3 +63,26 @@ def test_a_replacement_that_misses_more_cases_in_every_group_gets_a_warning():
     for scores, warned in ((["risk", "new"], True), (["new", "risk"], False)):
         result = audit_classifier(table, outcome="sick", **SWAP | {"score": scores})
         assert any(one.code == "cases-lost" for one in result.findings) == warned
+
+
+def levelled(**found):
+    """Each model's cases found in groups A and B, of 2,000. Each flags the same 200 non-cases."""
+    place, in_a = np.arange(8000) % 4000, np.arange(8000) < 4000
+    table = {"group": np.where(in_a, "A", "B"), "sick": place < 2000}
+    table |= {name: (place < np.where(in_a, *n)) | (place >= 3800) for name, n in found.items()}
+    return audit_classifier(table, outcome="sick", prediction=list(found), group="group")
+
+
+def test_a_gap_that_closes_as_one_group_loses_its_cases_is_no_fix():
+    result = levelled(old=(1800, 1200), new=(1200, 1200))
+    assert result.summary.startswith(
+        'Problem. In place of "old", "new" would no longer flag 30% of cases in group A, and newly '
+        "flag 0%, to save no false alarms."
+    )
+    assert "a smaller gap is no gain by itself" in " ".join(result.next_steps)
+    assert 'is -30 points with "old" and 0.0 with "new"' in " ".join(result.findings)
+
+
+def test_cases_that_are_lost_alike_are_told_of_everyone_and_a_true_fix_has_no_warning():
+    assert "30% of cases, and newly" in levelled(old=(1800, 1800), new=(1200, 1200)).summary
+    assert "no longer flag" not in levelled(old=(1800, 1200), new=(1800, 1800)).summary

@@ -74,7 +74,9 @@ def classifier_audit(
     )
     if len(models) > 1:
         audit = audit.also_with(
-            comparison_analysis(models, first.case, sample, first.criterion.judged()),
+            comparison_analysis(
+                audit.families[0], models, first.case, sample, first.criterion.judged()
+            ),
             reclassification_analysis(models, first.case, sample),
         )
     return audit
@@ -86,7 +88,7 @@ def findings_audit(
     """Of several outcomes, by name. Each has its own model, and all the rows that have both."""
     walks = {name: Walk.of(one, samples[name], {"outcome": name}) for name, one in outcomes.items()}
     subjects = {name: f"the model for {quoted(name)}" for name in outcomes}
-    accounts = [sample.analysis(name) for name, sample in samples.items()]
+    accounts = [sample.analysis(name, samples.values()) for name, sample in samples.items()]
     audit = audit_of(f"Audit for {listing(outcomes)}", "outcome", walks, subjects, accounts)
     if len(data := {one.about["Data"] for one in samples.values()}) > 1:
         each = (f"{one.n_rows:,} rows for {quoted(name)}" for name, one in samples.items())

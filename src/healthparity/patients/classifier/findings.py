@@ -14,7 +14,7 @@ from healthparity.parity.wording.gaps import (
     the_group,
     verdict_sentence,
 )
-from healthparity.parity.wording.rounding import interval, plural
+from healthparity.parity.wording.rounding import interval, number, plural, points
 from healthparity.parity.wording.vocabulary import shown
 from healthparity.patients.classifier.diagnosis import Diagnosis
 from healthparity.patients.criteria import Criterion
@@ -211,9 +211,10 @@ def _recalibrate(diagnoses: Sequence[Diagnosis], by: str) -> str:
     return f"{RECALIBRATE} This measures that on rows that it did not see, and exports it: {line}"
 
 
-def comparison_findings(differences: Sequence[Gap]) -> list[Finding]:
-    """For each pair of models, what is shown to differ over everyone and in the gaps."""
-    pairs: dict[tuple[object, object], list[Gap]] = {}
+def comparison_findings(differences: Sequence[Gap], of_models: Sequence[Gap]) -> list[Finding]:
+    """For each pair of models, what is shown to differ over everyone and in their own gaps."""
+    sizes = {(g.keys["model"], g.attribute, g.group, g.metric): g.estimate for g in of_models}
+    pairs: dict[tuple[str | int | None, ...], list[Gap]] = {}
     for one in differences:
         pairs.setdefault((one.keys["model"], one.keys["against"]), []).append(one)
     findings = []
@@ -226,9 +227,17 @@ def comparison_findings(differences: Sequence[Gap]) -> list[Finding]:
         gaps = [one for one in own if not one.against_ideal]
         moved = sorted((one for one in gaps if one.real), key=lambda one: one.p or 0)
         for one in moved[:3]:
+            # A gap below zero that closes has gone up, so the change alone would be misread.
+            about = metric(one.metric)
+            text, unit = (points, " points") if about.percent else (number, "")
+            old, new = (
+                text(sizes[name, one.attribute, one.group, one.metric] or 0)
+                for name in (against, model)
+            )
             lead = (
-                f"The gap in {metric(one.metric).label} for {one.attribute} {one.group} (the group "
-                f"less its reference) is {gap_size(one)} {pair}."
+                f"The gap in {about.label} for {one.attribute} {one.group} (the group less its "
+                f"reference) is {old}{unit} with {quoted(against)} and {new} with {quoted(model)}: "
+                f"a change of {text(one.estimate or 0)} {interval(one.low, one.high, text)}."
             )
             findings.append(note("models-differ", lead, **parts_of(one)))
         if not moved:

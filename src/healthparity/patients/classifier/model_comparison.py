@@ -34,11 +34,12 @@ def _pairs(models: Sequence[Predictions]) -> Iterable[tuple[Predictions, Predict
 
 
 def comparison_analysis(
-    models: Sequence[Predictions], case: Bools, sample: Sample, judged: Sequence[str]
+    main: Family, models: Sequence[Predictions], case: Bools, sample: Sample, judged: Sequence[str]
 ) -> Analysis:
     """Each model less each earlier one, on accuracy and on what the criterion judges.
 
-    Its tests are one family: of each group's own figure, and of each gap from the reference.
+    `main` measures each model. The tests here are one family: of each group's own figure, and of
+    each gap from the reference.
     """
     rates = [name for name in RATES if name in (*judged, "sensitivity", "specificity", "accuracy")]
     differences = []
@@ -81,7 +82,8 @@ def comparison_analysis(
             "p_adjusted",
         )
         return WriteUp(
-            {"comparisons": table.select(*labels, *columns)}, comparison_findings(tested)
+            {"comparisons": table.select(*labels, *columns)},
+            comparison_findings(tested, verdicts.over_all_levels[main]),
         )
 
     return Analysis(write_up, [family])

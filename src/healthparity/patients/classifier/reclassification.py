@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, note, unjudged, warning
-from healthparity.parity.groups import Grouping
+from healthparity.parity.findings import Finding, Part, note, unjudged, warning
+from healthparity.parity.groups import BY, OVERALL, Grouping
 from healthparity.parity.measurement import Figure, Measurement, metrics_table
 from healthparity.parity.metrics.decisions import NEWLY_FLAGGED, NO_LONGER_FLAGGED, SELECTION_RATE
 from healthparity.parity.verdicts import Family, Gap, Margins
@@ -22,7 +22,12 @@ from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 
 _MOVES = {NEWLY_FLAGGED.name: "newly flag", NO_LONGER_FLAGGED.name: "no longer flag"}
+_CASES_LOST = ("cases", NO_LONGER_FLAGGED.name)
 _EVERYONE, _MOST_TOLD = "people", 3
+_NOT_FOR_EQUALITY = (
+    "Before you switch models, weigh the cases that one group would lose: a smaller gap is no gain "
+    "by itself."
+)
 
 
 def reclassification_analysis(
@@ -65,7 +70,7 @@ def reclassification_analysis(
         real = sorted(
             (gap for gap in gaps if gap.real),
             key=lambda gap: (
-                (gap.keys["among"], gap.metric) != ("cases", NO_LONGER_FLAGGED.name),
+                (gap.keys["among"], gap.metric) != _CASES_LOST,
                 gap.keys["among"] != _EVERYONE,
                 -abs(gap.estimate or 0),
             ),
@@ -73,12 +78,17 @@ def reclassification_analysis(
         uneven = [_uneven(gap, sample.by) for gap in real[:_MOST_TOLD]]
         tables = {"reclassification": metrics_table(measurements)}
         if case is not None:
-            lost = [
-                finding
-                for (_, noun), one in overall.items()
-                if noun == "cases" and (finding := _cases_lost(one))
-            ]
-            return WriteUp(tables, [*lost, *moved, *uneven], caveats=[one.lead for one in lost[:1]])
+            losses = [_cases_lost(new.name, measurements) for new in others]
+            lost = [one for one in losses if one is not None]
+            # A gap that closes as one group loses its cases must not be read as a fix.
+            levelled = [one for one in lost if "group" in one.parts][:1]
+            return WriteUp(
+                tables,
+                [*lost, *moved, *uneven],
+                leading=levelled,
+                caveats=[one.lead for one in lost[:1]],
+                next_steps=[_NOT_FOR_EQUALITY] if levelled else [],
+            )
         return WriteUp(tables, leading=[*moved, *uneven], caveats=[one.lead for one in uneven[:2]])
 
     return Analysis(write_up, [family])
@@ -99,18 +109,52 @@ def _over_everyone(people: Measurement, cases: Measurement | None) -> Finding:
     return note("reclassified", lead, rest, **keys)
 
 
-def _cases_lost(cases: Measurement) -> Finding | None:
-    """A replacement can be as fair as the old model, and miss more cases in every group."""
-    gained, lost = (cases.by_metric()[name] for name in _MOVES)
-    if gained.high is None or not lost.shown_above(gained.high + Margins.difference):
+def _cases_lost(model: str, measurements: Sequence[Measurement]) -> Finding | None:
+    """A replacement can be as fair as the old model, or fairer, only by missing more cases.
+
+    It is told of the group that loses the most, or of everyone if no group is spared.
+    """
+    moves = {
+        (one.keys["among"], figure.attribute, figure.group, figure.metric): figure
+        for one in measurements
+        if one.keys["model"] == model and BY not in one.keys
+        for figure in one.figures()
+        if figure.high is not None
+    }
+
+    def both(noun: str, of: Figure) -> list[Figure]:
+        keys = ((noun, of.attribute, of.group, name) for name in _MOVES)
+        return [moves[key] for key in keys if key in moves]
+
+    def net(gained: Figure, lost: Figure) -> float:
+        return (lost.estimate or 0) - (gained.estimate or 0)
+
+    pairs = [both("cases", one) for key, one in moves.items() if key[::3] == _CASES_LOST]
+    losers = [
+        (gained, lost)
+        for gained, lost in pairs
+        if lost.shown_above((gained.high or 0) + Margins.difference)
+    ]
+    if not losers:
         return None
-    keys = cases.keys
+    gained, lost = max(losers, key=lambda pair: net(*pair))
+    spared = any(net(*one) < net(gained, lost) / 2 for one in pairs)
+    if not spared and losers[0][0].attribute == OVERALL:
+        gained, lost = losers[0]
+    parts: dict[str, Part] = dict(lost.keys)
+    where = saving = ""
+    if lost.attribute != OVERALL:
+        parts |= {"attribute": lost.attribute, "group": lost.group}
+        where = f" in {the_group(lost.attribute, lost.group)}"
+    if alarms := both("non-cases", lost):
+        saved = f"a false alarm in {shown(lost.metric, net(*alarms))} of non-cases"
+        saving = f", to save {saved if net(*alarms) > 0 else 'no false alarms'}"
     lead = (
-        f"In place of {quoted(keys['against'])}, {quoted(keys['model'])} would no longer flag "
-        f"{shown(lost.metric, lost.estimate)} of cases, and newly flag "
-        f"{shown(gained.metric, gained.estimate)}."
+        f"In place of {quoted(lost.keys['against'])}, {quoted(model)} would no longer flag "
+        f"{shown(lost.metric, lost.estimate)} of cases{where}, and newly flag "
+        f"{shown(gained.metric, gained.estimate)}{saving}."
     )
-    return warning("cases-lost", lead, "Weigh that against the false alarms that it saves.", **keys)
+    return warning("cases-lost", lead, **parts)
 
 
 def _uneven(gap: Gap, by: Grouping | None) -> Finding:
