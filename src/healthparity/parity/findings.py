@@ -50,6 +50,11 @@ class Finding(str):
         finding.parts = {name: _plain(value) for name, value in (parts or {}).items()}
         return finding
 
+    def within(self, scope: str, **parts: Part) -> "Finding":
+        """The same, after a few words that say where it holds."""
+        lead = f"{scope}, {self.lead[:1].lower()}{self.lead[1:]}"
+        return Finding(self.code, lead, self.rest, self.verdict, self.blocks, self.parts | parts)
+
     def __getnewargs__(self) -> tuple[Any, ...]:
         return self.code, self.lead, self.rest
 

@@ -1,6 +1,6 @@
 """The people in an audit: their groups, how they were sampled, and who had to be left out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.rounding import plural
 from healthparity.patients.losses import loss_findings
 from healthparity.runtime.arrays import Bools, Ints
+from healthparity.runtime.errors import quoted
 from healthparity.stats.design import Design
 
 
@@ -140,14 +141,22 @@ class Sample:
             excluded=excluded.group_by("reason", "attribute", "group", maintain_order=True).sum(),
         )
 
-    def analysis(self, outcome: str | None = None) -> Analysis:
-        """The account of the rows that were left out. A study has one for each outcome."""
+    def analysis(self, outcome: str | None = None, samples: Collection["Sample"] = ()) -> Analysis:
+        """The account of the rows that were left out.
+
+        Among the `samples` of several outcomes, what is not so for them all names its `outcome`.
+        """
         table = labelled(self.excluded, outcome=outcome) if outcome else self.excluded
         noun = f"rows for {outcome}" if outcome else "rows"
 
         def write_up(verdicts: Verdicts) -> WriteUp:
             losses = loss_findings(verdicts.of[self.losses], self.findings)
-            findings = [*self.findings, *losses]
+            findings = [
+                one
+                if all(other is self or one in other.findings for other in samples)
+                else one.within(f"for {quoted(outcome)}", outcome=outcome)
+                for one in (*self.findings, *losses)
+            ]
             findings += exclusion_findings(self.excluded, self.n_used, noun)
             return WriteUp({"excluded": table}, findings, caveats=caveats_of(findings))
 

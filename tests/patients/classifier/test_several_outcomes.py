@@ -88,3 +88,13 @@ def test_one_outcome_is_recorded_as_before_and_a_list_of_answers_is_no_list_of_c
 def test_what_does_not_pair_up_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         audit_classifier(two_findings(), **{**TWO, **options})
+
+
+def test_a_fault_in_the_rows_of_one_finding_names_it():
+    table = two_findings()
+    blank = table.with_columns(ill=pl.when(pl.col("sex") != "female").then("ill"))
+    assert 'For "ill", nothing can be said of sex female' in audit_classifier(blank, **TWO).summary
+    none = audit_classifier(table.with_columns(pl.col("ill") * 0), **TWO)
+    assert 'Nobody is a case, so the model for "ill"' in " ".join(none.findings)
+    both = audit_classifier(blank.with_columns(sick="ill"), **TWO)
+    assert both.summary.startswith("Problem. Nothing can be said of sex female")

@@ -96,12 +96,13 @@ class Study:
         context = WriteUp(
             {"context": self.context.table()}, next_steps=[] if self.targets else steps
         )
+        samples = [one.sample for one in self.cohorts]
         return Audit(
             f"Pre-deployment study of {listing(patients.outcome for patients in self.cohorts)}",
             ["outcome", "remedy"],
             describe=lambda gap: gap_sentences(gap, f"the {gap.keys['outcome']} model"),
             analyses=[
-                *(patients.sample.analysis(patients.outcome) for patients in self.cohorts),
+                *(one.sample.analysis(one.outcome, samples) for one in self.cohorts),
                 Analysis.untested(context),
             ],
             about={
