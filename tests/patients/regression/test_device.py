@@ -234,3 +234,9 @@ def test_the_summary_names_a_harmed_reference_and_a_device_that_hides_many_event
     high = readings(patients=20_000).with_columns(pl.col("spo2") + 3)
     blind = audit_regression(high, **DEVICE, margin=1)
     assert "with a warning" in blind.summary and "Warning: Over everyone" in blind.summary
+
+
+def test_a_device_that_reads_far_too_high_for_all_is_said_to():
+    table = readings().with_columns(spo2=pl.col("sao2") + 5 + pl.int_range(pl.len()) % 3 - 1)
+    result = audit_regression(table, **DEVICE)
+    assert result.decision == "problem" and "5.00 too high on average" in result.summary

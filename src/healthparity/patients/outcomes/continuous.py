@@ -75,18 +75,21 @@ class ContinuousOutcome(Outcome):
             f"{_with_interval(fit)}, and the mean's is 0."
         )
         advice = "Check that it predicts this outcome, in the same units."
+        if self.device:  # It can follow the reference closely, and still be this far from it.
+            lead = (
+                f"{subject} may err by as much as the true values vary: it has an R² of "
+                f"{_with_interval(fit)}{_offset(overall[BIAS.name])}."
+            )
+            advice = "Check the units, and that the true values span the range that matters."
         return [doubt("no-skill", lead, advice, r_squared=fit.estimate, low=fit.low)]
 
     def overview(self, subject: str, overall: Mapping[str, Figure]) -> str:
         """Its mean absolute error, its R², and any bias that is shown."""
         if (error := overall[MAE.name]).estimate is None:
             return ""
-        bias = overall[BIAS.name]
-        way = "low" if bias.shown_below(0) else "high" if bias.shown_above(0) else ""
-        off = f", and is {shown(bias.metric, abs(bias.estimate or 0))} too {way} on average"
         return (
             f"{subject} has a mean absolute error of {shown(error.metric, error.estimate)} and an "
-            f"R² of {_with_interval(overall[R_SQUARED.name])}{off if way else ''}."
+            f"R² of {_with_interval(overall[R_SQUARED.name])}{_offset(overall[BIAS.name])}."
         )
 
     def _in_bins(
@@ -114,6 +117,11 @@ class ContinuousOutcome(Outcome):
             if not self.device and grouping.attribute != OVERALL:
                 tables[grouping.attribute]["binned"] = bins
         return tables
+
+
+def _offset(bias: Figure) -> str:
+    way = "low" if bias.shown_below(0) else "high" if bias.shown_above(0) else ""
+    return way and f", and is {shown(bias.metric, abs(bias.estimate or 0))} too {way} on average"
 
 
 def _with_interval(figure: Figure) -> str:
