@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, note
+from healthparity.parity.findings import Finding, caveats_of, note
 from healthparity.parity.groups import OVERALL, Keys
 from healthparity.parity.measurement import Figure, Measurement, labelled
 from healthparity.parity.verdicts import Family
@@ -60,10 +60,11 @@ class Walk:
             overview = self.outcome.overview(f"{among.capitalize()}, {subject}", self.overall)
             doubts = self.outcome.doubts(subject, self.overall)
             findings = doubts or self._doubts_in_levels(subject, verdicts)
+            findings = findings or self.outcome.warnings(subject, self.overall)
             for finding in findings:
                 finding.parts = {**self.measurements[0].keys, **finding.parts}
             findings += [note("overview", overview)] if overview else []
-            return WriteUp(self.tables, findings, overview=overview)
+            return WriteUp(self.tables, findings, caveats=caveats_of(findings), overview=overview)
 
         return Analysis(write_up)
 

@@ -347,3 +347,16 @@ def test_many_models_are_each_compared_with_the_first(models, pairs):
     scores = {f"m{i}": pl.col("risk") ** (1 + i / 10) for i in range(models)}
     result = audit_classifier(people().with_columns(**scores), **AUDIT | {"score": list(scores)})
     assert result.tables["comparisons"].n_unique(["model", "against"]) == pairs
+
+
+@pytest.mark.parametrize(
+    ("found", "alarms", "told"), [(400, 40, "misses 90% of cases"), (4000, 3400, "flags 85% of")]
+)
+def test_a_model_that_serves_every_group_badly_is_not_plainly_clear(found, alarms, told):
+    place = np.arange(16_000) % 8000
+    flagged = (place < found) | (place >= 8000 - alarms)
+    result = audit_classifier(
+        outcome=place < 4000, prediction=flagged, group=np.repeat(["A", "B"], 8000)
+    )
+    assert result.summary.startswith("Clear on what was judged, with a warning.")
+    assert told in result.summary

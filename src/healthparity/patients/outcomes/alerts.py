@@ -121,6 +121,10 @@ class AlertOutcome(Outcome):
         rest = "It may flag more cases only because they have more scores."
         return [doubt("no-skill", lead, rest, window_excess=excess.estimate, low=excess.low)]
 
+    def warnings(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
+        """Those of a classifier of encounters."""
+        return self._binary.warnings(subject, overall)
+
     def _thresholds(self, groupings: Sequence[Grouping], design: Design) -> Iterator[pl.DataFrame]:
         assert self.model.score is not None
         shown = _shown_cuts(self.model.score, self.cuts, groupings)

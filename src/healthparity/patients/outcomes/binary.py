@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from healthparity.parity.findings import Finding, doubt
+from healthparity.parity.findings import Finding, doubt, warning
 from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Figure
 from healthparity.parity.metrics import metric
@@ -35,7 +35,7 @@ from healthparity.stats.overlap import Statistic, ratio_of
 from healthparity.stats.ranking import Ranking
 
 _NEARLY = {"specificity": "everybody", "sensitivity": "no case"}
-LEAST_RATE = 0.05
+LEAST_RATE, _LOW_RATE = 0.05, 0.25
 _WORTH_THREADS = 2_000_000  # Rows.
 
 
@@ -143,9 +143,25 @@ class BinaryOutcome(Outcome):
                 doubt("no-skill", lead, self.if_reversed if cases < others else "", **rates)
             )
         if (share := values.get("prevalence")) in (0, 1):
-            lead = f"{'Everybody' if share else 'Nobody'} is a case."
+            lead = f"{'Everybody' if share else 'Nobody'} is a case, so {subject} cannot be judged."
             doubts.append(doubt("one-class", lead, "Check --outcome.", prevalence=share))
         return doubts
+
+    def warnings(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
+        """To miss nearly all cases in every group is fair, and of little use."""
+        return [
+            warning(
+                "low-rate",
+                f"{subject} {verb} {shown(name, 1 - rate.estimate)} of {noun} over everyone.",
+                "Equal rates do not make that tolerable. --floor sets a least rate.",
+                **{name: rate.estimate},
+            )
+            for name, verb, noun in (
+                ("sensitivity", "misses", "cases"),
+                ("specificity", "flags", "non-cases"),
+            )
+            if (rate := overall.get(name)) and rate.estimate and rate.shown_below(_LOW_RATE)
+        ]
 
     def overview(self, subject: str, overall: Mapping[str, Figure]) -> str:
         """Its sensitivity, specificity and AUC, as far as it has them."""

@@ -58,6 +58,10 @@ class Outcome(ABC):
         is no credit to it. `subject` names it at the start of a sentence.
         """
 
+    def warnings(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
+        """Signs that a model of some skill still serves everyone badly."""
+        return []
+
     def ideals(self) -> Mapping[str, float]:
         """The metrics on which each group is also judged against a value."""
         return {}
