@@ -136,9 +136,10 @@ def lost_groups(by: Sequence[Grouping], excluded: pl.DataFrame) -> list[Finding]
                 )
                 doubts.append(doubt("group-lost", lead, attribute=attribute, group=name))
             elif lost.get((attribute, name), 0) > max(used, FEWEST):
+                left = "few" if grouping.withheld[grouping.names.index(name)] else f"{used:,}"
                 lead = (
                     f"Most of {attribute} {name} was excluded, for "
-                    f"{reasons_text(unmeant, attribute, name)}, and the {used:,} left may not be "
+                    f"{reasons_text(unmeant, attribute, name)}, and the {left} left may not be "
                     "like them."
                 )
                 doubts.append(doubt("group-lost", lead, MEND, attribute=attribute, group=name))

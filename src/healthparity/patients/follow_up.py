@@ -122,9 +122,10 @@ def _require_follow_up(
         who = group_text(grouping.attribute, grouping.names[grouping.codes[rows[0]]])
         if by := cohort.by:
             who += f" where {by.attribute} is {by.names[by.codes[rows[0]]]}"
+        few = f"under {FEWEST}" if followed[stratum] else "none"
         raise InputError(
-            f"--horizon {events.horizon:g} is beyond the follow-up of {who}: only "
-            f"{followed[stratum]} of {len(rows):,} are followed that long in "
+            f"--horizon {events.horizon:g} is beyond the follow-up of {who}: "
+            f"{few} of {len(rows):,} are followed that long in "
             f"{quoted(events.column)}.",
             "Choose an earlier horizon, with a model for it, or merge that group with another.",
         )

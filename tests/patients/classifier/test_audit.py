@@ -360,3 +360,12 @@ def test_a_model_that_serves_every_group_badly_is_not_plainly_clear(found, alarm
     )
     assert result.summary.startswith("Clear on what was judged, with a warning.")
     assert told in result.summary
+
+
+def test_the_few_who_are_left_of_a_group_are_not_counted():
+    place = np.arange(3000)
+    group = np.where(place < 60, "C", np.where(place % 2, "A", "B"))
+    score = np.where((place >= 6) & (place < 60), np.nan, 2.0 * (place % 3 == 0))
+    result = audit_classifier(outcome=place % 3 == 0, score=score, threshold=1, group=group)
+    (lost,) = (one for one in result.findings if one.code == "group-lost")
+    assert "the few left" in lost
