@@ -153,7 +153,10 @@ def _several_censored(table: Table, column: str, rest: Sequence[str]) -> list[Fi
         f"{len(rest):,} values of {quoted(column)} were taken as censored, which overstates the "
         "observed risk if one is an event such as death from another cause."
     )
-    remedy = "Name such a value with --competing. If there is none, name each with --negative."
+    remedy = (
+        f"They are {listing(map(quoted, rest))}. Name such a value with --competing. If there is "
+        "none, name each with --negative."
+    )
     return [doubt("several-censored", lead, remedy, column=column, values=len(rest))]
 
 
