@@ -345,3 +345,10 @@ def test_missing_most_of_the_most_severe_grade_in_everyone_is_not_plainly_clear(
     assert (
         "with a warning" in summary and 'puts 80% of the 6,000 cases of "severe" lower' in summary
     )
+
+
+def test_each_grade_that_is_often_under_triaged_is_told_and_the_worst_first():
+    shares = [FAIR[0], [0.9, 0.1, 0], [0.13, 0, 0.87]]
+    result = hp.audit_multiclass(exactly(A=([6000] * 3, shares), B=([6000] * 3, shares)), **AUDIT)
+    told = [one.parts["class"] for one in result.findings if one.code == "often-under-triaged"]
+    assert told == ["moderate", "severe"]

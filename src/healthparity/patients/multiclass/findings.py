@@ -114,8 +114,8 @@ def _under_triaged(gaps: Sequence[Gap], grades: Sequence[str]) -> list[Finding]:
 
 
 def _put_too_low(measurements: Sequence[Measurement]) -> list[Finding]:
-    """Equal under-triage can be unsafe for everyone. Each model's gravest grade is told."""
-    found = {}
+    """Equal under-triage can be unsafe for everyone. The commonest and farthest comes first."""
+    found = []
     for one in (one for one in measurements if one.of_everyone and one.keys[CLASS] is not None):
         often = [
             share
@@ -130,8 +130,9 @@ def _put_too_low(measurements: Sequence[Measurement]) -> list[Finding]:
             )
             rest = "Equal rates do not make that safe. --floor sets a limit."
             parts = {**one.keys, share.metric: share.estimate}
-            found[one.keys["model"]] = warning("often-under-triaged", lead, rest, **parts)
-    return list(found.values())
+            excess = (share.estimate or 0) / _TOO_OFTEN[share.metric]
+            found.append((-excess, warning("often-under-triaged", lead, rest, **parts)))
+    return [finding for _, finding in sorted(found)]
 
 
 def _mostly_missed(measurements: Sequence[Measurement], *, graded: bool) -> Iterator[Finding]:
