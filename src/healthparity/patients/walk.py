@@ -60,13 +60,21 @@ class Walk:
             overview = self.outcome.overview(f"{among.capitalize()}, {subject}", self.overall)
             doubts = self.outcome.doubts(subject, self.overall)
             findings = doubts or self._doubts_in_levels(subject, verdicts)
-            findings = findings or self.outcome.warnings(subject, self.overall)
-            for finding in findings:
-                finding.parts = {**self.measurements[0].keys, **finding.parts}
+            findings = self._named(findings) or self.warnings(subject)
             findings += [note("overview", overview)] if overview else []
             return WriteUp(self.tables, findings, caveats=caveats_of(findings), overview=overview)
 
         return Analysis(write_up)
+
+    def warnings(self, subject: str) -> list[Finding]:
+        """How it serves everyone badly, unless a doubt says more."""
+        doubted = self.outcome.doubts(subject, self.overall)
+        return [] if doubted else self._named(self.outcome.warnings(subject, self.overall))
+
+    def _named(self, findings: list[Finding]) -> list[Finding]:
+        for finding in findings:
+            finding.parts = {**self.measurements[0].keys, **finding.parts}
+        return findings
 
     def _doubts_in_levels(self, subject: str, verdicts: Verdicts) -> list[Finding]:
         """A level that is large enough to have a gap within the margin can show its use too."""
@@ -102,10 +110,13 @@ def audit_of(
     their subject. `samples` account for the rows.
     """
     first = next(iter(walks.values()))
-    own = [
-        walk.analysis(quoted(name) if subjects[name] == THE_MODEL else subjects[name])
-        for name, walk in walks.items()
-    ]
+    called = {name: quoted(name) if one == THE_MODEL else one for name, one in subjects.items()}
+    own = [walk.analysis(called[name]) for name, walk in walks.items()]
+    # A summary that tells of one model's gaps must not leave a far worse model looking best.
+    weak = [one for name, walk in walks.items() for one in walk.warnings(called[name])]
+    if weak and len(walks) > 1:
+        worst = min(weak, key=lambda one: float(one.parts["rate"] or 0))
+        own.insert(0, Analysis.untested(WriteUp(leading=[worst], caveats=[worst.lead])))
     return Audit(
         title,
         list(first.measurements[0].keys),

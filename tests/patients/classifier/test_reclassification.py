@@ -65,12 +65,12 @@ def test_a_replacement_that_misses_more_cases_in_every_group_gets_a_warning():
         assert any(one.code == "cases-lost" for one in result.findings) == warned
 
 
-def levelled(**found):
+def levelled(by=None, **found):
     """Each model's cases found in groups A and B, of 2,000. Each flags the same 200 non-cases."""
     place, in_a = np.arange(8000) % 4000, np.arange(8000) < 4000
-    table = {"group": np.where(in_a, "A", "B"), "sick": place < 2000}
+    table = {"group": np.where(in_a, "A", "B"), "sick": place < 2000, "site": place % 2000 // 200}
     table |= {name: (place < np.where(in_a, *n)) | (place >= 3800) for name, n in found.items()}
-    return audit_classifier(table, outcome="sick", prediction=list(found), group="group")
+    return audit_classifier(table, outcome="sick", prediction=list(found), group="group", by=by)
 
 
 def test_a_gap_that_closes_as_one_group_loses_its_cases_is_no_fix():
@@ -86,3 +86,17 @@ def test_a_gap_that_closes_as_one_group_loses_its_cases_is_no_fix():
 def test_cases_that_are_lost_alike_are_told_of_everyone_and_a_true_fix_has_no_warning():
     assert "30% of cases, and newly" in levelled(old=(1800, 1800), new=(1200, 1200)).summary
     assert "no longer flag" not in levelled(old=(1800, 1200), new=(1800, 1800)).summary
+
+
+def test_the_largest_loss_is_told_first_and_so_is_a_model_that_misses_nearly_all():
+    three = {"old": (1800, 1200), "mild": (1600, 1200)}
+    assert '"bad" would no longer flag 55%' in levelled(**three, bad=(700, 700)).summary
+    worst = levelled(**three, poor=(440, 440), awful=(300, 300))
+    assert worst.summary.startswith('Problem. "awful" misses 85% of cases')
+
+
+def test_cases_that_are_lost_at_one_site_are_a_warning():
+    models = {"old": (1800, 1800), "new": (1720, 1720)}
+    assert "cases-lost" not in {one.code for one in levelled(**models).findings}
+    (lost,) = (one for one in levelled("site", **models).findings if one.code == "cases-lost")
+    assert lost.startswith('Where site is 8, in place of "old", "new" would no longer flag 40%')

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from healthparity.parity.audit import Analysis, Audit, Verdicts, WriteUp
-from healthparity.parity.findings import Finding, Part, note, unjudged, warning
-from healthparity.parity.groups import BY, OVERALL, Grouping
+from healthparity.parity.findings import Finding, note, unjudged
+from healthparity.parity.groups import Grouping
 from healthparity.parity.measurement import Figure, Measurement, metrics_table
 from healthparity.parity.metrics.decisions import NEWLY_FLAGGED, NO_LONGER_FLAGGED, SELECTION_RATE
-from healthparity.parity.verdicts import Family, Gap, Margins
+from healthparity.parity.verdicts import Family, Gap
 from healthparity.parity.wording.gaps import gap_size, in_level, parts_of, the_group
 from healthparity.parity.wording.vocabulary import shown
+from healthparity.patients.classifier.cases_lost import CASES_LOST, NOT_FOR_EQUALITY, cases_lost
 from healthparity.patients.outcomes.interface import Measured, Outcome
 from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
@@ -22,12 +23,7 @@ from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 
 _MOVES = {NEWLY_FLAGGED.name: "newly flag", NO_LONGER_FLAGGED.name: "no longer flag"}
-_CASES_LOST = ("cases", NO_LONGER_FLAGGED.name)
 _EVERYONE, _MOST_TOLD = "people", 3
-_NOT_FOR_EQUALITY = (
-    "Before you switch models, weigh the cases that one group would lose: a smaller gap is no gain "
-    "by itself."
-)
 
 
 def reclassification_analysis(
@@ -70,7 +66,7 @@ def reclassification_analysis(
         real = sorted(
             (gap for gap in gaps if gap.real),
             key=lambda gap: (
-                (gap.keys["among"], gap.metric) != _CASES_LOST,
+                (gap.keys["among"], gap.metric) != CASES_LOST,
                 gap.keys["among"] != _EVERYONE,
                 -abs(gap.estimate or 0),
             ),
@@ -78,16 +74,16 @@ def reclassification_analysis(
         uneven = [_uneven(gap, sample.by) for gap in real[:_MOST_TOLD]]
         tables = {"reclassification": metrics_table(measurements)}
         if case is not None:
-            losses = [_cases_lost(new.name, measurements) for new in others]
-            lost = [one for one in losses if one is not None]
-            # A gap that closes as one group loses its cases must not be read as a fix.
-            levelled = [one for one in lost if "group" in one.parts][:1]
+            lost = cases_lost(measurements, sample.by)
+            # A gap that closes as cases are lost must not be read as a fix.
+            levelled = any("group" in one.parts for one in lost)
+            beyond = any(gap.verdict == "exceeds" for gap in verdicts.counted)
             return WriteUp(
                 tables,
                 [*lost, *moved, *uneven],
-                leading=levelled,
+                leading=lost[:1] if levelled or beyond else [],
                 caveats=[one.lead for one in lost[:1]],
-                next_steps=[_NOT_FOR_EQUALITY] if levelled else [],
+                next_steps=[NOT_FOR_EQUALITY] if levelled else [],
             )
         return WriteUp(tables, leading=[*moved, *uneven], caveats=[one.lead for one in uneven[:2]])
 
@@ -107,54 +103,6 @@ def _over_everyone(people: Measurement, cases: Measurement | None) -> Finding:
     known = cases and cases.by_metric()[NEWLY_FLAGGED.name].estimate is not None
     rest = f"It would {moves(cases)}." if cases and known else ""
     return note("reclassified", lead, rest, **keys)
-
-
-def _cases_lost(model: str, measurements: Sequence[Measurement]) -> Finding | None:
-    """A replacement can be as fair as the old model, or fairer, only by missing more cases.
-
-    It is told of the group that loses the most, or of everyone if no group is spared.
-    """
-    moves = {
-        (one.keys["among"], figure.attribute, figure.group, figure.metric): figure
-        for one in measurements
-        if one.keys["model"] == model and BY not in one.keys
-        for figure in one.figures()
-        if figure.high is not None
-    }
-
-    def both(noun: str, of: Figure) -> list[Figure]:
-        keys = ((noun, of.attribute, of.group, name) for name in _MOVES)
-        return [moves[key] for key in keys if key in moves]
-
-    def net(gained: Figure, lost: Figure) -> float:
-        return (lost.estimate or 0) - (gained.estimate or 0)
-
-    pairs = [both("cases", one) for key, one in moves.items() if key[::3] == _CASES_LOST]
-    losers = [
-        (gained, lost)
-        for gained, lost in pairs
-        if lost.shown_above((gained.high or 0) + Margins.difference)
-    ]
-    if not losers:
-        return None
-    gained, lost = max(losers, key=lambda pair: net(*pair))
-    spared = any(net(*one) < net(gained, lost) / 2 for one in pairs)
-    if not spared and losers[0][0].attribute == OVERALL:
-        gained, lost = losers[0]
-    parts: dict[str, Part] = dict(lost.keys)
-    where = saving = ""
-    if lost.attribute != OVERALL:
-        parts |= {"attribute": lost.attribute, "group": lost.group}
-        where = f" in {the_group(lost.attribute, lost.group)}"
-    if alarms := both("non-cases", lost):
-        saved = f"a false alarm in {shown(lost.metric, net(*alarms))} of non-cases"
-        saving = f", to save {saved if net(*alarms) > 0 else 'no false alarms'}"
-    lead = (
-        f"In place of {quoted(lost.keys['against'])}, {quoted(model)} would no longer flag "
-        f"{shown(lost.metric, lost.estimate)} of cases{where}, and newly flag "
-        f"{shown(gained.metric, gained.estimate)}{saving}."
-    )
-    return warning("cases-lost", lead, **parts)
 
 
 def _uneven(gap: Gap, by: Grouping | None) -> Finding:

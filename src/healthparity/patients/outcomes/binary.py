@@ -154,7 +154,8 @@ class BinaryOutcome(Outcome):
                 "low-rate",
                 f"{subject} {verb} {shown(name, 1 - rate.estimate)} of {noun} over everyone.",
                 "Equal rates do not make that tolerable. --floor sets a least rate.",
-                **{name: rate.estimate},
+                metric=name,
+                rate=rate.estimate,
             )
             for name, verb, noun in (
                 ("sensitivity", "misses", "cases"),

@@ -59,7 +59,7 @@ class Outcome(ABC):
         """
 
     def warnings(self, subject: str, overall: Mapping[str, Figure]) -> list[Finding]:
-        """Signs that a model of some skill still serves everyone badly."""
+        """Signs that a model of some skill still serves everyone badly, each with its `rate`."""
         return []
 
     def ideals(self) -> Mapping[str, float]:
