@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from healthparity.parity.groups import FEWEST, Grouping
 from healthparity.parity.specs import columns_named, group_key, labels_of, quantile_cut
-from healthparity.runtime.arrays import Ints
+from healthparity.runtime.arrays import Floats, Ints
 from healthparity.runtime.errors import InputError, listing, quoted
 from healthparity.runtime.options import Source
 from healthparity.runtime.record import assume
@@ -165,6 +165,11 @@ def known_levels(
             "Fill it in, or decide those rows by hand.",
         )
     return codes
+
+
+def like_shares(score: Floats) -> bool:
+    """Whether too many scores lie between 0 and 1 for that to be chance."""
+    return bool(len(score) >= 20 and 0 <= score.min() < score.max() < 1)
 
 
 def require_fixed_groups(grouping: Grouping, what: str = "A rule") -> None:

@@ -244,3 +244,13 @@ def test_percentages_that_are_twice_too_high_are_not_vouched_for():
     result = hp.recalibrate(table, **{**USUAL, "threshold": 20, "group": "sex"})
     assert "Leave the risks as they are" not in result.summary
     assert "do not show that it is right as a percentage" in result.summary
+
+
+def test_a_recalibration_of_percentages_refuses_shares():
+    shares = patients()
+    table = shares.with_columns(pl.col("risk") * 100)
+    result = hp.recalibrate(table, **{**USUAL, "threshold": 20}, remedy="none")
+    saved = result.artifacts["recalibration"]
+    assert saved.predict(table)["decision"].mean() == pytest.approx((table["risk"] >= 20).mean())
+    with pytest.raises(hp.InputError, match="made for larger scores"):
+        saved.predict(shares)

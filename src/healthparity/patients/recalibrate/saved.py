@@ -9,9 +9,9 @@ from pydantic import model_validator
 from scipy.special import expit
 
 from healthparity.parity.specs import with_ties
-from healthparity.patients.saved import Part, Remedy, known_levels
+from healthparity.patients.saved import Part, Remedy, known_levels, like_shares
 from healthparity.runtime.arrays import Floats
-from healthparity.runtime.errors import quoted
+from healthparity.runtime.errors import InputError, quoted
 from healthparity.runtime.record import assume
 from healthparity.stats.recalibration import log_odds
 from healthparity.tables.numbers import numbers
@@ -29,6 +29,8 @@ class Scale(Line):
     """From a score that is no risk, or from its logarithm, to the log odds."""
 
     logs: bool = False
+    # Whether a quarter or more of the scores that it was made from were above 1.
+    above_one: bool = False
 
 
 def as_risk(score: Floats, scale: Scale | None, lower_is_positive: bool) -> Floats:
@@ -118,6 +120,12 @@ class RecalibratedRisk(Remedy):
             "and the recalibration was made for scores above 0",
             "Give the lowest value that can be measured in its place.",
         )
+        if self.scale and self.scale.above_one and like_shares(score):
+            raise InputError(
+                f"{table.place(self.score)} lies between 0 and 1, and the recalibration was made "
+                "for larger scores, such as percentages.",
+                "Give the scores on that scale.",
+            )
         risk = as_risk(score, self.scale, self.lower_is_positive)
         shifts = [one.for_rows(table) for one in self.shifts]
         if self.common:

@@ -66,4 +66,6 @@ def _scale(model: Predictions, given: Floats, case: Bools, design: Design) -> Sc
         "it, and any threshold, into a risk. If it is a risk in percent, divide it by 100 instead."
     )
     intercept, slope = (float(f"{value:.8g}") for value in line)
-    return Scale(intercept=intercept, slope=slope, logs=logs)
+    return Scale(
+        intercept=intercept, slope=slope, logs=logs, above_one=bool((given > 1).mean() >= 0.25)
+    )

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AllowInfNan, model_validator
 
 from healthparity.parity.groups import Grouping
 from healthparity.parity.specs import with_ties
-from healthparity.patients.saved import Part, Remedy, known_levels
+from healthparity.patients.saved import Part, Remedy, known_levels, like_shares
 from healthparity.runtime.arrays import Floats
 from healthparity.runtime.errors import InputError
 from healthparity.tables.numbers import numbers
@@ -104,7 +104,7 @@ class ThresholdRule(Remedy):
         if self.zero_to_one:  # A linear model can stray a little beyond them.
             problem = "and the rule was made for scores from 0 to 1"
             table.refuse(self.score, pl.Series((score <= -1) | (score > 2)), problem, remedy)
-        elif len(score) >= 20 and 0 <= score.min() < score.max() < 1 < cuts.min() < np.inf:
+        elif like_shares(score) and 1 < cuts.min() < np.inf:
             raise InputError(
                 f"{table.place(self.score)} lies between 0 and 1, and the rule cuts at "
                 f"{cuts.min():g} or more.",
