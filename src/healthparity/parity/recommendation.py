@@ -1,11 +1,12 @@
 """The one thing that a comparison of remedies recommends, which may be to change nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from healthparity.parity.audit import WriteUp
-from healthparity.parity.findings import note
+from healthparity.parity.findings import Finding, note
 
 NONE = "none"
 
@@ -26,9 +27,12 @@ class Recommendation:
         return WriteUp(tables, leading=[finding])
 
 
-def in_doubt(asked_for: str | None) -> Recommendation:
-    """For outcomes that may be wrong, whether or not the user has asked for a change."""
-    why = "fitted to outcomes that may be wrong"
+def in_doubt(asked_for: str | None, doubts: Sequence[Finding]) -> Recommendation:
+    """For data that may mislead, whether or not the user has asked for a change."""
+    why = "fitted to data that may mislead"
+    # A doubt that blocks opens the summary by itself.
+    if not any(one.blocks for one in doubts):
+        why += f". {doubts[0].lead.removesuffix('.')}"
     if asked_for in (None, NONE):
         return Recommendation(NONE, f"Change nothing yet: a remedy would be {why}.")
     return Recommendation(NONE, f"Do not use {asked_for} yet: it is saved as was asked, but {why}.")

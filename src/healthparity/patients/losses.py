@@ -19,6 +19,9 @@ from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 from healthparity.tables.binary import Binary
 
+BY_OUTCOME = "loss-by-outcome"
+FIND_THE_LOST = "Find out why exclusion depends on the outcome, and restore those rows if you can."
+
 
 def loss_family(
     levels: Iterable[Level],
@@ -77,7 +80,7 @@ def loss_findings(gaps: Sequence[Gap], told: Sequence[Finding] = ()) -> list[Fin
                 f"{more:.0%} of the {group} were excluded, against {less:.0%} of the {other}, so "
                 "the figures of the rest may be better or worse than the model is."
             )
-            findings.append(warning("loss-by-outcome", lead, **parts_of(gap)))
+            findings.append(warning(BY_OUTCOME, lead, **parts_of(gap)))
         elif (gap.attribute, group) not in seen:
             seen.add((gap.attribute, group))
             where = f"at the level {gap.keys['level']}, " if gap.keys["level"] else ""

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from healthparity.parity.audit import Analysis, Verdicts, WriteUp
+from healthparity.parity.audit import Analysis, Audit, Standard, Verdicts, WriteUp
+from healthparity.parity.conclude import conclude
 from healthparity.parity.disclosure import exposed
 from healthparity.parity.exclusions import EXCLUDED, exclusion_findings
 from healthparity.parity.findings import Finding, caveats_of
@@ -15,7 +17,7 @@ from healthparity.parity.levels import Level, levels
 from healthparity.parity.measurement import labelled
 from healthparity.parity.verdicts import Family
 from healthparity.parity.wording.rounding import plural
-from healthparity.patients.losses import loss_findings
+from healthparity.patients.losses import BY_OUTCOME, FIND_THE_LOST, loss_findings
 from healthparity.runtime.arrays import Bools, Ints
 from healthparity.runtime.errors import quoted
 from healthparity.stats.design import Design
@@ -63,10 +65,11 @@ class Sample:
         """With any who are censored, and count through the weights of others."""
         return self.n_rows + self.n_censored
 
-    @property
-    def doubts(self) -> list[str]:
-        """A sentence on each sign that these rows are unfit to judge by."""
-        return [one.lead for one in self.findings if one.blocks and one.verdict == "warning"]
+    @cached_property
+    def doubts(self) -> list[Finding]:
+        """Each sign that these rows would mislead a remedy that is fitted to them."""
+        alone = conclude(Audit(self.source, [], analyses=[self.analysis()]), Standard())
+        return [one for one in alone.findings if one.blocks or one.code == BY_OUTCOME]
 
     @property
     def grouped(self) -> bool:
@@ -158,6 +161,9 @@ class Sample:
                 for one in (*self.findings, *losses)
             ]
             findings += exclusion_findings(self.excluded, self.n_used, noun)
-            return WriteUp({"excluded": table}, findings, caveats=caveats_of(findings))
+            steps = [FIND_THE_LOST] if any(one.code == BY_OUTCOME for one in losses) else []
+            return WriteUp(
+                {"excluded": table}, findings, caveats=caveats_of(findings), next_steps=steps
+            )
 
         return Analysis(write_up, [self.losses])

@@ -254,3 +254,14 @@ def test_a_recalibration_of_percentages_refuses_shares():
     assert saved.predict(table)["decision"].mean() == pytest.approx((table["risk"] >= 20).mean())
     with pytest.raises(hp.InputError, match="made for larger scores"):
         saved.predict(shares)
+
+
+@pytest.mark.parametrize("sites", ["B", "ABC"])
+def test_true_risks_are_not_lowered_because_cases_went_unscored(sites):
+    unscored = pl.col("sick") & pl.col("site").is_in(list(sites)) & (pl.int_range(pl.len()) % 3 < 1)
+    table = patients().with_columns(risk=pl.when(~unscored).then("risk"))
+    result = hp.recalibrate(table, **USUAL)
+    assert row(result, "recommendation")["remedy"] == "none"
+    assert "Change nothing yet" in result.summary and "excluded" in result.summary
+    steps = " ".join(hp.audit_classifier(table, **USUAL).next_steps)
+    assert "Recalibrate" not in steps and "restore those rows" in steps

@@ -127,8 +127,7 @@ def risk_analysis(
         for_all = [one for one in wrong[:1] if one.parts["attribute"] == OVERALL and not story]
         steps += [words.WRONG_FOR_ALL] if for_all else []
         advice = [] if criterion.named else words.choice(verdicts.counted, unequal)
-        steps += data_steps(verdicts.counted)
-        if all(one.outcome_in_doubt for one in samples.values()):
+        if (advice or steps) and all(one.doubts for one in samples.values()):
             advice, steps = [], sign_off_steps(faults)
         keys = [key, BY] if by else [key]
         return WriteUp(
@@ -138,7 +137,7 @@ def risk_analysis(
             caveats=[finding.lead for finding in caveats],
             story=story,
             if_failed=advice,
-            next_steps=steps,
+            next_steps=steps + data_steps(verdicts.counted),
             from_base_rates=excused,
         )
 

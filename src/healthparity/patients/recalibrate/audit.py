@@ -68,8 +68,8 @@ def recalibration_audit(
 
     # Lines for groups can give a useless score some skill, from the groups' prevalences alone.
     skilled = walks[NONE].overall["auc"].shown_above(0.5)
-    if sample.outcome_in_doubt:
-        recommended = in_doubt(saved)
+    if sample.doubts:
+        recommended = in_doubt(saved, sample.doubts)
     elif not skilled:
         recommended = words.NO_SKILL
     elif (best := candidates.simplest_as_good()) == NONE:
@@ -88,7 +88,7 @@ def recalibration_audit(
         common=common,
         shifts=shifts,
         missing=list(missing),
-        doubts=sample.doubts,
+        doubts=[one.lead for one in sample.doubts],
     )
 
     # Only one remedy will be used, so each is a family of tests of its own.

@@ -63,8 +63,8 @@ def rules_audit(
     splits = chooser.splits(chosen, testing, holdout, seed)
     cuts, trials = splits[0].cuts, Trials([split.trials for split in splits], START, goal)
     recommended = (
-        in_doubt(None if saved_rule == START else saved_rule)
-        if sample.outcome_in_doubt
+        in_doubt(None if saved_rule == START else saved_rule, sample.doubts)
+        if sample.doubts
         else chooser.recommend(trials, cuts[START][0])
     )
     saved_rule = saved_rule or (START if recommended.remedy == NONE else recommended.remedy)
@@ -174,7 +174,7 @@ def _as_saved(
         zero_to_one=model.zero_to_one,
         cutoffs=Cutoffs.of("shared" if rule == START else rule, sample.groupings[0], cuts),
         missing=list(missing),
-        doubts=sample.doubts,
+        doubts=[one.lead for one in sample.doubts],
     )
 
 
