@@ -25,6 +25,7 @@ from scenarios import (
     classifiers,
     monitoring,
     pooling,
+    reclassification,
     regions,
     regression,
     survival,
@@ -42,7 +43,7 @@ SCENARIOS = {
 }
 
 
-TRIALS = {trial.name: trial for trial in monitoring.trials()}
+TRIALS = {trial.name: trial for kind in (reclassification, monitoring) for trial in kind.trials()}
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ HEADER = """\
 | Scenario | Runs | False alarms | Named gap | False `within` | Planted gap | `exceeds` | \
 `exceeds` or `differs` |
 |---|--:|--:|---|--:|--:|--:|--:|"""
+TRIAL_HEADER = "| Scenario | Runs | Counted | Share of runs |\n|---|--:|---|--:|"
 
 
 def table_row(scenario: Scenario, counts: Counts) -> str:
@@ -174,9 +176,10 @@ def main(arguments: Sequence[str]) -> None:
             audit = scenario.audit
             print(f"\n### `{audit}`\n\n{HEADER}")
         print(table_row(scenario, counts), flush=True)
-    if trials:
-        print("\n### `monitor`\n\n| Scenario | Runs | Counted | Share of runs |\n|---|--:|---|--:|")
     for trial in trials:
+        if trial.audit != audit:
+            audit = trial.audit
+            print(f"\n### `{audit}`\n\n{TRIAL_HEADER}")
         runs = options.runs or trial.runs
         share = times_it_happens(trial.name, runs) / runs
         print(f"| {trial.title} | {runs} | {trial.counted} | {share:.1%} |", flush=True)

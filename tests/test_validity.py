@@ -50,6 +50,15 @@ def test_verdicts_are_seldom_wrong_and_planted_gaps_are_found(name, runs, power)
     assert at_most_about(counts.power_runs - counts.exceeds, counts.power_runs, 1 - power)
 
 
+def test_uneven_moves_are_seldom_invented_and_lost_cases_are_named():
+    def times(title):
+        return validity.times_it_happens(f"reclassification: {title}", 30)
+
+    assert at_most_about(times("groups move alike"), 30)
+    assert at_most_about(times("B loses 5 points of its cases"), 30, 0.025)
+    assert at_most_about(30 - times("B loses 15 points"), 30)
+
+
 def test_a_row_does_not_depend_on_the_other_scenarios_or_on_jobs(capsys):
     def rows(only, jobs):
         validity.main(["--runs", "10", "--jobs", jobs, "--only", only])

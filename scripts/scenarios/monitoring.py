@@ -1,7 +1,6 @@
 """Three years of monthly looks at a model, after a year of baseline."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import healthparity as hp
-from scenarios.scenario import members
+from scenarios.scenario import Trial, members
 
 MONTHS = pl.date_range(date(2020, 1, 1), date(2023, 12, 1), "1mo", eager=True)
 # The first month after the baseline is 12, and a change starts a year later.
@@ -76,20 +75,6 @@ def any_alarm_at_any_look(random: Generator) -> bool:
     return any(signalled(one) or {"exceeds", "differs"} & set(one.verdicts()) for one in results)
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Something that happens in a share of runs."""
-
-    title: str
-    counted: str
-    happens: Callable[[Generator], bool]
-    runs: int = 500
-
-    @property
-    def name(self) -> str:
-        return f"monitor: {self.title}"
-
-
 def trials() -> Iterator[Trial]:
     def one(
         title: str,
@@ -99,7 +84,10 @@ def trials() -> Iterator[Trial]:
         **design: Any,
     ) -> Trial:
         return Trial(
-            title, counted, lambda random: test(watched(stream(random, **design), baseline))
+            "monitor",
+            title,
+            counted,
+            lambda random: test(watched(stream(random, **design), baseline)),
         )
 
     def soon(result: hp.Result) -> bool:
@@ -111,6 +99,7 @@ def trials() -> Iterator[Trial]:
         )
 
     yield Trial(
+        "monitor",
         "steady, rerun every month",
         "Any signal, `exceeds` or `differs`",
         any_alarm_at_any_look,

@@ -51,3 +51,18 @@ class Scenario:
     @property
     def name(self) -> str:
         return f"{self.audit}: {self.title}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Something that happens in a share of runs."""
+
+    audit: str
+    title: str
+    counted: str
+    happens: Callable[[Generator], bool]
+    runs: int = 500
+
+    @property
+    def name(self) -> str:
+        return f"{self.audit}: {self.title}"
