@@ -25,17 +25,26 @@ from small_survey import (
 
 from healthparity.stats.calibration import (
     brier_score,
-    calibration_slope,
-    logistic_line,
     observed_over_expected,
-    platt_line,
     recalibrated,
 )
+from healthparity.stats.calibration_curve import Risks
+from healthparity.stats.calibration_line import (
+    calibration_intercept,
+    calibration_slope,
+    logistic_line,
+    platt_line,
+)
 from healthparity.stats.design import Design
+from healthparity.stats.ranking import Ranking
 
 # Certain risks, some of them wrong. They fill one whole cluster too.
 CERTAIN = (np.arange(len(RISK)) % 10 == 0) | ((STRATUM == 0) & (CLUSTER == 0))
 WITH_CERTAIN = np.where(CERTAIN, RISK.round(), RISK)
+
+
+def slope_of(*rows):
+    return calibration_slope(Risks(Ranking.of(*rows)))
 
 
 def test_brier_score_is_scikit_learns():
@@ -76,7 +85,7 @@ def test_no_cases_no_risk_and_no_people():
 @pytest.mark.parametrize("risk", [RISK, WITH_CERTAIN], ids=["inside", "with 0 and 1"])
 def test_the_slope_is_a_logistic_regression_on_the_risks_inside_0_and_1(risk):
     given = risk.copy()
-    found = calibration_slope(given, CASE, GROUP, 2, Design())
+    found = slope_of(given, CASE, GROUP, 2, Design())
     assert_array_equal(given, risk)
     for group, own in enumerate(MEMBERS):
         rows = own & (risk > 0) & (risk < 1)
@@ -89,6 +98,40 @@ def test_the_slope_is_a_logistic_regression_on_the_risks_inside_0_and_1(risk):
         assert_allclose(found.sampling.se[group], se, rtol=1e-6)
         interval = stats.t.interval(0.95, n - 1, fit.params[1], se)
         assert_allclose([found.low[group], found.high[group]], interval, rtol=1e-6)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "stated",
+    [
+        lambda x: expit(x),
+        lambda x: expit(3 * x - 4),
+        lambda x: expit(-x),
+        lambda x: expit(2 * x).round(1),
+        lambda x: expit(x / 500 + 0.01),
+        lambda x: expit(x - 22),
+        lambda x: expit(5 * x - 10),
+    ],
+    ids=["right", "extreme", "reversed", "tenths", "one bin", "below all bins", "partly below"],
+)
+def test_large_groups_that_start_from_bins_end_at_the_fit_to_their_rows(stated, weighted):
+    random, n = np.random.default_rng(0), 50_000
+    x = random.normal(-1, 1, n)
+    risk, case = stated(x), random.random(n) < expit(x)
+    weights = random.lognormal(0, 0.5, n) if weighted else np.ones(n)
+    design = Design.of(weights if weighted else None)
+    risks = Risks(Ranking.of(risk, case, np.zeros(n, dtype=np.int16), 1, design))
+    inside = (risk > 0) & (risk < 1)
+    logits, ones = logit(risk[inside]), np.ones(inside.sum())
+    for found, terms, offset in (
+        (calibration_slope(risks), np.column_stack([ones, logits]), None),
+        (calibration_intercept(risks), ones, logits),
+    ):
+        family, w = sm.families.Binomial(), weights[inside]
+        model = sm.GLM(case[inside] * 1.0, terms, family, offset, var_weights=w)
+        fit = model.fit(cov_type="HC0", tol=1e-10)
+        assert_allclose(found.estimate, fit.params[-1], atol=fit.bse[-1] / 1000)
+        assert_allclose(found.sampling.se, fit.bse[-1], rtol=1e-3)
 
 
 def test_under_clusters_the_risks_inside_are_a_domain_as_in_svyglm(r):
@@ -105,7 +148,7 @@ def test_under_clusters_the_risks_inside_are_a_domain_as_in_svyglm(r):
         })"""
     )
     for risk, (slopes, covariance) in zip((RISK, WITH_CERTAIN), fits, strict=True):
-        found = calibration_slope(risk, CASE, GROUP, 2, DESIGNS["all"])
+        found = slope_of(risk, CASE, GROUP, 2, DESIGNS["all"])
         k = found.sampling.effective_sizes[:, 0]
         assert_allclose(found.estimate, slopes, rtol=1e-6)
         assert_allclose(found.sampling.se, np.sqrt(np.diagonal(covariance)), rtol=1e-6)
@@ -116,11 +159,11 @@ def test_under_clusters_the_risks_inside_are_a_domain_as_in_svyglm(r):
 @pytest.mark.parametrize("design", [Design(), *DESIGNS.values()], ids=["simple", *DESIGNS])
 def test_there_is_no_slope_where_every_risk_is_0_or_1(design):
     for groups, n_groups in ((GROUP, 2), (GROUP * 0, 1)):
-        found = calibration_slope(RISK.round(), CASE, groups, n_groups, design)
+        found = slope_of(RISK.round(), CASE, groups, n_groups, design)
         assert np.isnan([found.estimate, found.low, found.high, found.sampling.se]).all()
         assert not found.n.any()
-    found = calibration_slope(np.where(GROUP, RISK.round(), RISK), CASE, GROUP, 2, design)
-    whole = calibration_slope(RISK, CASE, GROUP, 2, design)
+    found = slope_of(np.where(GROUP, RISK.round(), RISK), CASE, GROUP, 2, design)
+    whole = slope_of(RISK, CASE, GROUP, 2, design)
     assert_allclose(found.estimate, [whole.estimate[0], np.nan])
     assert_allclose(found.sampling.se, [whole.sampling.se[0], np.nan])
 
@@ -137,7 +180,7 @@ def test_there_is_no_slope_where_every_risk_is_0_or_1(design):
     ids=["perfect", "reversed", "touching", "constant", "no cases"],
 )
 def test_there_is_no_slope_without_overlap(risk, case):
-    found = calibration_slope(np.array(risk), np.array(case, dtype=bool), *one_group(4))
+    found = slope_of(np.array(risk), np.array(case, dtype=bool), *one_group(4))
     assert np.isnan([found.estimate, found.low, found.high]).all()
 
 
@@ -149,9 +192,9 @@ def test_a_line_is_recovered_from_exact_shares_far_from_zero():
 
 def test_the_reason_for_no_slope_is_true_when_certain_risks_do_overlap():
     case, simple = np.array([False, True, False, True]), one_group(4)
-    found = calibration_slope(np.array([0.0, 0, 1, 1]), case, *simple)
+    found = slope_of(np.array([0.0, 0, 1, 1]), case, *simple)
     assert found.undefined == "no risk lies strictly between 0 and 1"
-    found = calibration_slope(np.array([0.1, 0.8, 0.2, 0.9]), case, *simple)
+    found = slope_of(np.array([0.1, 0.8, 0.2, 0.9]), case, *simple)
     assert found.undefined == "the scores of cases and non-cases do not overlap"
 
 

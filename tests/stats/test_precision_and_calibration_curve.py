@@ -9,8 +9,8 @@ from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, class_likelihood_ratios
 
 import healthparity as hp
-from healthparity.stats.calibration import calibration_intercept
-from healthparity.stats.calibration_curve import integrated_calibration_index
+from healthparity.stats.calibration_curve import Risks, integrated_calibration_index
+from healthparity.stats.calibration_line import calibration_intercept
 from healthparity.stats.confusion import Confusion
 from healthparity.stats.design import Design
 from healthparity.stats.precision import average_precision
@@ -29,10 +29,10 @@ def bent(seed, n, clinics=0):
 
 def measured(risk, case, design):
     one = (np.zeros(len(risk), dtype=np.int16), 1, design)
-    confusion = Confusion.of(case, risk >= 0.3, *one)
+    confusion, ranking = Confusion.of(case, risk >= 0.3, *one), Ranking.of(risk, case, *one)
     return {
-        "average_precision": average_precision(Ranking.of(risk, case, *one)),
-        "calibration_intercept": calibration_intercept(risk, case, *one),
+        "average_precision": average_precision(ranking),
+        "calibration_intercept": calibration_intercept(Risks(ranking)),
         "lr_positive": confusion.likelihood_ratio(positive=True),
         "lr_negative": confusion.likelihood_ratio(positive=False),
     }
@@ -108,7 +108,7 @@ def test_the_ici_finds_a_known_error_and_says_why_it_has_no_interval():
     truth = expit(0.3 + 0.7 * logit(risk))
     case = np.random.default_rng(1).random(len(risk)) < truth
     ranking = Ranking.of(risk, case, np.zeros(len(risk), dtype=np.int16), 1, Design())
-    found = integrated_calibration_index(ranking).estimate[0]
+    found = integrated_calibration_index(Risks(ranking)).estimate[0]
     assert found == pytest.approx(np.abs(truth - risk).mean(), abs=0.003)
     result = hp.audit_classifier(people(), **AUDIT)
     ici = row(result, group="A", metric="ici")

@@ -12,7 +12,7 @@ from healthparity.patients.predictions import Predictions
 from healthparity.patients.sample import Sample
 from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.stats.blocks import mapped
-from healthparity.stats.calibration import platt_line
+from healthparity.stats.calibration_line import platt_line
 from healthparity.stats.censoring import CensoredDesign
 from healthparity.stats.design import ratio
 from healthparity.stats.means import ratio_of_totals

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from healthparity.runtime.arrays import Bools, Floats, Ints
-from healthparity.stats.calibration import platt_line
+from healthparity.stats.calibration_line import platt_line
 from healthparity.stats.design import Design, ratio
 from healthparity.stats.intervals import ALPHA
 

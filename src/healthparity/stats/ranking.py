@@ -65,6 +65,11 @@ class Ranking:
             found[group] = Standing.of(self.scores[others], self.scores[cases], weights)
         return found
 
+    def only(self, kept: Bools) -> "Ranking":
+        """Some of the scores, as a domain of the design."""
+        counts = counted(self.cells[kept], self.counts.size).reshape(-1, 2)
+        return Ranking(None, self.scores[kept], self.design.take(kept), counts)
+
     def as_rows(self) -> tuple[Floats, Bools, Ints, int, Design]:
         """The arguments of an estimator of scores, which is faster on rows in this order."""
         case = np.repeat(np.tile([False, True], self.n_groups), self.counts.ravel())

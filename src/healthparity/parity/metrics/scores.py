@@ -4,11 +4,10 @@ from healthparity.parity.metrics.definition import Metric, define
 from healthparity.stats.auc import auc
 from healthparity.stats.calibration import (
     brier_score,
-    calibration_intercept,
-    calibration_slope,
     observed_over_expected,
 )
 from healthparity.stats.calibration_curve import integrated_calibration_index
+from healthparity.stats.calibration_line import calibration_intercept, calibration_slope
 from healthparity.stats.precision import average_precision
 
 _CALIBRATION = "Van Calster et al. (2019), Calibration: the Achilles heel, BMC Medicine"
@@ -98,4 +97,5 @@ ICI = define(
         "Austin and Steyerberg (2019), The integrated calibration index, Statistics in Medicine",
     )
 )
-RISK_METRICS = (BRIER, OBSERVED_EXPECTED, CALIBRATION_INTERCEPT, CALIBRATION_SLOPE)
+RISK_METRICS = (BRIER, OBSERVED_EXPECTED)
+LOG_ODDS_METRICS = (CALIBRATION_INTERCEPT, CALIBRATION_SLOPE, ICI)

@@ -14,7 +14,7 @@ from healthparity.parity.metrics.decisions import NET_BENEFIT, PREVALENCE, RATES
 from healthparity.parity.metrics.scores import (
     AUC,
     AVERAGE_PRECISION,
-    ICI,
+    LOG_ODDS_METRICS,
     OBSERVED_EXPECTED,
     RISK_METRICS,
 )
@@ -28,6 +28,7 @@ from healthparity.runtime.arrays import Bools, Floats, Ints
 from healthparity.runtime.errors import listing
 from healthparity.runtime.parallel import parallel_map
 from healthparity.stats.auc import auc_influence
+from healthparity.stats.calibration_curve import Risks
 from healthparity.stats.confusion import EVERYONE, FN, FP, TN, TP, Confusion, cell_of
 from healthparity.stats.design import Design
 from healthparity.stats.estimates import Estimates
@@ -91,7 +92,8 @@ class BinaryOutcome(Outcome):
                 ranking = replace(ranking, scores=model.risk_at(ranking.scores))
                 rows = ranking.as_rows()
                 estimates += [apart.get(one.name) or one.estimate(*rows) for one in RISK_METRICS]
-                estimates.append(ICI.estimate(ranking))
+                risks = Risks(ranking)
+                estimates += [one.estimate(risks) for one in LOG_ODDS_METRICS]
             return estimates, running
 
         large = len(self.case) >= _WORTH_THREADS and model.score is not None

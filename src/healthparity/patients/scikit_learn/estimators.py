@@ -37,7 +37,7 @@ from healthparity.patients.thresholds.search import Goal
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.command import check_options
 from healthparity.runtime.errors import InputError, listing
-from healthparity.stats.calibration import platt_line
+from healthparity.stats.calibration_line import platt_line
 from healthparity.tables.columns import require_same_index
 from healthparity.tables.read import read_table
 from healthparity.tables.table import Conventions, Table

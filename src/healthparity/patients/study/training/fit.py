@@ -14,7 +14,7 @@ from healthparity.patients.study.training.terms import Features, Linear
 from healthparity.patients.study.training.tuning import FOLDS, Rows, tuned
 from healthparity.runtime.arrays import Bools, Floats
 from healthparity.runtime.errors import InputError, quoted
-from healthparity.stats.calibration import platt_line
+from healthparity.stats.calibration_line import platt_line
 
 
 @dataclass(frozen=True)
