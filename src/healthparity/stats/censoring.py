@@ -174,15 +174,15 @@ class CensoredDesign(Design):
         censoring = self.censoring
         size = censoring.ended.size * n_cells
         places = self.slots * np.min_scalar_type(-size).type(n_cells) + cells
-        totals = self.totals(places, size, values).reshape(-1, n_cells)
+        own, plain = self.weighted(values), Design()
+        totals = plain.totals(places, size, own).reshape(-1, n_cells)
         shifts = censoring.shifts(totals)
         if (counts := censoring.cohort.units_in_stratum) is None:
             crossed, squares = totals.T @ shifts, (shifts.T * censoring.ended.ravel()) @ shifts
-            return np.asarray(self.products(cells, n_cells, values) + crossed + crossed.T + squares)
+            return np.asarray(plain.products(cells, n_cells, own) + crossed + crossed.T + squares)
         from scipy.sparse import csr_array, diags_array
 
         units, in_slots, strata = censoring.units
-        own = self.weighted(values)
         by_unit = csr_array((own, (units[self.rows], cells)), shape=(len(strata), n_cells))
         counts = np.maximum(counts, 2)
         scale = diags_array(np.sqrt(counts / (counts - 1))[strata])
