@@ -33,11 +33,11 @@ def observed_over_expected(
     risks are right. For comparing groups, the effective sample size counts only the cases. A group
     with no cases has a ratio of 0 and no interval. Under censoring, `observed` holds pseudo-values.
     """
-    cells = groups * 2 + case
-    cases = counted(cells, 2 * n_groups)[1::2]
+    of_cases = groups.take(rows := np.flatnonzero(case))
+    cases = counted(of_cases, n_groups)
     found = ratio_of_totals(case if observed is None else observed, risk, groups, n_groups, design)
     # The precision of observed over expected comes from the cases, so groups are sized by those.
-    sizes = design.effective_sizes(cells, 2 * n_groups)[1::2, None]
+    sizes = design.take(rows).effective_sizes(of_cases, n_groups)[:, None]
     sampling = replace(found.sampling, effective_sizes=sizes)
     if design.simple:
         sampling = replace(sampling, df=np.where(cases > 1, cases - 1.0, sampling.df))
