@@ -47,9 +47,8 @@ def _fitted(risks: Risks, fit: Callable[..., float], undefined: str) -> Estimate
             bins = risks.bins[group].inner() if n[group] > 3 * _FEW_ROWS else None
             weights = design.take(rows).weights
             estimate[group] = fit(risk[rows], case[rows], weights, influence[rows], bins)
-    sampling = sampling_variance(
-        design, design.covariance(groups, n_groups, influence), risks.sizes, 1
-    )
+    covariance = design.covariance(groups, n_groups, influence)
+    sampling = sampling_variance(design, covariance, risks.sizes, sources=1)
     why = undefined if len(risk) else "no risk lies strictly between 0 and 1"
     return replace(with_t_interval(estimate, sampling, n), support=support, undefined=why)
 
@@ -57,15 +56,16 @@ def _fitted(risks: Risks, fit: Callable[..., float], undefined: str) -> Estimate
 def _slope(
     risk: Floats, case: Bools, weights: Floats | None, influence: Floats, bins: Bins | None
 ) -> float:
-    x, every, rough = log_odds(risk, 0), len(risk) // _FEW_ROWS + 1, None
-    if not (_overlap(x[::every], case[::every]) or _overlap(x, case)):
-        return np.nan
+    # The logits borrow the influence's place, as this is the peak of an audit's memory.
+    x = mapped(lambda own: log_odds(own, 0), risk, out=influence)
+    every, rough = len(x) // _FEW_ROWS + 1, None
+    overlap = _overlap(x[::every], case[::every]) or _overlap(x, case)
     if bins and _overlap(bins.predicted, bins.observed):
         rough = logistic_line(logit(bins.predicted), bins.observed, bins.weight)
-    if not (fit := logistic_line(x, case, weights, rough, residuals=influence)):
+    if not (overlap and (fit := logistic_line(x, case, weights, rough))):
         influence[:] = 0
         return np.nan
-    mapped(lambda own, e: e * (fit.pull[0] + fit.pull[1] * own), x, influence, out=influence)
+    mapped(fit.influence, x, case, out=influence)
     return fit.slope
 
 
@@ -131,8 +131,14 @@ class Line:
 
     intercept: float
     slope: float
-    # The slope's row of the inverse information, which turns a residual into an influence.
+    # The slope's row of the inverse information.
     pull: Floats
+
+    def influence(self, x: Floats, y: Floats) -> Floats:
+        """How far the slope moves for each unit of a row's weight."""
+        return np.asarray(
+            (y - _expit(self.intercept + self.slope * x)) * (self.pull[0] + self.pull[1] * x)
+        )
 
 
 def platt_line(scores: Floats, case: Bools, weights: Floats | None = None) -> tuple[float, float]:
@@ -154,16 +160,12 @@ def platt_line(scores: Floats, case: Bools, weights: Floats | None = None) -> tu
 
 
 def logistic_line(
-    x: Floats,
-    y: Floats | Bools,
-    weights: Floats | None = None,
-    rough: Line | None = None,
-    residuals: Floats | None = None,
+    x: Floats, y: Floats | Bools, weights: Floats | None = None, rough: Line | None = None
 ) -> Line | None:
     """The weighted maximum likelihood fit of logit E[y] = intercept + slope * x.
 
     `y` may hold shares from 0 to 1, and `x` must vary. The result is None if Newton's method does
-    not settle. It starts from any `rough` line, and fills in any `residuals` at its last step.
+    not settle. It starts from any `rough` line.
     """
     # A fit to some of the rows leaves few steps to take over all of them.
     every = len(x) // _FEW_ROWS
@@ -178,20 +180,20 @@ def logistic_line(
     else:
         line, settled = np.array([logit(np.average(y, weights=weights)), 0.0]), 1e-7
 
-    def moments(own: Floats, outcome: Floats, worth: Floats | None, out: Floats | None) -> Floats:
+    def moments(own: Floats, outcome: Floats, worth: Floats | None) -> Floats:
         z = own - centre
         fitted = _expit(line[1] / scale * z + line[0])
-        residual, curve = np.subtract(outcome, fitted, out=out), 1 - fitted
+        residual, curve = outcome - fitted, 1 - fitted
         curve *= fitted
         if worth is not None:
-            residual = residual * worth
+            residual *= worth
             curve *= worth
         sums = [residual.sum(), _dot(residual, z), curve.sum()]
         curve *= z
         return np.array([*sums, curve.sum(), _dot(curve, z)])
 
     for _ in range(100):
-        sums = summed(moments, x, y, weights, residuals) / [1, scale, 1, scale, scale**2]
+        sums = summed(moments, x, y, weights) / [1, scale, 1, scale, scale**2]
         inverse = np.linalg.pinv(sums[[2, 3, 3, 4]].reshape(2, 2))
         step = inverse @ sums[:2]
         # Newton's step can overshoot from far away, so it moves a typical logit by at most 2.

@@ -90,8 +90,9 @@ class BinaryOutcome(Outcome):
             running = None if cuts is None else Running.of(model, grouping, ranking, cuts)
             if model.probability:
                 ranking = replace(ranking, scores=model.risk_at(ranking.scores))
-                rows = ranking.as_rows()
-                estimates += [apart.get(one.name) or one.estimate(*rows) for one in RISK_METRICS]
+                estimates += [
+                    apart.get(one.name) or one.estimate(*ranking.as_rows()) for one in RISK_METRICS
+                ]
                 risks = Risks(ranking)
                 estimates += [one.estimate(risks) for one in LOG_ODDS_METRICS]
             return estimates, running
