@@ -116,3 +116,10 @@ def test_text_held_as_categories_is_read_as_text(kind):
     assert (values.dtype, values.to_list(), places.tolist()) == (pl.String, ["a", "b"], [1, 2, 0])
     with pytest.raises(InputError, match="over 1,000 characters"):
         distinct(table, "long")
+
+
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.UInt8, pl.Int64, pl.Int128])
+def test_0_and_1_are_read_from_integers_of_any_width(dtype):
+    cells = pl.Series("x", [1, 0, 1]).cast(dtype)
+    values, places = distinct(Table("", ["x"], cells.to_frame()), "x")
+    assert (values.to_list(), places.tolist()) == ([0, 1], [1, 0, 1])

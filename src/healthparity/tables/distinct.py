@@ -18,7 +18,7 @@ def distinct(table: Table, column: str, most: int | None = None) -> tuple[pl.Ser
         raise InputError(f"{table.place(column)} holds {cells.dtype} values.", "Give plain values.")
     whole = (cells.dtype.is_integer() or cells.dtype == pl.Boolean) and not cells.has_nulls()
     if whole and (cells.min(), cells.max()) == (0, 1):  # The usual outcome is its own places.
-        return pl.Series([0, 1]).cast(cells.dtype), cells.to_numpy().astype(np.int16)
+        return pl.Series([0, 1]).cast(cells.dtype), cells.cast(pl.Int16).to_numpy()
     cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
     values = cells.unique().drop_nulls()
     if most is not None and len(values) > most:
