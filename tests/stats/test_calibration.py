@@ -84,9 +84,10 @@ def test_no_cases_no_risk_and_no_people():
 
 @pytest.mark.parametrize("risk", [RISK, WITH_CERTAIN], ids=["inside", "with 0 and 1"])
 def test_the_slope_is_a_logistic_regression_on_the_risks_inside_0_and_1(risk):
-    given = risk.copy()
-    found = slope_of(given, CASE, GROUP, 2, Design())
-    assert_array_equal(given, risk)
+    ranking = Ranking.of(risk, CASE, GROUP, 2, Design())
+    given = ranking.scores.copy()
+    found = calibration_slope(Risks(ranking))
+    assert_array_equal(ranking.scores, given)
     for group, own in enumerate(MEMBERS):
         rows = own & (risk > 0) & (risk < 1)
         n, x = rows.sum(), sm.add_constant(logit(risk[rows]))
@@ -132,6 +133,16 @@ def test_large_groups_that_start_from_bins_end_at_the_fit_to_their_rows(stated, 
         fit = model.fit(cov_type="HC0", tol=1e-10)
         assert_allclose(found.estimate, fit.params[-1], atol=fit.bse[-1] / 1000)
         assert_allclose(found.sampling.se, fit.bse[-1], rtol=1e-3)
+
+
+@pytest.mark.parametrize("usual", [0.25, 0.5])
+def test_a_large_group_has_its_slope_when_all_but_a_few_share_one_risk(usual):
+    risk = np.r_[np.full(100_000, usual), np.full(6, 0.8)]
+    case = np.r_[np.arange(100_000) < 25_005, [True] * 2, [False] * 4]
+    found = slope_of(risk, case, *one_group(len(risk)))
+    fit = sm.Logit(case, sm.add_constant(logit(risk))).fit(cov_type="HC0", disp=False)
+    assert_allclose(found.estimate, fit.params[1], rtol=1e-6)
+    assert_allclose(found.sampling.se, fit.bse[1], rtol=1e-3)
 
 
 def test_under_clusters_the_risks_inside_are_a_domain_as_in_svyglm(r):

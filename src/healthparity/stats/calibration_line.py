@@ -172,7 +172,7 @@ def logistic_line(
     if not rough and every > 2 and _overlap(x[::every], y[::every] > 0.5):
         rough = logistic_line(x[::every], y[::every], None if weights is None else weights[::every])
     # The centre and the scale only keep the sums well conditioned.
-    some = x[::every] if rough else x
+    some = x[::every] if rough and np.ptp(x[::every]) else x
     centre, scale = float(some.mean()), float(some.std())
     if rough:  # A step then leaves an error of about its square, far under the noise.
         line = np.array([rough.intercept + rough.slope * centre, rough.slope * scale])
