@@ -132,13 +132,6 @@ def members_of(cells: NDArray[Any], size: int) -> list[NDArray[np.intp]]:
     return np.split(in_cell_order(cells, size), np.cumsum(counted(cells, size))[:-1])
 
 
-def spans_or_members(cells: NDArray[Any], size: int) -> Sequence[NDArray[np.intp] | slice]:
-    """As `members_of`, but as slices, which copy nothing, if the rows are in order already."""
-    if (cells[1:] < cells[:-1]).any():
-        return members_of(cells, size)
-    return spans(counted(cells, size))
-
-
 def spans(counts: NDArray[Any]) -> list[slice]:
     """Where each cell stands among rows that are in order, given how many it has."""
     ends = np.cumulative_sum(counts, include_initial=True).tolist()
